@@ -1,0 +1,128 @@
+package wire
+
+import "github.com/bargemq/barge/ipc/codec"
+
+// After Hello and Welcome, a channel's frames pass in this order. The two
+// chanmgr processes carry them between the two qmgr processes.
+//
+//	sending qmgr            chanmgr ⇄ chanmgr            receiving qmgr
+//	    ←── Attach ───────────┤
+//	    ─── Open ─────────────────────────┼─── Attach ───────→
+//	    ←────────────────────────────────────── Opened ───────
+//	    ─── Resumed ──────────────────────┤
+//	    ─── Batch, Batch, … ─────────────────────────────────→
+//	    ←────────────────────────────────────── Confirm ──────
+
+const (
+	// MaxBatch is the most messages in a Batch.
+	MaxBatch = 1024
+	// Window is how much may be sent and not yet taken, in the units of Cost.
+	// The last message may overdraw it.
+	Window = 2 << 20
+)
+
+// Cost is how much of the Window an encoded message uses.
+func Cost(message []byte) uint64 { return uint64(len(message)) + 256 }
+
+// A StoreID tells a manager's data from that of another with the same name.
+// A backup keeps it.
+type StoreID [16]byte
+
+// A Position is a persistent message's place on a channel. The random id of the
+// connection that assigned it tells it from an equal number in another history.
+type Position struct {
+	Number, Connection uint64
+}
+
+// Fields implements codec.Value.
+func (p *Position) Fields(c *codec.Codec) {
+	codec.Int(c, &p.Number)
+	codec.Int(c, &p.Connection)
+}
+
+// Attach binds a chanmgr's connection to one partner's sequence state, and
+// fences the connection that had it before.
+type Attach struct {
+	Partner string
+	Store   StoreID // the sender's; set at the receiving end
+}
+
+func (*Attach) kind() kind { return kindAttach }
+
+// Fields implements codec.Value.
+func (f *Attach) Fields(c *codec.Codec) {
+	c.String(&f.Partner)
+	c.Array(f.Store[:])
+}
+
+// Open asks the receiver where it stands.
+type Open struct{ Store StoreID }
+
+func (*Open) kind() kind { return kindOpen }
+
+// Fields implements codec.Value.
+func (f *Open) Fields(c *codec.Codec) { c.Array(f.Store[:]) }
+
+// Opened is the receiver's synced state.
+type Opened struct {
+	Store  StoreID
+	Last   Position
+	Sender StoreID // the store that Last came from
+}
+
+func (*Opened) kind() kind { return kindOpened }
+
+// Fields implements codec.Value.
+func (f *Opened) Fields(c *codec.Codec) {
+	c.Array(f.Store[:])
+	f.Last.Fields(c)
+	c.Array(f.Sender[:])
+}
+
+// Resumed says that the sender has settled what was in doubt, and will send.
+type Resumed struct{}
+
+func (*Resumed) kind() kind { return kindResumed }
+
+// Fields implements codec.Value.
+func (*Resumed) Fields(*codec.Codec) {}
+
+// Batch carries messages. The persistent ones take positions from First on.
+type Batch struct {
+	Follows  Position // must be the receiver's last
+	First    Position
+	Messages [][]byte // each an encoded Message
+}
+
+func (*Batch) kind() kind { return kindBatch }
+
+// Fields implements codec.Value.
+func (f *Batch) Fields(c *codec.Codec) {
+	f.Follows.Fields(c)
+	f.First.Fields(c)
+	codec.List(c, &f.Messages, MaxBatch, (*codec.Codec).Bytes)
+}
+
+// Confirm reports what the receiver has synced.
+type Confirm struct {
+	Last   Position
+	Taken  uint64 // the Cost of all messages taken on this connection
+	Paused string // why the next message cannot be taken yet, if it cannot
+}
+
+func (*Confirm) kind() kind { return kindConfirm }
+
+// Fields implements codec.Value.
+func (f *Confirm) Fields(c *codec.Codec) {
+	f.Last.Fields(c)
+	codec.Int(c, &f.Taken)
+	c.String(&f.Paused)
+}
+
+// Heartbeat keeps an idle link from looking dead.
+type Heartbeat struct{}
+
+func (*Heartbeat) kind() kind { return kindHeartbeat }
+
+// Fields implements codec.Value.
+func (*Heartbeat) Fields(*codec.Codec) {}

@@ -1,0 +1,207 @@
+package wire
+
+import "github.com/bargemq/barge/ipc/codec"
+
+// Persistence is a put's choice of whether its message is logged.
+type Persistence uint8
+
+// The choices.
+const (
+	AsQueue Persistence = iota
+	Persistent
+	NonPersistent
+)
+
+// Put asks to store a message. It is answered by Stored or a failed Done.
+type Put struct {
+	Request uint64
+	Address string
+	// Tx, if not 0, is the caller's number for a transaction, which starts
+	// with its first use.
+	Tx uint64
+	// Pipeline, if not 0, ties puts together: after one is refused so are the
+	// rest, until a Close of that number. Their order then has no gaps.
+	Pipeline    uint64
+	Persistence Persistence
+	Message     Message
+}
+
+func (*Put) kind() kind { return kindPut }
+
+// Fields implements codec.Value.
+func (f *Put) Fields(c *codec.Codec) {
+	codec.Int(c, &f.Request)
+	c.String(&f.Address)
+	codec.Int(c, &f.Tx)
+	codec.Int(c, &f.Pipeline)
+	codec.Int(c, &f.Persistence)
+	c.Nested(&f.Message)
+}
+
+// Stored confirms a Put. Outside a transaction, a persistent message is synced.
+type Stored struct {
+	Request uint64
+	ID      MessageID
+}
+
+func (*Stored) kind() kind { return kindStored }
+
+// Fields implements codec.Value.
+func (f *Stored) Fields(c *codec.Codec) {
+	codec.Int(c, &f.Request)
+	c.Array(f.ID[:])
+}
+
+// Receive starts a stream of Deliveries, which a Done ends. Each message stays
+// on the queue, held for this caller, until a Settle or the stream's Close.
+type Receive struct {
+	Request uint64
+	Queue   string
+	// Messages and Bytes are the first credit. The last message may overdraw Bytes.
+	Messages, Bytes uint32
+	// Limit, if not 0, ends the stream with NoMessage after that many.
+	Limit uint64
+	// NoWait ends the stream with NoMessage when the queue has none to give.
+	NoWait bool
+}
+
+func (*Receive) kind() kind { return kindReceive }
+
+// Fields implements codec.Value.
+func (f *Receive) Fields(c *codec.Codec) {
+	codec.Int(c, &f.Request)
+	c.String(&f.Queue)
+	codec.Int(c, &f.Messages)
+	codec.Int(c, &f.Bytes)
+	codec.Int(c, &f.Limit)
+	c.Bool(&f.NoWait)
+}
+
+// Delivery carries one message for a Receive or a Browse.
+type Delivery struct {
+	Request uint64
+	// Tag counts a Receive's deliveries from 1. For a Browse it is a cursor.
+	Tag      uint64
+	Backouts uint16
+	Message  []byte // an encoded Message
+}
+
+func (*Delivery) kind() kind { return kindDelivery }
+
+// Fields implements codec.Value.
+func (f *Delivery) Fields(c *codec.Codec) {
+	codec.Int(c, &f.Request)
+	codec.Int(c, &f.Tag)
+	codec.Int(c, &f.Backouts)
+	c.Bytes(&f.Message)
+}
+
+// Credit lets a Receive deliver more. It has no answer.
+type Credit struct {
+	Stream          uint64
+	Messages, Bytes uint32
+}
+
+func (*Credit) kind() kind { return kindCredit }
+
+// Fields implements codec.Value.
+func (f *Credit) Fields(c *codec.Codec) {
+	codec.Int(c, &f.Stream)
+	codec.Int(c, &f.Messages)
+	codec.Int(c, &f.Bytes)
+}
+
+// Settle removes a delivered message, or backs it out. It has no answer: a
+// later Flush, Close or End confirms it.
+type Settle struct {
+	Stream, Tag uint64
+	Backout     bool
+	Tx          uint64 // if not 0, that transaction's End decides instead
+}
+
+func (*Settle) kind() kind { return kindSettle }
+
+// Fields implements codec.Value.
+func (f *Settle) Fields(c *codec.Codec) {
+	codec.Int(c, &f.Stream)
+	codec.Int(c, &f.Tag)
+	c.Bool(&f.Backout)
+	codec.Int(c, &f.Tx)
+}
+
+// Close ends a Receive or a pipeline, and then acts as Flush. Unsettled
+// messages rejoin their queue; those with tags up to Seen count a backout.
+type Close struct {
+	Request, Stream, Seen uint64
+}
+
+func (*Close) kind() kind { return kindClose }
+
+// Fields implements codec.Value.
+func (f *Close) Fields(c *codec.Codec) {
+	codec.Int(c, &f.Request)
+	codec.Int(c, &f.Stream)
+	codec.Int(c, &f.Seen)
+}
+
+// End commits or backs out a transaction.
+type End struct {
+	Request, Tx uint64
+	Commit      bool
+}
+
+func (*End) kind() kind { return kindEnd }
+
+// Fields implements codec.Value.
+func (f *End) Fields(c *codec.Codec) {
+	codec.Int(c, &f.Request)
+	codec.Int(c, &f.Tx)
+	c.Bool(&f.Commit)
+}
+
+// Flush is answered once everything that the caller did before it is synced.
+type Flush struct{ Request uint64 }
+
+func (*Flush) kind() kind { return kindFlush }
+
+// Fields implements codec.Value.
+func (f *Flush) Fields(c *codec.Codec) { codec.Int(c, &f.Request) }
+
+// Browse asks for copies of the next few messages, and then a Done, which is
+// NoMessage at the end of the queue.
+type Browse struct {
+	Request uint64
+	Queue   string
+	After   uint64 // the last Delivery's tag, or 0 to start
+}
+
+func (*Browse) kind() kind { return kindBrowse }
+
+// Fields implements codec.Value.
+func (f *Browse) Fields(c *codec.Codec) {
+	codec.Int(c, &f.Request)
+	c.String(&f.Queue)
+	codec.Int(c, &f.After)
+}
+
+// Command carries a request of package admin. Items and a Done answer it.
+type Command struct {
+	Request uint64
+	JSON    []byte
+}
+
+func (*Command) kind() kind { return kindCommand }
+
+// Fields implements codec.Value.
+func (f *Command) Fields(c *codec.Codec) {
+	codec.Int(c, &f.Request)
+	c.Bytes(&f.JSON)
+}
+
+// Item is one part of the answer to a Command.
+type Item Command
+
+func (*Item) kind() kind { return kindItem }
+
+// Fields implements codec.Value.
+func (f *Item) Fields(c *codec.Codec) { (*Command)(f).Fields(c) }

@@ -1,0 +1,107 @@
+package wire
+
+import (
+	"github.com/bargemq/barge/ipc/codec"
+)
+
+// Limits on one message.
+const (
+	MaxBody          = 4 << 20
+	MaxPriority      = 9
+	MaxCorrelID      = 255
+	MaxProperties    = 256
+	MaxPropertyBytes = 32 << 10
+	maxLabel         = 255  // an address, a user or a manager's name
+	maxDeadText      = 1024 // the explanation on a dead letter
+)
+
+// A MessageID names a message wherever it travels.
+type MessageID [24]byte
+
+// A Message has one encoding: in a put, in the log and on a channel.
+type Message struct {
+	// The producer sets these.
+	Body       []byte
+	Type       int64
+	Priority   uint8
+	CorrelID   []byte
+	ReplyTo    string
+	Properties []Property
+
+	// The manager that accepts the put sets these.
+	Persistent bool
+	ID         MessageID
+	PutTime    int64 // microseconds since 1970
+	User       string
+	Origin     string
+
+	// Destination is set only on a transmission queue and on a dead letter.
+	Destination string
+	Hops        uint8 // channels crossed
+
+	// DeadReason is 0 unless the message is a dead letter.
+	DeadReason Reason
+	DeadText   string
+	DeadTime   int64
+}
+
+// A Property is a named text on a message.
+type Property struct{ Name, Value string }
+
+// Fields implements codec.Value.
+func (m *Message) Fields(c *codec.Codec) {
+	c.Bytes(&m.Body)
+	codec.Int(c, &m.Type)
+	codec.Int(c, &m.Priority)
+	c.Bytes(&m.CorrelID)
+	c.String(&m.ReplyTo)
+	codec.List(c, &m.Properties, MaxProperties, func(c *codec.Codec, p *Property) {
+		c.String(&p.Name)
+		c.String(&p.Value)
+	})
+	c.Bool(&m.Persistent)
+	c.Array(m.ID[:])
+	codec.Int(c, &m.PutTime)
+	c.String(&m.User)
+	c.String(&m.Origin)
+	c.String(&m.Destination)
+	codec.Int(c, &m.Hops)
+	codec.Int(c, &m.DeadReason)
+	c.String(&m.DeadText)
+	codec.Int(c, &m.DeadTime)
+}
+
+// Length is what counts against a queue's max_length: body and properties.
+func (m *Message) Length() int {
+	n := len(m.Body)
+	for _, p := range m.Properties {
+		n += len(p.Name) + len(p.Value)
+	}
+	return n
+}
+
+// Check refuses a message that no queue could hold. One that passes fits in a frame.
+func (m *Message) Check() error {
+	switch propertyBytes := m.Length() - len(m.Body); {
+	case len(m.Body) > MaxBody:
+		return Errorf(TooLong, "the message is %d bytes and the most any queue takes is %d: send it in parts", len(m.Body), MaxBody)
+	case m.Type < 1:
+		return Errorf(BadMessage, "message type %d is not valid: use 1 or more", m.Type)
+	case m.Priority > MaxPriority:
+		return Errorf(BadMessage, "priority %d is not valid: use 0 to %d", m.Priority, MaxPriority)
+	case len(m.CorrelID) > MaxCorrelID:
+		return Errorf(BadMessage, "the correlation id is %d bytes: use at most %d", len(m.CorrelID), MaxCorrelID)
+	case len(m.Properties) > MaxProperties || propertyBytes > MaxPropertyBytes:
+		return Errorf(BadMessage, "the message has %d properties of %d bytes in all: use at most %d and %d",
+			len(m.Properties), propertyBytes, MaxProperties, MaxPropertyBytes)
+	case max(len(m.ReplyTo), len(m.User), len(m.Origin), len(m.Destination)) > maxLabel || len(m.DeadText) > maxDeadText:
+		return Errorf(BadMessage, "an address or a name on the message is too long: use at most %d bytes", maxLabel)
+	}
+	return nil
+}
+
+// MarkDead records on m why it could not be delivered.
+func (m *Message) MarkDead(cause error, when int64) {
+	text := cause.Error()
+	m.DeadReason, m.DeadText, m.DeadTime = ReasonOf(cause), text[:min(len(text), maxDeadText)], when
+}

@@ -1,0 +1,113 @@
+package wire
+
+import (
+	"context"
+	"io"
+	"net"
+	"sync"
+
+	"github.com/bargemq/barge/ipc/codec"
+)
+
+// CongestedAt is the queued size at which a Writer's users should hold back.
+const CongestedAt = 1 << 20
+
+// A Writer queues frames without blocking, and its Run writes all that has
+// gathered in one call. It is safe for concurrent use.
+type Writer struct {
+	mu     sync.Mutex
+	work   sync.Cond
+	room   sync.Cond
+	codec  codec.Codec
+	queued []byte
+	closed bool
+}
+
+// NewWriter returns a Writer. Nothing is written until Run is called.
+func NewWriter() *Writer {
+	w := new(Writer)
+	w.work.L, w.room.L = &w.mu, &w.mu
+	return w
+}
+
+// Queue adds f without waking Run, for a caller that has more to add.
+func (w *Writer) Queue(f Frame) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.closed {
+		w.queued = appendFrame(&w.codec, w.queued, f)
+	}
+}
+
+// Wake has Run write what is queued.
+func (w *Writer) Wake() { w.work.Signal() }
+
+// Send is Queue and Wake.
+func (w *Writer) Send(f Frame) {
+	w.Queue(f)
+	w.Wake()
+}
+
+// Congested reports whether the peer has fallen behind.
+func (w *Writer) Congested() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.queued) >= CongestedAt
+}
+
+// AwaitRoom returns once the Writer is not congested or is closed, or ctx ends.
+func (w *Writer) AwaitRoom(ctx context.Context) error {
+	if !w.Congested() {
+		return nil
+	}
+	defer context.AfterFunc(ctx, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.room.Broadcast()
+	})()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for len(w.queued) >= CongestedAt && !w.closed && ctx.Err() == nil {
+		w.room.Wait()
+	}
+	return context.Cause(ctx)
+}
+
+// Close drops later frames. Run returns once it has written the earlier ones.
+func (w *Writer) Close() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.closed = true
+	w.work.Signal()
+	w.room.Broadcast()
+}
+
+// Run writes to dst until a write fails or the Writer is closed and empty, when
+// it returns net.ErrClosed.
+func (w *Writer) Run(dst io.Writer) error {
+	defer w.Close()
+	var batch []byte
+	for {
+		if batch = w.swap(batch[:0]); len(batch) == 0 {
+			return net.ErrClosed
+		}
+		if _, err := dst.Write(batch); err != nil {
+			return err
+		}
+		if cap(batch) > max(2*busyBuffer, 4*len(batch)) {
+			batch = nil
+		}
+	}
+}
+
+func (w *Writer) swap(empty []byte) []byte {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for len(w.queued) == 0 && !w.closed {
+		w.work.Wait()
+	}
+	full := w.queued
+	w.queued = empty
+	w.room.Broadcast()
+	return full
+}
