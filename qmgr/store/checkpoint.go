@@ -1,0 +1,127 @@
+package store
+
+import (
+	"maps"
+	"slices"
+)
+
+const (
+	// checkpointSegments is how far the log grows between small checkpoints.
+	checkpointSegments = 8
+	// checkpointRatio keeps large ones to a fraction of what is written.
+	checkpointRatio = 4
+	// compactSegments bounds what one round of compaction copies.
+	compactSegments = 16
+)
+
+func (l *Log) snapshotSize() int64 { return l.space.standing + l.space.blobs*snapshotPerBlob }
+
+// CheckpointDue reports whether a checkpoint would pay: by shortening replay
+// or, when space is short, by freeing more than it takes.
+func (l *Log) CheckpointDue() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.space.full == nil {
+		interval := min(checkpointSegments*l.segmentSize, l.space.limit/4)
+		return l.tail()-l.space.start >= max(interval, checkpointRatio*l.snapshotSize())
+	}
+	var gain int64
+	for number := l.segmentOf(l.space.start); number < l.segmentOf(l.tail()); number++ {
+		if live := l.space.live[number]; l.sparse(live) {
+			gain += l.segmentSize - live
+		}
+	}
+	// The last snapshot lies in those segments too, and will only be replaced.
+	return gain > l.snapshotSize()+l.segmentSize/4 && l.tail()+l.snapshotSize() < l.writableEnd()
+}
+
+// A Checkpoint records the state at one position, while the log goes on.
+type Checkpoint struct {
+	log    *Log
+	anchor anchor
+}
+
+// BeginCheckpoint marks the position. The caller copies its state in the same
+// breath, with no Commit between.
+func (l *Log) BeginCheckpoint() *Checkpoint {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.sealOps(kindCommit)
+	return &Checkpoint{l, anchor{format: l.format, id: l.id, start: l.tail(), term: l.term, index: l.next - 1}}
+}
+
+// Write adds operations that rebuild a part of the state.
+func (c *Checkpoint) Write(ops []byte) error {
+	c.log.mu.Lock()
+	c.log.appendRecord(kindSnapshot, ops)
+	c.anchor.snapshotEnd = c.log.tail()
+	c.log.mu.Unlock()
+	return c.log.Flush()
+}
+
+// Finish makes this the checkpoint that recovery starts from.
+func (c *Checkpoint) Finish() error {
+	if err := c.log.Flush(); err != nil {
+		return err
+	}
+	if err := c.anchor.save(c.log.fs); err != nil {
+		return c.log.fail(err)
+	}
+	c.log.mu.Lock()
+	defer c.log.mu.Unlock()
+	c.log.space.start = c.anchor.start
+	return nil
+}
+
+// A Sparse is a set of segments that a few live blobs keep from being freed.
+type Sparse struct {
+	format
+	segments map[int64]bool
+}
+
+// Holds reports whether any part of ref lies in the set.
+func (s Sparse) Holds(ref Ref) bool {
+	return s.segments[s.segmentOf(ref.Pos)] || s.segments[s.segmentOf(ref.Pos+ref.recordSize()-1)]
+}
+
+// CompactionDue returns segments whose blobs are worth appending again, if the
+// gain outweighs the caller's search for them.
+func (l *Log) CompactionDue() (Sparse, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	set := Sparse{l.format, map[int64]bool{}}
+	worthwhile := max(2*l.segmentSize, l.snapshotSize())
+	budget := max(compactSegments*l.segmentSize, worthwhile)
+	if l.space.full != nil {
+		worthwhile, budget = 1, l.segmentSize/2
+	}
+	var gain int64
+	for _, number := range slices.Sorted(maps.Keys(l.space.live)) {
+		live := l.space.live[number]
+		if number < l.segmentOf(l.space.start) && live > 0 && l.sparse(live) && live <= budget {
+			set.segments[number] = true
+			budget -= live
+			gain += l.segmentSize - live
+		}
+	}
+	return set, gain >= worthwhile
+}
+
+// Copy appends a blob again, unless that would take the last of the room. The
+// caller commits the new place and releases the old.
+func (l *Log) Copy(ref Ref) (moved Ref, ok bool, err error) {
+	if l.Reserve(int(ref.Size)) != nil {
+		// Compaction may borrow from the reserve, since it gives back more.
+		l.mu.Lock()
+		room := l.writableEnd() - l.tail() - l.snapshotSize() - l.segmentSize/2
+		l.mu.Unlock()
+		if ref.recordSize() > room {
+			return ref, false, l.Err()
+		}
+	}
+	data, err := l.ReadBlob(ref)
+	if err != nil {
+		return ref, false, err
+	}
+	return l.AppendBlob(data), true, nil
+}

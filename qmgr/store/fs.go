@@ -1,0 +1,126 @@
+package store
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// FS is the one directory that a Log lives in. Nothing is durable until it is
+// synced: a file's bytes by File.Sync, and its name by SyncDir.
+type FS interface {
+	// Create makes, or replaces, a file of zeros whose space is allocated. A
+	// full disk is syscall.ENOSPC or EDQUOT.
+	Create(name string, size int64) (File, error)
+	Open(name string) (File, error)
+	// List returns the size of each file, by name.
+	List() (map[string]int64, error)
+	Rename(from, to string) error
+	Remove(name string) error
+	SyncDir() error
+	// Capacity is the size of the whole disk.
+	Capacity() (int64, error)
+	// Path names a file for an operator.
+	Path(name string) string
+}
+
+// File is an open file of an FS.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	Sync() error
+}
+
+// Dir is the FS of a real directory.
+type Dir string
+
+// Path implements FS.
+func (d Dir) Path(name string) string { return filepath.Join(string(d), name) }
+
+// Create implements FS.
+func (d Dir) Create(name string, size int64) (File, error) {
+	f, err := os.OpenFile(d.Path(name), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	err = retryInterrupted(func() error { return unix.Fallocate(int(f.Fd()), 0, 0, size) })
+	if errors.Is(err, unix.EOPNOTSUPP) {
+		_, err = f.Write(make([]byte, size))
+	}
+	if err != nil {
+		return nil, errors.Join(&os.PathError{Op: "allocate", Path: f.Name(), Err: err}, f.Close(), d.Remove(name))
+	}
+	return diskFile{f}, nil
+}
+
+// Open implements FS.
+func (d Dir) Open(name string) (File, error) {
+	f, err := os.OpenFile(d.Path(name), os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	return diskFile{f}, nil
+}
+
+// List implements FS.
+func (d Dir) List() (map[string]int64, error) {
+	entries, err := os.ReadDir(string(d))
+	if err != nil {
+		return nil, err
+	}
+	sizes := make(map[string]int64, len(entries))
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if err != nil {
+			return nil, err
+		}
+		sizes[entry.Name()] = info.Size()
+	}
+	return sizes, nil
+}
+
+// Rename implements FS.
+func (d Dir) Rename(from, to string) error { return os.Rename(d.Path(from), d.Path(to)) }
+
+// Remove implements FS.
+func (d Dir) Remove(name string) error { return os.Remove(d.Path(name)) }
+
+// SyncDir implements FS.
+func (d Dir) SyncDir() error {
+	f, err := os.Open(string(d))
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// Capacity implements FS.
+func (d Dir) Capacity() (int64, error) {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(string(d), &stat); err != nil {
+		return 0, &os.PathError{Op: "statfs", Path: string(d), Err: err}
+	}
+	return int64(stat.Blocks) * stat.Bsize, nil
+}
+
+type diskFile struct{ *os.File }
+
+// Sync skips the timestamps, which would cost a journal commit each time.
+func (f diskFile) Sync() error {
+	if err := retryInterrupted(func() error { return unix.Fdatasync(int(f.Fd())) }); err != nil {
+		return &os.PathError{Op: "sync", Path: f.Name(), Err: err}
+	}
+	return nil
+}
+
+func retryInterrupted(call func() error) error {
+	for {
+		if err := call(); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}

@@ -1,0 +1,266 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+)
+
+// Room is segments that are allocated and not yet written. Reserve keeps enough
+// of it to send and delete every live blob and to take two checkpoints, so a
+// full disk refuses new messages while the old ones drain.
+const (
+	snapshotPerBlob = 28 // a blob's usual share of a checkpoint
+	drainPerBlob    = 104 + 2*snapshotPerBlob
+
+	// Counted in segments.
+	drainSegments = 2  // enough for one to fill with commits alone, and so be freed
+	readySegments = 2  // prepared ahead, so that Reserve seldom waits for the disk
+	spareSegments = 12 // kept for reuse: overwriting syncs faster than first writing
+
+	unlimited = math.MaxInt64
+)
+
+// ErrFull is wrapped by the error for a full disk or an exceeded limit.
+var ErrFull = errors.New("no space for more messages")
+
+// space is the log's account of its segments.
+type space struct {
+	live     map[int64]int64 // bytes of live blobs in each segment that exists
+	end      int64           // the number after the last segment's
+	start    int64           // the position of the last checkpoint
+	blobs    int64
+	standing int64 // what a checkpoint takes besides its blobs' share
+	limit    int64
+	full     error // why the last attempt to make room failed, if it did
+}
+
+// SetLimits sets the most that the segments may take (0 for no limit), and how
+// much of a checkpoint does not depend on the number of blobs.
+func (l *Log) SetLimits(maxDisk, standing int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if maxDisk == 0 {
+		maxDisk = unlimited
+	}
+	if maxDisk > l.space.limit {
+		l.space.full = nil
+	}
+	l.space.limit, l.space.standing = maxDisk, standing
+	l.askToTidy()
+}
+
+// Usage returns the bytes that the segments take and, if the log is refusing
+// blobs or soon will, why.
+func (l *Log) Usage() (bytes int64, full error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return int64(len(l.space.live)) * l.segmentSize, l.space.full
+}
+
+// Reserve makes sure of the room for size more bytes, or fails with ErrFull.
+// Once it has failed, only Tidy tries the disk again.
+func (l *Log) Reserve(size int) error {
+	l.mu.Lock()
+	need := l.reservedEnd() + int64(size) + drainPerBlob
+	enough, full, limit := need <= l.writableEnd(), l.space.full, l.space.limit
+	l.mu.Unlock()
+	switch {
+	case enough:
+		return nil
+	case full != nil:
+		return full
+	}
+	err := l.extendTo(need, limit)
+	if errors.Is(err, ErrFull) {
+		l.mu.Lock()
+		l.space.full = err
+		l.mu.Unlock()
+		l.askToTidy()
+	}
+	return err
+}
+
+func (l *Log) reservedEnd() int64 {
+	return l.tail() + l.space.blobs*drainPerBlob + 2*l.space.standing + drainSegments*l.segmentSize + l.segmentSize/8
+}
+
+// writableEnd leaves out the last segment, which only shows that none is lost.
+func (l *Log) writableEnd() int64 { return (l.space.end - 1) * l.segmentSize }
+
+// Retain counts a blob that recovery found to be live.
+func (l *Log) Retain(ref Ref) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for pos := ref.Pos; pos < ref.Pos+ref.recordSize(); pos += l.leftIn(pos) {
+		if _, ok := l.space.live[l.segmentOf(pos)]; !ok {
+			return l.reader.damage(pos, "the file is missing, and it held messages")
+		}
+	}
+	l.account(ref, +1)
+	return nil
+}
+
+// Release gives up a blob. A commit that drops it must have been added first.
+func (l *Log) Release(ref Ref) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.account(ref, -1)
+}
+
+func (l *Log) account(ref Ref, sign int64) {
+	l.space.blobs += sign
+	for pos, end := ref.Pos, ref.Pos+ref.recordSize(); pos < end; pos += l.leftIn(pos) {
+		number := l.segmentOf(pos)
+		before := l.space.live[number]
+		after := before + sign*min(end-pos, l.leftIn(pos))
+		l.space.live[number] = after
+		if sign < 0 && number < l.segmentOf(l.tail()) && (after == 0 || l.sparse(after) != l.sparse(before)) {
+			l.askToTidy()
+		}
+	}
+}
+
+func (l *Log) sparse(live int64) bool { return live <= l.segmentSize/2 }
+
+// Untidy receives a value when there may be space to reclaim or to prepare.
+func (l *Log) Untidy() <-chan struct{} { return l.untidy }
+
+func (l *Log) askToTidy() {
+	select {
+	case l.untidy <- struct{}{}:
+	default:
+	}
+}
+
+// extendTo creates segments until the log can be written up to pos.
+func (l *Log) extendTo(pos, limit int64) error {
+	for {
+		if done, err := l.extendOnce(pos, limit); done || err != nil {
+			return err
+		}
+	}
+}
+
+func (l *Log) extendOnce(pos, limit int64) (done bool, err error) {
+	l.extending.Lock()
+	defer l.extending.Unlock()
+	l.mu.Lock()
+	done, err = l.writableEnd() >= pos, l.err
+	number, used := l.space.end, int64(len(l.space.live))*l.segmentSize
+	l.mu.Unlock()
+	if done || err != nil {
+		return done, err
+	}
+	if used > limit-l.segmentSize {
+		return false, fmt.Errorf("%w: the store has reached max_disk (%d MiB): take messages off their queues, or raise max_disk", ErrFull, limit>>20)
+	}
+	err = createSegment(l.fs, number, l.segmentSize)
+	if errors.Is(err, errNoRoom) {
+		return false, fmt.Errorf("%w: the disk under %s is full: take messages off their queues, or free some space", ErrFull, l.fs.Path(""))
+	} else if err != nil {
+		return false, l.fail(err)
+	}
+	l.addSegment()
+	return false, nil
+}
+
+func (l *Log) addSegment() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.space.live[l.space.end] += 0 // a blob may have been counted in it already
+	l.space.end++
+}
+
+// Tidy recycles or removes the segments that nothing needs, and prepares those
+// that will be needed soon.
+func (l *Log) Tidy() error {
+	l.mu.Lock()
+	var dead []int64
+	for _, number := range slices.Sorted(maps.Keys(l.space.live)) {
+		if number < l.segmentOf(l.space.start) && l.space.live[number] == 0 {
+			dead = append(dead, number)
+		}
+	}
+	l.mu.Unlock()
+	if len(dead) > 0 {
+		// The commits that dropped their blobs must outlive a power cut.
+		if err := l.Flush(); err != nil {
+			return err
+		}
+	}
+	for _, number := range dead {
+		if err := l.retire(number); err != nil {
+			return l.fail(err)
+		}
+	}
+	for trimmed := true; trimmed; {
+		var err error
+		if trimmed, err = l.trimSpare(); err != nil {
+			return l.fail(err)
+		}
+	}
+	return l.prepare()
+}
+
+// surplus returns how many segments the log has beyond those worth keeping.
+func (l *Log) surplus() int64 {
+	ahead := l.segmentOf(l.writableEnd()) - l.segmentOf(l.reservedEnd())
+	overLimit := int64(len(l.space.live)) - l.space.limit/l.segmentSize
+	return max(ahead-spareSegments, min(overLimit, ahead-readySegments-1))
+}
+
+func (l *Log) retire(number int64) error {
+	l.extending.Lock()
+	defer l.extending.Unlock()
+	l.reader.forget(number)
+	l.mu.Lock()
+	delete(l.space.live, number)
+	wanted, end := l.surplus() < 0, l.space.end
+	l.mu.Unlock()
+	if !wanted {
+		return l.fs.Remove(segmentName(number))
+	}
+	if err := nameSegment(l.fs, segmentName(number), end); err != nil {
+		return err
+	}
+	l.addSegment()
+	return nil
+}
+
+// trimSpare removes the last segment if a drained backlog has left it spare.
+func (l *Log) trimSpare() (trimmed bool, err error) {
+	l.extending.Lock()
+	defer l.extending.Unlock()
+	l.mu.Lock()
+	if trimmed = l.surplus() > 0; trimmed {
+		l.space.end--
+		delete(l.space.live, l.space.end)
+	}
+	last := l.space.end
+	l.mu.Unlock()
+	if !trimmed {
+		return false, nil
+	}
+	l.reader.forget(last)
+	if err := l.fs.Remove(segmentName(last)); err != nil {
+		return false, err
+	}
+	return true, l.fs.SyncDir()
+}
+
+func (l *Log) prepare() error {
+	l.mu.Lock()
+	want, limit := l.reservedEnd()+readySegments*l.segmentSize, l.space.limit
+	l.mu.Unlock()
+	err := l.extendTo(want, limit)
+	if err != nil && !errors.Is(err, ErrFull) {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.space.full = err
+	return nil
+}
