@@ -1,0 +1,171 @@
+package config
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+)
+
+// A Catalog is all of a manager's definitions.
+type Catalog struct {
+	Manager   Manager
+	Queues    Objects[Queue]
+	Channels  Objects[Channel]
+	Listeners Objects[Listener]
+	Grants    Objects[Grant]
+}
+
+// Objects holds definitions of one kind by name.
+type Objects[T object] map[string]T
+
+// NewCatalog returns a catalog with nothing in it.
+func NewCatalog() *Catalog {
+	return &Catalog{Queues: Objects[Queue]{}, Channels: Objects[Channel]{}, Listeners: Objects[Listener]{}, Grants: Objects[Grant]{}}
+}
+
+// Clone returns a copy in which definitions can be added, replaced or removed.
+func (c *Catalog) Clone() *Catalog {
+	return &Catalog{c.Manager, maps.Clone(c.Queues), maps.Clone(c.Channels), maps.Clone(c.Listeners), maps.Clone(c.Grants)}
+}
+
+// Sorted returns the definitions in order of name.
+func (o Objects[T]) Sorted() []T {
+	sorted := make([]T, 0, len(o))
+	for _, name := range slices.Sorted(maps.Keys(o)) {
+		sorted = append(sorted, o[name])
+	}
+	return sorted
+}
+
+func (o Objects[T]) dropFrom(source Source) {
+	maps.DeleteFunc(o, func(_ string, def T) bool { return def.source() == source })
+}
+
+// Declare makes the part of c that came from the file match file.
+func (c *Catalog) Declare(file *Catalog) {
+	name := c.Manager.Name
+	if c.Manager = file.Manager; c.Manager.Name == "" {
+		c.Manager.Name = name
+	}
+	c.Queues.declare(file.Queues)
+	c.Channels.declare(file.Channels)
+	c.Listeners.declare(file.Listeners)
+	c.Grants.declare(file.Grants)
+}
+
+func (o Objects[T]) declare(file Objects[T]) {
+	o.dropFrom(FromFile)
+	maps.Copy(o, file)
+}
+
+// DropKept removes what was kept only for the sake of messages.
+func (c *Catalog) DropKept() {
+	c.Queues.dropFrom(Kept)
+	c.Channels.dropFrom(Kept)
+}
+
+// Imply gives c exactly the queues that its other definitions take for granted:
+// the default dead-letter queue, and each sender's transmission queue.
+func (c *Catalog) Imply() {
+	c.Queues.dropFrom(Implied)
+	imply := func(name string, usage Usage) {
+		if _, defined := c.Queues[name]; !defined && CheckName(name) == nil {
+			q := NewQueue(name, Implied)
+			q.Usage = usage
+			c.Queues[name] = q
+		}
+	}
+	if c.Manager.DeadLetterQueue == DeadLetterQueue {
+		imply(DeadLetterQueue, Normal)
+	}
+	for _, channel := range c.Channels {
+		if channel.Type == Sender {
+			imply(channel.Serves(), Transmission)
+		}
+	}
+}
+
+// A Change turns one catalog into another. The log stores it as JSON.
+type Change struct {
+	Manager   *Manager        `json:"manager,omitempty"`
+	Queues    Delta[Queue]    `json:"queues,omitzero"`
+	Channels  Delta[Channel]  `json:"channels,omitzero"`
+	Listeners Delta[Listener] `json:"listeners,omitzero"`
+	Grants    Delta[Grant]    `json:"grants,omitzero"`
+}
+
+// A Delta is the change to one kind of definition.
+type Delta[T object] struct {
+	Set     []T      `json:"set,omitempty"`
+	Removed []string `json:"removed,omitempty"`
+}
+
+// Diff returns the change from c to next.
+func (c *Catalog) Diff(next *Catalog) Change {
+	change := Change{
+		Queues:    c.Queues.diff(next.Queues),
+		Channels:  c.Channels.diff(next.Channels),
+		Listeners: c.Listeners.diff(next.Listeners),
+		Grants:    c.Grants.diff(next.Grants),
+	}
+	if c.Manager != next.Manager {
+		change.Manager = &next.Manager
+	}
+	return change
+}
+
+func (o Objects[T]) diff(next Objects[T]) Delta[T] {
+	var delta Delta[T]
+	for _, def := range next.Sorted() {
+		if !reflect.DeepEqual(def, o[def.key()]) {
+			delta.Set = append(delta.Set, def)
+		}
+	}
+	for name := range o {
+		if _, stays := next[name]; !stays {
+			delta.Removed = append(delta.Removed, name)
+		}
+	}
+	slices.Sort(delta.Removed)
+	return delta
+}
+
+// Apply carries out change.
+func (c *Catalog) Apply(change Change) {
+	if change.Manager != nil {
+		c.Manager = *change.Manager
+	}
+	c.Queues.apply(change.Queues)
+	c.Channels.apply(change.Channels)
+	c.Listeners.apply(change.Listeners)
+	c.Grants.apply(change.Grants)
+}
+
+func (o Objects[T]) apply(delta Delta[T]) {
+	for _, name := range delta.Removed {
+		delete(o, name)
+	}
+	for _, def := range delta.Set {
+		o[def.key()] = def
+	}
+}
+
+// Summary describes change, one object a line.
+func (change Change) Summary() []string {
+	var lines []string
+	if change.Manager != nil {
+		lines = append(lines, "set manager "+change.Manager.Name)
+	}
+	return slices.Concat(lines, change.Queues.summary(queueKind), change.Channels.summary(channelKind),
+		change.Listeners.summary(listenerKind), change.Grants.summary(grantKind))
+}
+
+func (d Delta[T]) summary(kind string) (lines []string) {
+	for _, def := range d.Set {
+		lines = append(lines, "set "+kind+" "+def.key())
+	}
+	for _, name := range d.Removed {
+		lines = append(lines, "removed "+kind+" "+name)
+	}
+	return lines
+}

@@ -1,0 +1,191 @@
+// Package config holds the definitions of a manager's objects, their one
+// validator, and the reader of barge.toml.
+//
+// A field's json tag is also its key in the file and, with hyphens, its flag.
+// A field without a help tag cannot be set by users.
+package config
+
+import "time"
+
+// Defaults and bounds.
+const (
+	DefaultManagerName = "QM1"
+	DefaultPort        = "1414"
+	DeadLetterQueue    = "SYSTEM.DEAD.LETTER.QUEUE"
+	// Anonymous is the grantee that stands for everyone.
+	Anonymous = "ANONYMOUS"
+	// NoLimit is the max_depth of a queue that has none.
+	NoLimit = -1
+
+	// MaxLength is the default and the largest max_length.
+	MaxLength = 4 << 20
+	// MinHeartbeat is the shortest heartbeat of a channel.
+	MinHeartbeat = 100 * time.Millisecond
+
+	defaultHeartbeat = 10 * time.Second
+	maxHeartbeat     = time.Hour
+	minDisk          = 64 << 20
+	maxObjects       = 30_000
+	maxProcesses     = 1_000
+	maxText          = 255
+	maxAllowed       = 1_000
+)
+
+// A Source says who made an object, and so who may take it away.
+type Source string
+
+// The sources.
+const (
+	FromFile    Source = "file"    // goes when it leaves barge.toml
+	FromCommand Source = "command" // goes when it is deleted
+	Implied     Source = "implied" // goes when nothing needs it
+	Kept        Source = "kept"    // would have gone, but messages depend on it
+)
+
+// Manager holds the settings of the manager itself.
+type Manager struct {
+	Name            string `json:"name" help:"the name that partners and addresses use"`
+	DeadLetterQueue string `json:"dead_letter_queue" help:"where undeliverable messages go; empty for none"`
+	MaxDisk         Size   `json:"max_disk" help:"the most that the store may take; 0 for no limit"`
+}
+
+// NewManager returns the default settings.
+func NewManager(name string) Manager { return Manager{Name: name, DeadLetterQueue: DeadLetterQueue} }
+
+// QueueType is what a queue is.
+type QueueType string
+
+// The types of queue.
+const (
+	Local  QueueType = "local"
+	Remote QueueType = "remote"
+)
+
+// Usage is what a local queue is for.
+type Usage string
+
+// The usages.
+const (
+	Normal       Usage = "normal"
+	Transmission Usage = "transmission"
+)
+
+// Queue defines a queue.
+type Queue struct {
+	Name        string    `json:"name" help:"the queue's name"`
+	Type        QueueType `json:"type" help:"local or remote"`
+	Description string    `json:"description,omitempty" help:"a note for people"`
+	Persistent  bool      `json:"persistent" help:"whether messages are persistent unless the put says otherwise"`
+
+	Usage     Usage    `json:"usage" help:"normal, or transmission to feed a channel"`
+	MaxDepth  int64    `json:"max_depth" help:"the most messages that it holds; -1 for no limit"`
+	MaxLength Size     `json:"max_length" help:"the most bytes of body and properties in one message"`
+	WarnDepth int64    `json:"warn_depth,omitempty" help:"the depth at which status asks for attention"`
+	WarnAge   Duration `json:"warn_age,omitempty" help:"the age of the oldest message at which status asks for attention"`
+
+	RemoteQueue       string `json:"remote_queue,omitempty" help:"the queue's name at the other manager"`
+	RemoteManager     string `json:"remote_manager,omitempty" help:"the other manager"`
+	TransmissionQueue string `json:"transmission_queue,omitempty" help:"the way there, if not the queue named after that manager"`
+
+	Source Source `json:"source"`
+}
+
+// NewQueue returns a queue with the default settings.
+func NewQueue(name string, source Source) Queue {
+	return Queue{Name: name, Type: Local, Persistent: true, Usage: Normal, MaxDepth: NoLimit, MaxLength: MaxLength, Source: source}
+}
+
+// ChannelType is the direction in which a channel moves messages.
+type ChannelType string
+
+// The directions.
+const (
+	Sender   ChannelType = "sender"
+	Receiver ChannelType = "receiver"
+)
+
+// Channel defines one end of a channel.
+type Channel struct {
+	Name        string      `json:"name" help:"the channel's name, the same at both ends"`
+	Type        ChannelType `json:"type" help:"sender or receiver"`
+	Description string      `json:"description,omitempty" help:"a note for people"`
+	Partner     string      `json:"partner,omitempty" help:"the manager at the other end; a listening receiver may leave it open"`
+	Address     string      `json:"address,omitempty" help:"HOST:PORT of the partner's listener, at the end that dials"`
+	Allow       Networks    `json:"allow,omitempty" help:"the addresses or networks that may connect, at the end that listens"`
+	Heartbeat   Duration    `json:"heartbeat" help:"how often an idle link is checked"`
+
+	TransmissionQueue string `json:"transmission_queue,omitempty" help:"the queue that a sender serves, if not the one named after its partner"`
+	User              string `json:"user,omitempty" help:"the user that a receiver puts messages as"`
+
+	Source Source `json:"source"`
+}
+
+// NewChannel returns a channel with the default settings.
+func NewChannel(name string, source Source) Channel {
+	return Channel{Name: name, Heartbeat: Duration(defaultHeartbeat), Source: source}
+}
+
+// Serves returns the transmission queue of a sender.
+func (c Channel) Serves() string {
+	if c.TransmissionQueue != "" {
+		return c.TransmissionQueue
+	}
+	return c.Partner
+}
+
+// Protocol is something that a listener speaks.
+type Protocol string
+
+// Native is Barge's own protocol, for clients and channels.
+const Native Protocol = "barge"
+
+// Listener defines a TCP port.
+type Listener struct {
+	Name      string     `json:"name" help:"the listener's name"`
+	Address   string     `json:"address" help:"HOST:PORT to listen on"`
+	Protocols []Protocol `json:"protocols" help:"what it speaks"`
+	User      string     `json:"user,omitempty" help:"who its clients are"`
+	Allow     Networks   `json:"allow,omitempty" help:"the addresses or networks that may connect"`
+
+	Source Source `json:"source"`
+}
+
+// NewListener returns a listener with the default settings.
+func NewListener(name string, source Source) Listener {
+	return Listener{Name: name, Address: "127.0.0.1:" + DefaultPort, Protocols: []Protocol{Native}, Source: source}
+}
+
+// A Privilege is a right on a queue.
+type Privilege string
+
+// The privileges.
+const (
+	Deliver Privilege = "deliver"
+	Fetch   Privilege = "fetch"
+	Browse  Privilege = "browse"
+)
+
+// Grant gives privileges on addresses to a user, a group or Anonymous.
+type Grant struct {
+	Who        string      `json:"who" help:"a user, a group, or ANONYMOUS for everyone"`
+	Queue      Pattern     `json:"queue" help:"an address, which may end in *"`
+	Privileges []Privilege `json:"privileges" help:"what they may do there"`
+
+	Source Source `json:"source"`
+}
+
+// An object is a definition that the catalog holds under a key.
+type object interface {
+	key() string
+	source() Source
+}
+
+func (q Queue) key() string    { return q.Name }
+func (c Channel) key() string  { return c.Name }
+func (l Listener) key() string { return l.Name }
+func (g Grant) key() string    { return g.Who + " on " + string(g.Queue) }
+
+func (q Queue) source() Source    { return q.Source }
+func (c Channel) source() Source  { return c.Source }
+func (l Listener) source() Source { return l.Source }
+func (g Grant) source() Source    { return g.Source }

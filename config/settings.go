@@ -1,0 +1,125 @@
+package config
+
+import (
+	"fmt"
+	"iter"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// A Definition is something with keys that users set.
+type Definition interface {
+	Manager | Queue | Channel | Listener | Grant
+}
+
+// A Key describes one of a definition's settings.
+type Key struct {
+	Name, Help   string
+	IsBool, List bool
+	field        int
+}
+
+// Keys lists the settings of a T.
+func Keys[T Definition]() []Key {
+	var keys []Key
+	for field := range reflect.TypeFor[T]().Fields() {
+		if help := field.Tag.Get("help"); help != "" {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			kind := field.Type.Kind()
+			keys = append(keys, Key{name, help, kind == reflect.Bool, kind == reflect.Slice, field.Index[0]})
+		}
+	}
+	return keys
+}
+
+// A Setting is a key and its value as a user typed it. Only a list has other
+// than one value.
+type Setting struct {
+	Key    string   `json:"key"`
+	Values []string `json:"values"`
+}
+
+// Set applies one setting. Every way of defining an object comes through here.
+func Set[T Definition](def *T, s Setting) error {
+	keys := Keys[T]()
+	wanted := canonicalKey(s.Key)
+	at := slices.IndexFunc(keys, func(k Key) bool { return k.Name == wanted })
+	if at < 0 {
+		names := make([]string, len(keys))
+		for i, k := range keys {
+			names[i] = k.Name
+		}
+		return unknownWord("key", s.Key, names)
+	}
+	if err := setField(reflect.ValueOf(def).Elem().Field(keys[at].field), s.Values); err != nil {
+		return fmt.Errorf("%s: %w", wanted, err)
+	}
+	return nil
+}
+
+func canonicalKey(key string) string { return strings.ReplaceAll(strings.ToLower(key), "-", "_") }
+
+func setField(field reflect.Value, values []string) error {
+	if field.Kind() != reflect.Slice {
+		if len(values) != 1 {
+			return fmt.Errorf("takes one value, not a list of %d", len(values))
+		}
+		return setValue(field, values[0])
+	}
+	field.SetZero()
+	for _, text := range values {
+		item := reflect.New(field.Type().Elem()).Elem()
+		if err := setValue(item, text); err != nil {
+			return err
+		}
+		field.Set(reflect.Append(field, item))
+	}
+	return nil
+}
+
+func setValue(field reflect.Value, text string) (err error) {
+	text = strings.TrimSpace(text)
+	switch v := field.Addr().Interface().(type) {
+	case *Size:
+		*v, err = parseSize(text)
+	case *Duration:
+		err = v.UnmarshalText([]byte(text))
+	case *int64:
+		if *v, err = strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 64); err != nil {
+			err = fmt.Errorf("%q is not a whole number", text)
+		}
+	case *bool:
+		if *v, err = strconv.ParseBool(text); err != nil {
+			err = fmt.Errorf("%q is neither true nor false", text)
+		}
+	case *QueueType, *Usage, *ChannelType, *Protocol, *Privilege:
+		field.SetString(strings.ToLower(text))
+	default:
+		field.SetString(text)
+	}
+	return err
+}
+
+func unknownWord(what, word string, known []string) error {
+	if nearest := Nearest(word, slices.Values(known)); nearest != "" {
+		return fmt.Errorf("unknown %s %.64q: did you mean %q?", what, word, nearest)
+	}
+	return fmt.Errorf("unknown %s %.64q: use one of %s", what, word, strings.Join(known, ", "))
+}
+
+// Nearest returns the candidate that word is most likely a slip for, or "".
+func Nearest(word string, candidates iter.Seq[string]) string {
+	word = strings.ToLower(word[:min(len(word), maxText)])
+	best, bound := "", len(word)/3+1
+	for candidate := range candidates {
+		distance := levenshtein.ComputeDistance(word, strings.ToLower(candidate))
+		if distance < bound || distance == bound && (best == "" || candidate < best) {
+			best, bound = candidate, distance
+		}
+	}
+	return best
+}

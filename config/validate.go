@@ -1,0 +1,286 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// The kinds of definition, as the file names them.
+const (
+	managerKind  = ""
+	queueKind    = "queue"
+	channelKind  = "channel"
+	listenerKind = "listener"
+	grantKind    = "grant"
+)
+
+// A Problem is one thing wrong with the definitions.
+type Problem struct {
+	Path string // of the file, if the problem lies in one
+	Line int
+	Text string
+
+	kind, name, key string
+}
+
+func (p Problem) String() string {
+	switch {
+	case p.Path == "":
+		return p.Text
+	case p.Line == 0:
+		return p.Path + ": " + p.Text
+	}
+	return fmt.Sprintf("%s:%d: %s", p.Path, p.Line, p.Text)
+}
+
+// Problems is the error for bad definitions: all that is wrong, one a line.
+type Problems []Problem
+
+const maxProblemsShown = 100
+
+func (ps Problems) Error() string {
+	var lines []string
+	for _, p := range ps[:min(len(ps), maxProblemsShown)] {
+		lines = append(lines, p.String())
+	}
+	if more := len(ps) - maxProblemsShown; more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Validate checks a catalog that has its implied queues. Its error is Problems.
+func (c *Catalog) Validate() error {
+	v := validator{catalog: c}
+	v.each()
+	v.references()
+	if len(v.problems) > 0 {
+		return v.problems
+	}
+	return nil
+}
+
+type validator struct {
+	catalog    *Catalog
+	kind, name string // what is being checked
+	problems   Problems
+}
+
+func (v *validator) check(key string, err error) {
+	if err == nil {
+		return
+	}
+	text := key + ": " + err.Error()
+	if v.kind != managerKind {
+		text = fmt.Sprintf("%s %.100q: %s", v.kind, v.name, text)
+	}
+	v.problems = append(v.problems, Problem{Text: text, kind: v.kind, name: v.name, key: key})
+}
+
+func (v *validator) refuse(wrong bool, key, text string) {
+	if wrong {
+		v.check(key, errors.New(text))
+	}
+}
+
+func (v *validator) optional(key, value string, check func(string) error) {
+	if value != "" {
+		v.check(key, check(value))
+	}
+}
+
+func oneOf[T ~string](value T, known ...T) error {
+	if slices.Contains(known, value) {
+		return nil
+	}
+	words := make([]string, len(known))
+	for i, word := range known {
+		words[i] = string(word)
+	}
+	if value == "" {
+		return fmt.Errorf("is missing: use one of %s", strings.Join(words, ", "))
+	}
+	return unknownWord("value", string(value), words)
+}
+
+func checkText(text string) error {
+	if len(text) > maxText || strings.ContainsFunc(text, unicode.IsControl) {
+		return fmt.Errorf("must be one line of at most %d bytes", maxText)
+	}
+	return nil
+}
+
+// each checks every definition by itself.
+func (v *validator) each() {
+	c := v.catalog
+	v.kind, v.name = managerKind, ""
+	v.check("name", CheckName(c.Manager.Name))
+	v.optional("dead_letter_queue", c.Manager.DeadLetterQueue, CheckName)
+	v.refuse(c.Manager.MaxDisk != 0 && c.Manager.MaxDisk < minDisk, "max_disk", "must be at least 64MiB, or 0 for no limit")
+	if n := len(c.Queues) + len(c.Grants); n > maxObjects {
+		v.check("queue", fmt.Errorf("there are %d queues and grants: define at most %d", n, maxObjects))
+	}
+	if n := len(c.Channels) + len(c.Listeners); n > maxProcesses {
+		v.check("channel", fmt.Errorf("there are %d channels and listeners: define at most %d", n, maxProcesses))
+	}
+	checkAll(v, queueKind, c.Queues, v.queue)
+	checkAll(v, channelKind, c.Channels, v.channel)
+	checkAll(v, listenerKind, c.Listeners, v.listener)
+	checkAll(v, grantKind, c.Grants, v.grant)
+}
+
+func checkAll[T object](v *validator, kind string, objects Objects[T], check func(T)) {
+	for _, def := range objects.Sorted() {
+		v.kind, v.name = kind, def.key()
+		check(def)
+	}
+}
+
+func (v *validator) queue(q Queue) {
+	v.check("name", CheckName(q.Name))
+	v.check("type", oneOf(q.Type, Local, Remote))
+	v.optional("description", q.Description, checkText)
+	switch q.Type {
+	case Local:
+		v.check("usage", oneOf(q.Usage, Normal, Transmission))
+		v.refuse(q.MaxDepth < NoLimit, "max_depth", "must be 0 or more, or -1 for no limit")
+		v.refuse(q.MaxLength > MaxLength, "max_length", "must be at most 4MiB")
+		v.refuse(q.WarnDepth < 0, "warn_depth", "must be 0 or more")
+		const remoteOnly = `is only for a queue with type = "remote"`
+		v.refuse(q.RemoteQueue != "", "remote_queue", remoteOnly)
+		v.refuse(q.RemoteManager != "", "remote_manager", remoteOnly)
+		v.refuse(q.TransmissionQueue != "", "transmission_queue", remoteOnly)
+	case Remote:
+		v.check("remote_queue", checkQueueName(q.RemoteQueue))
+		v.check("remote_manager", CheckName(q.RemoteManager))
+		v.optional("transmission_queue", q.TransmissionQueue, CheckName)
+		const localOnly = "is only for a local queue: a remote queue holds nothing, so set it on the transmission queue"
+		v.refuse(q.Usage != Normal, "usage", localOnly)
+		v.refuse(q.MaxDepth != NoLimit, "max_depth", localOnly)
+		v.refuse(q.MaxLength != MaxLength, "max_length", localOnly)
+		v.refuse(q.WarnDepth != 0, "warn_depth", localOnly)
+		v.refuse(q.WarnAge != 0, "warn_age", localOnly)
+	}
+}
+
+func (v *validator) channel(c Channel) {
+	v.check("name", CheckName(c.Name))
+	v.check("type", oneOf(c.Type, Sender, Receiver))
+	v.optional("description", c.Description, checkText)
+	v.optional("partner", c.Partner, CheckName)
+	v.optional("address", c.Address, checkHostPort)
+	v.optional("transmission_queue", c.TransmissionQueue, CheckName)
+	v.optional("user", c.User, checkText)
+	v.check("allow", c.Allow.check())
+	heartbeat := time.Duration(c.Heartbeat)
+	v.refuse(heartbeat < MinHeartbeat || heartbeat > maxHeartbeat, "heartbeat", "must be from 100ms to 1h")
+	v.refuse(c.Partner == "" && (c.Type == Sender || c.Address != ""), "partner", "is missing: name the manager at the other end")
+	v.refuse(c.Partner != "" && c.Partner == v.catalog.Manager.Name, "partner", "is this manager itself: name the manager at the other end")
+	v.refuse(c.Address == "" && len(c.Allow) == 0, "address",
+		`is missing: set address = "HOST:PORT" to dial the partner, or allow = ["IP"] to be dialled from there`)
+	v.refuse(c.Address != "" && len(c.Allow) > 0, "allow", "is only for the end that listens, and this end has an address to dial")
+	v.refuse(c.Type == Sender && c.User != "", "user", "is only for a receiver")
+	v.refuse(c.Type == Receiver && c.TransmissionQueue != "", "transmission_queue", "is only for a sender")
+}
+
+func (v *validator) listener(l Listener) {
+	v.check("name", CheckName(l.Name))
+	v.check("address", checkHostPort(l.Address))
+	v.optional("user", l.User, checkText)
+	v.check("allow", l.Allow.check())
+	v.refuse(len(l.Protocols) == 0, "protocols", `is empty: use ["barge"]`)
+	for _, protocol := range l.Protocols {
+		v.check("protocols", oneOf(protocol, Native))
+	}
+}
+
+func (v *validator) grant(g Grant) {
+	v.refuse(g.Who == "", "who", "is missing: name a user, a group, or "+Anonymous)
+	v.optional("who", g.Who, checkText)
+	v.check("queue", g.Queue.check())
+	v.refuse(len(g.Privileges) == 0, "privileges", "is missing: list some of deliver, fetch, browse")
+	for _, privilege := range g.Privileges {
+		v.check("privileges", oneOf(privilege, Deliver, Fetch, Browse))
+	}
+}
+
+// references checks that definitions agree with those they name.
+func (v *validator) references() {
+	c := v.catalog
+	v.kind, v.name = managerKind, ""
+	v.needQueue("dead_letter_queue", c.Manager.DeadLetterQueue, Normal)
+	checkAll(v, queueKind, c.Queues, func(q Queue) { v.needQueue("transmission_queue", q.TransmissionQueue, Transmission) })
+
+	senders := map[string]string{} // by transmission queue
+	checkAll(v, channelKind, c.Channels, func(channel Channel) {
+		if channel.Type != Sender {
+			return
+		}
+		key := "transmission_queue"
+		if channel.TransmissionQueue == "" {
+			key = "partner"
+		}
+		v.needQueue(key, channel.Serves(), Transmission)
+		if other, taken := senders[channel.Serves()]; taken {
+			v.check(key, fmt.Errorf("channel %s serves transmission queue %s already: give this one a transmission_queue of its own", other, channel.Serves()))
+		}
+		senders[channel.Serves()] = channel.Name
+	})
+
+	listeners := map[string]string{} // by address
+	checkAll(v, listenerKind, c.Listeners, func(l Listener) {
+		if other, taken := listeners[WithPort(l.Address)]; taken {
+			v.check("address", fmt.Errorf("listener %s has %s already: choose another port", other, l.Address))
+		}
+		listeners[WithPort(l.Address)] = l.Name
+	})
+}
+
+func (v *validator) needQueue(key, name string, usage Usage) {
+	if CheckName(name) != nil {
+		return // unset, or reported already
+	}
+	q, defined := v.catalog.Queues[name]
+	switch {
+	case !defined:
+		v.check(key, fmt.Errorf("queue %s is not defined: define it with usage = %q", name, usage))
+	case q.Type != Local || q.Usage != usage:
+		v.check(key, fmt.Errorf("queue %s must be a local queue with usage = %q", name, usage))
+	}
+}
+
+// Warnings lists what is valid but unlikely to be meant.
+func (c *Catalog) Warnings() []string {
+	var warnings []string
+	for _, channel := range c.Channels.Sorted() {
+		if channel.Address == "" && len(c.Listeners) == 0 {
+			warnings = append(warnings, fmt.Sprintf("channel %s waits to be dialled, but there is no listener: add a [[listener]]", channel.Name))
+		}
+		if channel.Type == Receiver && !c.mayDeliverSomewhere(channel.User) {
+			warnings = append(warnings, fmt.Sprintf("channel %s may put to no queue, so its messages will be dead-lettered: "+
+				"give it a user, and that user a [[grant]] of deliver", channel.Name))
+		}
+	}
+	for _, q := range c.Queues.Sorted() {
+		way := c.Queues[cmp.Or(q.TransmissionQueue, q.RemoteManager)]
+		if q.Type == Remote && q.RemoteManager != c.Manager.Name && way.Usage != Transmission {
+			warnings = append(warnings, fmt.Sprintf("queue %s has no way to reach %s, so puts to it will be refused: "+
+				"add a sender [[channel]] with that partner", q.Name, q.RemoteManager))
+		}
+	}
+	return warnings
+}
+
+func (c *Catalog) mayDeliverSomewhere(user string) bool {
+	for _, g := range c.Grants {
+		if (g.Who == user || g.Who == Anonymous) && slices.Contains(g.Privileges, Deliver) {
+			return true
+		}
+	}
+	return false
+}
