@@ -1,0 +1,164 @@
+package engine
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+const (
+	maxCatalogSize = 8 << 20
+	// smallChange is let in on a full disk, so that the operator can act.
+	smallChange = 4 << 10
+	// bulkGroup is how many messages a bulk command handles in one commit.
+	bulkGroup = 4096
+
+	// Shares of a checkpoint, at most.
+	queueSnapshotSize    = 64
+	sequenceSnapshotSize = 192
+)
+
+// Catalog returns the definitions, which the caller must not change, and their
+// revision, which rises with each change and each restart.
+func (e *Engine) Catalog() (*config.Catalog, uint64) { return e.catalog, uint64(e.revision) }
+
+// Define changes the catalog to what edit makes of a copy, whole or not at all.
+// A queue with messages and a channel in doubt are kept, whatever edit does.
+func (e *Engine) Define(edit func(next *config.Catalog) error) (config.Change, error) {
+	next := e.catalog.Clone()
+	if err := edit(next); err != nil {
+		return config.Change{}, err
+	}
+	if err := e.protect(next); err != nil {
+		return config.Change{}, err
+	}
+	if err := next.Validate(); err != nil {
+		return config.Change{}, err
+	}
+	change := e.catalog.Diff(next)
+	if len(change.Summary()) == 0 {
+		return change, nil
+	}
+	text, err := json.Marshal(change)
+	if err == nil {
+		err = e.makeRoomFor(next, len(text))
+	}
+	if err != nil {
+		return config.Change{}, err
+	}
+
+	e.do(&opCatalog{text})
+	for _, def := range change.Queues.Set {
+		if def.Type == config.Local && e.queues[def.Name] == nil {
+			e.do(&opQueue{e.lastQueue + 1, def.Name})
+		}
+	}
+	e.revision, e.eased = e.commit(), true
+	for s := range e.eachSession {
+		s.recheck()
+	}
+	return change, nil
+}
+
+// protect completes next, and keeps it from stranding any message.
+func (e *Engine) protect(next *config.Catalog) error {
+	next.DropKept()
+	for _, def := range e.catalog.Channels.Sorted() {
+		inDoubt := e.inDoubt(def)
+		switch now, stays := next.Channels[def.Name]; {
+		case inDoubt == 0:
+		case !stays:
+			def.Source = config.Kept
+			next.Channels[def.Name] = def
+		case now.Type != def.Type || now.Partner != def.Partner || now.Serves() != def.Serves():
+			return wire.Errorf(wire.InUse, "channel %s has %d messages in doubt: let it reconnect to %s before changing its type, partner or transmission queue",
+				def.Name, inDoubt, def.Partner)
+		}
+	}
+	next.Imply()
+	for _, q := range inOrder(e.queueByID) {
+		switch now, stays := next.Queues[q.def.Name]; {
+		case q.depth() == 0:
+		case !stays:
+			def := q.def
+			def.Source = config.Kept
+			next.Queues[def.Name] = def
+		case now.Type != q.def.Type || now.Usage != q.def.Usage:
+			return wire.Errorf(wire.NotEmpty, "queue %s holds %d messages: empty it before changing its type or usage", q.def.Name, q.depth())
+		}
+	}
+	if name := e.catalog.Manager.Name; name != "" && next.Manager.Name != name && len(e.sequences) > 0 {
+		return config.Problems{{Text: fmt.Sprintf("this is manager %s, and partners know it by that name: keep name = %[1]q, or use another directory for %s",
+			name, next.Manager.Name)}}
+	}
+	return nil
+}
+
+func (e *Engine) makeRoomFor(next *config.Catalog, changeSize int) error {
+	size, err := catalogSize(next)
+	if err != nil {
+		return err
+	}
+	if size > maxCatalogSize {
+		return config.Problems{{Text: fmt.Sprintf("the definitions take over %d MiB: define fewer objects", maxCatalogSize>>20)}}
+	}
+	if e.setLimits(next, size); changeSize > smallChange {
+		if err := e.reserve(changeSize); err != nil {
+			e.setLimits(e.catalog, e.catalogSize)
+			return err
+		}
+	}
+	e.catalogSize = size
+	return nil
+}
+
+func wholeCatalog(c *config.Catalog) ([]byte, error) {
+	return json.Marshal(config.NewCatalog().Diff(c))
+}
+
+func catalogSize(c *config.Catalog) (int, error) {
+	text, err := wholeCatalog(c)
+	return len(text), err
+}
+
+func (e *Engine) setLimits(c *config.Catalog, size int) {
+	e.log.SetLimits(int64(c.Manager.MaxDisk), int64(size+len(c.Queues)*queueSnapshotSize+len(e.sequences)*sequenceSnapshotSize))
+}
+
+// recheck ends whatever the new definitions no longer allow.
+func (s *Session) recheck() {
+	clear(s.routes)
+	for _, st := range s.sortedStreams() {
+		if _, err := s.source(st.name, config.Fetch); err != nil {
+			st.end(err)
+		}
+	}
+	if s.channel != nil && !reflect.DeepEqual(*s.channel, s.e.catalog.Channels[s.channel.Name]) {
+		s.fail(wire.Errorf(wire.Replaced, "channel %s has been redefined at %s", s.channel.Name, s.e.catalog.Manager.Name))
+	}
+	if in, ok := s.link.(*inbound); ok {
+		in.blockedOn = nil
+	}
+}
+
+// Clear deletes the messages on a queue, and returns how many. Those that are
+// held, in doubt or uncommitted stay.
+func (e *Engine) Clear(name string) (cleared int64, err error) {
+	q, err := e.localQueue(name, Caller{Admin: true})
+	if err != nil {
+		return 0, err
+	}
+	for q.count[available] > 0 && err == nil {
+		for range min(q.count[available], bulkGroup) {
+			p, _ := q.next()
+			e.remove(p)
+			cleared++
+		}
+		e.commit()
+		err = e.log.Pace()
+	}
+	return cleared, err
+}

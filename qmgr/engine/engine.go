@@ -1,0 +1,205 @@
+// Package engine is qmgr's state machine: queues, transactions, the catalog and
+// the sequence state of channels.
+//
+// It is deterministic. It starts no goroutine, takes time and randomness from its
+// Env, and touches the disk only through the store. The caller makes one call at
+// a time, and follows each group of calls with Dispatch.
+//
+// State changes at once, and its operations join the log. What makes that safe is
+// that every frame the engine sends names the commit it depends on, and the Peer
+// holds it back until that commit is synced.
+package engine
+
+import (
+	"container/list"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/codec"
+	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/store"
+)
+
+// Env is the world outside an Engine.
+type Env struct {
+	Now    func() time.Time
+	Random io.Reader
+	Logger zerolog.Logger
+}
+
+// An Engine is one manager's state.
+type Engine struct {
+	env Env
+	log *store.Log // nil during replay
+
+	// What the log rebuilds.
+	catalog   *config.Catalog
+	queues    map[string]*queue
+	queueByID map[queueID]*queue
+	sequences map[sequenceID]*sequence
+	lastQueue queueID
+	lastSeq   uint64
+
+	sequenceByKey map[sequenceKey]*sequence
+	lastSequence  sequenceID
+	catalogSize   int
+	revision      store.Index
+	idPrefix      [16]byte // of the messages put in this run
+	memory        memory
+	sessions      list.List // of *Session
+	quiescing     bool
+	deadLetterLog zerolog.Logger
+
+	// The commit being built.
+	ops      []byte
+	filled   []*queue    // those that it adds messages to
+	released []store.Ref // blobs that it drops
+	written  store.Index // the last commit made
+
+	// Work for Dispatch.
+	stirred []*queue
+	paused  []*inbound
+	eased   bool // something has made room, so the paused may try again
+
+	codec   codec.Codec
+	encoded []byte
+	op      opScratch
+}
+
+// Open recovers the engine in fs, or makes an empty one there.
+func Open(fs store.FS, env Env) (*Engine, error) {
+	e := &Engine{
+		env: env, catalog: config.NewCatalog(),
+		queues: map[string]*queue{}, queueByID: map[queueID]*queue{},
+		sequences: map[sequenceID]*sequence{}, sequenceByKey: map[sequenceKey]*sequence{},
+		deadLetterLog: env.Logger.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}),
+	}
+	if _, err := io.ReadFull(env.Random, e.idPrefix[:]); err != nil {
+		return nil, err
+	}
+	log, err := store.Open(fs, env.Random, e.replay)
+	if err != nil {
+		return nil, err
+	}
+	e.log = log
+	if err := e.resume(); err != nil {
+		_ = log.Close()
+		return nil, err
+	}
+	return e, nil
+}
+
+// resume tells the store what replay found to be live.
+func (e *Engine) resume() (err error) {
+	for _, part := range e.snapshotIndex() {
+		for _, m := range part.entries {
+			if err := e.log.Retain(m.ref()); err != nil {
+				return err
+			}
+		}
+	}
+	if e.catalogSize, err = catalogSize(e.catalog); err != nil {
+		return err
+	}
+	e.setLimits(e.catalog, e.catalogSize)
+	e.written = e.log.Commit(nil)
+	e.revision = e.written
+	return e.log.Sync(e.written)
+}
+
+// Log returns the store, for the caller to sync, watch and close.
+func (e *Engine) Log() *store.Log { return e.log }
+
+// Written returns the last commit. Anything said of the whole state depends on it.
+func (e *Engine) Written() store.Index { return e.written }
+
+// commit ends a group of operations that take effect together, and returns the
+// commit that holds them, or 0 if there were none.
+func (e *Engine) commit() (index store.Index) {
+	if len(e.ops) > 0 {
+		index = e.log.Commit(e.ops)
+		e.written, e.ops = index, e.ops[:0]
+		for _, q := range e.filled {
+			q.filledBy = index
+		}
+	}
+	for _, ref := range e.released {
+		e.log.Release(ref)
+	}
+	e.filled, e.released = e.filled[:0], e.released[:0]
+	return index
+}
+
+// Dispatch moves messages to whoever can now take them. Leaving this until a
+// group of calls has ended makes channels' batches larger.
+func (e *Engine) Dispatch() {
+	for e.eased && len(e.paused) > 0 || len(e.stirred) > 0 {
+		if e.eased {
+			e.eased = false
+			e.retryPaused()
+		}
+		for i := 0; i < len(e.stirred); i++ {
+			q := e.stirred[i]
+			q.stirred = false
+			e.serveStreams(q)
+			if q.outbound != nil {
+				q.outbound.send()
+			}
+		}
+		e.stirred = e.stirred[:0]
+	}
+}
+
+// stir notes that q has a new message or a new taker.
+func (e *Engine) stir(q *queue) {
+	if !q.stirred && (q.waiting.Len() > 0 || q.outbound != nil) {
+		q.stirred = true
+		e.stirred = append(e.stirred, q)
+	}
+}
+
+// Quiesce refuses new work from now on. What has begun may finish.
+func (e *Engine) Quiesce() {
+	e.quiescing = true
+	for s := range e.eachSession {
+		for _, st := range s.sortedStreams() {
+			st.end(errQuiescing)
+		}
+	}
+}
+
+// Busy reports whether any client holds a message or has a transaction open.
+func (e *Engine) Busy() bool {
+	for s := range e.eachSession {
+		if s.unsettled > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+var errQuiescing = wire.Errorf(wire.Quiescing, "the manager is stopping: try again when it has been started")
+
+// eachSession allows the session in hand to be closed.
+func (e *Engine) eachSession(yield func(*Session) bool) {
+	for at := e.sessions.Front(); at != nil; {
+		s := at.Value.(*Session)
+		if at = at.Next(); !yield(s) {
+			return
+		}
+	}
+}
+
+// inOrder returns m's values in order of key, since Go's own order is random.
+func inOrder[K ~uint32 | ~uint64, V any](m map[K]V) []V {
+	values := make([]V, 0, len(m))
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		values = append(values, m[key])
+	}
+	return values
+}

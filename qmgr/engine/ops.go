@@ -1,0 +1,328 @@
+package engine
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/codec"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// An op is one outcome in the log: a kind byte, a varint length and its fields.
+// A checkpoint is made of the same ops, so there is one way to rebuild the state.
+type op interface {
+	codec.Value
+	kind() opKind
+	apply(e *Engine) error
+}
+
+type opKind uint8
+
+// A released kind keeps its number.
+const (
+	kindCatalog  opKind = 1
+	kindQueue    opKind = 2
+	kindPut      opKind = 3
+	kindRemove   opKind = 4
+	kindBackout  opKind = 5
+	kindMove     opKind = 6
+	kindSequence opKind = 7
+	kindOffer    opKind = 8
+	kindConfirm  opKind = 9
+)
+
+// opScratch saves allocating the ops that come once for each message.
+type opScratch struct {
+	put    opPut
+	remove opRemove
+	framed framedOp
+}
+
+func (s *opScratch) ofKind(kind opKind) op {
+	switch kind {
+	case kindCatalog:
+		return new(opCatalog)
+	case kindQueue:
+		return new(opQueue)
+	case kindPut:
+		return &s.put
+	case kindRemove:
+		return &s.remove
+	case kindBackout:
+		return new(opBackout)
+	case kindMove:
+		return new(opMove)
+	case kindSequence:
+		return new(opSequence)
+	case kindOffer:
+		return new(opOffer)
+	case kindConfirm:
+		return new(opConfirm)
+	}
+	return nil
+}
+
+// A framedOp encodes an op with its kind and length.
+type framedOp struct{ op }
+
+func (f *framedOp) Fields(c *codec.Codec) {
+	kind := f.kind()
+	codec.Int(c, &kind)
+	c.Nested(f.op)
+}
+
+// note adds to the commit an op whose change has been made.
+func (e *Engine) note(o op) {
+	e.op.framed.op = o
+	e.ops = e.codec.Append(e.ops, &e.op.framed)
+}
+
+// do makes a change exactly as replay will, and adds it to the commit.
+func (e *Engine) do(o op) {
+	if err := o.apply(e); err != nil {
+		panic(fmt.Sprintf("engine: %T: %v", o, err))
+	}
+	e.note(o)
+}
+
+func (e *Engine) replay(ops []byte) error {
+	for len(ops) > 0 {
+		o := e.op.ofKind(opKind(ops[0]))
+		if o == nil {
+			return fmt.Errorf("operation %d is unknown: run a newer Barge", ops[0])
+		}
+		length, n := binary.Uvarint(ops[1:])
+		if n <= 0 || length > uint64(len(ops)-1-n) {
+			return codec.ErrMalformed
+		}
+		ops = ops[1+n:]
+		if err := e.codec.Decode(ops[:length], o); err != nil {
+			return err
+		}
+		if err := o.apply(e); err != nil {
+			return err
+		}
+		ops = ops[length:]
+	}
+	return nil
+}
+
+var errInconsistent = errors.New("an operation does not fit those before it")
+
+// opCatalog changes the definitions. A queue that is no longer local goes, and
+// must be empty.
+type opCatalog struct{ json []byte } // of a config.Change
+
+func (*opCatalog) kind() opKind            { return kindCatalog }
+func (o *opCatalog) Fields(c *codec.Codec) { c.Bytes(&o.json) }
+
+func (o *opCatalog) apply(e *Engine) error {
+	var change config.Change
+	if err := json.Unmarshal(o.json, &change); err != nil {
+		return err
+	}
+	e.catalog.Apply(change)
+	for name, q := range e.queues {
+		if q.def = e.catalog.Queues[name]; q.def.Type == config.Local {
+			continue
+		}
+		if q.depth() > 0 {
+			return errInconsistent
+		}
+		delete(e.queues, name)
+		delete(e.queueByID, q.id)
+	}
+	return nil
+}
+
+// opQueue gives a local queue the number by which other ops name it.
+type opQueue struct {
+	id   queueID
+	name string
+}
+
+func (*opQueue) kind() opKind { return kindQueue }
+
+func (o *opQueue) Fields(c *codec.Codec) {
+	codec.Int(c, &o.id)
+	c.String(&o.name)
+}
+
+func (o *opQueue) apply(e *Engine) error {
+	q := &queue{id: o.id, def: e.catalog.Queues[o.name]}
+	if q.def.Type != config.Local || e.queues[o.name] != nil || e.queueByID[o.id] != nil {
+		return errInconsistent
+	}
+	e.queues[o.name], e.queueByID[o.id], e.lastQueue = q, q, max(e.lastQueue, o.id)
+	return nil
+}
+
+// opPut adds a message whose content is a blob earlier in the log.
+type opPut struct {
+	place
+	entry entry
+}
+
+func (*opPut) kind() opKind { return kindPut }
+
+func (o *opPut) Fields(c *codec.Codec) {
+	o.place.Fields(c)
+	codec.Int(c, &o.entry.pos)
+	codec.Int(c, &o.entry.size)
+	codec.Int(c, &o.entry.arrived)
+	codec.Int(c, &o.entry.backouts)
+}
+
+func (o *opPut) apply(e *Engine) error {
+	q, l := e.laneOf(o.place)
+	if l == nil || !l.endsBefore(o.seq) && l.find(o.seq) != nil {
+		return errInconsistent
+	}
+	o.entry.seq, o.entry.state, o.entry.persistent = o.seq, available, true
+	e.insert(q, o.priority, o.entry)
+	return nil
+}
+
+// opRemove deletes a message.
+type opRemove struct{ place }
+
+func (*opRemove) kind() opKind { return kindRemove }
+
+func (o *opRemove) apply(e *Engine) error {
+	if _, ok := e.drop(o.place); !ok {
+		return errInconsistent
+	}
+	return nil
+}
+
+// opBackout counts a delivery that was not acknowledged.
+type opBackout struct{ place }
+
+func (*opBackout) kind() opKind { return kindBackout }
+
+func (o *opBackout) apply(e *Engine) error {
+	m := e.entryAt(o.place)
+	if m == nil {
+		return errInconsistent
+	}
+	if m.backouts < math.MaxUint16 {
+		m.backouts++
+	}
+	return nil
+}
+
+// opMove says that a message's blob has been copied forward.
+type opMove struct {
+	place
+	pos int64
+}
+
+func (*opMove) kind() opKind { return kindMove }
+
+func (o *opMove) Fields(c *codec.Codec) {
+	o.place.Fields(c)
+	codec.Int(c, &o.pos)
+}
+
+func (o *opMove) apply(e *Engine) error {
+	m := e.entryAt(o.place)
+	if m == nil {
+		return errInconsistent
+	}
+	m.pos = o.pos
+	return nil
+}
+
+// opSequence sets where a channel stands with a partner. Whatever was in doubt
+// rejoins its queue.
+type opSequence struct{ sequenceState }
+
+func (*opSequence) kind() opKind { return kindSequence }
+
+func (o *opSequence) Fields(c *codec.Codec) {
+	codec.Int(c, &o.id)
+	c.String(&o.key.channel)
+	c.String(&o.key.partner)
+	c.Bool(&o.key.sending)
+	c.Array(o.partnerStore[:])
+	o.last.Fields(c)
+	codec.Int(c, &o.floor)
+	codec.Int(c, &o.lost)
+}
+
+func (o *opSequence) apply(e *Engine) error {
+	seq := e.sequences[o.id]
+	if seq == nil {
+		seq = e.addSequence(o.id, o.key)
+	}
+	for _, p := range seq.doubt {
+		e.setState(p, e.entryAt(p), available)
+	}
+	seq.sequenceState, seq.doubt = o.sequenceState, nil
+	return nil
+}
+
+// opOffer gives messages consecutive positions, which puts them in doubt.
+type opOffer struct {
+	id     sequenceID
+	first  wire.Position
+	places []place
+}
+
+func (*opOffer) kind() opKind { return kindOffer }
+
+func (o *opOffer) Fields(c *codec.Codec) {
+	codec.Int(c, &o.id)
+	o.first.Fields(c)
+	codec.List(c, &o.places, math.MaxInt32, func(c *codec.Codec, p *place) { p.Fields(c) })
+}
+
+func (o *opOffer) apply(e *Engine) error {
+	seq := e.sequences[o.id]
+	if seq == nil {
+		return errInconsistent
+	}
+	if len(seq.doubt) == 0 {
+		seq.doubtFrom = o.first
+	}
+	for _, p := range o.places {
+		m := e.entryAt(p)
+		if m == nil {
+			return errInconsistent
+		}
+		e.setState(p, m, held)
+	}
+	seq.doubt = append(seq.doubt, o.places...)
+	return nil
+}
+
+// opConfirm deletes the messages in doubt up to a position.
+type opConfirm struct {
+	id   sequenceID
+	last wire.Position
+}
+
+func (*opConfirm) kind() opKind { return kindConfirm }
+
+func (o *opConfirm) Fields(c *codec.Codec) {
+	codec.Int(c, &o.id)
+	o.last.Fields(c)
+}
+
+func (o *opConfirm) apply(e *Engine) error {
+	seq := e.sequences[o.id]
+	if seq == nil || !seq.doubts(o.last) {
+		return errInconsistent
+	}
+	confirmed := o.last.Number - seq.doubtFrom.Number + 1
+	for _, p := range seq.doubt[:confirmed] {
+		e.drop(p)
+	}
+	seq.doubt, seq.doubtFrom.Number = seq.doubt[confirmed:], o.last.Number+1
+	seq.last, seq.floor = o.last, o.last.Number
+	return nil
+}

@@ -1,0 +1,169 @@
+package engine
+
+import (
+	"container/list"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/codec"
+	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/store"
+)
+
+// maxMemory bounds the non-persistent messages of all queues together.
+const maxMemory = 256 << 20
+
+type queueID uint32
+
+// A queue holds the messages of a local queue.
+type queue struct {
+	id    queueID
+	def   config.Queue
+	lanes [wire.MaxPriority + 1]lane
+	count [uncommitted + 1]int64 // of entries in each state
+	// filledBy is the last commit that added a message, so every delivery depends on it.
+	filledBy store.Index
+
+	waiting   list.List // of *stream with credit, served in turn
+	impatient []*stream // those of them that will not wait
+	outbound  *outbound
+	stirred   bool
+}
+
+// A place names a message.
+type place struct {
+	queue    queueID
+	priority uint8
+	seq      uint64
+}
+
+func (p *place) Fields(c *codec.Codec) {
+	codec.Int(c, &p.queue)
+	codec.Int(c, &p.priority)
+	codec.Int(c, &p.seq)
+}
+
+func (q *queue) depth() int64 { return q.count[available] + q.count[held] + q.count[uncommitted] }
+
+func (q *queue) full() bool { return q.def.MaxDepth != config.NoLimit && q.depth() >= q.def.MaxDepth }
+
+// next returns the message to deliver next, or nil.
+func (q *queue) next() (place, *entry) {
+	for priority := wire.MaxPriority; priority >= 0 && q.count[available] > 0; priority-- {
+		if m := q.lanes[priority].firstAvailable(); m != nil {
+			return place{q.id, uint8(priority), m.seq}, m
+		}
+	}
+	return place{}, nil
+}
+
+// oldest returns when the oldest message arrived, if there is one.
+func (q *queue) oldest() (arrived uint32, ok bool) {
+	for i := range q.lanes {
+		for m := range q.lanes[i].from(0) {
+			if !ok || m.arrived < arrived {
+				arrived, ok = m.arrived, true
+			}
+			break
+		}
+	}
+	return arrived, ok
+}
+
+func (e *Engine) laneOf(p place) (*queue, *lane) {
+	q := e.queueByID[p.queue]
+	if q == nil || p.priority > wire.MaxPriority {
+		return nil, nil
+	}
+	return q, &q.lanes[p.priority]
+}
+
+// entryAt returns the message at p, or nil.
+func (e *Engine) entryAt(p place) *entry {
+	if _, l := e.laneOf(p); l != nil {
+		return l.find(p.seq)
+	}
+	return nil
+}
+
+func (e *Engine) insert(q *queue, priority uint8, m entry) {
+	q.lanes[priority].insert(m)
+	q.count[m.state]++
+	e.lastSeq = max(e.lastSeq, m.seq)
+	if m.state == available {
+		e.offer(q, priority, m.seq)
+	}
+}
+
+// setState changes the state of m, which is the entry at p.
+func (e *Engine) setState(p place, m *entry, to state) {
+	q := e.queueByID[p.queue]
+	q.count[m.state]--
+	q.count[to]++
+	if m.state = to; to == available {
+		e.offer(q, p.priority, p.seq)
+	}
+}
+
+func (e *Engine) offer(q *queue, priority uint8, seq uint64) {
+	l := &q.lanes[priority]
+	l.cursor = min(l.cursor, seq)
+	e.stir(q)
+}
+
+// drop takes the message at p out of the index and gives up its content.
+func (e *Engine) drop(p place) (m entry, ok bool) {
+	q, l := e.laneOf(p)
+	if l == nil {
+		return m, false
+	}
+	if m, ok = l.remove(p.seq); !ok {
+		return m, false
+	}
+	q.count[m.state]--
+	e.eased = true
+	switch {
+	case !m.persistent:
+		e.memory.free(m.pos)
+	case e.log != nil:
+		e.released = append(e.released, m.ref())
+	}
+	return m, true
+}
+
+// content returns m's encoded message, valid until the next call. If it cannot
+// be read the log has failed, and qmgr is about to stop.
+func (e *Engine) content(m *entry) (encoded []byte, ok bool) {
+	if !m.persistent {
+		return e.memory.slots[m.pos], true
+	}
+	encoded, err := e.log.ReadBlob(m.ref())
+	return encoded, err == nil
+}
+
+// memory holds the non-persistent messages.
+type memory struct {
+	slots  [][]byte
+	vacant []int64
+	used   int
+}
+
+// slotOverhead stands for a message's entry and its slot.
+const slotOverhead = 64
+
+func (m *memory) fits(encoded []byte) bool { return m.used+len(encoded)+slotOverhead <= maxMemory }
+
+func (m *memory) store(encoded []byte) (slot int64) {
+	if last := len(m.vacant) - 1; last >= 0 {
+		slot, m.vacant = m.vacant[last], m.vacant[:last]
+	} else {
+		slot, m.slots = int64(len(m.slots)), append(m.slots, nil)
+	}
+	m.slots[slot] = append([]byte(nil), encoded...)
+	m.used += len(encoded) + slotOverhead
+	return slot
+}
+
+func (m *memory) free(slot int64) {
+	m.used -= len(m.slots[slot]) + slotOverhead
+	m.slots[slot], m.vacant = nil, append(m.vacant, slot)
+}

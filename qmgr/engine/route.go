@@ -1,0 +1,148 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+const maxCachedRoutes = 64
+
+// A Caller is who a session acts for.
+type Caller struct {
+	User   string // empty for nobody
+	Groups []string
+	Admin  bool
+}
+
+// authorise checks the address as the caller named it, before it is looked up.
+// A grant so covers just one route, and a refusal does not tell what exists.
+func (e *Engine) authorise(c Caller, privilege config.Privilege, address config.Address) error {
+	if c.Admin {
+		return nil
+	}
+	for _, g := range e.catalog.Grants {
+		grantee := g.Who == config.Anonymous || g.Who == c.User || slices.Contains(c.Groups, g.Who)
+		if grantee && slices.Contains(g.Privileges, privilege) && g.Queue.Covers(address) {
+			return nil
+		}
+	}
+	who := fmt.Sprintf("user %q", c.User)
+	if c.User == "" {
+		who = "a caller with no user"
+	}
+	return wire.Errorf(wire.NotAuthorised, "%s has no %s privilege on %s at %s: add a [[grant]] with who = %q, queue = %q and privileges = [%q]",
+		who, privilege, address, e.catalog.Manager.Name, cmp.Or(c.User, config.Anonymous), address, privilege)
+}
+
+// permitted parses an address and authorises its use.
+func (s *Session) permitted(text string, privilege config.Privilege) (config.Address, error) {
+	address, err := config.ParseAddress(text)
+	if err != nil {
+		return address, wire.Errorf(wire.BadName, "%v", err)
+	}
+	if address.Manager == s.e.catalog.Manager.Name {
+		address.Manager = ""
+	}
+	return address, s.e.authorise(s.caller, privilege, address)
+}
+
+// A route is where a put to some address goes.
+type route struct {
+	queue       *queue
+	destination string // set if the queue is a transmission queue
+	persistent  bool
+}
+
+// route authorises and resolves a put. The cache is cleared with each change to the catalog.
+func (s *Session) route(text string) (route, error) {
+	if r, ok := s.routes[text]; ok {
+		return r, nil
+	}
+	address, err := s.permitted(text, config.Deliver)
+	if err != nil {
+		return route{}, err
+	}
+	r, err := s.e.resolve(address, s.caller)
+	if err != nil {
+		return route{}, err
+	}
+	if len(s.routes) == maxCachedRoutes {
+		clear(s.routes)
+	}
+	s.routes[text] = r
+	return r, nil
+}
+
+func (e *Engine) resolve(address config.Address, c Caller) (r route, err error) {
+	def, isRemote := e.catalog.Queues[address.Queue]
+	isRemote = isRemote && address.Manager == "" && def.Type == config.Remote
+	way := address.Manager
+	if isRemote {
+		address = config.Address{Queue: def.RemoteQueue, Manager: def.RemoteManager}
+		way = cmp.Or(def.TransmissionQueue, def.RemoteManager)
+	}
+
+	if way == "" || way == e.catalog.Manager.Name {
+		if r.queue, err = e.localQueue(address.Queue, c); err != nil {
+			return r, err
+		}
+		if r.queue.def.Usage == config.Transmission {
+			return r, wire.Errorf(wire.WrongQueueType, "%s is a transmission queue: put to QUEUE@MANAGER, or to a remote queue, instead", address.Queue)
+		}
+	} else if r.queue, r.destination = e.queues[way], address.String(); r.queue == nil || r.queue.def.Usage != config.Transmission {
+		return r, wire.Errorf(wire.UnknownManager, "%s has no way to reach manager %s: give it one with "+
+			"`barge channel define NAME --type sender --partner %[2]s --address HOST:PORT`", e.catalog.Manager.Name, address.Manager)
+	}
+
+	if r.persistent = r.queue.def.Persistent; isRemote {
+		r.persistent = def.Persistent
+	}
+	return r, nil
+}
+
+// source authorises and resolves a get or a browse.
+func (s *Session) source(text string, privilege config.Privilege) (*queue, error) {
+	address, err := s.permitted(text, privilege)
+	if err != nil {
+		return nil, err
+	}
+	if address.Manager != "" {
+		return nil, wire.Errorf(wire.WrongQueueType, "%s is at another manager: read it there", address)
+	}
+	q, err := s.e.localQueue(address.Queue, s.caller)
+	if err == nil && q.def.Usage == config.Transmission && !s.caller.Admin {
+		return nil, wire.Errorf(wire.NotAuthorised, "%s is a transmission queue, which only an administrator may read", address)
+	}
+	return q, err
+}
+
+func (e *Engine) localQueue(name string, c Caller) (*queue, error) {
+	if q := e.queues[name]; q != nil {
+		return q, nil
+	}
+	if def, ok := e.catalog.Queues[name]; ok {
+		return nil, wire.Errorf(wire.WrongQueueType, "%s is a remote queue, and holds nothing here: its messages go to %s@%s",
+			name, def.RemoteQueue, def.RemoteManager)
+	}
+	if !c.Admin {
+		return nil, unknown(e, "queue", name, config.Objects[config.Queue]{})
+	}
+	return nil, unknown(e, "queue", name, e.catalog.Queues)
+}
+
+// unknown returns the error for a name that is not among the known.
+func unknown[T config.Queue | config.Channel](e *Engine, kind, name string, known map[string]T) error {
+	if err := config.CheckName(name); err != nil {
+		return wire.Errorf(wire.UnknownObject, "%s has no such %s: %v", e.catalog.Manager.Name, kind, err)
+	}
+	advice := fmt.Sprintf("define it with `barge %s define %s`", kind, name)
+	if nearest := config.Nearest(name, maps.Keys(known)); nearest != "" {
+		advice = "did you mean " + nearest + "? If not, " + advice
+	}
+	return wire.Errorf(wire.UnknownObject, "%s has no %s %s: %s", e.catalog.Manager.Name, kind, name, advice)
+}

@@ -1,0 +1,145 @@
+package engine
+
+import (
+	"encoding/binary"
+	"io"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// maxSequences bounds the pairs of channel and partner that a manager remembers.
+const maxSequences = 10_000
+
+type sequenceID uint32
+
+type sequenceKey struct {
+	channel, partner string
+	sending          bool
+}
+
+// A sequenceState is where one channel stands with one partner. It outlives the
+// channel's definition.
+type sequenceState struct {
+	id           sequenceID
+	key          sequenceKey
+	partnerStore wire.StoreID  // zero until they have met
+	last         wire.Position // the receiver's last, as far as this end knows
+	floor        uint64        // the highest number ever confirmed
+	lost         uint64        // confirmed messages that the receiver was found to lack
+}
+
+type sequence struct {
+	sequenceState
+	// doubt is the messages offered and not confirmed. Their positions run on
+	// from doubtFrom, since connecting settles those of earlier connections.
+	doubt     []place
+	doubtFrom wire.Position
+
+	owner *Session // the one connection that may advance it
+	hold  *hold    // why the sender last refused to carry on
+}
+
+func (seq *sequence) doubts(p wire.Position) bool {
+	return p.Connection == seq.doubtFrom.Connection && p.Number >= seq.doubtFrom.Number &&
+		p.Number-seq.doubtFrom.Number < uint64(len(seq.doubt))
+}
+
+// met reports whether the sequence has anything worth logging.
+func (seq *sequence) met() bool { return seq.partnerStore != wire.StoreID{} }
+
+func (e *Engine) addSequence(id sequenceID, key sequenceKey) *sequence {
+	seq := &sequence{sequenceState: sequenceState{id: id, key: key}}
+	e.sequences[id], e.sequenceByKey[key], e.lastSequence = seq, seq, max(e.lastSequence, id)
+	return seq
+}
+
+// senderSequence returns the state of a sender channel, or nil.
+func (e *Engine) senderSequence(def config.Channel) *sequence {
+	if def.Type != config.Sender {
+		return nil
+	}
+	return e.sequenceByKey[sequenceKey{def.Name, def.Partner, true}]
+}
+
+func (e *Engine) inDoubt(def config.Channel) int {
+	if seq := e.senderSequence(def); seq != nil {
+		return len(seq.doubt)
+	}
+	return 0
+}
+
+// A link is a session's hold on a sequence: an outbound or an inbound.
+type link interface {
+	handle(f wire.Frame) error
+	detach()
+}
+
+// ConnectChannel starts the session of a chanmgr, which can do nothing but
+// carry its own channel's messages.
+func (e *Engine) ConnectChannel(name string, peer Peer) (*Session, error) {
+	def, ok := e.catalog.Channels[name]
+	if !ok {
+		return nil, unknown(e, "channel", name, e.catalog.Channels)
+	}
+	s, err := e.Connect(Caller{User: def.User}, peer)
+	if err == nil {
+		s.channel = &def
+	}
+	return s, err
+}
+
+func (s *Session) handleChannel(f wire.Frame) error {
+	if s.link != nil {
+		return s.link.handle(f)
+	}
+	attach, ok := f.(*wire.Attach)
+	if !ok {
+		return wire.Unexpected(f)
+	}
+	seq, err := s.claim(attach.Partner)
+	if err != nil {
+		return err
+	}
+	if seq.key.sending {
+		return s.attachOutbound(seq)
+	}
+	return s.attachInbound(seq, attach.Store)
+}
+
+// claim fences the partner's earlier connection: nothing that it has yet to
+// deliver to this engine will count.
+func (s *Session) claim(partner string) (*sequence, error) {
+	e, def := s.e, s.channel
+	if config.CheckName(partner) != nil || def.Partner != "" && partner != def.Partner {
+		return nil, wire.Errorf(wire.WrongPartner, "channel %s is not for manager %.64q", def.Name, partner)
+	}
+	key := sequenceKey{def.Name, partner, def.Type == config.Sender}
+	if seq := e.sequenceByKey[key]; seq != nil && seq.owner != nil {
+		seq.owner.fail(wire.Errorf(wire.Replaced, "a newer connection between the same two managers has replaced this one: "+
+			"if that keeps happening, two managers are using one name"))
+	}
+	seq := e.sequenceByKey[key]
+	if seq == nil {
+		if len(e.sequences) >= maxSequences {
+			return nil, wire.Errorf(wire.TooManyHandles, "%s has met %d partners, which is the limit", e.catalog.Manager.Name, maxSequences)
+		}
+		seq = e.addSequence(e.lastSequence+1, key)
+		e.setLimits(e.catalog, e.catalogSize)
+	}
+	seq.owner = s
+	return seq, nil
+}
+
+func (e *Engine) disown(seq *sequence) {
+	if seq.owner = nil; !seq.met() && seq.hold == nil {
+		delete(e.sequences, seq.id)
+		delete(e.sequenceByKey, seq.key)
+	}
+}
+
+func (e *Engine) newConnectionID() (uint64, error) {
+	var id [8]byte
+	_, err := io.ReadFull(e.env.Random, id[:])
+	return binary.BigEndian.Uint64(id[:]), err
+}

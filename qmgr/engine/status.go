@@ -1,0 +1,119 @@
+package engine
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/admin"
+)
+
+// QueueStatus describes a queue.
+func (e *Engine) QueueStatus(name string) (admin.QueueStatus, error) {
+	def, ok := e.catalog.Queues[name]
+	if !ok {
+		return admin.QueueStatus{}, unknown(e, "queue", name, e.catalog.Queues)
+	}
+	return e.queueStatus(def), nil
+}
+
+// Queues describes every queue.
+func (e *Engine) Queues() (all []admin.QueueStatus) {
+	for _, def := range e.catalog.Queues.Sorted() {
+		all = append(all, e.queueStatus(def))
+	}
+	return all
+}
+
+func (e *Engine) queueStatus(def config.Queue) admin.QueueStatus {
+	status := admin.QueueStatus{Queue: def}
+	if q := e.queues[def.Name]; q != nil {
+		status.Depth, status.Held = q.depth(), q.depth()-q.count[available]
+		if arrived, ok := q.oldest(); ok {
+			status.OldestAgeSeconds = max(0, e.env.Now().Unix()-int64(arrived))
+		}
+	}
+	return status
+}
+
+// ChannelStatus describes a channel, all but its Link, which only chanmgr knows.
+func (e *Engine) ChannelStatus(name string) (admin.ChannelStatus, error) {
+	def, ok := e.catalog.Channels[name]
+	if !ok {
+		return admin.ChannelStatus{}, unknown(e, "channel", name, e.catalog.Channels)
+	}
+	return e.channelStatus(def), nil
+}
+
+// Channels describes every channel.
+func (e *Engine) Channels() (all []admin.ChannelStatus) {
+	for _, def := range e.catalog.Channels.Sorted() {
+		all = append(all, e.channelStatus(def))
+	}
+	return all
+}
+
+func (e *Engine) channelStatus(def config.Channel) admin.ChannelStatus {
+	status := admin.ChannelStatus{Channel: def}
+	if def.Type == config.Sender {
+		status.Backlog = e.queues[def.Serves()].depth()
+	}
+	if seq := e.senderSequence(def); seq != nil {
+		status.InDoubt, status.LostByPartner = int64(len(seq.doubt)), seq.lost
+	}
+	return status
+}
+
+// Health sums up the store and the queues.
+func (e *Engine) Health() admin.ManagerHealth {
+	health := admin.ManagerHealth{Name: e.catalog.Manager.Name, Attention: e.KeptObjects()}
+	attend := func(format string, args ...any) {
+		health.Attention = append(health.Attention, fmt.Sprintf(format, args...))
+	}
+	var full error
+	if health.DiskBytes, full = e.log.Usage(); full != nil {
+		attend("%v", full)
+	}
+	served := map[string]bool{}
+	for _, def := range e.catalog.Channels {
+		if def.Type == config.Sender {
+			served[def.Serves()] = true
+		}
+	}
+	for _, q := range e.Queues() {
+		health.Messages += q.Depth
+		age := time.Duration(q.OldestAgeSeconds) * time.Second
+		switch {
+		case q.Depth == 0:
+		case q.Name == e.catalog.Manager.DeadLetterQueue:
+			attend("there are %d dead letters: see why with `barge browse %s --all --json`", q.Depth, q.Name)
+		case q.Usage == config.Transmission && !served[q.Name]:
+			attend("transmission queue %s holds %d messages and no channel serves it: define a sender channel", q.Name, q.Depth)
+		case e.queues[q.Name].full():
+			attend("queue %s is full at %d messages: take some off it, or raise its max_depth", q.Name, q.Depth)
+		case q.WarnDepth > 0 && q.Depth >= q.WarnDepth:
+			attend("queue %s holds %d messages, and its warn_depth is %d: see to its consumer", q.Name, q.Depth, q.WarnDepth)
+		case q.WarnAge > 0 && age >= time.Duration(q.WarnAge):
+			attend("queue %s has a message %s old, and its warn_age is %s: see to its consumer", q.Name, age, q.WarnAge)
+		}
+	}
+	return health
+}
+
+// KeptObjects describes what has left the definitions and cannot go yet.
+func (e *Engine) KeptObjects() []string {
+	kept := []string{}
+	for _, q := range inOrder(e.queueByID) {
+		if q.def.Source == config.Kept && q.depth() > 0 {
+			kept = append(kept, fmt.Sprintf("queue %s is no longer defined, but is kept for its %d messages: take them, or run `barge queue delete %[1]s --purge`",
+				q.def.Name, q.depth()))
+		}
+	}
+	for _, def := range e.catalog.Channels.Sorted() {
+		if def.Source == config.Kept {
+			kept = append(kept, fmt.Sprintf("channel %s is no longer defined, but was kept for messages in doubt: once it has none, run `barge channel delete %[1]s`",
+				def.Name))
+		}
+	}
+	return kept
+}
