@@ -1,0 +1,142 @@
+// Package chanmgr is the process that runs one channel. It dials the partner, or
+// takes partners' connections from a listener, and joins each to qmgr.
+package chanmgr
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/bargemq/barge/chanmgr/protocol"
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/control"
+	"github.com/bargemq/barge/ipc/handoff"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+const (
+	dialTimeout = 30 * time.Second
+	// The pause between attempts doubles, and attempts never end.
+	firstRetry   = 50 * time.Millisecond
+	longestRetry = 10 * time.Second
+	maxPartners  = 2000 // at once, on one listening channel
+)
+
+type channel struct {
+	protocol.End
+	child    *control.Child
+	status   *status
+	partners atomic.Int64
+}
+
+// Run runs the channel until ctx ends.
+func Run(ctx context.Context, child *control.Child) error {
+	def, manager, err := control.Definition[config.Channel](ctx, child)
+	if err != nil {
+		return err
+	}
+	handed, err := child.Socket(0)
+	if err != nil {
+		return err
+	}
+	c := &channel{End: protocol.End{Manager: manager, Channel: def}, child: child, status: newStatus(def, child.Log)}
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	workers.Go(func() { c.status.keepReporting(ctx, child) })
+	if def.Address != "" {
+		workers.Go(func() { c.keepDialling(ctx) })
+	}
+	child.Ready()
+	control.Serve(ctx, handed, child.Log, func(via net.Conn) { c.accept(ctx, via) })
+	return nil
+}
+
+func (c *channel) keepDialling(ctx context.Context) {
+	for pause := firstRetry; ; pause = min(2*pause, longestRetry) {
+		ran, err := c.dial(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if c.status.failed(err); ran {
+			pause = firstRetry
+		}
+		// Jittered, so that many sites do not come back as one.
+		if !sleep(ctx, pause/2+rand.N(pause/2)) {
+			return
+		}
+	}
+}
+
+// dial makes one connection and runs it until it fails.
+func (c *channel) dial(ctx context.Context) (ran bool, err error) {
+	address := config.WithPort(c.Channel.Address)
+	greeting, cancel := context.WithTimeoutCause(ctx, dialTimeout, fmt.Errorf("no answer in %s", dialTimeout))
+	defer cancel()
+	conn, err := new(net.Dialer).DialContext(greeting, "tcp", address)
+	if err != nil {
+		return false, fmt.Errorf("cannot reach %s at %s: %w: check that it is running and listens there", c.Channel.Partner, address, bare(err))
+	}
+	defer func() { _ = conn.Close() }()
+	welcome, err := wire.Greet(greeting, conn, c.Hello())
+	if _, refused := errors.AsType[*wire.Error](err); refused {
+		return false, fmt.Errorf("cannot connect to %s at %s: %.1024s", c.Channel.Partner, address, err.Error())
+	} else if err != nil {
+		return false, fmt.Errorf("%s at %s did not answer: %w", c.Channel.Partner, address, bare(err))
+	}
+	terms, err := c.Welcomed(welcome)
+	if err != nil {
+		wire.Refuse(conn, err)
+		return false, err
+	}
+	return c.runLink(ctx, conn, terms)
+}
+
+// bare drops the addresses from a network error. They hold a port that differs
+// each time, and would make one lasting fault look like many.
+func bare(err error) error {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Err
+	}
+	return err
+}
+
+func (c *channel) accept(ctx context.Context, via net.Conn) {
+	conn, note, err := handoff.Receive(via)
+	if err != nil {
+		return // the listener died in passing it, and the partner will dial again
+	}
+	defer func() { _ = conn.Close() }()
+	defer c.partners.Add(-1)
+	terms, welcome, err := c.admit(conn.RemoteAddr(), note.Hello, c.partners.Add(1))
+	if err != nil {
+		c.status.refused(err)
+		wire.Refuse(conn, err)
+		return
+	}
+	if _, err = conn.Write(wire.Append(nil, welcome)); err == nil {
+		_, err = c.runLink(ctx, conn, terms)
+	}
+	if ctx.Err() == nil {
+		c.status.failed(bare(err))
+	}
+}
+
+func (c *channel) admit(from net.Addr, hello wire.Hello, partners int64) (terms protocol.Terms, welcome *wire.Welcome, err error) {
+	switch {
+	case c.Channel.Address != "":
+		err = wire.Errorf(wire.WrongPartner, "channel %s has an address at both ends: remove it at the end that is to listen", c.Channel.Name)
+	case !c.Channel.Allow.Contains(from):
+		host, _, _ := net.SplitHostPort(fmt.Sprint(from))
+		err = wire.Errorf(wire.NotAuthorised, "channel %s at %s does not allow %s: add it to the channel's allow list there", c.Channel.Name, c.Manager, host)
+	case partners > maxPartners:
+		err = wire.Errorf(wire.TooManyConns, "channel %s at %s has %d connections, which is its limit: spread the partners over more channels", c.Channel.Name, c.Manager, maxPartners)
+	default:
+		return c.Admit(hello)
+	}
+	return terms, nil, err
+}

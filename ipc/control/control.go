@@ -1,0 +1,166 @@
+// Package control is the whole agreement between the supervisor and its children.
+//
+// A child is started with --dir, --name and --generation, and these descriptors:
+//
+//	3   its own executable, which it closes
+//	4   its lifeline, one end of a socket pair
+//	5…  the listening sockets of its role, which the supervisor also keeps
+//
+// Down the lifeline comes the id of the manager's control queue, again whenever
+// that has to be made afresh; end of file means that the supervisor is gone. Up
+// it go a failing child's last words, as a wire.Done.
+//
+// The control queue is a System V queue. Reports to the supervisor have type 1,
+// and orders have the child's generation as their type. A generation is used for
+// one process only, so a message that outlives its process is ignored. Reports
+// state facts, not changes, so one lost with a removed queue does no harm.
+package control
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io/fs"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/home"
+	"github.com/bargemq/barge/ipc/sysv"
+)
+
+const (
+	// BeatInterval is how often a child reports.
+	BeatInterval = 2 * time.Second
+	// ExitNoRetry is the exit status of a child that would only fail again.
+	ExitNoRetry = 78
+
+	// ExecutableFD is the first descriptor that a child inherits.
+	ExecutableFD  = 3
+	lifelineFD    = 4
+	firstSocketFD = 5
+
+	queueMode  = 0o600
+	reportType = 1
+	maxMessage = 1024
+)
+
+// A Generation identifies one run of one child. It is above reportType.
+type Generation int64
+
+// A Report is a child's heartbeat.
+type Report struct {
+	Generation Generation `json:"generation"`
+	Ready      bool       `json:"ready,omitempty"`
+	Want       *Want      `json:"want,omitempty"` // from qmgr only
+}
+
+// A Want is one member of the set of processes that the catalog calls for.
+type Want struct {
+	Spec
+	Revision uint64 `json:"revision"` // of the catalog
+	Total    int    `json:"total"`    // members in the set, qmgr included
+}
+
+// A Spec describes a process. When it changes the process is replaced.
+type Spec struct {
+	Role    admin.Role `json:"role"`
+	Name    string     `json:"name"`
+	Address string     `json:"address,omitempty"` // for a listener
+	Digest  uint64     `json:"digest,omitempty"`  // of its definition
+}
+
+// An Order is the supervisor's word to a child.
+type Order string
+
+// The orders.
+const (
+	Stop    Order = "stop"
+	StopNow Order = "stop now" // without waiting for clients
+	Reload  Order = "reload"
+)
+
+// A Queue is a manager's control queue.
+type Queue struct{ ID sysv.Queue }
+
+// KeyOf returns the key of a directory's control queue.
+func KeyOf(dir home.Dir) (sysv.Key, error) {
+	var stat unix.Stat_t
+	if err := unix.Stat(string(dir), &stat); err != nil {
+		return 0, &fs.PathError{Op: "stat", Path: string(dir), Err: err}
+	}
+	hash := fnv.New32a()
+	_, _ = fmt.Fprintf(hash, "barge control %d %d", stat.Dev, stat.Ino)
+	return sysv.Key(hash.Sum32() | 1), nil
+}
+
+// CreateQueue replaces the queue that a killed manager may have left under key.
+// If the key is someone else's, the new queue goes without one.
+func CreateQueue(key sysv.Key) (Queue, error) {
+	RemoveLeftover(key)
+	id, err := sysv.Create(key, queueMode)
+	if errors.Is(err, fs.ErrExist) {
+		id, err = sysv.Create(sysv.Private, queueMode)
+	}
+	if errors.Is(err, unix.ENOSPC) {
+		err = fmt.Errorf("the host has as many System V queues as kernel.msgmni allows: remove some, or raise it: %w", err)
+	}
+	return Queue{id}, err
+}
+
+// RemoveLeftover removes the queue under key if it is one that this user's
+// supervisor made. The caller holds the directory's lock.
+func RemoveLeftover(key sysv.Key) {
+	if id, err := sysv.Open(key); err == nil {
+		if info, err := id.Stat(); err == nil && info == (sysv.Info{Creator: uint32(os.Geteuid()), Mode: queueMode}) {
+			_ = id.Remove() // a child of the old supervisor may get there first
+		}
+	}
+}
+
+// Announce tells the child at the other end of lifeline to use q.
+func (q Queue) Announce(lifeline *os.File) error {
+	return binary.Write(lifeline, binary.BigEndian, q.ID)
+}
+
+// NextReport waits for a report.
+func (q Queue) NextReport() (Report, error) {
+	for {
+		data, err := q.ID.Receive(reportType, maxMessage, sysv.Block)
+		var report Report
+		if err != nil || json.Unmarshal(data, &report) == nil {
+			return report, err
+		}
+	}
+}
+
+// Order never blocks, so it may fail, and the supervisor repeats it.
+func (q Queue) Order(child Generation, order Order) error {
+	return q.ID.Send(int64(child), []byte(order), sysv.NoWait)
+}
+
+// DropOrders discards what a child did not live to read.
+func (q Queue) DropOrders(child Generation) {
+	for {
+		if _, err := q.ID.Receive(int64(child), maxMessage, sysv.NoWait); err != nil {
+			return
+		}
+	}
+}
+
+func (q Queue) report(r Report) error {
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	return q.ID.Send(reportType, data, sysv.Block)
+}
+
+func (q Queue) nextOrder(child Generation) (Order, error) {
+	data, err := q.ID.Receive(int64(child), maxMessage, sysv.Block)
+	return Order(data), err
+}

@@ -1,0 +1,49 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/rs/zerolog"
+)
+
+// ListenTCP opens a listener's port.
+func ListenTCP(ctx context.Context, spec Spec) (*net.TCPListener, error) {
+	l, err := new(net.ListenConfig).Listen(ctx, "tcp", spec.Address)
+	if err == nil {
+		return l.(*net.TCPListener), nil
+	}
+	advice := "correct its address"
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		advice = "stop the program that has the port, or choose another"
+	case errors.Is(err, syscall.EACCES):
+		advice = "choose a port above 1023"
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		err = errno
+	}
+	return nil, fmt.Errorf("listener %s cannot listen on %s: %w: %s", spec.Name, spec.Address, err, advice)
+}
+
+// Serve runs handle on each connection that l accepts, until ctx ends. It then
+// closes l and waits for the handlers, which must watch ctx themselves.
+func Serve(ctx context.Context, l net.Listener, log zerolog.Logger, handle func(net.Conn)) {
+	defer context.AfterFunc(ctx, func() { _ = l.Close() })()
+	var handlers sync.WaitGroup
+	defer handlers.Wait()
+	for log := Sparingly(log); ctx.Err() == nil; {
+		conn, err := l.Accept()
+		if err == nil {
+			handlers.Go(func() { handle(conn) })
+		} else if ctx.Err() == nil {
+			log.Error().Err(err).Msg("cannot accept a connection")
+			time.Sleep(100 * time.Millisecond) // out of descriptors, most likely
+		}
+	}
+}

@@ -1,0 +1,82 @@
+// Package handoff passes an accepted TCP connection from a listener to the
+// process that will serve it, so that no byte of it is relayed.
+//
+// The listener connects to that process's socket, sends the descriptor with a
+// Note, and closes.
+package handoff
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bargemq/barge/ipc/codec"
+	"github.com/bargemq/barge/ipc/home"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+const maxNote = 8 << 10
+
+// A Note is what the listener learned of a connection.
+type Note struct {
+	Listener string
+	Hello    wire.Hello
+}
+
+// Fields implements codec.Value.
+func (n *Note) Fields(c *codec.Codec) {
+	c.String(&n.Listener)
+	c.Nested(&n.Hello)
+}
+
+// Send passes conn on. If its process is restarting, conn waits in the socket.
+// The caller still closes its own copy.
+func Send(ctx context.Context, dir home.Dir, to home.Socket, conn *net.TCPConn, note Note) error {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return err
+	}
+	via, err := dir.Dial(ctx, to)
+	if err != nil {
+		return err
+	}
+	var sendErr error
+	err = raw.Control(func(fd uintptr) {
+		_, _, sendErr = via.WriteMsgUnix(new(codec.Codec).Append(nil, &note), unix.UnixRights(int(fd)), nil)
+	})
+	return errors.Join(err, sendErr, via.Close())
+}
+
+// Receive takes the connection that comes over via, and closes via.
+func Receive(via net.Conn) (conn net.Conn, note Note, err error) {
+	defer func() { _ = via.Close() }()
+	if err := via.SetReadDeadline(time.Now().Add(wire.GreetingTimeout)); err != nil {
+		return nil, note, err
+	}
+	data, rights := make([]byte, maxNote), make([]byte, unix.CmsgSpace(4))
+	n, rightsSize, _, _, err := via.(*net.UnixConn).ReadMsgUnix(data, rights)
+	if err != nil {
+		return nil, note, err
+	}
+	messages, err := unix.ParseSocketControlMessage(rights[:rightsSize])
+	if err != nil || len(messages) != 1 {
+		return nil, note, errors.Join(io.ErrUnexpectedEOF, err)
+	}
+	fds, err := unix.ParseUnixRights(&messages[0])
+	if err != nil || len(fds) == 0 {
+		return nil, note, fmt.Errorf("no descriptor came: %w", errors.Join(io.ErrUnexpectedEOF, err))
+	}
+	f := os.NewFile(uintptr(fds[0]), "handoff")
+	defer func() { _ = f.Close() }()
+	if err := new(codec.Codec).Decode(data[:n], &note); err != nil {
+		return nil, note, err
+	}
+	conn, err = net.FileConn(f)
+	return conn, note, err
+}

@@ -1,0 +1,173 @@
+package qmgr
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// An answer is the items for a command, before they have its number.
+type answer func(request uint64) ([]wire.Frame, error)
+
+func many[T any](items []T) answer {
+	return func(request uint64) ([]wire.Frame, error) { return admin.Items(request, items...) }
+}
+
+func one[T any](item T, err error) (answer, error) { return many([]T{item}), err }
+
+func (c *conn) command(f *wire.Command) {
+	var frames []wire.Frame
+	request, err := admin.Parse(f)
+	if err == nil {
+		var items answer
+		if items, err = c.execute(request); err == nil {
+			frames, err = items(f.Request)
+		}
+	}
+	c.server.Lock()
+	defer c.server.Unlock()
+	for _, item := range append(frames, wire.Outcome(f.Request, asRefusal(err))) {
+		c.Send(item, c.server.engine.Written())
+	}
+}
+
+// asRefusal gives mistakes in definitions their reason.
+func asRefusal(err error) error {
+	if _, ok := errors.AsType[config.Problems](err); ok {
+		return wire.Errorf(wire.BadDefinition, "%v", err)
+	}
+	return err
+}
+
+func (c *conn) execute(r admin.Request) (answer, error) {
+	s := c.server
+	switch {
+	case c.hello.Role != wire.RoleClient:
+		return c.executeForChild(r)
+	case !c.caller.Admin:
+		return nil, wire.Errorf(wire.NotAuthorised, "only an administrator may do that: run it as root or as the owner of the manager's directory")
+	}
+	var changed admin.Changed
+	var err error
+	switch r.Verb {
+	case admin.Reload:
+		changed, err = s.declare(false)
+	case admin.DefineQueue, admin.AlterQueue, admin.DeleteQueue:
+		changed, err = s.editQueue(r)
+	case admin.DefineChannel, admin.AlterChannel, admin.DeleteChannel:
+		changed, err = s.editChannel(r)
+	case admin.ClearQueue, admin.ResolveChannel:
+		changed, err = s.disposeOfMessages(r)
+	default:
+		return s.describe(r)
+	}
+	if err == nil {
+		s.child.Log.Info().Str("user", c.caller.User).Str("command", string(r.Verb)).Strs("changes", changed.Changes).Msg("carried out a command")
+	}
+	return one(changed, err)
+}
+
+func (s *server) disposeOfMessages(r admin.Request) (admin.Changed, error) {
+	s.Lock()
+	defer s.Unlock()
+	if r.Verb == admin.ResolveChannel {
+		n, err := s.engine.Resolve(r.Name, r.Resend)
+		if r.Resend {
+			return changed(fmt.Sprintf("channel %s will send %d messages again", r.Name, n)), err
+		}
+		return changed(fmt.Sprintf("dead-lettered %d messages of channel %s", n, r.Name)), err
+	}
+	n, err := s.engine.Clear(r.Name)
+	if err != nil {
+		return admin.Changed{}, err
+	}
+	result := changed(fmt.Sprintf("deleted %d messages from queue %s", n, r.Name))
+	q, err := s.engine.QueueStatus(r.Name)
+	if q.Depth > 0 {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("%d stay, as they are held by a program or in doubt on a channel", q.Depth))
+	}
+	return result, err
+}
+
+func changed(lines ...string) admin.Changed {
+	return admin.Changed{Changes: append([]string{}, lines...), Warnings: []string{}}
+}
+
+func (s *server) describe(r admin.Request) (answer, error) {
+	s.Lock()
+	defer s.Unlock()
+	switch r.Verb {
+	case admin.Health:
+		return one(s.health(), nil)
+	case admin.ListQueues:
+		return many(s.engine.Queues()), nil
+	case admin.ShowQueue:
+		return one(s.engine.QueueStatus(r.Name))
+	case admin.ListChannels:
+		return many(s.channels()), nil
+	case admin.ShowChannel:
+		status, err := s.engine.ChannelStatus(r.Name)
+		status.Link = s.link(r.Name)
+		return one(status, err)
+	default:
+		return nil, admin.UnknownVerb(r.Verb)
+	}
+}
+
+func (s *server) channels() []admin.ChannelStatus {
+	all := s.engine.Channels()
+	for i := range all {
+		all[i].Link = s.link(all[i].Name)
+	}
+	return all
+}
+
+func (s *server) health() admin.ManagerHealth {
+	health := s.engine.Health()
+	for _, c := range s.channels() {
+		switch {
+		case c.State == admin.Retrying || c.State == admin.Paused:
+			health.Attention = append(health.Attention, fmt.Sprintf("channel %s is %s: %s", c.Name, c.State, c.LastError))
+		case c.State == admin.Inactive && c.Backlog > 0:
+			health.Attention = append(health.Attention, fmt.Sprintf("channel %s has %d messages waiting for %s to dial in: check the channel there", c.Name, c.Backlog, c.Partner))
+		}
+	}
+	return health
+}
+
+// A reportedLink holds only while the chanmgr that reported it stays connected.
+type reportedLink struct {
+	admin.Link
+	from *conn
+}
+
+func (s *server) link(channel string) admin.Link {
+	if reported, ok := s.links[channel]; ok {
+		return reported.Link
+	}
+	return admin.Link{State: admin.Starting}
+}
+
+func (c *conn) executeForChild(r admin.Request) (answer, error) {
+	s, name := c.server, c.hello.Name
+	s.Lock()
+	defer s.Unlock()
+	catalog, _ := s.engine.Catalog()
+	switch isChannel := c.hello.Role == wire.RoleChannel; {
+	case r.Verb == admin.OwnDefinition && isChannel:
+		status, err := s.engine.ChannelStatus(name)
+		return one(status.Channel, err)
+	case r.Verb == admin.OwnDefinition:
+		if def, ok := catalog.Listeners[name]; ok {
+			return one(def, nil)
+		}
+		return nil, wire.Errorf(wire.UnknownObject, "listener %s is no longer defined", name)
+	case r.Verb == admin.ReportLink && isChannel:
+		s.links[name] = reportedLink{r.Link, c}
+		return many([]admin.Link{}), nil
+	}
+	return nil, wire.Errorf(wire.NotAuthorised, "a process in this role may not do that")
+}

@@ -1,0 +1,165 @@
+package qmgr
+
+import (
+	"context"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/engine"
+	"github.com/bargemq/barge/qmgr/store"
+)
+
+// farewellTime is how long an ending connection gets to take its last frames.
+const farewellTime = 2 * time.Second
+
+// A conn is one connection, and the engine's Peer for it.
+type conn struct {
+	server *server
+	socket net.Conn
+	hello  wire.Hello
+	caller engine.Caller
+	writer *wire.Writer
+	gate   atomic.Uint64 // the last commit that a queued frame depends on
+
+	// Under the server's lock.
+	session *engine.Session // nil for a listener, which may only ask
+	wakeDue bool
+}
+
+func (s *server) serveConn(ctx context.Context, socket net.Conn, hello wire.Hello, caller engine.Caller) {
+	c := &conn{server: s, socket: socket, hello: hello, caller: caller, writer: wire.NewWriter()}
+	if err := c.open(); err != nil {
+		wire.Refuse(socket, err)
+		return
+	}
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		_ = c.writer.Run(c) // if the peer has gone, the reader will see it
+	}()
+	stop := context.AfterFunc(ctx, func() { _ = socket.SetReadDeadline(time.Now()) })
+	err := c.read(ctx)
+	stop()
+
+	c.close(err)
+	_ = socket.SetWriteDeadline(time.Now().Add(farewellTime))
+	<-written
+	wire.Hangup(socket)
+}
+
+func (c *conn) open() (err error) {
+	s := c.server
+	s.Lock()
+	defer s.Unlock()
+	switch c.hello.Role {
+	case wire.RoleClient:
+		c.session, err = s.engine.Connect(c.caller, c)
+	case wire.RoleChannel:
+		c.session, err = s.engine.ConnectChannel(c.hello.Name, c)
+	case wire.RoleListener:
+	default:
+		err = wire.Errorf(wire.ProtocolError, "a channel must connect to a listener's port")
+	}
+	if err == nil {
+		catalog, _ := s.engine.Catalog()
+		c.Send(&wire.Welcome{Version: wire.Version, Manager: catalog.Manager.Name}, 0)
+	}
+	return err
+}
+
+func (c *conn) close(cause error) {
+	s := c.server
+	s.Lock()
+	defer s.Unlock()
+	if c.session != nil {
+		c.session.Close()
+	}
+	if s.links[c.hello.Name].from == c {
+		delete(s.links, c.hello.Name)
+	}
+	if wire.ReasonOf(cause) == wire.ProtocolError {
+		c.Send(wire.Outcome(0, cause), 0)
+	}
+	c.writer.Close()
+}
+
+// read handles frames until the connection ends. It returns an error only if
+// the peer has yet to be told of it.
+func (c *conn) read(ctx context.Context) error {
+	reader := wire.NewReader(c.socket)
+	for {
+		f, err := reader.Next()
+		if err != nil {
+			return err
+		}
+		if _, isCommand := f.(*wire.Command); !isCommand {
+			if f, err = c.handleArrived(f, reader); err != nil {
+				return err
+			}
+		}
+		if command, isCommand := f.(*wire.Command); isCommand {
+			c.command(command)
+		}
+		// A peer that writes faster than the disk, or does not read, holds up only itself.
+		if c.server.log.Pace() != nil || c.writer.AwaitRoom(ctx) != nil {
+			return nil
+		}
+	}
+}
+
+// handleArrived gives the engine f and the frames that arrived with it. It stops
+// at a Command, which it returns, since that takes the lock for itself.
+func (c *conn) handleArrived(f wire.Frame, reader *wire.Reader) (command wire.Frame, err error) {
+	c.server.Lock()
+	defer c.server.Unlock()
+	if c.session == nil {
+		return nil, wire.Unexpected(f)
+	}
+	for {
+		if c.session.Handle(f) != nil {
+			return nil, net.ErrClosed // the engine has said why
+		}
+		if !reader.Ready() || c.writer.Congested() {
+			return nil, nil
+		}
+		if f, err = reader.Next(); err != nil {
+			return nil, err
+		}
+		if _, isCommand := f.(*wire.Command); isCommand {
+			return f, nil
+		}
+	}
+}
+
+// Send implements engine.Peer. The caller holds the server's lock.
+func (c *conn) Send(f wire.Frame, after store.Index) {
+	if uint64(after) > c.gate.Load() {
+		c.gate.Store(uint64(after))
+	}
+	if c.writer.Queue(f); !c.wakeDue {
+		c.wakeDue = true
+		c.server.toWake = append(c.server.toWake, c)
+	}
+}
+
+// Congested implements engine.Peer.
+func (c *conn) Congested() bool { return c.writer.Congested() }
+
+// Write is the only way out to the peer. The gate rose before these frames were
+// queued, so none of them leaves ahead of the commit that it depends on.
+func (c *conn) Write(frames []byte) (int, error) {
+	if err := c.server.log.Sync(store.Index(c.gate.Load())); err != nil {
+		return 0, err
+	}
+	n, err := c.socket.Write(frames)
+	if err == nil && len(frames) >= wire.CongestedAt {
+		c.server.Lock()
+		defer c.server.Unlock()
+		if c.session != nil {
+			c.session.Drained()
+		}
+	}
+	return n, err
+}

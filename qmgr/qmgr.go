@@ -1,0 +1,193 @@
+// Package qmgr is the process that owns a manager's data. It connects the
+// engine to sockets, the clock and the disk.
+//
+// Each connection has a reader and a writer. The reader takes the engine's lock
+// once for all the frames that have arrived. The writer syncs the log as far as
+// its frames require before it sends them, and so does the group commit.
+package qmgr
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/bargemq/barge/ipc/control"
+	"github.com/bargemq/barge/ipc/home"
+	"github.com/bargemq/barge/qmgr/engine"
+	"github.com/bargemq/barge/qmgr/store"
+)
+
+const (
+	// quiesceTime is how long a stop waits for clients to finish what they hold.
+	quiesceTime = 10 * time.Second
+	// lazySync bounds how long a change that nobody waits for goes unsynced.
+	// Mostly it shares the sync of one that somebody does.
+	lazySync = 10 * time.Millisecond
+	// fullDiskRetry is how often a full disk is tried for room.
+	fullDiskRetry = time.Second
+)
+
+type server struct {
+	child *control.Child
+	log   *store.Log
+	doors doors
+
+	mu        sync.Mutex // taken through Lock and Unlock
+	engine    *engine.Engine
+	links     map[string]reportedLink // by channel
+	toWake    []*conn
+	syncTimer *time.Timer
+	syncArmed bool
+	idle      chan struct{} // set while quiescing; closed when no client is busy
+}
+
+// Run recovers the store and serves until ctx ends or the store fails.
+func Run(ctx context.Context, child *control.Child) error {
+	err := run(ctx, child)
+	if _, damaged := errors.AsType[*store.DamageError](err); damaged {
+		return control.NoRetry{Err: fmt.Errorf("%w: the files in %s have been left as they are; copy them before you repair or restore anything", err, child.Dir.Data())}
+	}
+	return err
+}
+
+func run(ctx context.Context, child *control.Child) (err error) {
+	lock, err := home.TryLock(child.Dir.DataLock())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Close() }()
+
+	started := time.Now()
+	s := &server{child: child, links: map[string]reportedLink{}}
+	if s.engine, err = engine.Open(store.Dir(child.Dir.Data()), engine.Env{Now: time.Now, Random: rand.Reader, Logger: child.Log}); err != nil {
+		return err
+	}
+	s.log = s.engine.Log()
+	s.syncTimer = time.AfterFunc(lazySync, s.syncLazily)
+	child.Log.Info().Int64("messages", s.engine.Health().Messages).Int64("took_ms", time.Since(started).Milliseconds()).Msg("opened the store")
+	if err := s.start(); err != nil {
+		return err
+	}
+	if err := s.serve(ctx); err != nil {
+		return err
+	}
+	s.syncTimer.Stop()
+	return s.log.Close()
+}
+
+// start applies barge.toml when the manager starts, and not when qmgr alone does.
+func (s *server) start() (err error) {
+	if s.doors, err = newDoors(s.child.Dir); err != nil {
+		return err
+	}
+	if s.child.First {
+		if _, err := s.declare(true); err != nil {
+			return err
+		}
+	}
+	return s.publish()
+}
+
+func (s *server) serve(stopped context.Context) error {
+	local, err := s.child.Socket(0)
+	if err != nil {
+		return err
+	}
+	handed, err := s.child.Socket(1)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(stopped))
+	defer cancel()
+	var workers sync.WaitGroup
+	workers.Go(func() { control.Serve(ctx, local, s.child.Log, func(c net.Conn) { s.serveLocal(ctx, c) }) })
+	workers.Go(func() { control.Serve(ctx, handed, s.child.Log, func(c net.Conn) { s.serveHanded(ctx, c) }) })
+	maintenance := make(chan error, 1)
+	go func() { maintenance <- s.maintain(ctx) }()
+	s.child.Ready()
+
+	for {
+		// A failure ends the process there and then: nothing more may be confirmed.
+		select {
+		case <-s.log.Failed():
+			return s.log.Err()
+		case err := <-maintenance:
+			return err
+		case <-s.child.Reloads:
+			if _, err := s.declare(false); err != nil {
+				s.child.Log.Error().Err(err).Msg("cannot reload: the old definitions stay")
+			}
+		case <-stopped.Done():
+			s.quiesce()
+			cancel()
+			workers.Wait()
+			return <-maintenance
+		}
+	}
+}
+
+func (s *server) quiesce() {
+	idle := make(chan struct{})
+	s.Lock()
+	s.engine.Quiesce()
+	s.idle = idle
+	s.Unlock()
+	select {
+	case <-idle:
+	case <-s.child.Hurry.Done():
+	case <-time.After(quiesceTime):
+		s.child.Log.Warn().Msg("clients are still busy: backing out what they hold")
+	}
+}
+
+func (s *server) maintain(ctx context.Context) error {
+	for {
+		var retry <-chan time.Time
+		if _, full := s.log.Usage(); full != nil {
+			retry = time.After(fullDiskRetry)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-s.log.Untidy():
+		case <-retry:
+		}
+		if err := s.engine.Maintain(s); err != nil {
+			return err
+		}
+	}
+}
+
+// Lock gives the caller the engine.
+func (s *server) Lock() { s.mu.Lock() }
+
+// Unlock finishes what the caller's work has set in motion, and lets go.
+func (s *server) Unlock() {
+	defer s.mu.Unlock()
+	s.engine.Dispatch()
+	for i, c := range s.toWake {
+		c.wakeDue, s.toWake[i] = false, nil
+		c.writer.Wake()
+	}
+	s.toWake = s.toWake[:0]
+	if !s.syncArmed && !s.log.Synced(s.engine.Written()) {
+		s.syncArmed = true
+		s.syncTimer.Reset(lazySync)
+	}
+	if s.idle != nil && !s.engine.Busy() {
+		close(s.idle)
+		s.idle = nil
+	}
+}
+
+func (s *server) syncLazily() {
+	s.mu.Lock()
+	s.syncArmed = false
+	written := s.engine.Written()
+	s.mu.Unlock()
+	_ = s.log.Sync(written) // serve sees a failure
+}

@@ -1,0 +1,167 @@
+package supervisor
+
+import (
+	"errors"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/control"
+	"github.com/bargemq/barge/ipc/home"
+)
+
+// Deadlines count ticks, not time, so that a supervisor that was itself frozen
+// does not wake to find every child overdue.
+const (
+	tickInterval = time.Second
+	silentTicks  = int(4 * control.BeatInterval / tickInterval)
+	stopTicks    = 5
+	// qmgrStopTicks covers qmgr's wait for its clients.
+	qmgrStopTicks = 20
+)
+
+// The first restart is at once, and the pause then doubles.
+const (
+	firstPause = 50 * time.Millisecond
+	// A process that was serving, or was killed, may well work next time.
+	hopefulPause = 500 * time.Millisecond
+	longestPause = 10 * time.Second
+	// steadyAfter is how long a run must last to wipe out earlier failures.
+	steadyAfter = 10 * time.Second
+)
+
+// A process is a place for a child, which it keeps filled.
+type process struct {
+	spec    control.Spec
+	log     zerolog.Logger
+	sockets []socket
+	run     *run // nil between runs
+
+	restarts  int
+	failures  int // in a row
+	crashed   bool
+	due       time.Time
+	failed    bool // it asked not to be retried
+	lastError string
+}
+
+func newProcess(spec control.Spec, log zerolog.Logger) *process {
+	log = control.WithName(log.With().Str("child", string(spec.Role)).Logger(), spec.Role, spec.Name)
+	return &process{spec: spec, log: log}
+}
+
+func (p *process) state() admin.ProcessState {
+	switch {
+	case p.failed:
+		return admin.ProcessFailed
+	case p.run == nil:
+		return admin.ProcessWaiting
+	case p.run.order != "":
+		return admin.ProcessStopping
+	case p.run.ready:
+		return admin.ProcessRunning
+	}
+	return admin.ProcessStarting
+}
+
+func (p *process) respecify(spec control.Spec, dir home.Dir) {
+	if spec.Address != p.spec.Address {
+		p.closeSockets(dir)
+	}
+	p.spec, p.failures, p.due = spec, 0, time.Time{}
+}
+
+func (p *process) closeSockets(dir home.Dir) {
+	for _, s := range p.sockets {
+		s.close(dir)
+	}
+	p.sockets = nil
+}
+
+func (p *process) start(dir home.Dir, programs programs, queue control.Queue, generation control.Generation, args []string) (err error) {
+	if p.sockets == nil {
+		if p.sockets, err = openSockets(dir, p.spec); err != nil {
+			return err
+		}
+	}
+	if p.run, err = programs.launch(p.spec.Role, generation, args, p.sockets); err != nil {
+		return err
+	}
+	_ = queue.Announce(p.run.lifeline) // unless it has died already
+	if p.crashed {
+		p.restarts++
+	}
+	return nil
+}
+
+// heard notes a report, and returns whether it brought news.
+func (p *process) heard(ready bool) bool {
+	p.run.silence = 0
+	if !ready || p.run.ready {
+		return false
+	}
+	p.run.ready = true
+	p.log.Info().Int("child_pid", p.run.pid()).Msg("child is ready")
+	return true
+}
+
+func (p *process) stop(queue control.Queue, order control.Order) {
+	if p.run.order != order {
+		p.run.order = order
+		_ = queue.Order(p.run.generation, order) // tick repeats it
+	}
+}
+
+func (p *process) tick(queue control.Queue) {
+	r := p.run
+	if r == nil {
+		return
+	}
+	if r.silence++; r.silence > silentTicks {
+		r.kill(errors.New("it stopped sending heartbeats"))
+	}
+	if r.order == "" {
+		return
+	}
+	_ = queue.Order(r.generation, r.order)
+	limit := stopTicks
+	if p.spec.Role == admin.RoleQmgr && r.order != control.StopNow {
+		limit = qmgrStopTicks
+	}
+	if r.lingering++; r.lingering > limit {
+		r.kill(errors.New("it did not stop in time"))
+	}
+}
+
+func (p *process) exited(exit exit) {
+	r := p.run
+	p.run, p.crashed = nil, r.order == ""
+	_ = r.lifeline.Close()
+	cause := exit.cause(r.killedFor)
+	if !p.crashed {
+		if !exit.clean {
+			p.log.Warn().Err(cause).Msg("child did not stop cleanly")
+		}
+		return
+	}
+	if time.Since(r.started) >= steadyAfter {
+		p.failures = 0
+	}
+	p.failed = exit.noRetry
+	p.backOff(cause, r.ready || exit.killed)
+}
+
+func (p *process) backOff(cause error, hopeful bool) {
+	var pause time.Duration
+	if p.failures > 0 {
+		pause = min(firstPause<<min(p.failures-1, 10), longestPause)
+	}
+	if hopeful {
+		pause = min(pause, hopefulPause)
+	}
+	if hopeful || cause.Error() != p.lastError {
+		p.log.Error().Err(cause).Bool("will_retry", !p.failed).Msg("child is down")
+	}
+	p.failures, p.due, p.lastError = p.failures+1, time.Now().Add(pause), cause.Error()
+}
