@@ -1,0 +1,52 @@
+package client
+
+import (
+	"errors"
+
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// An Error is a failure with a reason code, which is IBM MQ's where one fits.
+// To errors.Is, two with the same Reason are the same.
+type Error struct {
+	Reason int
+	Text   string // what failed, why, and what to do
+
+	cause error
+}
+
+// The errors that programs commonly act on.
+var (
+	ErrConnectionBroken = &Error{Reason: 2009, Text: "the connection is broken"}
+	ErrTooLong          = &Error{Reason: 2030, Text: "the message is too long for the queue"}
+	ErrNoMessage        = &Error{Reason: 2033, Text: "no message"}
+	ErrNotAuthorised    = &Error{Reason: 2035, Text: "not authorised"}
+	ErrQueueFull        = &Error{Reason: 2053, Text: "the queue is full"}
+	ErrNoSpace          = &Error{Reason: 2056, Text: "no space on disk"}
+	ErrUnavailable      = &Error{Reason: 2059, Text: "the manager is not available"}
+	ErrUnknownQueue     = &Error{Reason: 2085, Text: "unknown queue"}
+	ErrUnknownManager   = &Error{Reason: 2087, Text: "unknown remote manager"}
+	ErrQuiescing        = &Error{Reason: 2161, Text: "the manager is stopping"}
+	// ErrOutcomeUnknown means that a request was sent and no answer came. It
+	// wraps the cause.
+	ErrOutcomeUnknown = &Error{Reason: 9001, Text: "the outcome is unknown"}
+)
+
+func (e *Error) Error() string { return e.Text }
+
+// Is reports whether target is an Error with the same Reason.
+func (e *Error) Is(target error) bool {
+	other, ok := target.(*Error)
+	return ok && other.Reason == e.Reason
+}
+
+// Unwrap returns the cause of an unknown outcome, or nil.
+func (e *Error) Unwrap() error { return e.cause }
+
+// public turns a refusal on the wire into an *Error.
+func public(err error) error {
+	if refusal, ok := errors.AsType[*wire.Error](err); ok {
+		return &Error{Reason: int(refusal.Reason), Text: refusal.Text}
+	}
+	return err
+}

@@ -1,0 +1,101 @@
+package client
+
+import (
+	"cmp"
+	"encoding/hex"
+	"slices"
+	"time"
+
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// An ID names a message wherever it travels.
+type ID [24]byte
+
+// String returns the id as 48 hex digits.
+func (id ID) String() string { return hex.EncodeToString(id[:]) }
+
+// Persistence says whether a message outlives a restart of the manager.
+type Persistence uint8
+
+// The choices.
+const (
+	AsQueue       Persistence = iota // as the queue that it is put to says
+	Persistent                       // synced to disk, and delivered exactly once
+	NonPersistent                    // kept in memory, and delivered at most once
+)
+
+// A Message is a body and what is known about it.
+type Message struct {
+	Body        []byte
+	Type        int64 // 1 or more; 0 stands for 1
+	Priority    int   // 0 to 9; the higher are delivered first
+	Persistence Persistence
+	CorrelID    []byte // up to 255 bytes
+	ReplyTo     string // an address; the manager adds its own name if it has none
+	Properties  map[string]string
+
+	// Barge sets the rest. A put ignores them.
+
+	ID       ID
+	PutTime  time.Time
+	User     string // who put it
+	Origin   string // the manager where it was put
+	Backouts int    // how often it was delivered and not acknowledged
+	// Destination is where a dead letter, or a message on a transmission queue, was going.
+	Destination string
+	// DeadLetter says why the message could not be delivered, if it could not.
+	DeadLetter *DeadLetter
+
+	tag    uint64
+	size   int
+	holder *Receiver // until the message is settled
+}
+
+// A DeadLetter is the story of a message that could not be delivered.
+type DeadLetter struct {
+	Reason int
+	Text   string
+	Time   time.Time
+}
+
+// maxAddress is far above any valid address, and keeps a put within a frame.
+const maxAddress = 1024
+
+func (m *Message) encodeInto(put *wire.Put) error {
+	if m.Priority < 0 || m.Priority > wire.MaxPriority {
+		return public(wire.Errorf(wire.BadMessage, "priority %d is not valid: use 0 to %d", m.Priority, wire.MaxPriority))
+	}
+	put.Address = clipAddress(put.Address)
+	put.Persistence = wire.Persistence(m.Persistence)
+	put.Message = wire.Message{Body: m.Body, Type: cmp.Or(m.Type, 1), Priority: uint8(m.Priority), CorrelID: m.CorrelID, ReplyTo: m.ReplyTo}
+	for name, value := range m.Properties {
+		put.Message.Properties = append(put.Message.Properties, wire.Property{Name: name, Value: value})
+	}
+	slices.SortFunc(put.Message.Properties, func(a, b wire.Property) int { return cmp.Compare(a.Name, b.Name) })
+	return public(put.Message.Check())
+}
+
+// clipAddress leaves an overlong address still overlong, for the manager to refuse.
+func clipAddress(address string) string { return address[:min(len(address), maxAddress)] }
+
+func received(from *wire.Message, d *wire.Delivery) *Message {
+	m := &Message{
+		Body: from.Body, Type: from.Type, Priority: int(from.Priority), Persistence: NonPersistent, CorrelID: from.CorrelID, ReplyTo: from.ReplyTo,
+		ID: ID(from.ID), PutTime: time.UnixMicro(from.PutTime), User: from.User, Origin: from.Origin, Backouts: int(d.Backouts),
+		Destination: from.Destination, tag: d.Tag, size: len(d.Message),
+	}
+	if from.Persistent {
+		m.Persistence = Persistent
+	}
+	if len(from.Properties) > 0 {
+		m.Properties = make(map[string]string, len(from.Properties))
+		for _, p := range from.Properties {
+			m.Properties[p.Name] = p.Value
+		}
+	}
+	if from.DeadReason != 0 {
+		m.DeadLetter = &DeadLetter{int(from.DeadReason), from.DeadText, time.UnixMicro(from.DeadTime)}
+	}
+	return m
+}

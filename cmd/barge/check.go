@@ -1,0 +1,69 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bargemq/barge/config"
+)
+
+type checkReport struct {
+	OK        bool              `json:"ok"`
+	Problems  []checkProblem    `json:"problems"`
+	Warnings  []string          `json:"warnings"`
+	Manager   config.Manager    `json:"manager,omitzero"`
+	Listeners []config.Listener `json:"listeners,omitempty"`
+	Queues    []config.Queue    `json:"queues,omitempty"`
+	Channels  []config.Channel  `json:"channels,omitempty"`
+	Grants    []config.Grant    `json:"grants,omitempty"`
+}
+
+type checkProblem struct {
+	Line int    `json:"line"`
+	Text string `json:"text"`
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	return a.command("check [FILE]", "Check a file of definitions, by default the manager's barge.toml", func(args []string) error {
+		if len(args) == 0 {
+			dir, err := a.dir()
+			if err != nil {
+				return err
+			}
+			args = []string{dir.Config()}
+		}
+		report, err := check(args[0])
+		if _, mistaken := errors.AsType[config.Problems](err); a.json && (err == nil || mistaken) {
+			return errors.Join(printJSON(report), err)
+		} else if err != nil {
+			return err
+		}
+		for _, warning := range report.Warnings {
+			note("warning: %s", warning)
+		}
+		_, err = fmt.Printf("%s is valid: manager %s; listeners %d, queues %d, channels %d, grants %d\n",
+			inert(args[0]), report.Manager.Name, len(report.Listeners), len(report.Queues), len(report.Channels), len(report.Grants))
+		return err
+	})
+}
+
+func check(path string) (checkReport, error) {
+	report := checkReport{Problems: []checkProblem{}, Warnings: []string{}}
+	file, err := config.ReadFile(path)
+	var c *config.Catalog
+	if err == nil {
+		c, err = file.Check()
+	}
+	if err != nil {
+		problems, _ := errors.AsType[config.Problems](err)
+		for _, p := range problems {
+			report.Problems = append(report.Problems, checkProblem{p.Line, p.Text})
+		}
+		return report, err
+	}
+	report.OK, report.Manager, report.Warnings = true, c.Manager, append(report.Warnings, c.Warnings()...)
+	report.Listeners, report.Queues, report.Channels, report.Grants = c.Listeners.Sorted(), c.Queues.Sorted(), c.Channels.Sorted(), c.Grants.Sorted()
+	return report, nil
+}

@@ -1,0 +1,155 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/control"
+	"github.com/bargemq/barge/ipc/home"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// supervisorLine checks what can be checked from here, so that the errors reach
+// the user plainly, and returns the supervisor's command line.
+func (a *app) supervisorLine() (home.Dir, []string, error) {
+	dir, err := a.dir()
+	if err != nil {
+		return "", nil, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return "", nil, err
+	}
+	program, err := exec.LookPath(filepath.Join(filepath.Dir(self), admin.RoleSupervisor.Program()))
+	if err != nil {
+		return "", nil, fmt.Errorf("%w: install all five of Barge's programs in one directory", err)
+	}
+	if err := dir.Prepare(); err != nil {
+		return "", nil, err
+	}
+	file, err := config.ReadFile(dir.Config())
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return "", nil, err
+	case a.managerFlag != "" && file.Catalog.Manager.Name != "" && file.Catalog.Manager.Name != a.managerFlag:
+		return "", nil, usageErrorf("%s names the manager %s, not %s: correct it, or use -d", dir.Config(), file.Catalog.Manager.Name, a.managerFlag)
+	}
+	return dir, []string{program, "--dir", string(dir), "--name", a.managerFlag}, nil
+}
+
+func (a *app) runCommand() *cobra.Command {
+	return a.command("run", "Run a manager in the foreground, logging to standard error", func([]string) error {
+		_, line, err := a.supervisorLine()
+		if err != nil {
+			return err
+		}
+		return syscall.Exec(line[0], line, os.Environ())
+	})
+}
+
+func (a *app) startCommand() *cobra.Command {
+	return a.command("start", "Start a manager in the background, and return once it is ready", func([]string) error {
+		dir, line, err := a.supervisorLine()
+		if err != nil {
+			return err
+		}
+		if err := a.startInBackground(dir, line); err != nil {
+			return err
+		}
+		note("the manager in %s is running; its log is %s", dir, dir.Log())
+		return nil
+	})
+}
+
+func (a *app) startInBackground(dir home.Dir, line []string) error {
+	log, err := os.OpenFile(dir.Log(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = log.Close() }()
+	outcome, theirs, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = outcome.Close() }()
+	supervisor := &exec.Cmd{
+		Path: line[0], Args: append(line, "--outcome-fd", "3"), Dir: "/", Stderr: log, ExtraFiles: []*os.File{theirs},
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if err := errors.Join(supervisor.Start(), theirs.Close(), outcome.SetReadDeadline(time.Now().Add(a.timeout))); err != nil {
+		return err
+	}
+	f, err := wire.NewReader(outcome).Next()
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return wire.Errorf(wire.OutcomeUnknown, "the manager is still starting after %s: watch `barge status` and %s", a.timeout, dir.Log())
+	}
+	done, told := f.(*wire.Done)
+	if told && done.Reason == 0 {
+		return nil
+	}
+	exit := supervisor.Wait()
+	if told {
+		return done.Err()
+	}
+	return errors.Join(fmt.Errorf("the supervisor ended before the manager was ready: see %s", dir.Log()), exit)
+}
+
+func (a *app) stopCommand() *cobra.Command {
+	var now bool
+	command := a.command("stop", "Stop a manager, and return once it has stopped", func([]string) error {
+		ctx, cancel := a.patience()
+		defer cancel()
+		conn, err := a.connect(ctx, home.SupervisorSocket)
+		if err != nil {
+			a.clearLeftovers()
+			return err
+		}
+		defer func() { _ = conn.Close() }()
+		if _, err := admin.Call[struct{}](ctx, conn, admin.Request{Verb: admin.Stop, Now: now}); err != nil {
+			return err
+		}
+		deadline, _ := ctx.Deadline()
+		_ = conn.SetReadDeadline(deadline)
+		if _, err := io.Copy(io.Discard, conn); errors.Is(err, os.ErrDeadlineExceeded) {
+			return wire.Errorf(wire.OutcomeUnknown, "the manager is still stopping after %s: watch `barge status`, or use `barge stop --now`", a.timeout)
+		}
+		note("the manager has stopped")
+		return nil
+	})
+	command.Flags().BoolVar(&now, "now", false, "do not wait for clients to finish what they hold")
+	return command
+}
+
+// clearLeftovers removes the control queue of a manager that was killed outright.
+func (a *app) clearLeftovers() {
+	dir, err := a.dir()
+	if err != nil {
+		return
+	}
+	lock, err := home.TryLock(dir.Lock())
+	if err != nil {
+		return
+	}
+	defer func() { _ = lock.Close() }()
+	if key, err := control.KeyOf(dir); err == nil {
+		control.RemoveLeftover(key)
+	}
+}
+
+func (a *app) reloadCommand() *cobra.Command {
+	return a.command("reload", "Apply barge.toml to a running manager, whole or not at all", func([]string) error {
+		return a.change(admin.Request{Verb: admin.Reload})
+	})
+}

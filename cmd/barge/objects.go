@@ -1,0 +1,159 @@
+package main
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/home"
+)
+
+func (a *app) queueCommand() *cobra.Command {
+	var purge bool
+	remove := a.command("delete NAME", "Delete an empty queue", func(args []string) error {
+		return a.change(admin.Request{Verb: admin.DeleteQueue, Name: args[0], Purge: purge})
+	})
+	remove.Flags().BoolVar(&purge, "purge", false, "delete its messages too")
+	return family("queue", "List, show, define, alter, clear or delete queues",
+		listCommand(a, "List the queues", admin.ListQueues, queueTable),
+		showCommand[admin.QueueStatus](a, "Show a queue's definition and state", admin.ShowQueue),
+		settingsCommand[config.Queue](a, "define NAME", "Define a queue", admin.DefineQueue),
+		settingsCommand[config.Queue](a, "alter NAME", "Change a queue's definition", admin.AlterQueue),
+		a.command("clear NAME", "Delete the messages on a queue", func(args []string) error {
+			return a.change(admin.Request{Verb: admin.ClearQueue, Name: args[0]})
+		}),
+		remove)
+}
+
+func queueTable(queues []admin.QueueStatus) table {
+	t := table{{"NAME", "TYPE", "DEPTH", "OLDEST", "GOES TO"}}
+	for _, q := range queues {
+		kind, oldest := string(q.Type), "-"
+		if q.Usage == config.Transmission {
+			kind = string(q.Usage)
+		}
+		if q.Depth > 0 {
+			oldest = (time.Duration(q.OldestAgeSeconds) * time.Second).String()
+		}
+		if q.Type == config.Remote {
+			t.add(q.Name, kind, "-", "-", q.RemoteQueue+"@"+q.RemoteManager)
+		} else {
+			t.add(q.Name, kind, number(q.Depth), oldest, "")
+		}
+	}
+	return t
+}
+
+func (a *app) channelCommand() *cobra.Command {
+	var resend bool
+	resolve := a.command("resolve NAME", "Say what a held sender is to do with messages that may have arrived", func(args []string) error {
+		return a.change(admin.Request{Verb: admin.ResolveChannel, Name: args[0], Resend: resend})
+	})
+	resolve.Flags().BoolVar(&resend, "resend", false, "send them again, at the risk of doubling them")
+	resolve.Flags().Bool("dead-letter", false, "move them to the dead-letter queue")
+	resolve.MarkFlagsOneRequired("resend", "dead-letter")
+	resolve.MarkFlagsMutuallyExclusive("resend", "dead-letter")
+	return family("channel", "List, show, define, alter, delete or resolve channels",
+		listCommand(a, "List the channels", admin.ListChannels, channelTable),
+		showCommand[admin.ChannelStatus](a, "Show a channel's definition and state", admin.ShowChannel),
+		settingsCommand[config.Channel](a, "define NAME", "Define a channel, and start it", admin.DefineChannel),
+		settingsCommand[config.Channel](a, "alter NAME", "Change a channel's definition, and restart it", admin.AlterChannel),
+		a.command("delete NAME", "Stop a channel and delete it", func(args []string) error {
+			return a.change(admin.Request{Verb: admin.DeleteChannel, Name: args[0]})
+		}),
+		resolve)
+}
+
+func channelTable(channels []admin.ChannelStatus) table {
+	t := table{{"NAME", "TYPE", "PARTNER", "STATE", "PID", "BACKLOG", "LAST ERROR"}}
+	for _, c := range channels {
+		backlog := "-"
+		if c.Type == config.Sender {
+			backlog = number(c.Backlog)
+		}
+		t.add(c.Name, string(c.Type), cmp.Or(c.Partner, "-"), string(c.State), orDash(c.PID), backlog, c.LastError)
+	}
+	return t
+}
+
+func listCommand[T any](a *app, short string, verb admin.Verb, tabulate func([]T) table) *cobra.Command {
+	return a.command("list", short, func([]string) error {
+		items, err := ask[T](a, home.ClientSocket, admin.Request{Verb: verb})
+		if err != nil {
+			return err
+		}
+		if a.json {
+			return printJSON(items)
+		}
+		t := tabulate(items)
+		return t.print()
+	})
+}
+
+func showCommand[T any](a *app, short string, verb admin.Verb) *cobra.Command {
+	return a.command("show NAME", short, func(args []string) error {
+		item, err := askOne[T](a, home.ClientSocket, admin.Request{Verb: verb, Name: args[0]})
+		if err != nil {
+			return err
+		}
+		if a.json {
+			return printJSON(item)
+		}
+		return printFields(item)
+	})
+}
+
+// settingsCommand makes a command whose flags are a definition's keys.
+func settingsCommand[T config.Definition](a *app, use, short string, verb admin.Verb) *cobra.Command {
+	var settings []config.Setting
+	command := a.command(use, short, func(args []string) error {
+		return a.change(admin.Request{Verb: verb, Name: args[0], Settings: settings})
+	})
+	for _, key := range config.Keys[T]() {
+		if key.Name == "name" {
+			continue
+		}
+		flag := command.Flags().VarPF(settingFlag{key, &settings}, strings.ReplaceAll(key.Name, "_", "-"), "", key.Help)
+		if key.IsBool {
+			flag.NoOptDefVal = "true"
+		}
+	}
+	return command
+}
+
+// A settingFlag collects one key's values. A list's add up, and may be separated by commas.
+type settingFlag struct {
+	key      config.Key
+	settings *[]config.Setting
+}
+
+func (f settingFlag) String() string { return "" }
+
+func (f settingFlag) Type() string {
+	switch {
+	case f.key.IsBool:
+		return "bool"
+	case f.key.List:
+		return "list"
+	}
+	return "value"
+}
+
+func (f settingFlag) Set(text string) error {
+	setting := config.Setting{Key: f.key.Name, Values: []string{text}}
+	if f.key.List {
+		setting.Values = nil
+		for _, earlier := range *f.settings {
+			if earlier.Key == f.key.Name {
+				setting.Values = earlier.Values
+			}
+		}
+		setting.Values = append(setting.Values, strings.FieldsFunc(text, func(r rune) bool { return r == ',' })...)
+	}
+	*f.settings = append(*f.settings, setting)
+	return nil
+}

@@ -1,0 +1,209 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// linesInFlight is enough to keep the disk busy.
+const linesInFlight = 1024
+
+type putOptions struct {
+	file       string
+	lines      bool
+	persistent bool
+	correlID   string
+	properties []string
+	message    client.Message
+}
+
+type putReport struct {
+	Stored int    `json:"stored"`
+	ID     string `json:"id,omitempty"` // of the last
+}
+
+func (a *app) putCommand() *cobra.Command {
+	var o putOptions
+	var command *cobra.Command
+	command = a.command("put ADDRESS [TEXT]", "Put a message, from TEXT, a file or standard input", func(args []string) error {
+		if err := o.describe(command.Flags().Changed("persistent")); err != nil {
+			return err
+		}
+		input, err := o.open(args[1:])
+		if err != nil {
+			return err
+		}
+		defer func() { _ = input.Close() }()
+		return a.put(args[0], input, o)
+	})
+	command.Long = "Put a message on QUEUE, or on QUEUE@MANAGER at another site. Exit status 0 means that it is stored."
+	flags := command.Flags()
+	flags.StringVarP(&o.file, "file", "f", "", "read the body from this `file`")
+	flags.BoolVar(&o.lines, "lines", false, "make a message of each line")
+	flags.BoolVar(&o.persistent, "persistent", false, "whether it outlives a restart; also --persistent=false (default: as the queue says)")
+	flags.Int64Var(&o.message.Type, "type", 1, "the message's type, 1 or more")
+	flags.IntVar(&o.message.Priority, "priority", 0, "0 to 9; the higher are delivered first")
+	flags.StringVar(&o.correlID, "correl-id", "", "a correlation `id`")
+	flags.StringVar(&o.message.ReplyTo, "reply-to", "", "the `address` for a reply")
+	flags.StringArrayVar(&o.properties, "property", nil, "a property, as `NAME=VALUE`; may be repeated")
+	return command
+}
+
+// describe completes o.message from the other flags.
+func (o *putOptions) describe(persistenceGiven bool) error {
+	m := &o.message
+	if m.Type < 1 {
+		return usageErrorf("--type %d is not valid: use 1 or more", m.Type)
+	}
+	if persistenceGiven {
+		if m.Persistence = client.NonPersistent; o.persistent {
+			m.Persistence = client.Persistent
+		}
+	}
+	m.CorrelID, m.Properties = []byte(o.correlID), map[string]string{}
+	for _, property := range o.properties {
+		name, value, ok := strings.Cut(property, "=")
+		if _, repeated := m.Properties[name]; !ok || name == "" || repeated {
+			return usageErrorf("--property %q: use NAME=VALUE, and each name once", property)
+		}
+		m.Properties[name] = value
+	}
+	return nil
+}
+
+func (o *putOptions) open(text []string) (io.ReadCloser, error) {
+	switch {
+	case len(text) > 0 && o.file != "":
+		return nil, usageErrorf("give the body as TEXT or with --file, not both")
+	case len(text) > 0:
+		return io.NopCloser(strings.NewReader(text[0])), nil
+	case o.file != "" && o.file != "-":
+		return os.Open(o.file)
+	}
+	return os.Stdin, nil
+}
+
+func (a *app) put(address string, input io.Reader, o putOptions) error {
+	conn, err := a.dial()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	p := &putter{pipeline: conn.Pipeline(address), dog: a.watchdog(), message: o.message}
+	if o.lines {
+		err = p.putLines(input)
+	} else {
+		err = p.putWhole(input)
+	}
+	if a.json {
+		report := putReport{Stored: p.stored}
+		if p.stored > 0 {
+			report.ID = p.last.String()
+		}
+		return errors.Join(err, printJSON(report))
+	}
+	return err
+}
+
+type putter struct {
+	pipeline *client.Pipeline
+	dog      *watchdog
+	message  client.Message
+	stored   int
+	last     client.ID
+}
+
+var errTooLong = wire.Errorf(wire.TooLong, "the message is over %d bytes, the most that any queue takes: send it in parts", wire.MaxBody)
+
+func (p *putter) putWhole(input io.Reader) error {
+	body, err := io.ReadAll(io.LimitReader(input, wire.MaxBody+1))
+	if len(body) > wire.MaxBody {
+		return errTooLong
+	}
+	if err == nil {
+		err = p.send(body)
+	}
+	if err != nil {
+		return err
+	}
+	return p.confirm(0)
+}
+
+func (p *putter) putLines(input io.Reader) error {
+	// Before waiting for more input, learn the fate of what has been sent.
+	var refusal error
+	lines := bufio.NewScanner(readerFunc(func(buf []byte) (int, error) {
+		if refusal = p.confirm(0); refusal != nil {
+			return 0, refusal
+		}
+		return input.Read(buf)
+	}))
+	lines.Buffer(make([]byte, 1<<20), wire.MaxBody+len("\r\n"))
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		// After a failed read the last line may be cut short.
+		return bufio.ScanLines(data, atEOF && lines.Err() == nil)
+	})
+	var err error
+	for first := true; err == nil && refusal == nil && lines.Scan(); first = false {
+		line := lines.Bytes()
+		if first {
+			line = bytes.TrimPrefix(line, []byte("\ufeff"))
+		}
+		if err = p.send(line); err == nil {
+			refusal = p.confirm(linesInFlight)
+		}
+	}
+	if refusal == nil {
+		refusal = p.confirm(0)
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		err = errTooLong
+	}
+	return p.account(cmp.Or(refusal, err, lines.Err()))
+}
+
+// account tells the user where to take up after a failure.
+func (p *putter) account(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, client.ErrOutcomeUnknown):
+		return fmt.Errorf("lines %d to %d: %w\nlines stored for certain: %d", p.stored+1, p.stored+p.pipeline.Unconfirmed(), err, p.stored)
+	}
+	return fmt.Errorf("line %d: %w\nlines stored before it: %d; none after it", p.stored+1, err, p.stored)
+}
+
+func (p *putter) send(body []byte) error {
+	p.message.Body = body
+	return p.dog.during(func(ctx context.Context) error { return p.pipeline.Send(ctx, p.message) })
+}
+
+// confirm waits until no more than keep puts are unconfirmed, or one fails.
+func (p *putter) confirm(keep int) (err error) {
+	for p.pipeline.Unconfirmed() > keep && err == nil {
+		err = p.dog.during(func(ctx context.Context) error {
+			id, err := p.pipeline.Confirm(ctx)
+			if err == nil {
+				p.stored, p.last = p.stored+1, id
+			}
+			return err
+		})
+	}
+	return err
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"encoding/json"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// readOptions are the flags that get and browse share.
+type readOptions struct {
+	count      int
+	all, lines bool
+}
+
+func (o *readOptions) addTo(command *cobra.Command) {
+	command.Flags().IntVarP(&o.count, "count", "n", 1, "how many messages, at most")
+	command.Flags().BoolVar(&o.all, "all", false, "every message")
+	command.Flags().BoolVar(&o.lines, "lines", false, "end each body with a newline")
+	command.MarkFlagsMutuallyExclusive("count", "all")
+}
+
+// limit returns how many messages to read, or 0 for all.
+func (o *readOptions) limit() (int, error) {
+	if o.all {
+		return 0, nil
+	}
+	if o.count < 1 {
+		return 0, usageErrorf("--count %d is not valid: use 1 or more, or --all", o.count)
+	}
+	return o.count, nil
+}
+
+// messageJSON is a message as --json prints it. Bytes that are not UTF-8 go in
+// the field whose name ends in _base64.
+type messageJSON struct {
+	ID             string            `json:"id"`
+	Type           int64             `json:"type"`
+	Priority       int               `json:"priority"`
+	Persistent     bool              `json:"persistent"`
+	CorrelID       *string           `json:"correl_id,omitempty"`
+	CorrelIDBase64 []byte            `json:"correl_id_base64,omitempty"`
+	ReplyTo        string            `json:"reply_to,omitempty"`
+	Properties     map[string]string `json:"properties,omitempty"`
+	PutTime        time.Time         `json:"put_time"`
+	User           string            `json:"user"`
+	Origin         string            `json:"origin"`
+	Backouts       int               `json:"backouts"`
+	Destination    string            `json:"destination,omitempty"`
+	DeadLetter     *deadLetterJSON   `json:"dead_letter,omitempty"`
+	Length         int               `json:"length"`
+	Body           *string           `json:"body,omitempty"`
+	BodyBase64     []byte            `json:"body_base64,omitempty"`
+}
+
+type deadLetterJSON struct {
+	Reason int       `json:"reason"`
+	Text   string    `json:"text"`
+	Time   time.Time `json:"time"`
+}
+
+func textOrBytes(data []byte) (*string, []byte) {
+	if utf8.Valid(data) {
+		return new(string(data)), nil
+	}
+	return nil, data
+}
+
+func (a *app) render(m *client.Message, o *readOptions) ([]byte, error) {
+	if !a.json {
+		if o.lines {
+			return append(m.Body, '\n'), nil
+		}
+		return m.Body, nil
+	}
+	shown := messageJSON{
+		ID: m.ID.String(), Type: m.Type, Priority: m.Priority, Persistent: m.Persistence == client.Persistent,
+		ReplyTo: m.ReplyTo, Properties: m.Properties, PutTime: m.PutTime, User: m.User, Origin: m.Origin, Backouts: m.Backouts,
+		Destination: m.Destination, DeadLetter: (*deadLetterJSON)(m.DeadLetter), Length: len(m.Body),
+	}
+	if shown.Body, shown.BodyBase64 = textOrBytes(m.Body); len(m.CorrelID) > 0 {
+		shown.CorrelID, shown.CorrelIDBase64 = textOrBytes(m.CorrelID)
+	}
+	text, err := json.Marshal(shown)
+	return append(text, '\n'), err
+}
+
+func errNoMessage(queue string) error { return wire.Errorf(wire.NoMessage, "no message on %s", queue) }

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/home"
+)
+
+// qmgrPatience is short, since status is what people run when qmgr is stuck.
+const qmgrPatience = 5 * time.Second
+
+type status struct {
+	admin.ManagerHealth
+	Dir       home.Dir        `json:"dir"`
+	Processes []admin.Process `json:"processes"`
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	var watch bool
+	command := a.command("status", "Show the manager's processes and whatever needs attention", func([]string) error {
+		for ; watch; time.Sleep(time.Second) {
+			s, err := a.status()
+			if !a.json && term.IsTerminal(int(os.Stdout.Fd())) {
+				fmt.Print("\x1b[H\x1b[2J")
+			}
+			if err != nil {
+				note("%v", err)
+			} else if err := a.printStatus(s); err != nil {
+				return err
+			}
+		}
+		s, err := a.status()
+		if err == nil {
+			err = a.printStatus(s)
+		}
+		if err == nil && len(s.Attention) > 0 {
+			return exitError{status: exitAttention}
+		}
+		return err
+	})
+	command.Flags().BoolVar(&watch, "watch", false, "show it again every second")
+	return command
+}
+
+func (a *app) status() (s status, err error) {
+	supervision, err := askOne[admin.Supervision](a, home.SupervisorSocket, admin.Request{Verb: admin.Processes})
+	if err != nil {
+		return s, err
+	}
+	s.Processes = supervision.Processes
+	if s.Dir, err = a.dir(); err != nil {
+		return s, err
+	}
+	brisk := *a
+	brisk.timeout = min(a.timeout, qmgrPatience)
+	if s.ManagerHealth, err = askOne[admin.ManagerHealth](&brisk, home.ClientSocket, admin.Request{Verb: admin.Health}); err != nil {
+		s.Name, s.Attention = s.Processes[0].Name, []string{fmt.Sprintf("qmgr is not answering: see %s", s.Dir.Log())}
+	}
+	s.Attention = append(s.Attention, processTroubles(s.Processes)...)
+	return s, nil
+}
+
+func processTroubles(processes []admin.Process) (troubles []string) {
+	for _, p := range processes {
+		if p.State == admin.ProcessWaiting || p.State == admin.ProcessFailed {
+			troubles = append(troubles, fmt.Sprintf("%s %s is down: %s", p.Role, p.Name, p.LastError))
+		}
+	}
+	return troubles
+}
+
+func (a *app) printStatus(s status) error {
+	if a.json {
+		return printJSON(s)
+	}
+	var out strings.Builder
+	fmt.Fprintf(&out, "manager %s in %s: %d messages, %s on disk\n\n", s.Name, inert(string(s.Dir)), s.Messages, humanize.IBytes(uint64(s.DiskBytes)))
+	processes := table{{"ROLE", "NAME", "PID", "STATE", "RESTARTS", "MEMORY"}}
+	for _, p := range s.Processes {
+		processes.add(string(p.Role), p.Name, orDash(p.PID), string(p.State), number(p.Restarts), humanize.IBytes(uint64(p.MemoryBytes)))
+	}
+	out.WriteString(processes.String())
+	if len(s.Attention) > 0 {
+		out.WriteString("\nNeeds attention:\n")
+	}
+	for _, item := range s.Attention {
+		fmt.Fprintf(&out, "  %s\n", inert(item))
+	}
+	_, err := os.Stdout.WriteString(out.String())
+	return err
+}
