@@ -135,7 +135,9 @@ func readTables[T interface {
 			seen[canonicalKey(name)] = true
 			readKey(r, t, &def, name, keys[name])
 		}
-		if first, taken := r.where[[2]string{kind, def.key()}]; taken {
+		if grant, ok := any(&def).(*Grant); ok { // grants add up
+			grant.Privileges = append(r.Catalog.Grants[grant.key()].Privileges, grant.Privileges...)
+		} else if first, taken := r.where[[2]string{kind, def.key()}]; taken {
 			r.report(t, "name", fmt.Errorf("%s %.100q is defined at line %d already: keep one", kind, def.key(), r.lines.find(first, "")))
 			continue
 		}

@@ -90,7 +90,8 @@ func checkHostPort(address string) error {
 	host, port, err := net.SplitHostPort(WithPort(address))
 	number, _ := strconv.Atoi(port)
 	stray := strings.ContainsFunc(host, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune("/(),@", r) })
-	if err != nil || host == "" || stray || number < 1 || number > math.MaxUint16 || len(address) > maxText {
+	portAlone := strings.Trim(host, "0123456789") == ""
+	if err != nil || portAlone || stray || number < 1 || number > math.MaxUint16 || len(address) > maxText {
 		return fmt.Errorf("%.64q is not of the form HOST:PORT, such as 127.0.0.1:1414, 0.0.0.0:1414 or hq.example.com:1414", address)
 	}
 	return nil

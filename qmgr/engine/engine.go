@@ -143,8 +143,7 @@ func (e *Engine) Dispatch() {
 			e.eased = false
 			e.retryPaused()
 		}
-		for i := 0; i < len(e.stirred); i++ {
-			q := e.stirred[i]
+		for _, q := range e.stirred { // serving stirs no queue
 			q.stirred = false
 			e.serveStreams(q)
 			if q.outbound != nil {

@@ -1,0 +1,170 @@
+package config
+
+import (
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+)
+
+const sample = `# Café
+name = "SHOP"
+max_disk = "2GiB"
+
+[[queue]]
+name = "IN"
+description = "Entrée"
+persistent = false
+max_depth = 100_000
+max_length = 65_536
+warn_age = "10m"
+
+[[channel]]
+name = "SHOP.HQ"
+type = "sender"
+partner = "HQ"
+address = "hq.example.com"
+
+[[grant]]
+who = "till"
+queue = "*@HQ"
+privileges = ["deliver"]
+`
+
+func check(t *testing.T, text string) (*Catalog, error) {
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.WriteFile("f", []byte(text), 0o600))
+	file, err := ReadFile("f")
+	if err != nil {
+		return nil, err
+	}
+	return file.Check()
+}
+
+func TestSample(t *testing.T) {
+	c, err := check(t, sample)
+	require.NoError(t, err)
+	require.Equal(t, Manager{"SHOP", DeadLetterQueue, 2 << 30}, c.Manager)
+	require.Equal(t, Queue{
+		Name: "IN", Type: Local, Description: "Entrée", Usage: Normal, MaxDepth: 100_000, MaxLength: 65_536,
+		WarnAge: Duration(10 * time.Minute), Source: FromFile,
+	}, c.Queues["IN"])
+	require.Equal(t, Transmission, c.Queues["HQ"].Usage)
+	require.Equal(t, Implied, c.Queues[DeadLetterQueue].Source)
+	require.Equal(t, "hq.example.com:1414", WithPort(c.Channels["SHOP.HQ"].Address))
+	require.Equal(t, []Grant{{"till", "*@HQ", []Privilege{Deliver}, FromFile}}, c.Grants.Sorted())
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	want, err := check(t, sample)
+	require.NoError(t, err)
+	crlf := strings.ReplaceAll(sample, "\n", "\r\n")
+	encode := func(e encoding.Encoding) string {
+		text, err := e.NewEncoder().String(crlf)
+		require.NoError(t, err)
+		return text
+	}
+	for name, text := range map[string]string{
+		"CRLF":             crlf,
+		"CR":               strings.ReplaceAll(sample, "\n", "\r"),
+		"BOM":              "\ufeff" + sample,
+		"UTF-16":           encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
+		"UTF-16BE, no BOM": encode(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)),
+		"Windows-1252":     encode(charmap.Windows1252),
+		"no final newline": strings.TrimSpace(sample),
+		"tabs":             strings.NewReplacer(" = ", "\t=\t", "\n", "\t\n\t").Replace(sample),
+		"case":             strings.NewReplacer("max_depth", "Max-Depth", "sender", "SENDER", "[[queue]]", "[[QUEUE]]", "deliver", "Deliver").Replace(sample),
+		"spelling":         strings.NewReplacer("65_536", `"64 KiB"`, `["deliver"]`, `"deliver"`, "100_000", `"100000"`).Replace(sample),
+	} {
+		got, err := check(t, text)
+		require.NoError(t, err, name)
+		require.Equal(t, want, got, name)
+	}
+}
+
+func TestMistakes(t *testing.T) {
+	const queue, sender = "[[queue]]\nname = 'Q'\n", "[[channel]]\nname = 'C'\ntype = 'sender'\npartner = 'P'\n"
+	for text, want := range map[string]string{
+		"namw = 'X'":                                  `f:1: unknown key "namw": did you mean "name"?`,
+		"\n[[queues]]\nname = 'Q'":                    `f:2: unknown section "queues": did you mean "queue"?`,
+		"\n[queue]\nname = 'Q'":                       "f:2: each queue must start with [[queue]]",
+		"name = 'X'\nname = 'Y'":                      "f:2: this is not valid TOML",
+		"name = X":                                    "f:1: this is not valid TOML",
+		"max_disk = '1,5GB'":                          `f:1: max_disk: "1,5GB" is not a size`,
+		"max_disk = 1000":                             "f:1: max_disk: must be at least 64MiB",
+		queue + "colour = 1\n[[queue]]\ncolour = 2":   `f:3: unknown key "colour": use one of name, type,`,
+		queue + queue:                                 `f:4: queue "Q" is defined at line 1 already`,
+		queue + "max_depth = 1\nMAX_DEPTH = 2":        "max_depth is set twice",
+		queue + "max_depth = 1.5":                     "f:3: max_depth: use text, a whole number",
+		queue + "max_depth = [1, 2]":                  "f:3: max_depth: takes one value",
+		queue + "max_length = '5MiB'":                 `f:3: queue "Q": max_length: must be at most 4MiB`,
+		queue + "warn_age = 10":                       `f:3: warn_age: "10" is not a length of time`,
+		queue + "remote_queue = 'R'":                  `f:3: queue "Q": remote_queue: is only for a queue with type = "remote"`,
+		queue + "type = 'remote'":                     `f:1: queue "Q": remote_queue: a name is missing`,
+		"[[queue]]\nname = '" + tooLong + "'":         "has 49 characters: use at most 48",
+		sender:                                        `f:1: channel "C": address: is missing`,
+		sender + "address = 'host(1414)'":             `f:5: channel "C": address: "host(1414)" is not of the form HOST:PORT`,
+		sender + "allow = ['10.1']":                   `f:5: channel "C": allow: "10.1" is not an IP address`,
+		sender + "address = 'h'\n[[queue]]\nname='P'": `f:4: channel "C": partner: queue P must be a local queue with usage = "transmission"`,
+		"[[listener]]\nname = 'L'\naddress = ':1414'": `f:3: listener "L": address: ":1414" is not of the form HOST:PORT`,
+		"[[listener]]\nname = 'L'\naddress = 1414":    `f:3: listener "L": address: "1414" is not of the form HOST:PORT`,
+		"[[grant]]\nwho = 'a'\nqueue = 'A*B'":         `f:3: grant "a on A*B": queue: "A*B" is not an address`,
+
+		"[[listener]]\nname = 'A'\n[[listener]]\nname = 'B'":                              `f:3: listener "B": address: listener A has 127.0.0.1:1414 already`,
+		sender + "address = 'h'\n" + strings.Replace(sender, "C", "D", 1) + "address='h'": "channel C serves transmission queue P already",
+	} {
+		_, err := check(t, text)
+		require.ErrorContains(t, err, want, text)
+	}
+}
+
+var tooLong = strings.Repeat("N", MaxName+1)
+
+func TestGrantsForOneUserAndQueueAddUp(t *testing.T) {
+	c, err := check(t, "[[grant]]\nwho='a'\nqueue='Q'\nprivileges=['fetch']\n[[grant]]\nwho='a'\nqueue='Q'\nprivileges=['browse']")
+	require.NoError(t, err)
+	require.Equal(t, []Grant{{"a", "Q", []Privilege{Fetch, Browse}, FromFile}}, c.Grants.Sorted())
+}
+
+func TestNetworks(t *testing.T) {
+	networks := Networks{"10.1.0.0/16", "192.0.2.7", "::1"}
+	for ip, want := range map[string]bool{"10.1.9.9": true, "10.2.0.1": false, "::ffff:192.0.2.7": true, "192.0.2.8": false, "::1": true} {
+		require.Equal(t, want, networks.Contains(&net.TCPAddr{IP: net.ParseIP(ip)}), ip)
+	}
+}
+
+func TestManualListsEveryKey(t *testing.T) {
+	manual, err := os.ReadFile(filepath.Join("..", "docs", "configuration.md"))
+	require.NoError(t, err)
+	for heading, keys := range map[string][]Key{
+		"The manager": Keys[Manager](), "`[[queue]]`": Keys[Queue](), "`[[channel]]`": Keys[Channel](),
+		"`[[listener]]`": Keys[Listener](), "`[[grant]]`": Keys[Grant](),
+	} {
+		_, section, _ := strings.Cut(string(manual), "\n## "+heading)
+		section, _, _ = strings.Cut(section, "\n## ")
+		for _, key := range keys {
+			require.Contains(t, section, "| `"+key.Name+"` |", heading)
+		}
+	}
+}
+
+func FuzzTOML(f *testing.F) {
+	f.Add(sample)
+	f.Add("queue = [{name = 'A'}, {name = 'B', type.x = 1}]\n[[grant.x]]")
+	f.Fuzz(func(t *testing.T, text string) {
+		file, err := parseTOML("f", text)
+		if err == nil {
+			_, err = file.Check()
+		}
+		if err != nil {
+			require.ErrorAs(t, err, new(Problems))
+		}
+	})
+}

@@ -1,0 +1,94 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/stretchr/testify/require"
+)
+
+// samples has a frame of every kind, with no field left zero.
+func samples() []Frame {
+	message := Message{
+		[]byte("body"), 2, 3, []byte("correl"), "R@M", []Property{{"k", "v"}}, true, MessageID{1}, 4, "user", "origin", "D@M", 5, 6, "dead", 7,
+	}
+	return []Frame{
+		&Hello{1, 2, RoleSender, "name", "manager", 3}, &Welcome{1, 2, "manager", 3}, &Done{1, QueueFull, "text"},
+		&Put{1, "Q", 2, 3, Persistent, message}, &Stored{1, MessageID{2}}, &Receive{1, "Q", 2, 3, 4, true},
+		&Delivery{1, 2, 3, []byte("message")}, &Credit{1, 2, 3}, &Settle{1, 2, true, 3}, &Close{1, 2, 3}, &End{1, 2, true},
+		&Flush{1}, &Browse{1, "Q", 2}, &Command{1, []byte("{}")}, &Item{1, []byte("{}")},
+		&Attach{"partner", StoreID{1}}, &Open{StoreID{1}}, &Opened{StoreID{1}, Position{2, 3}, StoreID{4}}, &Resumed{},
+		&Batch{Position{1, 2}, Position{3, 4}, [][]byte{{5}, {6}}}, &Confirm{Position{1, 2}, 3, "paused"}, &Heartbeat{},
+	}
+}
+
+func TestEveryFrameSurvivesAnySplit(t *testing.T) {
+	var stream []byte
+	sampled := map[kind]bool{}
+	for _, f := range samples() {
+		stream, sampled[f.kind()] = Append(stream, f), true
+	}
+	for k, maker := range newFrame {
+		require.Equal(t, maker != nil, sampled[kind(k)], "kind %d", k)
+	}
+	for _, src := range []io.Reader{bytes.NewReader(stream), iotest.OneByteReader(bytes.NewReader(stream)), iotest.DataErrReader(bytes.NewReader(stream))} {
+		r := NewReader(src)
+		for _, want := range samples() {
+			got, err := r.Next()
+			require.NoError(t, err)
+			require.Equal(t, want, got)
+		}
+		_, err := r.Next()
+		require.Equal(t, io.EOF, err)
+	}
+}
+
+func TestLargestMessageFitsInABatch(t *testing.T) {
+	label := strings.Repeat("x", maxLabel)
+	m := Message{
+		Body: make([]byte, MaxBody), Type: 1<<63 - 1, CorrelID: make([]byte, MaxCorrelID),
+		ReplyTo: label, User: label, Origin: label, Destination: label, DeadText: strings.Repeat("x", maxDeadText),
+	}
+	for range MaxProperties {
+		m.Properties = append(m.Properties, Property{Value: strings.Repeat("x", MaxPropertyBytes/MaxProperties)})
+	}
+	require.NoError(t, m.Check())
+	const restOfABatch = 40 << 10
+	frame := Append(nil, &Put{Message: m})
+	require.Less(t, len(frame)+restOfABatch, MaxFrame)
+
+	r := NewReader(io.MultiReader(bytes.NewReader(frame), bytes.NewReader(Append(nil, &Heartbeat{}))))
+	for range 2 {
+		_, err := r.Next()
+		require.NoError(t, err)
+	}
+	require.Len(t, r.buf, busyBuffer, "the buffer shrinks again")
+}
+
+func TestClaimedLengthAllocatesNothing(t *testing.T) {
+	for length, want := range map[uint32]string{0: "claims 0 bytes", MaxFrame: "unexpected EOF", MaxFrame + 1: "claims", 1<<32 - 1: "claims"} {
+		r := NewReader(bytes.NewReader(append(binary.BigEndian.AppendUint32(nil, length), "a little"...)))
+		_, err := r.Next()
+		require.ErrorContains(t, err, want)
+		require.Len(t, r.buf, idleBuffer)
+	}
+}
+
+func FuzzReader(f *testing.F) {
+	for _, sample := range samples() {
+		f.Add(Append(nil, sample))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		frame, err := NewReader(bytes.NewReader(data)).Next()
+		if err != nil {
+			return
+		}
+		again, err := NewReader(bytes.NewReader(Append(nil, frame))).Next()
+		require.NoError(t, err)
+		require.Equal(t, frame, again)
+	})
+}

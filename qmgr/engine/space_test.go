@@ -1,0 +1,93 @@
+package engine_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bargemq/barge/ipc/wire"
+	et "github.com/bargemq/barge/qmgr/engine/enginetest"
+)
+
+// fill puts until the disk is full even after maintenance, and returns the bodies.
+func fill(t *testing.T, m *et.Manager, c *et.Conn, size int) (bodies []string) {
+	t.Helper()
+	for refusals := 0; refusals < 2; m.Tidy() {
+		body := fmt.Sprint(len(bodies), strings.Repeat(".", size))
+		if err := c.Ask(et.Put("Q", body)); err != nil {
+			requireReason(t, wire.NoSpace, err)
+			refusals++
+		} else {
+			bodies, refusals = append(bodies, body), 0
+		}
+	}
+	return bodies
+}
+
+func TestFullDiskRefusesPutsAndStillDrains(t *testing.T) {
+	for _, size := range []int{0, 1000, 40_000} {
+		t.Run(fmt.Sprint(size, " bytes"), func(t *testing.T) {
+			m := et.New(t, "QM", 1, "Q")
+			bodies := fill(t, m, m.Client(et.Admin), size)
+			require.Greater(t, len(bodies)*(size+300), et.DiskSize/2)
+			require.Contains(t, m.Health().Attention[0], "is full")
+
+			// Each get is a commit of its own, and nothing is reclaimed meanwhile.
+			m.PowerCut()
+			c := m.Client(et.Admin)
+			for _, body := range bodies {
+				require.Equal(t, []string{body}, et.Bodies(c.Take("Q", 1)))
+			}
+			m.Tidy()
+			require.Empty(t, m.Health().Attention)
+			require.Greater(t, len(fill(t, m, c, size)), len(bodies)*8/10)
+		})
+	}
+}
+
+func TestBackoutsOnAFullDiskNeverExhaustTheReserve(t *testing.T) {
+	m := et.New(t, "QM", 1, "Q")
+	c := m.Client(et.Admin)
+	bodies := fill(t, m, c, 10_000)
+	const backouts = 5000 // several times the reserve
+	for range backouts {
+		held := c.Hold("Q", 1)[0]
+		require.NoError(t, c.Ask(&wire.Close{Request: 1, Stream: held.Stream, Seen: 1}))
+		m.Tidy()
+	}
+	m.PowerCut()
+	after := m.Browse("Q")
+	require.Equal(t, bodies, et.Bodies(after))
+	require.Equal(t, backouts, after[0].Backouts)
+}
+
+func TestDiskFilledByAnotherProgram(t *testing.T) {
+	m := et.New(t, "QM", 1, "Q")
+	c := m.Client(et.Admin)
+	m.Tidy()
+	m.Disk.SetCapacity(m.Disk.Used())
+	bodies := fill(t, m, c, 1000)
+
+	m.Disk.SetCapacity(et.DiskSize)
+	require.NoError(t, m.Maintain(et.Lock(func() {})))
+	c.Put("Q", "room again")
+	require.Equal(t, append(bodies, "room again"), et.Bodies(c.Take("Q", 0)))
+}
+
+func TestForgottenMessagesDoNotPinTheLog(t *testing.T) {
+	m := et.New(t, "QM", 1, "BUSY", "FORGOTTEN")
+	c := m.Client(et.Admin)
+	var forgotten []string
+	for i := range 400 { // several times the disk, with a survivor in every segment
+		forgotten = append(forgotten, fmt.Sprint(i))
+		c.Put("FORGOTTEN", forgotten[i])
+		c.Put("BUSY", strings.Repeat("x", 12_000))
+		c.Take("BUSY", 1)
+		m.Tidy()
+		require.Less(t, m.Disk.Used(), int64(et.DiskSize*6/10))
+	}
+	m.PowerCut()
+	require.Equal(t, forgotten, et.Bodies(m.Browse("FORGOTTEN")))
+}
