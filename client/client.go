@@ -13,6 +13,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,7 +41,8 @@ type Conn struct {
 }
 
 // Dial connects to a manager. The target is its directory, or barge://HOST:PORT
-// for one of its listeners. If the manager is restarting, Dial waits for it.
+// for one of its listeners. Dial waits out the restart of one of the manager's
+// processes, but if the manager is not running it returns [ErrUnavailable].
 func Dial(ctx context.Context, target string) (*Conn, error) {
 	socket, welcome, err := connect(ctx, target)
 	if err != nil {
@@ -141,7 +143,7 @@ func (c *Conn) first(ctx context.Context, queue string, wait time.Duration) (*Re
 
 // awaitRoom returns nil when a request can be sent with some hope of an answer.
 func (c *Conn) awaitRoom(ctx context.Context) error {
-	if err := errors.Join(ctx.Err(), c.broken()); err != nil {
+	if err := cmp.Or(context.Cause(ctx), c.broken()); err != nil {
 		return err
 	}
 	return c.writer.AwaitRoom(ctx)

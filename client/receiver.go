@@ -119,6 +119,7 @@ func (r *Receiver) Flush(ctx context.Context) error {
 }
 
 // Close ends the stream, backs out what has not been acknowledged, and flushes.
+// If ctx has ended it still closes, but cannot wait for the flush.
 func (r *Receiver) Close(ctx context.Context) error {
 	r.mu.Lock()
 	r.closed, r.ended = true, errReceiverClosed

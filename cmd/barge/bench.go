@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -105,7 +104,7 @@ func (b *bench) run() (results []benchResult, err error) {
 		{"put, one at a time", func(ctx context.Context) ([]time.Duration, error) { return b.put(ctx, 1) }},
 		{"get, one at a time", func(ctx context.Context) ([]time.Duration, error) { return b.get(ctx, last) }},
 		{"put, pipelined", func(ctx context.Context) ([]time.Duration, error) { return b.put(ctx, b.inFlight) }},
-		{"get, streamed", func(ctx context.Context) ([]time.Duration, error) { return b.receive(ctx, b.conn, nil) }},
+		{"get, streamed", func(ctx context.Context) ([]time.Duration, error) { return b.receive(ctx, b.conn, true) }},
 		{"put and get together", b.together},
 	} {
 		limited, cancel := context.WithTimeoutCause(ctx, 10*b.span+b.timeout, b.errTimeout())
@@ -149,12 +148,12 @@ func (b *bench) get(ctx context.Context, count int) (latencies []time.Duration, 
 	return latencies, err
 }
 
-// receive takes messages until the queue is empty or, if there is one, until producing ends.
-func (b *bench) receive(ctx context.Context, conn *client.Conn, producing context.Context) (gaps []time.Duration, err error) {
-	r := conn.Receive(b.queue, client.ReceiveOptions{Prefetch: b.inFlight, NoWait: producing == nil})
+// receive takes messages until the queue is empty, or else until ctx ends.
+func (b *bench) receive(ctx context.Context, conn *client.Conn, untilEmpty bool) (gaps []time.Duration, err error) {
+	r := conn.Receive(b.queue, client.ReceiveOptions{Prefetch: b.inFlight, NoWait: untilEmpty})
 	for last := time.Now(); err == nil; {
 		var m *client.Message
-		if m, err = r.Next(cmp.Or(producing, ctx)); err == nil {
+		if m, err = r.Next(ctx); err == nil {
 			now := time.Now()
 			gaps, last, err = append(gaps, now.Sub(last)), now, r.Ack(m)
 		}
@@ -181,8 +180,8 @@ func (b *bench) together(ctx context.Context) ([]time.Duration, error) {
 	var consuming sync.WaitGroup
 	var consumerErr error
 	consuming.Go(func() {
-		if _, consumerErr = b.receive(ctx, consumer, producing); consumerErr == nil {
-			_, consumerErr = b.receive(ctx, consumer, nil)
+		if _, consumerErr = b.receive(producing, consumer, false); consumerErr == nil {
+			_, consumerErr = b.receive(ctx, consumer, true)
 		}
 	})
 	latencies, err := b.put(ctx, b.inFlight)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -19,6 +20,9 @@ import (
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/wire"
 )
+
+// Exec from any other thread would lose a parent-death signal set by our caller.
+func init() { runtime.LockOSThread() }
 
 // supervisorLine checks what can be checked from here, so that the errors reach
 // the user plainly, and returns the supervisor's command line.

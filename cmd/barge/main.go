@@ -48,7 +48,7 @@ func main() {
 		return
 	}
 	if !a.running {
-		err = usageErrorf("%s\nSee `%s --help`.", strings.TrimSpace(err.Error()), command.CommandPath())
+		err = usageErrorf("%s\nSee `%s --help`.", strings.ReplaceAll(strings.TrimSpace(err.Error()), "\t", "  "), command.CommandPath())
 	}
 	if text := err.Error(); text != "" {
 		note("barge: %s", text)

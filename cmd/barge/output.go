@@ -19,7 +19,8 @@ const pipeAtom = 4096
 type output struct {
 	interrupted    context.Context
 	file           *os.File
-	isPipe, isFile bool
+	isPipe, isFile bool // a socket counts as a pipe
+	isSocket       bool
 	patience       time.Duration // with a reader that takes nothing
 	nameSynced     bool
 }
@@ -31,7 +32,7 @@ func newOutput(interrupted context.Context, file *os.File, patience time.Duratio
 	}
 	return &output{
 		interrupted: interrupted, file: file, patience: patience,
-		isPipe: info.Mode()&fs.ModeNamedPipe != 0, isFile: info.Mode().IsRegular(),
+		isPipe: info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0, isSocket: info.Mode()&fs.ModeSocket != 0, isFile: info.Mode().IsRegular(),
 	}, nil
 }
 
@@ -58,36 +59,52 @@ func (o *output) write(data []byte) error {
 // await waits for the pipe to have room or, given no event, to be empty. The
 // kernel signals only the first, so the second is polled, ever more slowly.
 func (o *output) await(event int16) error {
-	fds := []unix.PollFd{{Fd: int32(o.file.Fd()), Events: event}}
+	var pause time.Duration
 	for lastUnread, since := -1, time.Now(); ; {
-		readerGone := fds[0].Revents&unix.POLLERR != 0
-		unread, err := unix.IoctlGetInt(int(fds[0].Fd), unix.TIOCINQ)
+		unread, ready, err := o.look(event, pause)
+		if err != nil || ready {
+			return err
+		}
 		if unread != lastUnread {
 			lastUnread, since = unread, time.Now()
 		}
-		waited := time.Since(since)
-		switch {
-		case err != nil:
-			return err
-		case readerGone && (unread > 0 || event != 0):
-			return errors.New("the pipe's reader has gone")
-		case unread == 0 || fds[0].Revents&event != 0:
-			return nil
+		switch waited := time.Since(since); {
 		case waited > o.patience:
 			return fmt.Errorf("nothing has been read from the pipe for %s: allow longer with --timeout", o.patience)
 		case waited > time.Second && o.interrupted.Err() != nil:
 			return context.Cause(o.interrupted)
-		}
-		var pause unix.Timespec
-		if waited > 200*time.Microsecond {
-			pause = unix.NsecToTimespec(int64(min(waited/4, 20*time.Millisecond)))
-		} else {
+		case waited > 200*time.Microsecond:
+			pause = min(waited/4, 20*time.Millisecond)
+		default:
+			pause = 0
 			_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // the reader may want this core
 		}
-		if _, err := unix.Ppoll(fds, &pause, nil); err != nil && !errors.Is(err, unix.EINTR) {
-			return err
-		}
 	}
+}
+
+var errReaderGone = errors.New("the pipe's reader has gone")
+
+func (o *output) look(event int16, pause time.Duration) (unread int, ready bool, err error) {
+	fd := int(o.file.Fd())
+	poll := func(pause time.Duration) int16 {
+		fds, timeout := []unix.PollFd{{Fd: int32(fd), Events: event}}, unix.NsecToTimespec(int64(pause))
+		_, _ = unix.Ppoll(fds, &timeout, nil) // if interrupted, it saw nothing
+		return fds[0].Revents
+	}
+	events := poll(pause)
+	gone := events&unix.POLLERR != 0
+	if o.isSocket {
+		// A socket that closes discards what is unread, but raises an error first.
+		if unread, err = unix.IoctlGetInt(fd, unix.SIOCOUTQ); unread == 0 && poll(0)&unix.POLLERR != 0 {
+			return 0, false, errReaderGone
+		}
+	} else {
+		unread, err = unix.IoctlGetInt(fd, unix.TIOCINQ)
+	}
+	if gone && unread > 0 {
+		return unread, false, errReaderGone
+	}
+	return unread, unread == 0 || events&event != 0, err
 }
 
 // sync makes what was written to a file durable, and the first time its name too.

@@ -1,0 +1,318 @@
+package test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/home"
+	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/test/site"
+)
+
+// fill puts count numbered messages of at least size bytes.
+func fill(t *testing.T, conn *client.Conn, queue string, count, size int) {
+	t.Helper()
+	ctx, p := patient(t), conn.Pipeline(queue)
+	defer p.Close()
+	for n := range count {
+		require.NoError(t, p.Send(ctx, client.Message{Body: make([]byte, size), CorrelID: []byte(strconv.Itoa(n))}))
+	}
+	for p.Unconfirmed() > 0 {
+		_, err := p.Confirm(ctx)
+		require.NoError(t, err)
+	}
+}
+
+func TestClientErrorsCarryTheirReasons(t *testing.T) {
+	t.Parallel()
+	address := site.FreeAddress()
+	m := startManager(t, receiver(address, "127.0.0.1"))
+	m.barge("queue", "define", "SMALL", "--max-depth", "0", "--max-length", "2")
+	ctx, conn := patient(t), m.dial()
+	put := func(conn *client.Conn, address string, size int) error {
+		_, err := conn.Put(ctx, address, client.Message{Body: make([]byte, size)})
+		return err
+	}
+	require.ErrorIs(t, put(conn, "NONE", 0), client.ErrUnknownQueue)
+	require.ErrorIs(t, put(conn, "Q@NONE", 0), client.ErrUnknownManager)
+	require.ErrorIs(t, put(conn, "SMALL", 2), client.ErrQueueFull)
+	require.ErrorIs(t, put(conn, "SMALL", 3), client.ErrTooLong)
+	require.ErrorIs(t, put(conn, "Q", 2*wire.MaxFrame), client.ErrTooLong)
+	require.ErrorIs(t, put(dial(t, "barge://"+address), "Q", 0), client.ErrNotAuthorised)
+	_, err := conn.Get(ctx, "Q", time.Millisecond)
+	require.ErrorIs(t, err, client.ErrNoMessage)
+	_, err = client.Dial(ctx, t.TempDir())
+	require.ErrorIs(t, err, client.ErrUnavailable)
+
+	require.NoError(t, put(conn, "Q", 0), "the connection outlives refusals")
+	_, err = conn.Get(ctx, "Q", time.Nanosecond)
+	require.NoError(t, err, "even the shortest wait finds a message that is there")
+	require.NoError(t, conn.Close())
+	require.ErrorIs(t, put(conn, "Q", 0), client.ErrConnectionBroken)
+}
+
+func TestNetworkClientIsTheListenersUser(t *testing.T) {
+	t.Parallel()
+	open, closed := site.FreeAddress(), site.FreeAddress()
+	m := startManager(t, oneQueue+fmt.Sprintf(`
+[[listener]]
+name = "OPEN"
+address = %q
+user = "root"
+[[listener]]
+name = "CLOSED"
+address = %q
+allow = ["192.0.2.0/24"]
+[[grant]]
+who = "root"
+queue = "Q"
+privileges = ["deliver"]
+`, open, closed))
+	ctx, conn := patient(t), dial(t, "barge://"+open)
+	_, err := conn.Put(ctx, "Q", text("x"))
+	require.NoError(t, err)
+	_, err = conn.Get(ctx, "Q", 0)
+	require.ErrorIs(t, err, client.ErrNotAuthorised, "the name root makes no administrator")
+	require.Contains(t, m.barge("get", "Q", "--json"), `"user":"root"`)
+	_, err = client.Dial(ctx, "barge://"+closed)
+	require.ErrorIs(t, err, client.ErrNotAuthorised)
+}
+
+func TestChildRolesCannotAdministerOrPut(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, receiver(site.FreeAddress(), "127.0.0.1"))
+	for _, hello := range []wire.Hello{{Role: wire.RoleListener, Name: "MAIN"}, {Role: wire.RoleChannel, Name: "LINK"}} {
+		conn, welcome, err := m.Dir.Connect(patient(t), home.ClientSocket, hello)
+		require.NoError(t, err)
+		_, err = admin.Call[admin.Changed](patient(t), admin.NewConn(conn, welcome), admin.Request{Verb: admin.ClearQueue, Name: "Q"})
+		require.Equal(t, wire.NotAuthorised, wire.ReasonOf(err))
+
+		_, err = conn.Write(wire.Append(nil, &wire.Put{Request: 2, Address: "Q", Message: wire.Message{Type: 1}}))
+		require.NoError(t, err)
+		answer, err := wire.NewReader(conn).Next()
+		require.NoError(t, errors.Join(err, conn.Close()))
+		require.Equal(t, wire.ProtocolError, answer.(*wire.Done).Reason)
+	}
+}
+
+func TestUnansweredPutHasAnUnknownOutcome(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	conn, qmgr := m.dial(), m.process(admin.RoleQmgr)
+	tx := conn.Begin()
+	require.NoError(t, m.Signal(qmgr, syscall.SIGSTOP))
+	run(t, m.Command("get", "Q", "--timeout", "200ms")).requireFailure(t, 4, "has not answered in 200ms")
+	brief := func() context.Context {
+		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+		t.Cleanup(cancel)
+		return ctx
+	}
+	_, err := conn.Put(brief(), "Q", text("alone"))
+	require.ErrorIs(t, err, client.ErrOutcomeUnknown)
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	_, err = tx.Put(brief(), "Q", text("in a transaction"))
+	require.ErrorContains(t, err, "backed out")
+
+	require.NoError(t, m.Signal(qmgr, syscall.SIGCONT))
+	require.ErrorContains(t, tx.Commit(patient(t)), "backed out")
+	got, err := conn.Get(patient(t), "Q", 0)
+	require.NoError(t, err)
+	require.Equal(t, "alone", string(got.Body))
+	require.Equal(t, 0, m.depth("Q"))
+}
+
+func TestOneConnectionServesManyGoroutines(t *testing.T) {
+	t.Parallel()
+	const workers, each = 8, 100
+	m := startManager(t, oneQueue)
+	ctx, conn := patient(t), m.dial()
+	shared := conn.Receive("Q", client.ReceiveOptions{Prefetch: 3})
+	got := make(chan string, workers*each)
+	var all sync.WaitGroup
+	var want []string
+	for w := range workers {
+		for n := range each {
+			want = append(want, fmt.Sprint(w, "/", n))
+		}
+		mine := want[w*each:]
+		all.Go(func() {
+			for _, body := range mine {
+				_, err := conn.Put(ctx, "Q", text(body))
+				assert.NoError(t, err)
+			}
+		})
+		all.Go(func() {
+			for range each {
+				if m, err := shared.Next(ctx); assert.NoError(t, err) {
+					assert.NoError(t, shared.Ack(m))
+					assert.Error(t, shared.Ack(m), "twice")
+					got <- string(m.Body)
+				}
+			}
+		})
+	}
+	all.Wait()
+	require.NoError(t, shared.Close(ctx))
+	close(got)
+	var bodies []string
+	for body := range got {
+		bodies = append(bodies, body)
+	}
+	require.ElementsMatch(t, want, bodies)
+	require.Equal(t, 0, m.depth("Q"))
+}
+
+func TestTransactionalWorkerMovesEachMessageOnceThroughKills(t *testing.T) {
+	t.Parallel()
+	const count = 2000
+	m := startManager(t, oneQueue+"[[queue]]\nname = 'DONE'\n")
+	fill(t, m.dial(), "Q", count, 100)
+	ctx := patient(t)
+	move := func(conn *client.Conn, r *client.Receiver, beforeCommit func()) error {
+		tx := conn.Begin()
+		for range 10 {
+			in, err := r.Next(ctx)
+			if err != nil {
+				return err
+			}
+			if _, err := tx.Put(ctx, "DONE", *in); err != nil {
+				return err
+			}
+			if err := tx.Ack(in); err != nil {
+				return err
+			}
+		}
+		beforeCommit()
+		return tx.Commit(ctx)
+	}
+	kills := 0
+	for err := error(nil); !errors.Is(err, client.ErrNoMessage); kills++ {
+		conn, qmgr := m.dial(), m.process(admin.RoleQmgr)
+		r := conn.Receive("Q", client.ReceiveOptions{NoWait: true})
+		var killer sync.WaitGroup
+		err = nil
+		for commits := 0; err == nil; commits++ {
+			err = move(conn, r, func() {
+				if commits == 20 { // it races with the commit
+					killer.Go(func() { assert.NoError(t, m.Kill(ctx, qmgr)) })
+				}
+			})
+		}
+		killer.Wait()
+		require.True(t, errors.Is(err, client.ErrNoMessage) || errors.Is(err, client.ErrConnectionBroken), err)
+	}
+	require.Greater(t, kills, 1)
+
+	n := 0
+	for done, err := range m.dial().Browse(ctx, "DONE") {
+		require.NoError(t, err)
+		require.Equal(t, strconv.Itoa(n), string(done.CorrelID))
+		n++
+	}
+	require.Equal(t, count, n)
+}
+
+func TestBackedOutMessageKeepsItsPlace(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	m.barge("put", "Q", "--lines", "first\nsecond")
+	ctx, conn := patient(t), m.dial()
+	tx := conn.Begin()
+	_, err := tx.Get(ctx, "Q", 0)
+	require.NoError(t, err)
+	require.NoError(t, tx.Backout(ctx))
+
+	r := conn.Receive("Q", client.ReceiveOptions{Limit: 1})
+	held, err := r.Next(ctx)
+	require.NoError(t, err)
+	require.NoError(t, errors.Join(r.Backout(held), r.Flush(ctx)))
+	m.kill(admin.RoleQmgr)
+	got, err := m.dial().Get(ctx, "Q", 0)
+	require.NoError(t, err)
+	require.Equal(t, "first", string(got.Body))
+	require.Equal(t, 2, got.Backouts)
+}
+
+func TestClientThatStopsReadingHarmsOnlyItself(t *testing.T) {
+	t.Parallel()
+	const count = 200
+	m := startManager(t, oneQueue)
+	ctx, conn := patient(t), m.dial()
+	fill(t, conn, "Q", count, 100_000)
+	deaf, _, err := m.Dir.Connect(ctx, home.ClientSocket, wire.Hello{})
+	require.NoError(t, err)
+	_, err = deaf.Write(wire.Append(nil, &wire.Receive{Request: 1, Queue: "Q", Messages: 1 << 30, Bytes: 1 << 30}))
+	require.NoError(t, err)
+	_, err = deaf.Read(make([]byte, 1))
+	require.NoError(t, err)
+
+	r := conn.Receive("Q", client.ReceiveOptions{})
+	for n := range count {
+		if n == count/2 { // it cannot have been given as many as these
+			require.NoError(t, deaf.Close())
+		}
+		got, err := r.Next(ctx)
+		require.NoError(t, err)
+		require.NoError(t, r.Ack(got))
+	}
+	require.NoError(t, r.Close(ctx))
+}
+
+func TestMaxDiskRefusesPutsWhileGetsDrain(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, "max_disk = '64MiB'\n"+oneQueue)
+	ctx, conn := patient(t), m.dial()
+	body := bytes.Repeat([]byte("x"), 1<<20)
+	stored := 0
+	for ; stored <= 64; stored++ {
+		if _, err := conn.Put(ctx, "Q", client.Message{Body: body}); err != nil {
+			require.ErrorIs(t, err, client.ErrNoSpace)
+			require.ErrorContains(t, err, "raise max_disk")
+			break
+		}
+	}
+	require.InDelta(t, 50, stored, 10)
+	m.kill(admin.RoleQmgr)
+	require.Len(t, m.barge("get", "Q", "--all"), stored<<20)
+
+	conn = m.dial()
+	for range 100 { // more than the limit in all, so space must come back
+		eventually(t, func() error { _, err := conn.Put(ctx, "Q", client.Message{Body: body}); return err })
+		_, err := conn.Get(ctx, "Q", 0)
+		require.NoError(t, err)
+	}
+}
+
+// BenchmarkLoneMessage times one persistent message from its put at one site to
+// its delivery at the other.
+func BenchmarkLoneMessage(b *testing.B) {
+	branch, hq := startExamples(b)
+	branch.awaitChannel("BRANCH.HQ", admin.Running, "")
+	ctx, atBranch := b.Context(), branch.dial()
+	r := hq.dial().Receive("ORDERS", client.ReceiveOptions{})
+	var times []time.Duration
+	for b.Loop() {
+		start := time.Now()
+		_, err := atBranch.Put(ctx, "ORDERS", client.Message{Body: make([]byte, 1024)})
+		require.NoError(b, err)
+		got, err := r.Next(ctx)
+		times = append(times, time.Since(start))
+		require.NoError(b, err)
+		require.NoError(b, errors.Join(r.Ack(got), r.Flush(ctx)))
+	}
+	slices.Sort(times)
+	b.ReportMetric(times[len(times)/2].Seconds()*1e3, "median-ms")
+}

@@ -1,0 +1,208 @@
+package test
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bargemq/barge/ipc/home"
+	"github.com/bargemq/barge/test/site"
+)
+
+// TestScripts runs the scripts in testdata, each with a manager's directory of its own.
+func TestScripts(t *testing.T) {
+	t.Parallel()
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata",
+		Setup: func(env *testscript.Env) error {
+			dir := filepath.Join(env.WorkDir, "qm")
+			env.Setenv("BARGE_DIR", dir)
+			env.Setenv("GORACE", os.Getenv("GORACE"))
+			env.Defer(func() { stopDetached(t, dir) })
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// exits STATUS PROGRAM ARGS…
+			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
+				exit, _ := errors.AsType[*exec.ExitError](ts.Exec(args[1], args[2:]...))
+				if exit == nil || strconv.Itoa(exit.ExitCode()) != args[0] {
+					ts.Fatalf("want exit status %s, got %v", args[0], exit)
+				}
+			},
+		},
+	})
+}
+
+// stopDetached stops a manager that `barge start` may have left running.
+func stopDetached(t *testing.T, dir string) {
+	o := run(t, exec.Command("barge", "-d", dir, "stop", "--now"))
+	require.Contains(t, []int{0, 4}, o.status, o.stderr)
+	log, _ := os.ReadFile(home.Dir(dir).Log())
+	requireSoundLog(t, string(log))
+}
+
+func TestGetLeavesWhatItCouldNotHandOver(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	getInto := func(output *os.File, args ...string) outcome {
+		get := m.Command(append([]string{"get", "Q"}, args...)...)
+		get.Stdout = output
+		defer func() { require.NoError(t, output.Close()) }()
+		return run(t, get)
+	}
+	for _, body := range []string{"small", strings.Repeat("larger than a pipe ", 5000)} {
+		m.barge("put", "Q", body)
+		full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+		require.NoError(t, err)
+		getInto(full).requireFailure(t, 1, "the message stays on Q: write /dev/stdout: no space left on device")
+
+		reader, writer, err := os.Pipe()
+		require.NoError(t, errors.Join(err, reader.Close()))
+		getInto(writer).requireFailure(t, 1, "the message stays on Q")
+
+		reader, writer, err = os.Pipe()
+		require.NoError(t, err)
+		getInto(writer, "--timeout", "2s").requireFailure(t, 1, "the message stays on Q: nothing has been read from the pipe for 2s")
+		require.NoError(t, reader.Close())
+
+		require.Contains(t, run(t, exec.Command("sh", "-c", `barge -d "$0" get Q | true`, string(m.Dir))).stderr, "stays on Q")
+
+		// Node.js and ksh make their pipes of sockets.
+		pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+		require.NoError(t, err)
+		go func() {
+			_, _ = syscall.Read(pair[0], make([]byte, 1))
+			_ = syscall.Close(pair[0])
+		}()
+		getInto(os.NewFile(uintptr(pair[1]), "socket")).requireFailure(t, 1, "the message stays on Q")
+		require.Equal(t, body, m.barge("get", "Q"))
+	}
+}
+
+func TestGetIntoHeadCostsOnlyWhatHeadRead(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	m.barge("put", "Q", "--lines", "1\n2\n3\n4\n5")
+	require.Equal(t, "1\n2\n", run(t, exec.Command("sh", "-c", `barge -d "$0" get Q --all --lines | head -2`, string(m.Dir))).stdout)
+	require.Equal(t, "345", m.barge("get", "Q", "--all"))
+}
+
+func TestLinesFlowAsTheyAreTypedAndAnInterruptLosesNone(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	put, get := m.Command("put", "Q", "--lines"), m.Command("get", "Q", "--all", "--lines", "--wait", "2m")
+	keyboard, putErr := put.StdinPipe()
+	screen, getErr := get.StdoutPipe()
+	require.NoError(t, errors.Join(putErr, getErr, put.Start(), get.Start()))
+	for lines, n := bufio.NewScanner(screen), 0; n < 3; n++ {
+		_, err := fmt.Fprintln(keyboard, "line", n)
+		require.NoError(t, err)
+		require.True(t, lines.Scan())
+		require.Equal(t, fmt.Sprint("line ", n), lines.Text())
+	}
+	require.NoError(t, errors.Join(keyboard.Close(), put.Wait(), get.Process.Signal(os.Interrupt)))
+	require.Error(t, get.Wait())
+	require.Equal(t, 0, m.depth("Q"))
+}
+
+const nobody = 65534
+
+// asOrdinaryUser makes cmd run without root's powers.
+func asOrdinaryUser(cmd *exec.Cmd, groups ...uint32) *exec.Cmd {
+	if cmd.Dir = "/"; os.Geteuid() == 0 {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody, Groups: groups}}
+	}
+	return cmd
+}
+
+// publicDir returns a directory that any user can enter.
+func publicDir(t *testing.T) string {
+	dir := t.TempDir()
+	require.NoError(t, errors.Join(os.Chmod(dir, 0o755), os.Chmod(filepath.Dir(dir), 0o755)))
+	return dir
+}
+
+func TestUnwritableDirectory(t *testing.T) {
+	t.Parallel()
+	locked := filepath.Join(publicDir(t), "locked")
+	require.NoError(t, os.Mkdir(locked, 0o555))
+	for _, dir := range []string{locked, locked + "/new"} {
+		for _, verb := range []string{"start", "run"} {
+			o := run(t, asOrdinaryUser(exec.Command("barge", "-d", dir, verb)))
+			o.requireFailure(t, 1, "cannot use "+dir+" as a manager's directory")
+			require.Contains(t, o.stderr, "permission denied")
+		}
+	}
+}
+
+func TestManagerIsFoundWithNoFlags(t *testing.T) {
+	t.Parallel()
+	if system, _ := os.ReadDir("/var/lib/barge"); len(system) > 0 {
+		t.Skip("this host has managers of its own, which the command would find")
+	}
+	state := publicDir(t)
+	require.NoError(t, os.Chmod(state, 0o777))
+	barge := func(args ...string) outcome {
+		cmd := asOrdinaryUser(exec.Command("barge", args...))
+		cmd.Env = append(os.Environ(), "XDG_STATE_HOME="+state)
+		return run(t, cmd)
+	}
+	t.Cleanup(func() {
+		stopDetached(t, state+"/barge/QM1")
+		stopDetached(t, state+"/barge/%2E.%2FSHOP")
+	})
+	require.Zero(t, barge("start").status)
+	require.Contains(t, barge("status").stdout, "manager QM1 in "+state+"/barge/QM1:")
+	require.Zero(t, barge("start", "-m", "../SHOP").status)
+	require.Contains(t, barge("status", "-m", "../SHOP").stdout, "manager ../SHOP in "+state+"/barge/%2E.%2FSHOP:")
+	barge("status").requireFailure(t, 2, "choose one with -m")
+}
+
+func TestLocalCallerIsItsSystemUser(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		t.Skip("only root can act as a second user")
+	}
+	stranger, err := user.LookupId(strconv.Itoa(nobody))
+	require.NoError(t, err)
+	group, err := user.LookupGroupId("1")
+	require.NoError(t, err)
+	s, err := site.New(bin, filepath.Join(publicDir(t), "qm"), oneQueue+fmt.Sprintf(`
+[[grant]]
+who = %q
+queue = "Q"
+privileges = ["deliver"]
+[[grant]]
+who = %q
+queue = "Q"
+privileges = ["fetch"]
+`, stranger.Username, group.Name))
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, s.Stop()) })
+	require.NoError(t, s.Start(t.Context()))
+
+	require.Zero(t, run(t, asOrdinaryUser(s.Command("put", "Q", "x"))).status)
+	run(t, asOrdinaryUser(s.Command("get", "Q"))).requireFailure(t, 1, "has no fetch privilege on Q")
+	run(t, asOrdinaryUser(s.Command("queue", "clear", "Q"))).requireFailure(t, 1, "only an administrator")
+	run(t, asOrdinaryUser(s.Command("stop"))).requireFailure(t, 1, "as root or as the directory's owner")
+	require.Contains(t, run(t, asOrdinaryUser(s.Command("get", "Q", "--json"), 1)).stdout, `"user":"`+stranger.Username+`"`)
+}
+
+func TestDirectoryWithALongPath(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join(t.TempDir(), strings.Repeat("a long name ", 20))
+	t.Cleanup(func() { stopDetached(t, dir) })
+	o := run(t, exec.Command("sh", "-ec", `export BARGE_DIR="$0"; barge start; barge queue define Q; barge put Q far; barge get Q`, dir))
+	require.Equal(t, "far", o.stdout, o.stderr)
+}

@@ -1,0 +1,100 @@
+// Command demo sends messages between the two example sites while it kills their
+// processes, and counts what arrives. Run it with `make demo`.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/test/site"
+)
+
+var (
+	bin      = flag.String("bin", "bin", "the directory of Barge's programs")
+	docs     = flag.String("docs", "docs", "the directory of the manual")
+	messages = flag.Int("messages", 100_000, "how many messages to send")
+	pause    = flag.Duration("pause", 300*time.Millisecond, "time to read each line")
+)
+
+func main() {
+	flag.Parse()
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+func run() (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	defer stop()
+	branchFile, hqFile, err := site.Examples(*docs)
+	if err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp("", "barge-demo-")
+	if err != nil {
+		return err
+	}
+	var sites []*site.Site
+	defer func() {
+		for _, s := range sites {
+			err = errors.Join(err, s.Stop())
+		}
+		if err = errors.Join(err, os.RemoveAll(scratch)); err == nil {
+			fmt.Println("Both managers have stopped, and their files and kernel queues are gone.")
+		}
+	}()
+	for _, file := range []struct{ name, text string }{{"HQ", hqFile}, {"BRANCH", branchFile}} {
+		s, err := site.New(*bin, filepath.Join(scratch, file.name), file.text)
+		if err != nil {
+			return err
+		}
+		sites = append(sites, s)
+		if err := s.Start(ctx); err != nil {
+			return err
+		}
+	}
+	return show(ctx, sites[1], sites[0])
+}
+
+func show(ctx context.Context, branch, hq *site.Site) error {
+	fmt.Printf("Two managers are running, from %s.\n", filepath.Join(*docs, "examples"))
+	fmt.Printf("Sending %d persistent messages from BRANCH to HQ, and killing every process twice.\n\n", *messages)
+	const row = "%13v  %11v   %s\n"
+	fmt.Printf(row, "put at BRANCH", "now at HQ", "kill -9")
+	ordeal := &site.Ordeal{Branch: branch, HQ: hq, Messages: *messages, Rounds: 2, Seed: rand.Uint64()}
+	ordeal.Killed = func(at *site.Site, p admin.Process, confirmed int) {
+		arrived := "(down)"
+		if q, err := hq.Queue(ctx, "ORDERS"); err == nil {
+			arrived = fmt.Sprint(q.Depth)
+		}
+		name, victim := filepath.Base(string(at.Dir)), string(p.Role)
+		if p.Name != name {
+			victim += " " + p.Name
+		}
+		fmt.Printf(row, confirmed, arrived, name+"'s "+victim)
+		time.Sleep(*pause)
+	}
+	t, err := ordeal.Run(ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nAfter %d kills, HQ's queue was read and counted:\n", t.Kills)
+	fmt.Printf("  confirmed %d, arrived %d, lost %d, doubled %d, out of order %d\n", t.Confirmed, t.ConfirmedArrived, t.Lost, t.Doubled, t.OutOfOrder)
+	if t.Unknown > 0 {
+		fmt.Printf("  (a kill cut off %d more puts before their confirm; %d of those were stored, and arrived too)\n", t.Unknown, t.UnknownArrived)
+	}
+	if !t.Sound() {
+		return fmt.Errorf("the count is wrong: %+v", t)
+	}
+	return nil
+}

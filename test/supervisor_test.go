@@ -1,0 +1,318 @@
+package test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/test/site"
+)
+
+var childRoles = []admin.Role{admin.RoleQmgr, admin.RoleListener, admin.RoleChanmgr}
+
+func TestDeadOrFrozenChildAloneIsReplaced(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
+		for _, role := range childRoles {
+			t.Run(fmt.Sprint(role, " ", signal), func(t *testing.T) {
+				t.Parallel()
+				address := site.FreeAddress()
+				b := startManager(t, receiver(address, "127.0.0.1"))
+				before, victim := b.running(), b.process(role)
+				require.NoError(t, b.Signal(victim, signal))
+				require.NoError(t, site.AwaitGone(t.Context(), []admin.Process{victim}))
+
+				for i, p := range b.running() {
+					if p.Role == role {
+						require.Equal(t, 1, p.Restarts)
+					} else {
+						require.Equal(t, before[i].PID, p.PID)
+					}
+				}
+				startManager(t, sender(address)).barge("put", "Q@B", "through all three")
+				require.Equal(t, "through all three", b.barge("get", "Q", "--wait", "2m"))
+			})
+		}
+	}
+}
+
+func TestCallersWaitWhileAChildRestarts(t *testing.T) {
+	t.Parallel()
+	address := site.FreeAddress()
+	b := startManager(t, receiver(address, "127.0.0.1"))
+	for range 5 { // far enough into the back-off for the child to be absent
+		b.kill(admin.RoleListener)
+		b.kill(admin.RoleQmgr)
+		require.Equal(t, "B", dial(t, "barge://"+address).Manager())
+	}
+}
+
+func TestKilledSupervisorLeavesNothing(t *testing.T) {
+	t.Parallel()
+	b := startManager(t, receiver(site.FreeAddress(), "127.0.0.1"))
+	b.barge("put", "Q", "kept")
+	processes := b.running()
+	require.NoError(t, b.Signal(b.process(admin.RoleListener), syscall.SIGSTOP))
+	require.NoError(t, b.Kill(t.Context(), processes[0]))
+	require.NoError(t, site.AwaitGone(t.Context(), processes))
+	_, err := b.ControlQueue()
+	require.ErrorIs(t, err, os.ErrNotExist)
+	run(t, b.Command("status")).requireFailure(t, 4, "no manager is running")
+
+	b.start()
+	require.Equal(t, "kept", b.barge("get", "Q"))
+}
+
+// killOutright kills every process with no chance to tidy up.
+func (m manager) killOutright() {
+	processes := m.running()
+	for _, p := range processes {
+		require.NoError(m.t, m.Signal(p, syscall.SIGSTOP))
+	}
+	for i := range processes {
+		require.NoError(m.t, m.Kill(m.t.Context(), processes[len(processes)-1-i]))
+	}
+}
+
+func TestControlQueueOfAKilledManagerIsClearedUp(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	m.killOutright()
+	left, err := m.ControlQueue()
+	require.NoError(t, err)
+	m.start()
+	_, err = left.Stat()
+	require.Error(t, err)
+
+	m.killOutright()
+	run(t, m.Command("stop")).requireFailure(t, 4, "no manager is running")
+	_, err = m.ControlQueue()
+	require.ErrorIs(t, err, os.ErrNotExist)
+}
+
+func TestLeftoverQmgrIsEnded(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	supervisor, qmgr := m.process(admin.RoleSupervisor), m.process(admin.RoleQmgr)
+	// Holding the supervisor's end of the lifeline keeps qmgr from seeing it go.
+	pidfd, err := unix.PidfdOpen(supervisor.PID, 0)
+	require.NoError(t, err)
+	for fd := range 64 {
+		if copied, err := unix.PidfdGetfd(pidfd, fd, 0); err == nil {
+			if peer, _ := unix.Getpeername(copied); peer == nil {
+				require.NoError(t, unix.Close(copied))
+			} else {
+				t.Cleanup(func() { require.NoError(t, unix.Close(copied)) })
+			}
+		}
+	}
+	require.NoError(t, errors.Join(unix.Close(pidfd), m.Kill(t.Context(), supervisor)))
+
+	m.start()
+	require.NoError(t, site.AwaitGone(t.Context(), []admin.Process{qmgr}))
+	require.Contains(t, m.Log(), "ended a qmgr that an earlier supervisor left")
+}
+
+func TestRemovedControlQueueIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	qmgr := m.process(admin.RoleQmgr)
+	queue, err := m.ControlQueue()
+	require.NoError(t, err)
+	info, err := queue.Stat()
+	require.NoError(t, err)
+	require.EqualValues(t, 0o600, info.Mode)
+	require.NoError(t, queue.Remove())
+	m.awaitLog("the control queue was removed")
+
+	m.barge("channel", "define", "C", "--type", "receiver", "--allow", "127.0.0.1")
+	require.Equal(t, "C", m.process(admin.RoleChanmgr).Name)
+	require.Equal(t, qmgr.PID, m.process(admin.RoleQmgr).PID)
+	require.NoError(t, m.Stop())
+	require.NotContains(t, m.Log(), "did not stop")
+}
+
+func TestFileIsAppliedAtStartAndReloadButNotWhenAChildRestarts(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	require.NoError(t, m.Define("[[queue]]\nname = 'NEW'\n"))
+	m.kill(admin.RoleQmgr)
+	require.NotContains(t, m.barge("queue", "list"), "NEW")
+
+	require.NoError(t, m.Signal(m.process(admin.RoleSupervisor), syscall.SIGHUP))
+	eventually(t, func() error { _, err := m.Queue(t.Context(), "NEW"); return err })
+}
+
+func TestReloadMovesAListenerAndTouchesNothingElse(t *testing.T) {
+	t.Parallel()
+	first, second := site.FreeAddress(), site.FreeAddress()
+	b := startManager(t, receiver(first, "127.0.0.1"))
+	chanmgr := b.process(admin.RoleChanmgr)
+	for _, file := range []string{receiver(second, "127.0.0.1"), strings.Replace(receiver(second, "127.0.0.1"), "MAIN", "RENAMED", 1)} {
+		require.NoError(t, b.Define(file))
+		b.barge("reload")
+		require.Equal(t, "B", dial(t, "barge://"+second).Manager())
+	}
+	_, err := client.Dial(patient(t), "barge://"+first)
+	require.ErrorIs(t, err, client.ErrUnavailable)
+	require.Equal(t, chanmgr.PID, b.process(admin.RoleChanmgr).PID)
+}
+
+func TestPortInUse(t *testing.T) {
+	t.Parallel()
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer func() { require.NoError(t, taken.Close()) }()
+	complaint := fmt.Sprintf("listener MAIN cannot listen on %s: address already in use", taken.Addr())
+	b := newManager(t, receiver(taken.Addr().String(), "127.0.0.1"))
+	run(t, b.Command("start")).requireFailure(t, 1, complaint)
+	run(t, b.Command("status")).requireFailure(t, 4, "no manager is running")
+
+	free := site.FreeAddress()
+	require.NoError(t, b.Define(receiver(free, "127.0.0.1")))
+	b.start()
+	require.NoError(t, b.Define(receiver(taken.Addr().String(), "127.0.0.1")))
+	run(t, b.Command("reload")).requireFailure(t, 1, complaint)
+	require.Equal(t, "B", dial(t, "barge://"+free).Manager())
+}
+
+func TestStopWaitsForAnOpenTransactionUnlessHurried(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	ctx, conn, idle := patient(t), m.dial(), m.dial()
+	tx := conn.Begin()
+	_, err := tx.Put(ctx, "Q", text("finished"))
+	require.NoError(t, err)
+	stop := m.Command("stop")
+	require.NoError(t, stop.Start())
+	_, err = idle.Get(ctx, "Q", site.Patience)
+	require.ErrorIs(t, err, client.ErrQuiescing)
+	require.NoError(t, tx.Commit(ctx))
+	require.NoError(t, stop.Wait())
+
+	m.start()
+	_, err = m.dial().Begin().Put(ctx, "Q", text("abandoned"))
+	require.NoError(t, err)
+	m.barge("stop", "--now")
+	require.NotContains(t, m.Log(), "still busy")
+	m.start()
+	require.Equal(t, "finished", m.barge("get", "Q", "--all"))
+}
+
+func TestDamagedStoreStopsTheManagerAndNamesThePlace(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	m.barge("put", "Q", "precious")
+	m.barge("put", "Q", "later")
+	segment := filepath.Join(m.Dir.Data(), "000000000000.log")
+	data, err := os.ReadFile(segment)
+	require.NoError(t, err)
+	f, err := os.OpenFile(segment, os.O_WRONLY, 0)
+	require.NoError(t, err)
+	_, err = f.WriteAt([]byte("P"), int64(strings.Index(string(data), "precious")))
+	require.NoError(t, errors.Join(err, f.Close()))
+
+	require.Empty(t, run(t, m.Command("get", "Q")).stdout)
+	status, err := m.Exit()
+	require.NoError(t, err)
+	require.Equal(t, 1, status)
+	require.Contains(t, m.Log(), segment+": a message fails its checksum (offset ")
+	run(t, m.Command("start")).requireFailure(t, 1, segment+": a record that had been synced is damaged (offset ")
+}
+
+func TestRunningManagerKeepsItsOwnPrograms(t *testing.T) {
+	t.Parallel()
+	installed := t.TempDir()
+	require.Zero(t, run(t, exec.Command("sh", "-c", `cp "$0"/barge* "$1"`, bin, installed)).status)
+	s, err := site.New(installed, t.TempDir(), oneQueue)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, s.Stop()) })
+	m := manager{s, t}
+	m.start()
+
+	upgraded := filepath.Join(installed, "barge-qmgr")
+	require.NoError(t, errors.Join(os.Remove(upgraded), os.WriteFile(upgraded, []byte("#!/bin/false\n"), 0o755)))
+	m.kill(admin.RoleQmgr)
+	name, err := os.ReadFile(fmt.Sprintf("/proc/%d/comm", m.process(admin.RoleQmgr).PID))
+	require.NoError(t, err)
+	require.Equal(t, "barge-qmgr\n", string(name))
+}
+
+func TestLogIsJSONThatNamesEachProcessAndChannel(t *testing.T) {
+	t.Parallel()
+	branch, _ := startExamples(t)
+	branch.awaitChannel("BRANCH.HQ", admin.Running, "")
+	require.NoError(t, branch.Stop())
+	seen := map[string]bool{}
+	for line := range strings.Lines(branch.Log()) {
+		var entry struct{ Process, Channel string }
+		require.NoError(t, json.Unmarshal([]byte(line), &entry), line)
+		require.True(t, entry.Process != "chanmgr" || entry.Channel != "", line)
+		seen[entry.Process] = true
+	}
+	require.Equal(t, map[string]bool{"supervisor": true, "qmgr": true, "listener": true, "chanmgr": true}, seen)
+}
+
+func TestLogIsReadableOnATerminal(t *testing.T) {
+	t.Parallel()
+	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	require.NoError(t, err)
+	require.NoError(t, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetInt(int(keyboard.Fd()), unix.TIOCGPTN)
+	require.NoError(t, err)
+	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
+	require.NoError(t, err)
+	m := newManager(t, oneQueue)
+	m.Launch = func(cmd *exec.Cmd) error {
+		cmd.Stderr, cmd.Env = terminal, append(os.Environ(), "NO_COLOR=1")
+		return errors.Join(cmd.Start(), terminal.Close())
+	}
+	m.start()
+	require.NoError(t, m.Stop())
+	screen, _ := io.ReadAll(keyboard) // it ends in EIO, once no process has the terminal
+	require.NoError(t, keyboard.Close())
+	require.Regexp(t, `\d\d:\d\d:\d\d INF qmgr opened the store`, string(screen))
+}
+
+// BenchmarkRestart times from SIGKILL until the replacement has done its work.
+// The kills come one after another, so the worst case includes the back-off.
+func BenchmarkRestart(b *testing.B) {
+	for _, role := range childRoles {
+		b.Run(string(role), func(b *testing.B) {
+			address := site.FreeAddress()
+			m := startManager(b, receiver(address, "127.0.0.1"))
+			var times []time.Duration
+			for b.Loop() {
+				victim, start := m.process(role), time.Now()
+				require.NoError(b, m.Kill(b.Context(), victim))
+				conn, err := net.Dial("tcp", address)
+				require.NoError(b, err)
+				hello := wire.Hello{}
+				if role == admin.RoleChanmgr {
+					hello = wire.Hello{Role: wire.RoleSender, Name: "LINK", Manager: "A"}
+				}
+				_, err = wire.Greet(b.Context(), conn, hello)
+				times = append(times, time.Since(start))
+				require.NoError(b, errors.Join(err, conn.Close()))
+			}
+			b.ReportMetric(times[0].Seconds()*1e3, "first-ms")
+			b.ReportMetric(slices.Max(times).Seconds()*1e3, "worst-ms")
+		})
+	}
+}

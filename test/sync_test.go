@@ -1,0 +1,188 @@
+package test
+
+import (
+	"errors"
+	"os/exec"
+	"runtime"
+	"sync/atomic"
+	"testing"
+	"time"
+	"unsafe"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/test/site"
+)
+
+// onSync returns a launcher whose processes stop at each fsync or fdatasync until
+// decide has returned. The call then goes ahead, or fails with decide's error.
+// It uses a seccomp filter, which needs no privilege and no tool.
+func onSync(decide func() unix.Errno) func(*exec.Cmd) error {
+	return func(cmd *exec.Cmd) error {
+		started := make(chan error)
+		go func() {
+			runtime.LockOSThread() // the filter is this thread's, and its children's
+			listener, err := trapSyncs()
+			if err == nil {
+				go answerSyncs(listener, decide)
+				err = cmd.Start()
+			}
+			started <- err
+			select {} // the thread's end would be its children's parent-death signal
+		}()
+		return <-started
+	}
+}
+
+func trapSyncs() (listener uintptr, err error) {
+	filter := []unix.SockFilter{
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}, // the call's number
+		{Code: unix.BPF_JMP | unix.BPF_JEQ, K: unix.SYS_FSYNC, Jt: 2},
+		{Code: unix.BPF_JMP | unix.BPF_JEQ, K: unix.SYS_FDATASYNC, Jt: 1},
+		{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW},
+		{Code: unix.BPF_RET, K: unix.SECCOMP_RET_USER_NOTIF},
+	}
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return 0, err
+	}
+	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	listener, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
+		return 0, errno
+	}
+	return listener, nil
+}
+
+func answerSyncs(listener uintptr, decide func() unix.Errno) {
+	for {
+		var call struct {
+			id uint64
+			_  [72]byte
+		}
+		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&call))); errno != 0 {
+			continue // interrupted, or the caller was
+		}
+		go func() {
+			answer := struct {
+				id    uint64
+				_     int64
+				errno int32
+				flags uint32
+			}{id: call.id, errno: -int32(decide())}
+			if answer.errno == 0 {
+				answer.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
+			}
+			_, _, _ = unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&answer)))
+		}()
+	}
+}
+
+const syncDelay = 20 * time.Millisecond
+
+func slowSyncs(count *atomic.Int64) func(*exec.Cmd) error {
+	return onSync(func() unix.Errno {
+		count.Add(1)
+		time.Sleep(syncDelay)
+		return 0
+	})
+}
+
+func TestNoConfirmComesBeforeItsSync(t *testing.T) {
+	t.Parallel()
+	m := newManager(t, oneQueue)
+	var syncs atomic.Int64
+	m.Launch = slowSyncs(&syncs)
+	m.start()
+	ctx, conn := patient(t), m.dial()
+	fastest := time.Hour
+	confirm := func(what string, act func() error) {
+		start := time.Now()
+		require.NoError(t, act())
+		fastest = min(fastest, time.Since(start))
+		require.GreaterOrEqual(t, fastest, syncDelay, what)
+	}
+	for range 10 {
+		confirm("put", func() error { _, err := conn.Put(ctx, "Q", text("x")); return err })
+		tx := conn.Begin()
+		_, err := tx.Put(ctx, "Q", text("x"))
+		require.NoError(t, err)
+		confirm("commit", func() error { return tx.Commit(ctx) })
+		confirm("get", func() error { _, err := conn.Get(ctx, "Q", 0); return err })
+		r := conn.Receive("Q", client.ReceiveOptions{})
+		held, err := r.Next(ctx)
+		require.NoError(t, err)
+		confirm("acknowledgement", func() error { return errors.Join(r.Ack(held), r.Close(ctx)) })
+	}
+
+	const puts, inFlight = 1000, 100
+	before, p := syncs.Load(), conn.Pipeline("Q")
+	var sentAt []time.Time
+	for confirmed := 0; confirmed < puts; {
+		if len(sentAt) < puts && p.Unconfirmed() < inFlight {
+			sentAt = append(sentAt, time.Now())
+			require.NoError(t, p.Send(ctx, text("x")))
+			continue
+		}
+		_, err := p.Confirm(ctx)
+		require.NoError(t, err)
+		fastest = min(fastest, time.Since(sentAt[confirmed]))
+		confirmed++
+	}
+	require.GreaterOrEqual(t, fastest, syncDelay, "pipelined put")
+	require.Less(t, syncs.Load()-before, int64(puts/5), "puts do not share their syncs")
+	t.Log("the fastest confirm took", fastest)
+}
+
+func TestSenderKeepsAMessageUntilTheReceiverHasSyncedIt(t *testing.T) {
+	t.Parallel()
+	address := site.FreeAddress()
+	a, b := startManager(t, sender(address)), newManager(t, receiver(address, "127.0.0.1"))
+	b.Launch = slowSyncs(new(atomic.Int64))
+	b.start()
+	a.awaitChannel("LINK", admin.Running, "")
+	conn := a.dial()
+	for range 10 {
+		start := time.Now()
+		_, err := conn.Put(patient(t), "Q@B", text("x"))
+		require.NoError(t, err)
+		for deadline := start.Add(site.Patience); a.depth("B") > 0; {
+			require.True(t, time.Now().Before(deadline))
+		}
+		require.GreaterOrEqual(t, time.Since(start), syncDelay)
+	}
+}
+
+func TestFailedSyncIsNotConfirmedAndEndsQmgr(t *testing.T) {
+	t.Parallel()
+	m := newManager(t, oneQueue)
+	var failing atomic.Bool
+	m.Launch = onSync(func() unix.Errno {
+		if failing.Load() {
+			return unix.EIO
+		}
+		return 0
+	})
+	m.start()
+	m.barge("put", "Q", "safe")
+	qmgr := m.process(admin.RoleQmgr)
+	failing.Store(true)
+	run(t, m.Command("put", "Q", "doubtful")).requireFailure(t, 5, "the outcome is unknown")
+	require.NoError(t, site.AwaitGone(t.Context(), []admin.Process{qmgr}))
+	m.awaitLog("input/output error")
+
+	failing.Store(false)
+	require.Equal(t, "safe", m.barge("get", "Q"))
+}
+
+func TestGetIntoAFileWaitsForTheFilesSync(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	m.barge("put", "Q", "precious")
+	get := exec.Command("sh", "-c", `barge -d "$0" get Q >"$1"`, string(m.Dir), t.TempDir()+"/out")
+	require.NoError(t, onSync(func() unix.Errno { return unix.EIO })(get))
+	require.Error(t, get.Wait())
+	require.Equal(t, "precious", m.barge("get", "Q"))
+}
