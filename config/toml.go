@@ -64,6 +64,8 @@ func (f *File) Locate(err error) error {
 	return problems
 }
 
+const noBreakSpace = "\u00a0"
+
 type tomlReader struct {
 	*File
 	meta     toml.MetaData
@@ -77,6 +79,9 @@ func parseTOML(path, text string) (*File, error) {
 	var top tomlTable
 	var err error
 	if r.meta, err = toml.Decode(text, &top); err != nil {
+		if strings.Contains(text, noBreakSpace) { // as in text pasted from a web page
+			return parseTOML(path, strings.ReplaceAll(text, noBreakSpace, " "))
+		}
 		syntax, _ := errors.AsType[toml.ParseError](err)
 		return nil, Problems{{Path: path, Line: syntax.Position.Line, Text: "this is not valid TOML: " + cmp.Or(syntax.Message, err.Error())}}
 	}
@@ -112,6 +117,9 @@ func (r *tomlReader) readManagerKey(key string, value toml.Primitive) {
 		r.report(table{}, key, unknownWord("section", key, []string{listenerKind, queueKind, channelKind, grantKind}))
 	} else {
 		readKey(r, table{}, &r.Catalog.Manager, key, value)
+	}
+	if canonicalKey(key) == "name" && r.Catalog.Manager.Name == "" {
+		r.report(table{}, key, errors.New("name: is empty: name the manager, or leave the key out"))
 	}
 }
 

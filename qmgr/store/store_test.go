@@ -184,7 +184,8 @@ func TestFailedSyncIsNeverRetried(t *testing.T) {
 		syncs++
 		return syscall.EIO
 	}
-	index := l.Commit([]byte("<only in the page cache>"))
+	cached := strings.Repeat("<only in the page cache>", 100)
+	index := l.Commit([]byte(cached))
 	require.ErrorIs(t, l.Sync(index), syscall.EIO)
 	require.ErrorIs(t, l.Sync(index), syscall.EIO)
 	require.ErrorIs(t, l.Sync(l.Commit([]byte("<later>"))), syscall.EIO)
@@ -194,7 +195,7 @@ func TestFailedSyncIsNeverRetried(t *testing.T) {
 	// The next process can read those pages, so it must make them real.
 	disk = disk.AfterKill()
 	_, served := mustOpen(t, disk)
-	require.Equal(t, "<safe><only in the page cache>", served)
+	require.Equal(t, "<safe>"+cached, served)
 	_, afterPowerCut := mustOpen(t, disk.AfterPowerCut(mathrand.New(mathrand.NewPCG(1, 1))))
 	require.Equal(t, served, afterPowerCut)
 }
