@@ -16,8 +16,10 @@ install:
 	test -x bin/barge || $(MAKE) build
 	install -d '$(DESTDIR)$(PREFIX)/bin'
 	install -m 755 bin/barge bin/barge-supervisor bin/barge-qmgr bin/barge-listener bin/barge-chanmgr '$(DESTDIR)$(PREFIX)/bin'
+	cd '$(DESTDIR)$(PREFIX)/bin' && { test -e mqclient || ln -s barge mqclient; }
 
 uninstall:
+	cd '$(DESTDIR)$(PREFIX)/bin' && { test "$$(readlink mqclient)" != barge || rm mqclient; }
 	cd '$(DESTDIR)$(PREFIX)/bin' && rm -f barge barge-supervisor barge-qmgr barge-listener barge-chanmgr
 
 demo: build

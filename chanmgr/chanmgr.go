@@ -58,11 +58,14 @@ func Run(ctx context.Context, child *control.Child) error {
 
 func (c *channel) keepDialling(ctx context.Context) {
 	for pause := firstRetry; ; pause = min(2*pause, longestRetry) {
+		start := time.Now()
 		ran, err := c.dial(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		if c.status.failed(err); ran {
+		// A link that is refused soon after it starts would be refused again as soon.
+		reason := wire.ReasonOf(err)
+		if c.status.failed(err, ran); ran && (reason != wire.Replaced && reason != wire.ProtocolError || time.Since(start) > longestRetry) {
 			pause = firstRetry
 		}
 		// Jittered, so that many sites do not come back as one.
@@ -114,15 +117,16 @@ func (c *channel) accept(ctx context.Context, via net.Conn) {
 	defer c.partners.Add(-1)
 	terms, welcome, err := c.admit(conn.RemoteAddr(), note.Hello, c.partners.Add(1))
 	if err != nil {
-		c.status.refused(err)
+		c.status.failed(err, false)
 		wire.Refuse(conn, err)
 		return
 	}
+	var ran bool
 	if _, err = conn.Write(wire.Append(nil, welcome)); err == nil {
-		_, err = c.runLink(ctx, conn, terms)
+		ran, err = c.runLink(ctx, conn, terms)
 	}
 	if ctx.Err() == nil {
-		c.status.failed(bare(err))
+		c.status.failed(bare(err), ran)
 	}
 }
 

@@ -22,18 +22,19 @@ const reportPause = 20 * time.Millisecond
 
 // status sums up a channel's links, for the log and for qmgr.
 type status struct {
-	log, sparse zerolog.Logger
-	changed     chan struct{}
+	sparse, pauses zerolog.Logger // each with its own ration of lines
+	changed        chan struct{}
 
-	mu      sync.Mutex
-	idle    admin.ChannelState // when no link is running
-	links   map[*link]string   // the running ones, and why each is paused
-	failure string             // the last, until a link runs again
-	current admin.Link
+	mu       sync.Mutex
+	idle     admin.ChannelState // when no link is running
+	links    map[*link]string   // the running ones, and why each is paused
+	failure  string             // the last, until a link runs again
+	refusing bool               // that failure came before a link was running
+	current  admin.Link
 }
 
 func newStatus(def config.Channel, log zerolog.Logger) *status {
-	s := &status{log: log, sparse: control.Sparingly(log), changed: make(chan struct{}, 1), idle: admin.Inactive, links: map[*link]string{}}
+	s := &status{sparse: control.Sparingly(log), pauses: control.Sparingly(log), changed: make(chan struct{}, 1), idle: admin.Inactive, links: map[*link]string{}}
 	if def.Address != "" {
 		s.idle = admin.Binding
 	}
@@ -44,10 +45,10 @@ func newStatus(def config.Channel, log zerolog.Logger) *status {
 func (s *status) running(l *link, partner, paused string) {
 	s.update(func() {
 		if _, known := s.links[l]; !known {
-			s.log.Info().Str("partner", partner).Msg("channel is running")
+			s.sparse.Info().Str("partner", partner).Msg("channel is running")
 		}
-		if s.links[l], s.failure = paused, ""; paused != "" {
-			s.sparse.Warn().Str("partner", partner).Str("reason", paused).Msg("channel is paused")
+		if s.links[l], s.failure, s.refusing = paused, "", false; paused != "" {
+			s.pauses.Warn().Str("partner", partner).Str("reason", paused).Msg("channel is paused")
 		}
 	})
 }
@@ -57,23 +58,16 @@ func (s *status) forget(l *link) {
 }
 
 // failed logs a lasting fault once, however often it is retried.
-func (s *status) failed(err error) {
+func (s *status) failed(err error, ran bool) {
 	s.update(func() {
 		if err.Error() != s.failure {
-			s.log.Warn().Err(err).Msg("channel is not connected")
+			s.sparse.Warn().Err(err).Msg("channel is not connected")
 		}
+		// A broken connection has no reason code, and is no refusal.
+		s.refusing = s.idle == admin.Inactive && !ran && wire.ReasonOf(err) != wire.Failed
 		if s.failure = err.Error(); s.idle == admin.Binding {
 			s.idle = admin.Retrying
 		}
-	})
-}
-
-func (s *status) refused(err error) {
-	s.update(func() {
-		if err.Error() != s.failure {
-			s.sparse.Warn().Err(err).Msg("refused a partner")
-		}
-		s.failure = err.Error()
 	})
 }
 
@@ -81,7 +75,7 @@ func (s *status) update(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change()
-	next := admin.Link{State: s.idle, Since: s.current.Since, LastError: s.failure, PID: os.Getpid()}
+	next := admin.Link{State: s.idle, Since: s.current.Since, LastError: s.failure, PID: os.Getpid(), Refusing: s.refusing}
 	for _, paused := range s.links {
 		if paused != "" {
 			next.State, next.LastError = admin.Paused, paused

@@ -32,6 +32,7 @@ type Conn struct {
 	socket  net.Conn
 	writer  *wire.Writer
 	manager string
+	written chan struct{} // closed when the writer has finished
 	ended   chan struct{} // closed after err is set and the last answer is in
 	err     error
 
@@ -48,8 +49,11 @@ func Dial(ctx context.Context, target string) (*Conn, error) {
 	if err != nil {
 		return nil, public(err)
 	}
-	c := &Conn{socket: socket, writer: wire.NewWriter(), manager: welcome.Manager, ended: make(chan struct{}), calls: map[uint64]*call{}}
-	go func() { _ = c.writer.Run(socket) }() // read sees the same failure
+	c := &Conn{socket: socket, writer: wire.NewWriter(), manager: welcome.Manager, written: make(chan struct{}), ended: make(chan struct{}), calls: map[uint64]*call{}}
+	go func() {
+		defer close(c.written)
+		_ = c.writer.Run(socket) // read sees the same failure
+	}()
 	go c.read()
 	return c, nil
 }
@@ -62,7 +66,11 @@ func connect(ctx context.Context, target string) (net.Conn, wire.Welcome, error)
 		}
 		return home.Dir(target).Connect(ctx, home.ClientSocket, wire.Hello{})
 	}
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", strings.TrimSuffix(address, "/"))
+	address = strings.TrimSuffix(address, "/")
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		address += ":1414"
+	}
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	var welcome wire.Welcome
 	if err == nil {
 		if welcome, err = wire.Greet(ctx, socket, wire.Hello{}); err != nil {
@@ -79,8 +87,12 @@ func connect(ctx context.Context, target string) (net.Conn, wire.Welcome, error)
 func (c *Conn) Manager() string { return c.manager }
 
 // Close ends the connection. The manager backs out open transactions and
-// messages that were not acknowledged.
+// messages that were not acknowledged. Acknowledgements that are still queued are
+// sent first, but only [Receiver.Flush] and [Receiver.Close] confirm them.
 func (c *Conn) Close() error {
+	c.writer.Close()
+	_ = c.socket.SetWriteDeadline(time.Now().Add(time.Second))
+	<-c.written
 	err := c.socket.Close()
 	<-c.ended
 	if errors.Is(err, net.ErrClosed) {
@@ -90,8 +102,8 @@ func (c *Conn) Close() error {
 }
 
 // Put stores a message at an address, QUEUE or QUEUE@MANAGER, and returns its id.
-func (c *Conn) Put(ctx context.Context, address string, m Message) (ID, error) {
-	return c.put(ctx, &wire.Put{Address: address}, &m)
+func (c *Conn) Put(ctx context.Context, address string, m Message, options ...PutOption) (ID, error) {
+	return c.put(ctx, newPut(address, options), &m)
 }
 
 func (c *Conn) put(ctx context.Context, put *wire.Put, m *Message) (ID, error) {
@@ -110,8 +122,8 @@ func (c *Conn) put(ctx context.Context, put *wire.Put, m *Message) (ID, error) {
 // Get takes the next message off a queue. If none comes within wait it returns
 // [ErrNoMessage]. With [ErrOutcomeUnknown] it returns the message too, which may
 // then be delivered again.
-func (c *Conn) Get(ctx context.Context, queue string, wait time.Duration) (*Message, error) {
-	r, m, err := c.first(ctx, queue, wait)
+func (c *Conn) Get(ctx context.Context, queue string, wait time.Duration, selectors ...Selector) (*Message, error) {
+	r, m, err := c.first(ctx, newReceive(queue, selectors), wait)
 	if err != nil {
 		return nil, err
 	}
@@ -122,8 +134,8 @@ func (c *Conn) Get(ctx context.Context, queue string, wait time.Duration) (*Mess
 }
 
 // first returns a queue's next message, held by a Receiver of its own.
-func (c *Conn) first(ctx context.Context, queue string, wait time.Duration) (*Receiver, *Message, error) {
-	r := c.Receive(queue, ReceiveOptions{Limit: 1, NoWait: wait <= 0})
+func (c *Conn) first(ctx context.Context, request wire.Receive, wait time.Duration) (*Receiver, *Message, error) {
+	r := c.receive(request, ReceiveOptions{Limit: 1, NoWait: wait <= 0})
 	waiting, cancel := ctx, func() {}
 	if wait > 0 {
 		waiting, cancel = context.WithTimeout(ctx, wait)
@@ -136,7 +148,7 @@ func (c *Conn) first(ctx context.Context, queue string, wait time.Duration) (*Re
 	_ = r.Close(ctx) // it acknowledged nothing
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		// A short wait can end before the manager has even looked.
-		return c.first(ctx, queue, 0)
+		return c.first(ctx, request, 0)
 	}
 	return nil, nil, err
 }

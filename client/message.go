@@ -35,7 +35,8 @@ type Message struct {
 	ReplyTo     string // an address; the manager adds its own name if it has none
 	Properties  map[string]string
 
-	// Barge sets the rest. A put ignores them.
+	// Barge sets the rest, except on a message from a kernel queue, which has only
+	// a body and a type. A put ignores them.
 
 	ID       ID
 	PutTime  time.Time
@@ -47,9 +48,10 @@ type Message struct {
 	// DeadLetter says why the message could not be delivered, if it could not.
 	DeadLetter *DeadLetter
 
-	tag    uint64
-	size   int
-	holder *Receiver // until the message is settled
+	tag        uint64
+	size       int
+	fromKernel bool
+	holder     *Receiver // until the message is settled
 }
 
 // A DeadLetter is the story of a message that could not be delivered.
@@ -82,8 +84,11 @@ func clipAddress(address string) string { return address[:min(len(address), maxA
 func received(from *wire.Message, d *wire.Delivery) *Message {
 	m := &Message{
 		Body: from.Body, Type: from.Type, Priority: int(from.Priority), Persistence: NonPersistent, CorrelID: from.CorrelID, ReplyTo: from.ReplyTo,
-		ID: ID(from.ID), PutTime: time.UnixMicro(from.PutTime), User: from.User, Origin: from.Origin, Backouts: int(d.Backouts),
-		Destination: from.Destination, tag: d.Tag, size: len(d.Message),
+		ID: ID(from.ID), User: from.User, Origin: from.Origin, Backouts: int(d.Backouts),
+		Destination: from.Destination, tag: d.Tag, size: len(d.Message), fromKernel: d.FromKernel,
+	}
+	if from.PutTime != 0 {
+		m.PutTime = time.UnixMicro(from.PutTime)
 	}
 	if from.Persistent {
 		m.Persistence = Persistent

@@ -23,9 +23,10 @@ type Pipeline struct {
 var errPipelineClosed = errors.New("the pipeline has been closed")
 
 // Pipeline starts a pipeline to an address.
-func (c *Conn) Pipeline(address string) *Pipeline {
-	call := c.open()
-	return &Pipeline{call: call, put: wire.Put{Request: call.request, Pipeline: call.request, Address: address}}
+func (c *Conn) Pipeline(address string, options ...PutOption) *Pipeline {
+	p := &Pipeline{call: c.open(), put: *newPut(address, options)}
+	p.put.Request, p.put.Pipeline = p.call.request, p.call.request
+	return p
 }
 
 // Send starts a put, and waits only if the connection is congested. The caller

@@ -36,6 +36,8 @@ type Receiver struct {
 	mu              sync.Mutex
 	seen            uint64 // the last tag that Next returned
 	messages, bytes int    // returned by Next, and not yet made up with credit
+	waiting         int    // callers of Next
+	onDemand        bool
 	settlement      wire.Settle
 	ended           error
 	closed          bool
@@ -44,15 +46,18 @@ type Receiver struct {
 var errReceiverClosed = errors.New("the receiver has been closed")
 
 // Receive starts a stream from a queue. If the manager refuses it, Next says so.
-func (c *Conn) Receive(queue string, options ReceiveOptions) *Receiver {
+func (c *Conn) Receive(queue string, options ReceiveOptions, selectors ...Selector) *Receiver {
+	return c.receive(newReceive(queue, selectors), options)
+}
+
+func (c *Conn) receive(request wire.Receive, options ReceiveOptions) *Receiver {
 	r := &Receiver{call: c.open(), prefetch: min(options.Prefetch, maxPrefetch)}
 	if r.prefetch <= 0 {
 		r.prefetch = defaultPrefetch
 	}
-	c.writer.Send(&wire.Receive{
-		Request: r.call.request, Queue: clipAddress(queue), Messages: uint32(r.prefetch), Bytes: prefetchBytes,
-		Limit: uint64(max(options.Limit, 0)), NoWait: options.NoWait,
-	})
+	request.Request, request.Messages, request.Bytes = r.call.request, uint32(r.prefetch), prefetchBytes
+	request.Limit, request.NoWait = uint64(max(options.Limit, 0)), options.NoWait
+	c.writer.Send(&request)
 	return r
 }
 
@@ -62,12 +67,17 @@ func (r *Receiver) Next(ctx context.Context) (*Message, error) {
 	if err := r.call.conn.broken(); err != nil {
 		return nil, err
 	}
-	a, err := r.call.next(ctx)
-	if err != nil {
-		return nil, err
+	r.mu.Lock()
+	if r.waiting++; r.onDemand && r.messages > 0 && !r.closed {
+		r.grant()
 	}
+	r.mu.Unlock()
+	a, err := r.call.next(ctx)
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.waiting--; err != nil {
+		return nil, err
+	}
 	m := a.message
 	if m == nil || r.closed {
 		if r.ended == nil {
@@ -78,18 +88,24 @@ func (r *Receiver) Next(ctx context.Context) (*Message, error) {
 	}
 	m.holder, r.seen = r, max(r.seen, m.tag)
 	r.messages, r.bytes = r.messages+1, r.bytes+m.size
-	if 2*r.messages >= r.prefetch || 2*r.bytes >= prefetchBytes {
-		r.call.conn.writer.Send(&wire.Credit{Stream: r.call.request, Messages: uint32(r.messages), Bytes: uint32(r.bytes)})
-		r.messages, r.bytes = 0, 0
+	// Nothing is fetched ahead from a kernel queue, which cannot take it back in order.
+	if r.onDemand = m.fromKernel; r.onDemand && r.waiting > 0 || !r.onDemand && (2*r.messages >= r.prefetch || 2*r.bytes >= prefetchBytes) {
+		r.grant()
 	}
 	return m, nil
+}
+
+func (r *Receiver) grant() {
+	r.call.conn.writer.Send(&wire.Credit{Stream: r.call.request, Messages: uint32(r.messages), Bytes: uint32(r.bytes)})
+	r.messages, r.bytes = 0, 0
 }
 
 // Ack removes m from its queue. It does not wait: Flush or Close confirms it,
 // and until then a crash may have m delivered again.
 func (r *Receiver) Ack(m *Message) error { return r.settle(m, wire.Settle{}) }
 
-// Backout returns m to its place on the queue.
+// Backout returns m to its place on the queue, or to the tail of a kernel queue.
+// Messages that this Receiver has fetched ahead still come first.
 func (r *Receiver) Backout(m *Message) error { return r.settle(m, wire.Settle{Backout: true}) }
 
 var errNotHeld = errors.New("the message is not one that this receiver is holding")
@@ -135,11 +151,12 @@ func (r *Receiver) Close(ctx context.Context) error {
 
 // Browse yields the messages on a queue in the order of delivery, and leaves them
 // there. After an error it stops.
-func (c *Conn) Browse(ctx context.Context, queue string) iter.Seq2[*Message, error] {
+func (c *Conn) Browse(ctx context.Context, queue string, selectors ...Selector) iter.Seq2[*Message, error] {
 	return func(yield func(*Message, error) bool) {
 		call := c.open()
 		defer c.forget(call)
-		page := wire.Browse{Request: call.request, Queue: clipAddress(queue)}
+		source := newReceive(queue, selectors)
+		page := wire.Browse{Request: call.request, Queue: source.Queue, Type: source.Type}
 		for c.writer.Send(&page); ; {
 			a, err := call.next(ctx)
 			switch {
@@ -151,7 +168,7 @@ func (c *Conn) Browse(ctx context.Context, queue string) iter.Seq2[*Message, err
 			case a.message == nil:
 				c.writer.Send(&page)
 			default:
-				if page.After = a.message.tag; !yield(a.message, nil) {
+				if page.After, page.AfterType = a.message.tag, a.message.Type; !yield(a.message, nil) {
 					return
 				}
 			}

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,11 +29,13 @@ func (c *Conn) Begin() *Tx {
 }
 
 // Put adds a put. If the manager refuses it, the transaction goes on without it.
-func (tx *Tx) Put(ctx context.Context, address string, m Message) (ID, error) {
+func (tx *Tx) Put(ctx context.Context, address string, m Message, options ...PutOption) (ID, error) {
 	if tx.ended != nil {
 		return ID{}, tx.ended
 	}
-	id, err := tx.conn.put(ctx, &wire.Put{Address: address, Tx: tx.id}, &m)
+	put := newPut(address, options)
+	put.Tx = tx.id
+	id, err := tx.conn.put(ctx, put, &m)
 	if errors.Is(err, ErrOutcomeUnknown) {
 		// Nobody knows what the transaction holds, so it must not commit.
 		tx.conn.writer.Send(&wire.End{Request: tx.id, Tx: tx.id})
@@ -44,11 +47,13 @@ func (tx *Tx) Put(ctx context.Context, address string, m Message) (ID, error) {
 
 // Get adds a get of a queue's next message. If none comes within wait it returns
 // [ErrNoMessage].
-func (tx *Tx) Get(ctx context.Context, queue string, wait time.Duration) (*Message, error) {
+func (tx *Tx) Get(ctx context.Context, queue string, wait time.Duration, selectors ...Selector) (*Message, error) {
 	if tx.ended != nil {
 		return nil, tx.ended
 	}
-	r, m, err := tx.conn.first(ctx, queue, wait)
+	request := newReceive(queue, selectors)
+	request.ForTx = true
+	r, m, err := tx.conn.first(ctx, request, wait)
 	if err != nil {
 		return nil, err
 	}
@@ -69,6 +74,9 @@ func (tx *Tx) Ack(m *Message) error {
 	if m.holder == nil || m.holder.call.conn != tx.conn {
 		return errNotHeld
 	}
+	if m.fromKernel {
+		return public(wire.Errorf(wire.WrongQueueType, "the kernel cannot undo a get: give the kernel queue `forward` to a local queue, and receive from that"))
+	}
 	return m.holder.settle(m, wire.Settle{Tx: tx.id})
 }
 
@@ -77,7 +85,7 @@ func (tx *Tx) Commit(ctx context.Context) error {
 	if tx.ended != nil {
 		return tx.ended
 	}
-	if err := tx.conn.broken(); err != nil {
+	if err := cmp.Or(context.Cause(ctx), tx.conn.broken()); err != nil {
 		return err
 	}
 	return tx.end(ctx, true)

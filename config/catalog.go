@@ -28,6 +28,11 @@ func (c *Catalog) Clone() *Catalog {
 	return &Catalog{c.Manager, maps.Clone(c.Queues), maps.Clone(c.Channels), maps.Clone(c.Listeners), maps.Clone(c.Grants)}
 }
 
+// Len returns the number of objects.
+func (c *Catalog) Len() int {
+	return len(c.Queues) + len(c.Channels) + len(c.Listeners) + len(c.Grants)
+}
+
 // Sorted returns the definitions in order of name.
 func (o Objects[T]) Sorted() []T {
 	sorted := make([]T, 0, len(o))

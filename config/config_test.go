@@ -4,6 +4,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,8 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/bargemq/barge/ipc/sysv"
 )
 
 const sample = `# Café
@@ -92,6 +95,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestMistakes(t *testing.T) {
 	const queue, sender = "[[queue]]\nname = 'Q'\n", "[[channel]]\nname = 'C'\ntype = 'sender'\npartner = 'P'\n"
+	const kernel = queue + "type = 'kernel'\n"
 	for text, want := range map[string]string{
 		"namw = 'X'":               `f:1: unknown key "namw": did you mean "name"?`,
 		"\n[[queues]]\nname = 'Q'": `f:2: unknown section "queues": did you mean "queue"?`,
@@ -102,18 +106,28 @@ func TestMistakes(t *testing.T) {
 		"max_disk = '1,5GB'":       `f:1: max_disk: "1,5GB" is not a size`,
 		"max_disk = 1000":          "f:1: max_disk: must be at least 64MiB",
 		queue + "colour = 1\n[[queue]]\ncolour = 2": `f:3: unknown key "colour": use one of name, type,`,
-		queue + queue:                                 `f:4: queue "Q" is defined at line 1 already`,
-		queue + "max_depth = 1\nMAX_DEPTH = 2":        "max_depth is set twice",
-		queue + "max_depth = 1.5":                     "f:3: max_depth: use text, a whole number",
-		queue + "max_depth = [1, 2]":                  "f:3: max_depth: takes one value",
-		queue + "max_length = '5MiB'":                 `f:3: queue "Q": max_length: must be at most 4MiB`,
-		queue + "warn_age = 10":                       `f:3: warn_age: "10" is not a length of time`,
-		queue + "remote_queue = 'R'":                  `f:3: queue "Q": remote_queue: is only for a queue with type = "remote"`,
-		queue + "type = 'remote'":                     `f:1: queue "Q": remote_queue: a name is missing`,
-		"[[queue]]\nname = '" + tooLong + "'":         "has 49 characters: use at most 48",
-		sender:                                        `f:1: channel "C": address: is missing`,
-		sender + "address = 'host(1414)'":             `f:5: channel "C": address: "host(1414)" is not of the form HOST:PORT`,
-		sender + "allow = ['10.1']":                   `f:5: channel "C": allow: "10.1" is not an IP address`,
+		queue + queue:                                                     `f:4: queue "Q" is defined at line 1 already`,
+		queue + "max_depth = 1\nMAX_DEPTH = 2":                            "max_depth is set twice",
+		queue + "max_depth = 1.5":                                         "f:3: max_depth: use text, a whole number",
+		queue + "max_depth = [1, 2]":                                      "f:3: max_depth: takes one value",
+		queue + "max_length = '5MiB'":                                     `f:3: queue "Q": max_length: must be at most 4MiB`,
+		queue + "warn_age = 10":                                           `f:3: warn_age: "10" is not a length of time`,
+		queue + "remote_queue = 'R'":                                      `f:3: queue "Q": remote_queue: is only for a queue with type = "remote"`,
+		queue + "type = 'remote'":                                         `f:1: queue "Q": remote_queue: a name is missing`,
+		"[[queue]]\nname = '" + tooLong + "'":                             "has 49 characters: use at most 48",
+		queue + "key = 1":                                                 `f:3: queue "Q": key: is only for a queue with type = "kernel"`,
+		kernel + "mode = 0o660":                                           `f:4: mode: write it in quotes`,
+		kernel + "mode = '0999'":                                          `f:4: mode: "0999" is not a mode in octal`,
+		kernel + "key = 0x1_0000_0000":                                    `f:4: key: "4294967296" is not a 32-bit key`,
+		kernel + "ftok_path = '/x'":                                       "ftok_id: is missing",
+		kernel + "forward = 'Q'":                                          `f:4: queue "Q": forward: names this queue itself`,
+		kernel + "forward = 'R'":                                          `f:4: queue "Q": forward: queue R is not defined`,
+		kernel + "forward_types = [1]":                                    "forward: is missing",
+		kernel + "forward = 'R@M'\nforward_types = [0]":                   `f:5: queue "Q": forward_types: must each be 1 or more`,
+		kernel + "key = 7\n[[queue]]\nname='R'\ntype='kernel'\nkey='0x7'": `f:8: queue "R": key: queue Q is the same System V queue`,
+		sender:                            `f:1: channel "C": address: is missing`,
+		sender + "address = 'host(1414)'": `f:5: channel "C": address: "host(1414)" is not of the form HOST:PORT`,
+		sender + "allow = ['10.1']":       `f:5: channel "C": allow: "10.1" is not an IP address`,
 		sender + "address = 'h'\n[[queue]]\nname='P'": `f:4: channel "C": partner: queue P must be a local queue with usage = "transmission"`,
 		"[[listener]]\nname = 'L'\naddress = ':1414'": `f:3: listener "L": address: ":1414" is not of the form HOST:PORT`,
 		"[[listener]]\nname = 'L'\naddress = 1414":    `f:3: listener "L": address: "1414" is not of the form HOST:PORT`,
@@ -133,6 +147,40 @@ func TestGrantsForOneUserAndQueueAddUp(t *testing.T) {
 	c, err := check(t, "[[grant]]\nwho='a'\nqueue='Q'\nprivileges=['fetch']\n[[grant]]\nwho='a'\nqueue='Q'\nprivileges=['browse']")
 	require.NoError(t, err)
 	require.Equal(t, []Grant{{"a", "Q", []Privilege{Fetch, Browse}, FromFile}}, c.Grants.Sorted())
+}
+
+func TestKernelQueue(t *testing.T) {
+	c, err := check(t, `queue = [
+		{name = "A", type = "kernel", key = -2, mode = "660"},
+		{name = "B", persistent = true, type = "kernel", ftok_path = "/etc/passwd", ftok_id = "A", create = false},
+		{name = "C", type = "kernel", id = 0},
+		{name = "D", type = "kernel"},
+	]`)
+	require.NoError(t, err)
+	a, b := c.Queues["A"], c.Queues["B"]
+	require.Equal(t, []bool{false, true}, []bool{a.Persistent, b.Persistent})
+	require.Equal(t, []bool{true, false, false}, []bool{a.Creates(), b.Creates(), c.Queues["C"].Creates()})
+	require.Equal(t, Mode("0660"), a.Mode)
+	require.Equal(t, Locator{Key: 0xfffffffe, ID: -1}, a.Locator("QM"))
+	require.Equal(t, Locator{FtokPath: "/etc/passwd", FtokID: 65, ID: -1}, b.Locator("QM"))
+	require.Equal(t, Locator{}, c.Queues["C"].Locator("QM"))
+	require.Equal(t, Locator{Key: 0x3145643f, ID: -1}, c.Queues["D"].Locator("QM"), "programs are compiled with derived keys")
+}
+
+func TestWhichGetsCouldTakeAForwardedMessage(t *testing.T) {
+	for _, q := range []Queue{
+		{}, {Forward: "X"}, {Forward: "X", ForwardTypes: []int64{5, 3}}, {Forward: "X", ForwardExcept: 1}, {Forward: "X", ForwardExcept: 2},
+	} {
+		for selection := int64(-7); selection <= 7; selection++ {
+			want := false
+			for mtype := int64(1); mtype <= 9; mtype++ {
+				forwarded := slices.ContainsFunc(q.Forwarded(), func(s sysv.Selector) bool { return s.Matches(mtype) })
+				require.Equal(t, forwarded, q.Forwards(mtype))
+				want = want || forwarded && sysv.Selector{Type: selection}.Matches(mtype)
+			}
+			require.Equal(t, want, q.ForwardsAnyOf(selection), "%+v %d", q, selection)
+		}
+	}
 }
 
 func TestNetworks(t *testing.T) {

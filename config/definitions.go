@@ -5,7 +5,11 @@
 // A field without a help tag cannot be set by users.
 package config
 
-import "time"
+import (
+	"time"
+
+	"github.com/bargemq/barge/ipc/sysv"
+)
 
 // Defaults and bounds.
 const (
@@ -59,6 +63,7 @@ type QueueType string
 const (
 	Local  QueueType = "local"
 	Remote QueueType = "remote"
+	Kernel QueueType = "kernel"
 )
 
 // Usage is what a local queue is for.
@@ -73,7 +78,7 @@ const (
 // Queue defines a queue.
 type Queue struct {
 	Name        string    `json:"name" help:"the queue's name"`
-	Type        QueueType `json:"type" help:"local or remote"`
+	Type        QueueType `json:"type" help:"local, remote, or kernel for a System V queue"`
 	Description string    `json:"description,omitempty" help:"a note for people"`
 	Persistent  bool      `json:"persistent" help:"whether messages are persistent unless the put says otherwise"`
 
@@ -87,6 +92,19 @@ type Queue struct {
 	RemoteManager     string `json:"remote_manager,omitempty" help:"the other manager"`
 	TransmissionQueue string `json:"transmission_queue,omitempty" help:"the way there, if not the queue named after that manager"`
 
+	Key           sysv.Key `json:"key,omitempty" help:"a kernel queue's key, if not one derived from its name"`
+	FtokPath      string   `json:"ftok_path,omitempty" help:"or the path that programs give to ftok"`
+	FtokID        FtokID   `json:"ftok_id,omitempty" help:"and the number or letter that they give with it"`
+	ID            *int64   `json:"id,omitempty" help:"or the id of an IPC_PRIVATE queue"`
+	Create        *bool    `json:"create,omitempty" help:"whether Barge makes the kernel queue (the default) or waits for a program to"`
+	Owner         string   `json:"owner,omitempty" help:"its owner; a queue that this user made may be adopted"`
+	Group         string   `json:"group,omitempty" help:"its group"`
+	Mode          Mode     `json:"mode,omitempty" help:"its permissions, such as 0660"`
+	Size          Size     `json:"size,omitempty" help:"how many bytes it holds, if not kernel.msgmnb"`
+	Forward       string   `json:"forward,omitempty" help:"the address to which whatever programs write is moved"`
+	ForwardTypes  []int64  `json:"forward_types,omitempty" help:"forward only these types"`
+	ForwardExcept int64    `json:"forward_except,omitempty" help:"or forward every type but this one"`
+
 	Source Source `json:"source"`
 }
 
@@ -94,6 +112,9 @@ type Queue struct {
 func NewQueue(name string, source Source) Queue {
 	return Queue{Name: name, Type: Local, Persistent: true, Usage: Normal, MaxDepth: NoLimit, MaxLength: MaxLength, Source: source}
 }
+
+// Holds reports whether the queue keeps messages at this manager.
+func (q Queue) Holds() bool { return q.Type == Local || q.Type == Kernel }
 
 // ChannelType is the direction in which a channel moves messages.
 type ChannelType string
@@ -136,8 +157,21 @@ func (c Channel) Serves() string {
 // Protocol is something that a listener speaks.
 type Protocol string
 
-// Native is Barge's own protocol, for clients and channels.
-const Native Protocol = "barge"
+// The protocols.
+const (
+	Native  Protocol = "barge" // for clients and channels
+	Classic Protocol = "classic"
+)
+
+// A Layout is the C struct that a listener's classic callers write.
+type Layout string
+
+// The layouts. Unstated means the first.
+const (
+	Layout64       Layout = "64-bit"
+	Layout32Little Layout = "32-bit-little-endian"
+	Layout32Big    Layout = "32-bit-big-endian"
+)
 
 // Listener defines a TCP port.
 type Listener struct {
@@ -146,6 +180,8 @@ type Listener struct {
 	Protocols []Protocol `json:"protocols" help:"what it speaks"`
 	User      string     `json:"user,omitempty" help:"who its clients are"`
 	Allow     Networks   `json:"allow,omitempty" help:"the addresses or networks that may connect"`
+
+	ClassicLayout Layout `json:"classic_layout,omitempty" help:"the struct that classic callers write"`
 
 	Source Source `json:"source"`
 }

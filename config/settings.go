@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding"
 	"fmt"
 	"iter"
 	"reflect"
@@ -30,7 +31,8 @@ func Keys[T Definition]() []Key {
 		if help := field.Tag.Get("help"); help != "" {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 			kind := field.Type.Kind()
-			keys = append(keys, Key{name, help, kind == reflect.Bool, kind == reflect.Slice, field.Index[0]})
+			isBool := kind == reflect.Bool || field.Type == reflect.TypeFor[*bool]()
+			keys = append(keys, Key{name, help, isBool, kind == reflect.Slice, field.Index[0]})
 		}
 	}
 	return keys
@@ -43,8 +45,29 @@ type Setting struct {
 	Values []string `json:"values"`
 }
 
-// Set applies one setting. Every way of defining an object comes through here.
-func Set[T Definition](def *T, s Setting) error {
+// Set applies settings, and returns what is wrong with each that it could not.
+// Every way of defining an object comes through here.
+func Set[T Definition](def *T, settings []Setting) (errs []error) {
+	errs = make([]error, len(settings))
+	// The type goes first, since it chooses a default that the others may override.
+	for _, types := range []bool{true, false} {
+		for i, s := range settings {
+			if (canonicalKey(s.Key) == "type") == types {
+				errs[i] = setOne(def, s)
+			}
+		}
+	}
+	return errs
+}
+
+func setOne[T Definition](def *T, s Setting) error {
+	if q, isQueue := any(def).(*Queue); isQueue {
+		defer func(before QueueType) {
+			if q.Type != before {
+				q.Persistent = q.Type != Kernel
+			}
+		}(q.Type)
+	}
 	keys := Keys[T]()
 	wanted := canonicalKey(s.Key)
 	at := slices.IndexFunc(keys, func(k Key) bool { return k.Name == wanted })
@@ -83,10 +106,21 @@ func setField(field reflect.Value, values []string) error {
 
 func setValue(field reflect.Value, text string) (err error) {
 	text = strings.TrimSpace(text)
+	if field.Kind() == reflect.Pointer {
+		if field.SetZero(); text == "" {
+			return nil
+		}
+		field.Set(reflect.New(field.Type().Elem()))
+		field = field.Elem()
+	}
 	switch v := field.Addr().Interface().(type) {
+	case *Mode:
+		*v, err = parseMode(text)
+	case *FtokID:
+		*v, err = parseFtokID(text)
 	case *Size:
 		*v, err = parseSize(text)
-	case *Duration:
+	case encoding.TextUnmarshaler:
 		err = v.UnmarshalText([]byte(text))
 	case *int64:
 		if *v, err = strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 64); err != nil {
@@ -96,7 +130,7 @@ func setValue(field reflect.Value, text string) (err error) {
 		if *v, err = strconv.ParseBool(text); err != nil {
 			err = fmt.Errorf("%q is neither true nor false", text)
 		}
-	case *QueueType, *Usage, *ChannelType, *Protocol, *Privilege:
+	case *QueueType, *Usage, *ChannelType, *Protocol, *Layout, *Privilege:
 		field.SetString(strings.ToLower(text))
 	default:
 		field.SetString(text)

@@ -116,7 +116,7 @@ func (r *tomlReader) readManagerKey(key string, value toml.Primitive) {
 	if kind := r.meta.Type(key); kind == "Hash" || kind == "ArrayHash" {
 		r.report(table{}, key, unknownWord("section", key, []string{listenerKind, queueKind, channelKind, grantKind}))
 	} else {
-		readKey(r, table{}, &r.Catalog.Manager, key, value)
+		readKeys(r, table{}, &r.Catalog.Manager, tomlTable{key: value})
 	}
 	if canonicalKey(key) == "name" && r.Catalog.Manager.Name == "" {
 		r.report(table{}, key, errors.New("name: is empty: name the manager, or leave the key out"))
@@ -135,14 +135,7 @@ func readTables[T interface {
 	}
 	for i, keys := range tables {
 		def, t := defaults, table{key, i}
-		seen := map[string]bool{}
-		for _, name := range slices.Sorted(maps.Keys(keys)) {
-			if seen[canonicalKey(name)] {
-				r.report(t, name, fmt.Errorf("%s is set twice: keep one", canonicalKey(name)))
-			}
-			seen[canonicalKey(name)] = true
-			readKey(r, t, &def, name, keys[name])
-		}
+		readKeys(r, t, &def, keys)
 		if grant, ok := any(&def).(*Grant); ok { // grants add up
 			grant.Privileges = append(r.Catalog.Grants[grant.key()].Privileges, grant.Privileges...)
 		} else if first, taken := r.where[[2]string{kind, def.key()}]; taken {
@@ -153,29 +146,45 @@ func readTables[T interface {
 	}
 }
 
-func readKey[T Definition](r *tomlReader, t table, def *T, key string, value toml.Primitive) {
-	var values typedValues
-	if r.meta.PrimitiveDecode(value, &values) != nil {
-		r.report(t, key, fmt.Errorf("%.64s: use text, a whole number, true or false, or a list of those", key))
-	} else if err := Set(def, Setting{key, values}); err != nil {
-		r.report(t, key, err)
+func readKeys[T Definition](r *tomlReader, t table, def *T, keys tomlTable) {
+	var settings []Setting
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		var value typedValue
+		switch {
+		case slices.ContainsFunc(settings, func(s Setting) bool { return canonicalKey(s.Key) == canonicalKey(key) }):
+			r.report(t, key, fmt.Errorf("%.64s is set twice: keep one", canonicalKey(key)))
+		case r.meta.PrimitiveDecode(keys[key], &value) != nil:
+			r.report(t, key, fmt.Errorf("%.64s: use text, a whole number, true or false, or a list of those", key))
+		case canonicalKey(key) == "mode" && value.number: // 660 and 0o660 can no longer be told apart
+			r.report(t, key, errors.New(`mode: write it in quotes, such as "0660"`))
+		default:
+			settings = append(settings, Setting{key, value.texts})
+		}
+	}
+	for i, err := range Set(def, settings) {
+		if err != nil {
+			r.report(t, settings[i].Key, err)
+		}
 	}
 }
 
-// typedValues is a TOML value turned back into what the user typed.
-type typedValues []string
+// A typedValue is a TOML value turned back into what the user typed.
+type typedValue struct {
+	texts  []string
+	number bool
+}
 
-func (values *typedValues) UnmarshalTOML(value any) error {
+func (t *typedValue) UnmarshalTOML(value any) error {
 	switch v := value.(type) {
 	case string:
-		*values = append(*values, v)
+		t.texts = append(t.texts, v)
 	case int64:
-		*values = append(*values, strconv.FormatInt(v, 10))
+		t.texts, t.number = append(t.texts, strconv.FormatInt(v, 10)), true
 	case bool:
-		*values = append(*values, strconv.FormatBool(v))
+		t.texts = append(t.texts, strconv.FormatBool(v))
 	case []any:
 		for _, item := range v {
-			if err := values.UnmarshalTOML(item); err != nil {
+			if err := t.UnmarshalTOML(item); err != nil {
 				return err
 			}
 		}

@@ -59,6 +59,7 @@ func (c *Catalog) Validate() error {
 	v := validator{catalog: c}
 	v.each()
 	v.references()
+	v.kernelReferences()
 	if len(v.problems) > 0 {
 		return v.problems
 	}
@@ -143,10 +144,19 @@ func checkAll[T object](v *validator, kind string, objects Objects[T], check fun
 
 func (v *validator) queue(q Queue) {
 	v.check("name", CheckName(q.Name))
-	v.check("type", oneOf(q.Type, Local, Remote))
+	v.check("type", oneOf(q.Type, Local, Remote, Kernel))
 	v.optional("description", q.Description, checkText)
 	switch q.Type {
-	case Local:
+	case Kernel:
+		v.kernelQueue(q)
+		v.refuse(q.Usage == Transmission, "usage", "is only for a local queue")
+	case Local, Remote:
+		for _, key := range q.kernelKeys() {
+			v.refuse(true, key, `is only for a queue with type = "kernel"`)
+		}
+	}
+	switch q.Type {
+	case Local, Kernel:
 		v.check("usage", oneOf(q.Usage, Normal, Transmission))
 		v.refuse(q.MaxDepth < NoLimit, "max_depth", "must be 0 or more, or -1 for no limit")
 		v.refuse(q.MaxLength > MaxLength, "max_length", "must be at most 4MiB")
@@ -195,7 +205,11 @@ func (v *validator) listener(l Listener) {
 	v.check("allow", l.Allow.check())
 	v.refuse(len(l.Protocols) == 0, "protocols", `is empty: use ["barge"]`)
 	for _, protocol := range l.Protocols {
-		v.check("protocols", oneOf(protocol, Native))
+		v.check("protocols", oneOf(protocol, Native, Classic))
+	}
+	if l.ClassicLayout != "" {
+		v.check("classic_layout", oneOf(l.ClassicLayout, Layout64, Layout32Little, Layout32Big))
+		v.refuse(!slices.Contains(l.Protocols, Classic), "classic_layout", `is only for a listener with "classic" among its protocols`)
 	}
 }
 
@@ -267,6 +281,10 @@ func (c *Catalog) Warnings() []string {
 		}
 	}
 	for _, q := range c.Queues.Sorted() {
+		if to, _ := ParseAddress(q.Forward); to.Manager != "" && to.Manager != c.Manager.Name && c.Queues[to.Manager].Usage != Transmission {
+			warnings = append(warnings, fmt.Sprintf("queue %s has no way to reach %s, so its messages will stay in the kernel: "+
+				"add a sender [[channel]] with that partner", q.Name, to.Manager))
+		}
 		way := c.Queues[cmp.Or(q.TransmissionQueue, q.RemoteManager)]
 		if q.Type == Remote && q.RemoteManager != c.Manager.Name && way.Usage != Transmission {
 			warnings = append(warnings, fmt.Sprintf("queue %s has no way to reach %s, so puts to it will be refused: "+

@@ -1,19 +1,25 @@
-// Package listener is the process that serves one TCP port. It reads only a
-// caller's introduction, and then hands the connection itself to qmgr or to the
-// channel's chanmgr.
+// Package listener is the process that serves one TCP port. It tells protocols
+// apart by their first byte. Of Barge's own it reads only the introduction, and
+// hands the connection itself to qmgr or to the channel's chanmgr. The classic
+// protocol it translates.
 package listener
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net"
+	"slices"
 	"syscall"
+	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/classic"
 	"github.com/bargemq/barge/ipc/control"
 	"github.com/bargemq/barge/ipc/handoff"
 	"github.com/bargemq/barge/ipc/home"
@@ -24,12 +30,26 @@ import (
 const maxGreeting = 4096
 
 type listener struct {
-	def      config.Listener
-	manager  string
-	dir      home.Dir
-	refusals zerolog.Logger
-	greeting chan struct{} // a slot for each
+	def                config.Listener
+	manager            string
+	child              *control.Child
+	refusals           zerolog.Logger
+	greeting, classics room
 }
+
+// A room bounds how many callers are at some stage.
+type room chan struct{}
+
+func (r room) enter() bool {
+	select {
+	case r <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (r room) leave() { <-r }
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, child *control.Child) error {
@@ -41,7 +61,7 @@ func Run(ctx context.Context, child *control.Child) error {
 	if err != nil {
 		return err
 	}
-	l := &listener{def, manager, child.Dir, control.Sparingly(child.Log), make(chan struct{}, maxGreeting)}
+	l := &listener{def, manager, child, control.Sparingly(child.Log), make(room, maxGreeting), make(room, maxClassic)}
 	child.Log.Info().Stringer("address", port.Addr()).Msg("listening")
 	child.Ready()
 	control.Serve(ctx, port, child.Log, func(conn net.Conn) { l.serve(ctx, conn.(*net.TCPConn)) })
@@ -50,25 +70,77 @@ func Run(ctx context.Context, child *control.Child) error {
 
 func (l *listener) serve(ctx context.Context, conn *net.TCPConn) {
 	defer func() { _ = conn.Close() }()
-	select {
-	case l.greeting <- struct{}{}:
-		defer func() { <-l.greeting }()
-	default:
-		l.refusals.Warn().Stringer("from", conn.RemoteAddr()).Int("limit", maxGreeting).Msg("dropped a caller: too many have not introduced themselves")
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	isClassic, err := l.greet(ctx, conn)
+	if err == nil && isClassic {
+		err = l.serveClassic(ctx, conn)
+	}
+	// A caller that only connects and closes is someone checking the port.
+	if err == nil || errors.Is(err, io.EOF) || ctx.Err() != nil {
 		return
 	}
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	// A caller that only connects and closes is someone checking the port.
-	if err := l.handOver(ctx, conn); err != nil && !errors.Is(err, io.EOF) && ctx.Err() == nil {
-		l.refusals.Warn().Stringer("from", conn.RemoteAddr()).Err(err).Msg("refused a caller")
+	l.refusals.Warn().Stringer("from", conn.RemoteAddr()).Bool("classic", isClassic).Err(err).Msg("refused a caller")
+	if isClassic {
+		_ = conn.SetLinger(0)
+	} else {
 		wire.Refuse(conn, err)
 	}
 }
 
-func (l *listener) handOver(ctx context.Context, conn *net.TCPConn) error {
-	if len(l.def.Allow) > 0 && !l.def.Allow.Contains(conn.RemoteAddr()) {
-		return wire.Errorf(wire.NotAuthorised, "the listener does not allow %s: add it to the listener's allow list", conn.RemoteAddr().(*net.TCPAddr).IP)
+func (l *listener) speaks(p config.Protocol) bool { return slices.Contains(l.def.Protocols, p) }
+
+// greet hands over a caller in Barge's own protocol. For any other it says
+// whether to treat it as a classic one, even in refusing it.
+func (l *listener) greet(ctx context.Context, conn *net.TCPConn) (isClassic bool, err error) {
+	if !l.greeting.enter() {
+		return true, fmt.Errorf("%d callers have yet to introduce themselves, which is the limit", maxGreeting)
 	}
+	defer l.greeting.leave()
+	var refusal error
+	if len(l.def.Allow) > 0 && !l.def.Allow.Contains(conn.RemoteAddr()) {
+		refusal = wire.Errorf(wire.NotAuthorised, "the listener does not allow %s: add it to the listener's allow list", conn.RemoteAddr().(*net.TCPAddr).IP)
+	}
+	patience := wire.GreetingTimeout
+	if refusal != nil {
+		patience = time.Second // just to learn how to say no
+	} else if l.speaks(config.Classic) {
+		patience = classicGreeting
+	}
+	first, err := firstByte(conn, patience)
+	isClassic = first != wire.Magic[0] && (l.speaks(config.Classic) || classic.IsOp(first))
+	switch {
+	case refusal != nil || err != nil:
+		return isClassic, cmp.Or(refusal, err)
+	case isClassic && !l.speaks(config.Classic):
+		return true, errors.New(`the caller seems to speak the classic protocol: add "classic" to the listener's protocols`)
+	case isClassic:
+		return true, nil
+	case !l.speaks(config.Native):
+		return false, wire.Errorf(wire.ProtocolError, `this listener does not speak Barge's own protocol: add "barge" to its protocols`)
+	}
+	return false, l.handOver(ctx, conn)
+}
+
+// firstByte waits for a byte, and leaves it to be read.
+func firstByte(conn *net.TCPConn, patience time.Duration) (byte, error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var first [1]byte
+	var n int
+	var peekErr error
+	err = errors.Join(conn.SetReadDeadline(time.Now().Add(patience)), raw.Read(func(fd uintptr) bool {
+		n, _, peekErr = syscall.Recvfrom(int(fd), first[:], syscall.MSG_PEEK)
+		return !errors.Is(peekErr, syscall.EAGAIN)
+	}))
+	if err = cmp.Or(err, peekErr); err == nil && n == 0 {
+		err = io.EOF
+	}
+	return first[0], err
+}
+
+func (l *listener) handOver(ctx context.Context, conn *net.TCPConn) error {
 	hello, err := wire.ReadHello(conn)
 	if err != nil {
 		return err
@@ -76,9 +148,9 @@ func (l *listener) handOver(ctx context.Context, conn *net.TCPConn) error {
 	note := handoff.Note{Listener: l.def.Name, Hello: hello}
 	switch hello.Role {
 	case wire.RoleClient:
-		err = handoff.Send(ctx, l.dir, home.QmgrHandoff, conn, note)
+		err = handoff.Send(ctx, l.child.Dir, home.QmgrHandoff, conn, note)
 	case wire.RoleSender, wire.RoleReceiver:
-		err = handoff.Send(ctx, l.dir, home.ChannelHandoff(hello.Name), conn, note)
+		err = handoff.Send(ctx, l.child.Dir, home.ChannelHandoff(hello.Name), conn, note)
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) {
 			return wire.Errorf(wire.UnknownObject, "%s has no channel %.64q: define it there, with the same name at both ends", l.manager, hello.Name)
 		}

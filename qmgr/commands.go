@@ -60,7 +60,7 @@ func (c *conn) execute(r admin.Request) (answer, error) {
 	case admin.DefineChannel, admin.AlterChannel, admin.DeleteChannel:
 		changed, err = s.editChannel(r)
 	case admin.ClearQueue, admin.ResolveChannel:
-		changed, err = s.disposeOfMessages(r)
+		err = s.alter(func() (err error) { changed, err = s.disposeOfMessages(r); return err })
 	default:
 		return s.describe(r)
 	}
@@ -71,23 +71,25 @@ func (c *conn) execute(r admin.Request) (answer, error) {
 }
 
 func (s *server) disposeOfMessages(r admin.Request) (admin.Changed, error) {
-	s.Lock()
-	defer s.Unlock()
+	if r.AcceptLoss {
+		n, err := s.engine.AcceptLoss(r.Name)
+		return changed(fmt.Sprintf("accepted the loss of %s by the partner of channel %s", admin.Messages(n), r.Name)), err
+	}
 	if r.Verb == admin.ResolveChannel {
 		n, err := s.engine.Resolve(r.Name, r.Resend)
 		if r.Resend {
-			return changed(fmt.Sprintf("channel %s will send %d messages again", r.Name, n)), err
+			return changed(fmt.Sprintf("channel %s will send %s again", r.Name, admin.Messages(n))), err
 		}
-		return changed(fmt.Sprintf("dead-lettered %d messages of channel %s", n, r.Name)), err
+		return changed(fmt.Sprintf("dead-lettered %s of channel %s", admin.Messages(n), r.Name)), err
 	}
 	n, err := s.engine.Clear(r.Name)
 	if err != nil {
 		return admin.Changed{}, err
 	}
-	result := changed(fmt.Sprintf("deleted %d messages from queue %s", n, r.Name))
+	result := changed(fmt.Sprintf("deleted %s from queue %s", admin.Messages(n), r.Name))
 	q, err := s.engine.QueueStatus(r.Name)
-	if q.Depth > 0 {
-		result.Warnings = append(result.Warnings, fmt.Sprintf("%d stay, as they are held by a program or in doubt on a channel", q.Depth))
+	if q.Held > 0 {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("left %s held by a program or in doubt on a channel", admin.Messages(q.Held)))
 	}
 	return result, err
 }
@@ -128,11 +130,17 @@ func (s *server) channels() []admin.ChannelStatus {
 func (s *server) health() admin.ManagerHealth {
 	health := s.engine.Health()
 	for _, c := range s.channels() {
+		if c.LostByPartner > 0 {
+			health.Attention = append(health.Attention, fmt.Sprintf("%s has been rebuilt or restored, and lacks %s that it had confirmed: "+
+				"when that is dealt with, run `barge channel resolve %s --accept-loss`", c.Partner, admin.Messages(c.LostByPartner), c.Name))
+		}
 		switch {
 		case c.State == admin.Retrying || c.State == admin.Paused:
 			health.Attention = append(health.Attention, fmt.Sprintf("channel %s is %s: %s", c.Name, c.State, c.LastError))
+		case c.State == admin.Inactive && c.Refusing:
+			health.Attention = append(health.Attention, fmt.Sprintf("channel %s was dialled, but did not start: %s", c.Name, c.LastError))
 		case c.State == admin.Inactive && c.Backlog > 0:
-			health.Attention = append(health.Attention, fmt.Sprintf("channel %s has %d messages waiting for %s to dial in: check the channel there", c.Name, c.Backlog, c.Partner))
+			health.Attention = append(health.Attention, fmt.Sprintf("channel %s has %s waiting for %s to dial in: check the channel there", c.Name, admin.Messages(c.Backlog), c.Partner))
 		}
 	}
 	return health

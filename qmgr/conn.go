@@ -2,6 +2,7 @@ package qmgr
 
 import (
 	"context"
+	"errors"
 	"net"
 	"sync/atomic"
 	"time"
@@ -24,7 +25,7 @@ type conn struct {
 	gate   atomic.Uint64 // the last commit that a queued frame depends on
 
 	// Under the server's lock.
-	session *engine.Session // nil for a listener, which may only ask
+	session *engine.Session
 	wakeDue bool
 }
 
@@ -59,6 +60,7 @@ func (c *conn) open() (err error) {
 	case wire.RoleChannel:
 		c.session, err = s.engine.ConnectChannel(c.hello.Name, c)
 	case wire.RoleListener:
+		c.session, err = s.engine.ConnectListener(c.hello.Name, c)
 	default:
 		err = wire.Errorf(wire.ProtocolError, "a channel must connect to a listener's port")
 	}
@@ -73,9 +75,7 @@ func (c *conn) close(cause error) {
 	s := c.server
 	s.Lock()
 	defer s.Unlock()
-	if c.session != nil {
-		c.session.Close()
-	}
+	c.session.Close()
 	if s.links[c.hello.Name].from == c {
 		delete(s.links, c.hello.Name)
 	}
@@ -94,13 +94,16 @@ func (c *conn) read(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if _, isCommand := f.(*wire.Command); !isCommand {
-			if f, err = c.handleArrived(f, reader); err != nil {
-				return err
-			}
+		if f, err = c.handleArrived(f, reader); err != nil {
+			return err
 		}
-		if command, isCommand := f.(*wire.Command); isCommand {
-			c.command(command)
+		switch f := f.(type) {
+		case *wire.Command:
+			c.command(f)
+		case *wire.Put:
+			if !c.awaitRoom(ctx, f) {
+				return nil
+			}
 		}
 		// A peer that writes faster than the disk, or does not read, holds up only itself.
 		if c.server.log.Pace() != nil || c.writer.AwaitRoom(ctx) != nil {
@@ -110,25 +113,45 @@ func (c *conn) read(ctx context.Context) error {
 }
 
 // handleArrived gives the engine f and the frames that arrived with it. It stops
-// at a Command, which it returns, since that takes the lock for itself.
-func (c *conn) handleArrived(f wire.Frame, reader *wire.Reader) (command wire.Frame, err error) {
+// at one that may take a while, and returns it: a Command, or a Put that must wait.
+func (c *conn) handleArrived(f wire.Frame, reader *wire.Reader) (slow wire.Frame, err error) {
 	c.server.Lock()
 	defer c.server.Unlock()
-	if c.session == nil {
-		return nil, wire.Unexpected(f)
-	}
-	for {
-		if c.session.Handle(f) != nil {
-			return nil, net.ErrClosed // the engine has said why
-		}
-		if !reader.Ready() || c.writer.Congested() {
-			return nil, nil
-		}
-		if f, err = reader.Next(); err != nil {
-			return nil, err
-		}
+	for ; err == nil; f, err = reader.Next() {
 		if _, isCommand := f.(*wire.Command); isCommand {
 			return f, nil
+		}
+		switch err := c.session.Handle(f); {
+		case errors.Is(err, engine.ErrNoRoomYet):
+			return f, nil
+		case err != nil:
+			return nil, net.ErrClosed // the engine has said why
+		case !reader.Ready() || c.writer.Congested():
+			return nil, nil
+		}
+	}
+	return nil, err
+}
+
+// The kernel cannot say that a queue has room, so a waiting put is tried again.
+const (
+	firstPutRetry   = 100 * time.Microsecond
+	longestPutRetry = 50 * time.Millisecond
+)
+
+// awaitRoom repeats a put until it is answered, and reports whether the connection goes on.
+func (c *conn) awaitRoom(ctx context.Context, put *wire.Put) bool {
+	start, wait := time.Now(), put.Wait
+	for pause := firstPutRetry; ; pause = min(2*pause, longestPutRetry) {
+		if time.Sleep(min(pause, put.Wait)); ctx.Err() != nil || wire.HungUp(c.socket) {
+			return false
+		}
+		put.Wait = max(0, wait-time.Since(start))
+		c.server.Lock()
+		err := c.session.Handle(put)
+		c.server.Unlock()
+		if !errors.Is(err, engine.ErrNoRoomYet) {
+			return err == nil
 		}
 	}
 }
@@ -157,9 +180,7 @@ func (c *conn) Write(frames []byte) (int, error) {
 	if err == nil && len(frames) >= wire.CongestedAt {
 		c.server.Lock()
 		defer c.server.Unlock()
-		if c.session != nil {
-			c.session.Drained()
-		}
+		c.session.Drained()
 	}
 	return n, err
 }

@@ -23,7 +23,7 @@ import (
 func (s *server) declare(starting bool) (admin.Changed, error) {
 	file, err := config.ReadFile(s.child.Dir.Config())
 	switch absent := errors.Is(err, fs.ErrNotExist); {
-	case absent && starting:
+	case absent && starting: // and what an earlier file declared stays
 		return s.define(func(*config.Catalog) error { return nil })
 	case absent:
 		return admin.Changed{}, fmt.Errorf("there is no %s to reload: write one", s.child.Dir.Config())
@@ -61,10 +61,14 @@ func (s *server) tryNewPorts(file *config.Catalog) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	for _, def := range file.Listeners.Sorted() {
-		if slices.ContainsFunc(current, func(l config.Listener) bool { return portOf(l) == portOf(def) }) {
+		address := config.WithPort(def.Address)
+		if slices.ContainsFunc(current, func(l config.Listener) bool { return l.Address == def.Address }) {
 			continue
 		}
-		l, err := control.ListenTCP(ctx, control.Spec{Name: def.Name, Address: config.WithPort(def.Address)})
+		if slices.ContainsFunc(current, func(l config.Listener) bool { return portOf(l) == portOf(def) }) {
+			address = strings.TrimSuffix(address, portOf(def)) + "0" // we have the port, so try just the host
+		}
+		l, err := control.ListenTCP(ctx, control.Spec{Name: def.Name, Address: address})
 		if err != nil {
 			return err
 		}
@@ -74,33 +78,26 @@ func (s *server) tryNewPorts(file *config.Catalog) error {
 }
 
 // define changes the catalog, and asks the supervisor for the processes it then needs.
-func (s *server) define(edit func(next *config.Catalog) error) (admin.Changed, error) {
-	s.Lock()
-	before, _ := s.engine.Catalog()
-	known := before.Warnings()
-	change, err := s.engine.Define(func(next *config.Catalog) error {
-		if next.Manager.Name == "" {
-			next.Manager = config.NewManager(cmp.Or(s.child.Name, config.DefaultManagerName))
-		}
-		return edit(next)
+func (s *server) define(edit func(next *config.Catalog) error) (result admin.Changed, err error) {
+	err = s.alter(func() error {
+		before, _ := s.engine.Catalog()
+		known := before.Warnings()
+		change, err := s.engine.Define(func(next *config.Catalog) error {
+			if next.Manager.Name == "" {
+				next.Manager = config.NewManager(cmp.Or(s.child.Name, config.DefaultManagerName))
+			}
+			return edit(next)
+		})
+		catalog, revision := s.engine.Catalog()
+		result = changed(change.Summary()...)
+		result.Revision = revision
+		result.Warnings = append(s.engine.KeptObjects(), slices.DeleteFunc(catalog.Warnings(), func(w string) bool { return slices.Contains(known, w) })...)
+		return err
 	})
-	catalog, revision := s.engine.Catalog()
-	result := changed(change.Summary()...)
-	result.Revision = revision
-	result.Warnings = append(s.engine.KeptObjects(), slices.DeleteFunc(catalog.Warnings(), func(w string) bool { return slices.Contains(known, w) })...)
-	s.Unlock()
-	if err != nil {
-		return result, err
-	}
-	return result, s.publish()
+	return result, err
 }
 
-func (s *server) publish() error {
-	s.Lock()
-	defer s.Unlock()
-	if err := s.log.Sync(s.engine.Written()); err != nil {
-		return err
-	}
+func (s *server) publish() {
 	catalog, revision := s.engine.Catalog()
 	specs := []control.Spec{{Role: admin.RoleQmgr, Name: catalog.Manager.Name}}
 	for _, def := range catalog.Listeners.Sorted() {
@@ -110,7 +107,6 @@ func (s *server) publish() error {
 		specs = append(specs, control.Spec{Role: admin.RoleChanmgr, Name: def.Name, Digest: digest(catalog, def)})
 	}
 	s.child.Want(revision, specs)
-	return nil
 }
 
 // digest covers all that a child learns when it starts.
@@ -140,7 +136,7 @@ func (s *server) editQueue(r admin.Request) (admin.Changed, error) {
 		return err
 	})
 	if purged > 0 {
-		result.Changes = append(result.Changes, fmt.Sprintf("deleted its %d messages", purged))
+		result.Changes = append(result.Changes, fmt.Sprintf("deleted its %s", admin.Messages(purged)))
 	}
 	return warnOfFile(result, source, "queue", r.Name), err
 }
@@ -148,13 +144,19 @@ func (s *server) editQueue(r admin.Request) (admin.Changed, error) {
 // emptyForDeletion deletes messages only once nothing else can stop the deletion.
 func (s *server) emptyForDeletion(next *config.Catalog, q admin.QueueStatus, purge bool) (int64, error) {
 	next.Imply()
+	if k := q.Kernel; k != nil {
+		if !purge && !k.Made && k.Waiting+k.Fed+k.Forwarding == 0 {
+			q.Depth = 0 // an adopted queue is left as it is, with its messages
+		}
+		q.Depth = max(q.Depth, k.Fed) + k.Waiting + k.Forwarding
+	}
 	switch _, needed := next.Queues[q.Name]; {
 	case needed:
 		return 0, wire.Errorf(wire.InUse, "queue %s is needed, by a channel or for dead letters: use `barge queue clear` to empty it", q.Name)
 	case q.Held > 0:
 		return 0, wire.Errorf(wire.InUse, "programs are holding %d messages of queue %s: try again when they have finished", q.Held, q.Name)
 	case q.Depth > 0 && !purge:
-		return 0, wire.Errorf(wire.NotEmpty, "queue %s holds %d messages: take them, or add --purge to delete them with it", q.Name, q.Depth)
+		return 0, wire.Errorf(wire.NotEmpty, "queue %s holds %s: empty it, or add --purge to delete all it holds", q.Name, admin.Messages(q.Depth))
 	case q.Depth == 0:
 		return 0, nil
 	}
@@ -177,7 +179,7 @@ func (s *server) editChannel(r admin.Request) (admin.Changed, error) {
 			c.Source = altered(source)
 			return set(next.Channels, r, c.Channel)
 		case c.InDoubt > 0:
-			return wire.Errorf(wire.InUse, "channel %s has %d messages in doubt: let it reconnect to %s first", c.Name, c.InDoubt, c.Partner)
+			return wire.Errorf(wire.InUse, "channel %s has %d messages in doubt: let it reconnect to %s first or, if that is gone for good, run `barge channel resolve %[1]s`", c.Name, c.InDoubt, c.Partner)
 		}
 		delete(next.Channels, r.Name)
 		return nil
@@ -195,10 +197,11 @@ func add[T config.Queue | config.Channel](objects map[string]T, kind string, r a
 
 func set[T config.Queue | config.Channel](objects map[string]T, r admin.Request, def T) error {
 	var problems config.Problems
-	for _, setting := range r.Settings {
-		if strings.EqualFold(setting.Key, "name") {
-			problems = append(problems, config.Problem{Text: "name: cannot be changed"})
-		} else if err := config.Set(&def, setting); err != nil {
+	for i, err := range config.Set(&def, r.Settings) {
+		if strings.EqualFold(r.Settings[i].Key, "name") {
+			err = errors.New("name: cannot be changed")
+		}
+		if err != nil {
 			problems = append(problems, config.Problem{Text: err.Error()})
 		}
 	}

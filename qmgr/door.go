@@ -15,6 +15,7 @@ import (
 
 	"github.com/bargemq/barge/ipc/handoff"
 	"github.com/bargemq/barge/ipc/home"
+	"github.com/bargemq/barge/ipc/sysv"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/engine"
 )
@@ -79,7 +80,7 @@ func (s *server) serveLocal(ctx context.Context, c net.Conn) {
 			wire.Refuse(c, err)
 			return
 		}
-		if caller.User = userName(uid); !caller.Admin {
+		if caller.User = sysv.UserName(uid); !caller.Admin {
 			caller.Groups = groupNames(gids)
 		}
 		s.serveConn(ctx, c, hello, caller)
@@ -136,15 +137,6 @@ func peerGroups(fd uintptr) ([]uint32, error) {
 			return nil, errno
 		}
 	}
-}
-
-// userName returns a user's name, or its number if it has none.
-func userName(uid uint32) string {
-	number := strconv.FormatUint(uint64(uid), 10)
-	if u, err := user.LookupId(number); err == nil {
-		return u.Username
-	}
-	return number
 }
 
 // groupNames leaves out groups with no name, whose numbers could pass for a user's.

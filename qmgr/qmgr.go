@@ -15,9 +15,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/control"
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/qmgr/engine"
+	"github.com/bargemq/barge/qmgr/kernel"
 	"github.com/bargemq/barge/qmgr/store"
 )
 
@@ -29,12 +31,18 @@ const (
 	lazySync = 10 * time.Millisecond
 	// fullDiskRetry is how often a full disk is tried for room.
 	fullDiskRetry = time.Second
+	// fullDiskPause keeps a message that never fits from being retried in a tight loop.
+	fullDiskPause = 20 * time.Millisecond
 )
 
 type server struct {
 	child *control.Child
 	log   *store.Log
 	doors doors
+
+	kernel *kernel.Set
+	// altering is held, before mu, for as long as the kernel queues are paused.
+	altering sync.Mutex
 
 	mu        sync.Mutex // taken through Lock and Unlock
 	engine    *engine.Engine
@@ -63,7 +71,8 @@ func run(ctx context.Context, child *control.Child) (err error) {
 
 	started := time.Now()
 	s := &server{child: child, links: map[string]reportedLink{}}
-	if s.engine, err = engine.Open(store.Dir(child.Dir.Data()), engine.Env{Now: time.Now, Random: rand.Reader, Logger: child.Log}); err != nil {
+	env := engine.Env{Now: time.Now, Random: rand.Reader, Logger: child.Log, CheckKernel: func(next *config.Catalog) error { return s.kernel.Check(next) }}
+	if s.engine, err = engine.Open(store.Dir(child.Dir.Data()), env); err != nil {
 		return err
 	}
 	s.log = s.engine.Log()
@@ -84,12 +93,34 @@ func (s *server) start() (err error) {
 	if s.doors, err = newDoors(s.child.Dir); err != nil {
 		return err
 	}
+	s.Lock()
+	s.kernel = kernel.Open(s.engine, s, s.child.Dir, s.child.Log)
+	s.Unlock()
 	if s.child.First {
-		if _, err := s.declare(true); err != nil {
-			return err
-		}
+		_, err = s.declare(true)
+		return err
 	}
-	return s.publish()
+	return s.alter(func() error { return nil })
+}
+
+// alter makes a change with no message between the kernel and the log, and then
+// has the kernel queues and the processes follow the catalog.
+func (s *server) alter(change func() error) error {
+	s.altering.Lock()
+	defer s.altering.Unlock()
+	s.kernel.Pause()
+	s.Lock()
+	defer s.Unlock()
+	refusal := change()
+	if err := s.log.Sync(s.engine.Written()); err != nil {
+		return err
+	}
+	s.kernel.Reconcile()
+	s.kernel.Run()
+	if refusal == nil {
+		s.publish()
+	}
+	return refusal
 }
 
 func (s *server) serve(stopped context.Context) error {
@@ -125,6 +156,7 @@ func (s *server) serve(stopped context.Context) error {
 			s.quiesce()
 			cancel()
 			workers.Wait()
+			s.kernel.Pause()
 			return <-maintenance
 		}
 	}
@@ -148,6 +180,7 @@ func (s *server) maintain(ctx context.Context) error {
 	for {
 		var retry <-chan time.Time
 		if _, full := s.log.Usage(); full != nil {
+			time.Sleep(fullDiskPause)
 			retry = time.After(fullDiskRetry)
 		}
 		select {

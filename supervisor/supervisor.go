@@ -90,7 +90,7 @@ func Run(options Options) (err error) {
 	if err := s.createQueue(); err != nil {
 		return err
 	}
-	defer func() { _ = s.queue.ID.Remove() }()
+	defer func() { s.queue.Remove() }()
 
 	// Requests are served until the process exits, which is how a stop is answered.
 	go control.Serve(context.Background(), requests, s.Log, s.serve)
@@ -156,6 +156,7 @@ func (s *supervisor) createQueue() error {
 		return fmt.Errorf("cannot make the control queue: %w", err)
 	}
 	s.queue = queue
+	s.claimQueue()
 	for _, p := range s.processes {
 		if p.run != nil {
 			_ = queue.Announce(p.run.lifeline) // unless it has just died
@@ -172,13 +173,22 @@ func (s *supervisor) createQueue() error {
 	return nil
 }
 
-func (s *supervisor) queueLost(cause error) {
-	if sysv.IsRemoved(cause) {
-		s.Log.Warn().Int32("msqid", int32(s.queue.ID)).Msg("the control queue was removed: making it again")
-		cause = s.createQueue()
+func (s *supervisor) claimQueue() {
+	if err := s.queue.Claim(s.Dir, s.Name); err != nil {
+		s.Log.Warn().Err(err).Msg("barge ipcs will not know the control queue")
 	}
-	if cause != nil {
-		s.fail(cause)
+}
+
+func (s *supervisor) queueLost(cause error) {
+	event := s.Log.Warn().Int32("msqid", int32(s.queue.ID))
+	if sysv.IsRemoved(cause) {
+		event.Msg("the control queue was removed: making it again")
+	} else {
+		event.Err(cause).Msg("the control queue was misused: making it again")
+	}
+	s.queue.Remove()
+	if err := s.createQueue(); err != nil {
+		s.fail(err)
 		s.advance()
 	}
 }
@@ -219,7 +229,11 @@ func (w *wantSet) add(want control.Want) (complete bool) {
 }
 
 func (s *supervisor) adopt() {
-	s.wanted, s.revision, s.Name = s.incoming.specs, s.incoming.revision, s.incoming.manager
+	s.wanted, s.revision = s.incoming.specs, s.incoming.revision
+	if s.Name != s.incoming.manager {
+		s.Name = s.incoming.manager
+		s.claimQueue()
+	}
 	s.incoming = wantSet{}
 	for _, p := range s.processes {
 		p.failed = false // the definitions may have mended it

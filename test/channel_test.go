@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/claim"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/test/site"
 )
@@ -37,13 +39,19 @@ func TestDemoLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
 	scratch := t.TempDir()
 	demo := exec.Command("demo", "-bin", bin, "-docs", "../docs", "-messages", "5000", "-pause", "0")
-	demo.Env = append(os.Environ(), "TMPDIR="+scratch)
+	demo.Env = append(os.Environ(), "TMPDIR="+scratch, claim.DirVariable+"=")
 	o := run(t, demo)
 	require.Zero(t, o.status, o.stderr)
 	require.Contains(t, o.stdout, "confirmed 5000, arrived 5000, lost 0, doubled 0, out of order 0")
 	left, err := os.ReadDir(scratch)
 	require.NoError(t, err)
 	require.Empty(t, left)
+	claims, err := filepath.Glob("/dev/shm/barge-[0-9]*/*.json")
+	require.NoError(t, err)
+	for _, path := range claims {
+		text, _ := os.ReadFile(path)
+		require.NotContains(t, string(text), scratch)
+	}
 }
 
 func TestBacklogWaitsThroughARestartForThePartner(t *testing.T) {
@@ -116,15 +124,16 @@ allow = [%q]
 `, address, allow)
 }
 
-// A muffler is a proxy whose connections can go silent without closing.
+// A muffler is a proxy whose connections can break, or go silent without closing.
 type muffler struct {
 	address     string
 	era         atomic.Int64 // connections of an earlier era pass nothing
+	cutting     atomic.Bool  // the next bytes to pass break their connection
 	connections atomic.Int64
 	returned    atomic.Int64 // writes from the far end
 }
 
-func newMuffler(t *testing.T, target string) *muffler {
+func newMuffler(t testing.TB, target string) *muffler {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, l.Close()) })
@@ -133,10 +142,15 @@ func newMuffler(t *testing.T, target string) *muffler {
 		for buf := make([]byte, 32<<10); ; count.Add(1) {
 			n, err := from.Read(buf)
 			if err != nil {
-				_ = from.Close()
+				if _ = from.Close(); p.era.Load() == era {
+					_ = to.Close()
+				}
 				return
 			}
-			if p.era.Load() == era {
+			if p.cutting.Swap(false) { // in the middle of whatever this is
+				_, _ = to.Write(buf[:n/2])
+				_, _ = to.Close(), from.Close()
+			} else if p.era.Load() == era {
 				_, _ = to.Write(buf[:n])
 			}
 		}
@@ -147,6 +161,8 @@ func newMuffler(t *testing.T, target string) *muffler {
 				p.connections.Add(1)
 				go pass(far, near, p.era.Load(), new(atomic.Int64))
 				go pass(near, far, p.era.Load(), &p.returned)
+			} else {
+				_ = near.Close()
 			}
 		}
 	}()
@@ -193,6 +209,7 @@ func TestRefusedChannelSaysWhyAndKeepsItsMessages(t *testing.T) {
 	a.barge("put", "Q@B", "kept")
 	a.awaitChannel("LINK", admin.Retrying, "does not allow 127.0.0.1")
 	b.awaitChannel("LINK", admin.Inactive, "does not allow 127.0.0.1")
+	require.Contains(t, run(t, b.Command("status")).stdout, "channel LINK was dialled, but did not start")
 
 	b.barge("channel", "alter", "LINK", "--allow", "127.0.0.0/8", "--partner", "Z")
 	a.awaitChannel("LINK", admin.Retrying, "expects partner Z, but has met A")
@@ -224,6 +241,21 @@ func TestRestoredSenderHoldsUntilResolved(t *testing.T) {
 	a.barge("put", "Q@B", "next")
 	require.Equal(t, "next", b.barge("get", "Q", "--wait", "2m"))
 	require.Equal(t, "once", a.barge("get", "SYSTEM.DEAD.LETTER.QUEUE"))
+}
+
+func TestLossAtARebuiltPartnerNeedsAttentionUntilAccepted(t *testing.T) {
+	t.Parallel()
+	address := site.FreeAddress()
+	b, a := startManager(t, receiver(address, "127.0.0.1")), startManager(t, sender(address))
+	a.barge("put", "Q@B", "--lines", "1\n2")
+	a.awaitDepth("B", 0)
+	require.NoError(t, errors.Join(b.Stop(), os.RemoveAll(b.Dir.Data())))
+	b.start()
+	a.awaitLog("lacks messages that it had confirmed")
+	a.awaitChannel("LINK", admin.Running, "")
+	require.Contains(t, run(t, a.Command("status")).stdout, "B has been rebuilt or restored, and lacks 2 messages")
+	a.barge("channel", "resolve", "LINK", "--accept-loss")
+	a.barge("status")
 }
 
 func TestRubbishOnThePortHarmsNobody(t *testing.T) {

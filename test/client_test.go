@@ -94,7 +94,10 @@ privileges = ["deliver"]
 func TestChildRolesCannotAdministerOrPut(t *testing.T) {
 	t.Parallel()
 	m := startManager(t, receiver(site.FreeAddress(), "127.0.0.1"))
-	for _, hello := range []wire.Hello{{Role: wire.RoleListener, Name: "MAIN"}, {Role: wire.RoleChannel, Name: "LINK"}} {
+	for hello, refusal := range map[wire.Hello]wire.Reason{
+		{Role: wire.RoleListener, Name: "MAIN"}: wire.NotAuthorised, // as its user, who is nobody
+		{Role: wire.RoleChannel, Name: "LINK"}:  wire.ProtocolError,
+	} {
 		conn, welcome, err := m.Dir.Connect(patient(t), home.ClientSocket, hello)
 		require.NoError(t, err)
 		_, err = admin.Call[admin.Changed](patient(t), admin.NewConn(conn, welcome), admin.Request{Verb: admin.ClearQueue, Name: "Q"})
@@ -104,7 +107,7 @@ func TestChildRolesCannotAdministerOrPut(t *testing.T) {
 		require.NoError(t, err)
 		answer, err := wire.NewReader(conn).Next()
 		require.NoError(t, errors.Join(err, conn.Close()))
-		require.Equal(t, wire.ProtocolError, answer.(*wire.Done).Reason)
+		require.Equal(t, refusal, answer.(*wire.Done).Reason)
 	}
 }
 
@@ -244,6 +247,44 @@ func TestBackedOutMessageKeepsItsPlace(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "first", string(got.Body))
 	require.Equal(t, 2, got.Backouts)
+}
+
+func TestClosingTheConnectionSendsItsAcknowledgements(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	for range 20 {
+		conn := m.dial()
+		fill(t, conn, "Q", 1, 0)
+		r := conn.Receive("Q", client.ReceiveOptions{})
+		got, err := r.Next(patient(t))
+		require.NoError(t, err)
+		require.NoError(t, errors.Join(r.Ack(got), conn.Close()))
+		m.awaitDepth("Q", 0)
+	}
+}
+
+func TestCommitWithAnEndedContextDoesNothing(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	tx := m.dial().Begin()
+	ctx, cancel := context.WithCancel(t.Context())
+	_, err := tx.Put(ctx, "Q", text("x"))
+	require.NoError(t, err)
+	cancel()
+	require.Equal(t, context.Canceled, tx.Commit(ctx))
+	require.NoError(t, tx.Backout(patient(t)))
+	require.Equal(t, 0, m.depth("Q"))
+}
+
+func TestPutWaitsForRoomInOrder(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue+"max_depth = 2\n")
+	put := m.Command("put", "Q", "--lines", "--wait", "2m", "1\n2\n3\n4\n5\n")
+	require.NoError(t, put.Start())
+	m.awaitDepth("Q", 2)
+	run(t, m.Command("put", "Q", "late", "--wait", "20ms")).requireFailure(t, 1, "queue Q is full")
+	require.Equal(t, "12345", m.barge("get", "Q", "--count", "5", "--wait", "2m"))
+	require.NoError(t, put.Wait())
 }
 
 func TestClientThatStopsReadingHarmsOnlyItself(t *testing.T) {

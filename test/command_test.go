@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"os/user"
@@ -12,10 +13,12 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bargemq/barge/ipc/claim"
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/test/site"
 )
@@ -28,6 +31,7 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			dir := filepath.Join(env.WorkDir, "qm")
 			env.Setenv("BARGE_DIR", dir)
+			env.Setenv(claim.DirVariable, os.Getenv(claim.DirVariable))
 			env.Setenv("GORACE", os.Getenv("GORACE"))
 			env.Defer(func() { stopDetached(t, dir) })
 			return nil
@@ -48,6 +52,7 @@ func TestScripts(t *testing.T) {
 func stopDetached(t *testing.T, dir string) {
 	o := run(t, exec.Command("barge", "-d", dir, "stop", "--now"))
 	require.Contains(t, []int{0, 4}, o.status, o.stderr)
+	removeKernelQueues(home.Dir(dir))
 	log, _ := os.ReadFile(home.Dir(dir).Log())
 	requireSoundLog(t, string(log))
 }
@@ -74,7 +79,9 @@ func TestGetLeavesWhatItCouldNotHandOver(t *testing.T) {
 		reader, writer, err = os.Pipe()
 		require.NoError(t, err)
 		getInto(writer, "--timeout", "2s").requireFailure(t, 1, "the message stays on Q: nothing has been read from the pipe for 2s")
-		require.NoError(t, reader.Close())
+		late, err := io.ReadAll(reader)
+		require.NoError(t, errors.Join(err, reader.Close()))
+		require.Empty(t, late, "a slow reader would get the message twice")
 
 		require.Contains(t, run(t, exec.Command("sh", "-c", `barge -d "$0" get Q | true`, string(m.Dir))).stderr, "stays on Q")
 
@@ -88,6 +95,12 @@ func TestGetLeavesWhatItCouldNotHandOver(t *testing.T) {
 		getInto(os.NewFile(uintptr(pair[1]), "socket")).requireFailure(t, 1, "the message stays on Q")
 		require.Equal(t, body, m.barge("get", "Q"))
 	}
+
+	m.barge("put", "Q", "")
+	reader, writer, err := os.Pipe()
+	require.NoError(t, errors.Join(err, reader.Close()))
+	getInto(writer).requireFailure(t, 1, "the message stays on Q")
+	require.Empty(t, m.barge("get", "Q", "--wait", "2m"))
 }
 
 func TestGetIntoHeadCostsOnlyWhatHeadRead(t *testing.T) {
@@ -172,7 +185,7 @@ func TestManagerIsFoundWithNoFlags(t *testing.T) {
 func TestLocalCallerIsItsSystemUser(t *testing.T) {
 	t.Parallel()
 	if os.Geteuid() != 0 {
-		t.Skip("only root can act as a second user")
+		lacks(t, "root, to act as a second user")
 	}
 	stranger, err := user.LookupId(strconv.Itoa(nobody))
 	require.NoError(t, err)
@@ -205,4 +218,18 @@ func TestDirectoryWithALongPath(t *testing.T) {
 	t.Cleanup(func() { stopDetached(t, dir) })
 	o := run(t, exec.Command("sh", "-ec", `export BARGE_DIR="$0"; barge start; barge queue define Q; barge put Q far; barge get Q`, dir))
 	require.Equal(t, "far", o.stdout, o.stderr)
+}
+
+func TestStartKeepsNoneOfItsCallersDescriptors(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	t.Cleanup(func() { stopDetached(t, dir) })
+	reader, writer, err := os.Pipe()
+	require.NoError(t, err)
+	start := exec.Command("barge", "-d", dir, "start")
+	start.ExtraFiles = []*os.File{nil, nil, nil, nil, nil, nil, writer}
+	require.Zero(t, run(t, start).status)
+	require.NoError(t, errors.Join(writer.Close(), reader.SetReadDeadline(time.Now().Add(site.Patience))))
+	_, err = reader.Read(make([]byte, 1))
+	require.ErrorIs(t, errors.Join(err, reader.Close()), io.EOF)
 }

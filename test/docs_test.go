@@ -20,7 +20,7 @@ var (
 )
 
 // TestManual runs each page's console blocks, in order, in a scratch copy of the
-// clone. In their output, ... stands for anything.
+// clone, with ports and keys of its own. In their output, ... stands for anything.
 func TestManual(t *testing.T) {
 	t.Parallel()
 	pages, err := filepath.Glob("../docs/*.md")
@@ -34,10 +34,14 @@ func TestManual(t *testing.T) {
 		}
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			t.Parallel()
-			dir := scratchClone(t)
+			if strings.Contains(string(text), "$ perl") {
+				needProgram(t, "perl")
+			}
+			private := strings.NewReplacer("127.0.0.1:1414", site.FreeAddress(), "127.0.0.1:1415", site.FreeAddress(), "0x4d510", freeKey().String()[:7])
+			dir := scratchClone(t, private)
 			for _, block := range blocks {
 				for _, exchange := range prompt.Split(block[1], -1)[1:] {
-					command, want, _ := strings.Cut(exchange, "\n")
+					command, want, _ := strings.Cut(private.Replace(exchange), "\n")
 					shell := exec.Command("sh", "-c", "exec 2>&1; "+command)
 					shell.Dir, shell.Env = dir, append(os.Environ(), "BARGE_DIR="+dir+"/default")
 					require.Regexp(t, `(?s)\A`+strings.ReplaceAll(regexp.QuoteMeta(want), `\.\.\.`, ".*")+`\z`, run(t, shell).stdout, command)
@@ -47,16 +51,17 @@ func TestManual(t *testing.T) {
 	}
 }
 
-func scratchClone(t *testing.T) string {
+func scratchClone(t *testing.T, private *strings.Replacer) string {
 	dir := t.TempDir()
 	for _, part := range []string{"docs", "client", "ipc"} {
 		require.NoError(t, os.CopyFS(filepath.Join(dir, part), os.DirFS(filepath.Join("..", part))))
 	}
-	branch, hq, err := site.Examples("../docs")
-	require.NoError(t, errors.Join(err,
-		exec.Command("cp", "../go.mod", "../go.sum", dir).Run(),
-		os.WriteFile(dir+"/docs/examples/branch.toml", []byte(branch), 0o600),
-		os.WriteFile(dir+"/docs/examples/hq.toml", []byte(hq), 0o600)))
+	examples, err := filepath.Glob(dir + "/docs/examples/*.toml")
+	require.NoError(t, errors.Join(err, exec.Command("cp", "../go.mod", "../go.sum", dir).Run()))
+	for _, path := range examples {
+		text, err := os.ReadFile(path)
+		require.NoError(t, errors.Join(err, os.WriteFile(path, []byte(private.Replace(string(text))), 0o600)))
+	}
 	t.Cleanup(func() {
 		managers, _ := filepath.Glob(dir + "/*/run")
 		for _, runDir := range managers {

@@ -11,19 +11,28 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/claim"
+	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/test/site"
 )
 
 // bin holds the programs, built as the tests were: with the race detector or without.
 var bin string
 
+// binVariable passes bin to a test that runs again in a namespace of its own.
+const binVariable = "BARGE_TEST_BIN"
+
 func TestMain(m *testing.M) {
+	if bin = os.Getenv(binVariable); bin != "" {
+		os.Exit(m.Run())
+	}
 	status, err := withPrograms(m.Run)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -43,7 +52,14 @@ func withPrograms(run func() int) (status int, err error) {
 	if output, err := exec.Command("go", append(args, "../cmd/...", "./demo")...).CombinedOutput(); err != nil {
 		return 1, fmt.Errorf("%w\n%s", err, output)
 	}
-	for name, value := range map[string]string{"GORACE": "atexit_sleep_ms=0", "BARGE_DIR": "", "PATH": bin + ":" + os.Getenv("PATH")} {
+	claims, err := os.MkdirTemp("/dev/shm", "barge-test-")
+	if err != nil {
+		return 1, err
+	}
+	defer func() { _ = os.RemoveAll(claims) }()
+	for name, value := range map[string]string{
+		"GORACE": "atexit_sleep_ms=0", "BARGE_DIR": "", "PATH": bin + ":" + os.Getenv("PATH"), claim.DirVariable: claims,
+	} {
 		if err := os.Setenv(name, value); err != nil {
 			return 1, err
 		}
@@ -71,10 +87,60 @@ func newManager(t testing.TB, definitions string) manager {
 		if t.Failed() || err != nil {
 			t.Logf("the end of the log in %s:\n%s", s.Dir, log[max(0, len(log)-8000):])
 		}
+		removeKernelQueues(s.Dir)
 		require.NoError(t, err)
 		requireSoundLog(t, log)
 	})
 	return manager{s, t}
+}
+
+// removeKernelQueues does to the manager in dir what a reboot would.
+func removeKernelQueues(dir home.Dir) {
+	for _, c := range claim.All() {
+		if c.Dir == dir {
+			if info, err := c.ID.Describe(); err == nil && c.Made && c.Covers(info) {
+				_ = c.ID.Remove()
+			}
+			c.File.Remove()
+		}
+	}
+}
+
+// inOwnNamespace runs the calling test again as root of a System V namespace of
+// its own, where it may set limits. It reports whether this is that run.
+func inOwnNamespace(t *testing.T) bool {
+	if os.Getenv(binVariable) != "" {
+		return true
+	}
+	t.Parallel()
+	again := exec.Command(os.Args[0], "-test.v", "-test.run", "^"+t.Name()+"$")
+	again.Env = append(os.Environ(), binVariable+"="+bin)
+	again.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWIPC,
+		UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
+	}
+	output, err := again.CombinedOutput()
+	if again.ProcessState == nil {
+		lacks(t, fmt.Sprint("user namespaces: ", err))
+	}
+	require.NoError(t, err, "%s", output)
+	require.Contains(t, string(output), "--- PASS: "+t.Name())
+	return false
+}
+
+// lacks skips a test that needs more than Go, except in CI.
+func lacks(t testing.TB, what string) {
+	if os.Getenv("CI") != "" {
+		t.Fatal("this test needs ", what)
+	}
+	t.Skip("this test needs ", what)
+}
+
+func needProgram(t testing.TB, name string) {
+	if _, err := exec.LookPath(name); err != nil {
+		lacks(t, name)
+	}
 }
 
 // requireSoundLog catches a race or a panic, which a restart would otherwise hide.
@@ -172,6 +238,22 @@ func (m manager) depth(queue string) int {
 	q, err := m.Queue(m.t.Context(), queue)
 	require.NoError(m.t, err)
 	return int(q.Depth)
+}
+
+func (m manager) awaitQueue(name string, done func(admin.QueueStatus) bool) {
+	m.t.Helper()
+	eventually(m.t, func() error {
+		q, err := m.Queue(m.t.Context(), name)
+		if err == nil && !done(q) {
+			err = fmt.Errorf("queue %s has depth %d; kernel: %+v", name, q.Depth, q.Kernel)
+		}
+		return err
+	})
+}
+
+func (m manager) awaitDepth(name string, depth int64) {
+	m.t.Helper()
+	m.awaitQueue(name, func(q admin.QueueStatus) bool { return q.Depth == depth })
 }
 
 func (m manager) running() []admin.Process {

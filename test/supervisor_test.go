@@ -189,6 +189,8 @@ func TestPortInUse(t *testing.T) {
 	b.start()
 	require.NoError(t, b.Define(receiver(taken.Addr().String(), "127.0.0.1")))
 	run(t, b.Command("reload")).requireFailure(t, 1, complaint)
+	require.NoError(t, b.Define(receiver(strings.Replace(free, "127.0.0.1", "192.0.2.1", 1), "127.0.0.1")))
+	run(t, b.Command("reload")).requireFailure(t, 1, "cannot assign requested address")
 	require.Equal(t, "B", dial(t, "barge://"+free).Manager())
 }
 

@@ -353,6 +353,20 @@ func (w *world) resolve(resend bool, concerned ...string) {
 	require.Equal(w.t, concerned, et.Bodies(w.from.Browse(config.DeadLetterQueue)))
 }
 
+func TestDoubtAboutAPartnerThatIsGoneCanBeResolved(t *testing.T) {
+	w := newWorld(t, 1)
+	w.leaveInDoubt(true, "doubtful")
+	n, err := w.from.Resolve(channelName, false)
+	require.NoError(t, err)
+	require.Equal(t, 1, n)
+	require.Zero(t, w.sender().Backlog)
+	require.Equal(t, []string{"doubtful"}, et.Bodies(w.from.Browse(config.DeadLetterQueue)))
+
+	require.NoError(t, w.exchange(), "it comes back after all")
+	w.deliver("next")
+	require.Equal(t, []string{"doubtful", "next"}, w.arrived())
+}
+
 func TestRestoredSenderHoldsUnlessItsQueueIsEmpty(t *testing.T) {
 	for _, hadMet := range []bool{false, true} {
 		for _, resend := range []bool{false, true} {

@@ -41,7 +41,7 @@ func run() int {
 	if err == nil {
 		return 0
 	}
-	options.Log.Error().Err(err).Msg("the manager is not running")
+	options.Log.Error().Err(err).Msg("the supervisor is exiting")
 	if tell(err); wire.ReasonOf(err) == wire.BadDefinition {
 		return 2
 	}

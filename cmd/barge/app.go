@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"time"
@@ -133,10 +134,10 @@ type watchdog struct {
 	timeout time.Duration
 }
 
-// watchdog returns one that is not yet counting.
-func (a *app) watchdog() *watchdog {
+// watchdog returns one that is not yet counting. It allows for a wait that was asked for.
+func (a *app) watchdog(wait time.Duration) *watchdog {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	w := &watchdog{ctx, time.AfterFunc(a.timeout, func() { cancel(a.errTimeout()) }), a.timeout}
+	w := &watchdog{ctx, time.AfterFunc(a.timeout, func() { cancel(a.errTimeout()) }), a.timeout + min(wait, math.MaxInt64-a.timeout)}
 	w.timer.Stop()
 	return w
 }

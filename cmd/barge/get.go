@@ -28,7 +28,8 @@ func (a *app) getCommand() *cobra.Command {
 		return g.run()
 	})
 	command.Long = `Take messages off a queue, and print their bodies byte for byte.
-A message is removed only once a pipe's reader has taken it, or a file has it synced.`
+A message is removed only once a pipe's reader has taken it, or a file has it synced.
+A kernel queue gives it up at once, and takes it back at its tail if it cannot be printed.`
 	g.options.addTo(command)
 	command.Flags().DurationVar(&g.wait, "wait", 0, "how long to wait for each message")
 	return command
@@ -58,19 +59,19 @@ func (g *getter) run() (err error) {
 	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(interrupted, stop) // a second one kills
-	g.dog = g.watchdog()
+	g.dog = g.watchdog(0)
 	if g.out, err = newOutput(interrupted, os.Stdout, g.timeout); err != nil {
 		return err
 	}
 
-	// Only the manager can say that the queue is empty, so each wait comes
-	// after a stream that does not wait.
-	for waiting := false; ; waiting = !waiting {
+	// Only the manager can say that the queue is empty, so a wait that has ended
+	// is followed by a stream that does not wait.
+	for waiting := g.wait > 0; ; waiting = !waiting {
 		before := g.taken
 		if err := g.stream(interrupted, waiting); err != nil {
 			return err
 		}
-		if g.wait == 0 || g.limit > 0 && g.taken == g.limit || waiting && g.taken == before {
+		if g.wait == 0 || g.limit > 0 && g.taken == g.limit || !waiting && g.taken == before {
 			break
 		}
 	}
@@ -86,7 +87,7 @@ func (g *getter) stream(interrupted context.Context, waiting bool) error {
 	if g.limit > 0 {
 		options.Limit = g.limit - g.taken
 	}
-	g.receiver = g.conn.Receive(g.queue, options)
+	g.receiver = g.conn.Receive(g.queue, options, client.OfType(g.options.mtype))
 	before := g.taken
 	var err error
 	for err == nil {
@@ -138,7 +139,9 @@ func (g *getter) print(m *client.Message) error {
 	if err == nil {
 		err = g.out.write(text)
 	}
-	if err != nil {
+	if errors.Is(err, errStillReadable) {
+		return wire.Errorf(wire.OutcomeUnknown, "the message stays on %s, %v", g.queue, err)
+	} else if err != nil {
 		return fmt.Errorf("the message stays on %s: %w", g.queue, err)
 	}
 	if g.printed = append(g.printed, m); !g.out.isFile || len(g.printed) == syncEvery {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
@@ -88,6 +90,8 @@ func (a *app) startInBackground(dir home.Dir, line []string) error {
 		return err
 	}
 	defer func() { _ = outcome.Close() }()
+	// The manager must not keep what our caller had open, such as a lock or a pipe.
+	_ = unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC) // Linux 5.11 and later
 	supervisor := &exec.Cmd{
 		Path: line[0], Args: append(line, "--outcome-fd", "3"), Dir: "/", Stderr: log, ExtraFiles: []*os.File{theirs},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},

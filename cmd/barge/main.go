@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -43,7 +44,11 @@ func main() {
 	// A closed pipe must be an error that get can act on, not sudden death.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	a := new(app)
-	command, err := a.root().ExecuteC()
+	root := a.root()
+	if filepath.Base(os.Args[0]) == classicName {
+		root.SetArgs(append([]string{"classic"}, os.Args[1:]...))
+	}
+	command, err := root.ExecuteC()
 	if err == nil {
 		return
 	}
@@ -108,6 +113,7 @@ Exit status: 0 done, 1 failed, 2 bad usage or definitions, 3 no message,
 	addGroup(root, "Run a manager", a.startCommand(), a.runCommand(), a.stopCommand(), a.reloadCommand(), a.statusCommand())
 	addGroup(root, "Move messages", a.putCommand(), a.getCommand(), a.browseCommand())
 	addGroup(root, "Define and inspect", a.queueCommand(), a.channelCommand(), a.checkCommand())
+	addGroup(root, "System V queues and old programs", a.ipcsCommand(), a.ipcrmCommand(), a.classicCommand())
 	root.AddCommand(a.benchCommand(), a.versionCommand())
 	return root
 }
@@ -135,7 +141,12 @@ func (a *app) command(use, short string, run func(args []string) error) *cobra.C
 			}
 			return nil
 		},
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(command *cobra.Command, args []string) error {
+			for name, value := range map[string]string{"dir": a.dirFlag, "manager": a.managerFlag} {
+				if value == "" && command.Flags().Changed(name) { // an unset shell variable, most likely
+					return fmt.Errorf("--%s is empty", name)
+				}
+			}
 			if a.timeout <= 0 {
 				return errors.New("--timeout must be more than 0")
 			}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,27 +37,33 @@ func queueTable(queues []admin.QueueStatus) table {
 		if q.Usage == config.Transmission {
 			kind = string(q.Usage)
 		}
-		if q.Depth > 0 {
+		if q.Depth > 0 && q.Kernel == nil {
 			oldest = (time.Duration(q.OldestAgeSeconds) * time.Second).String()
 		}
 		if q.Type == config.Remote {
 			t.add(q.Name, kind, "-", "-", q.RemoteQueue+"@"+q.RemoteManager)
 		} else {
-			t.add(q.Name, kind, number(q.Depth), oldest, "")
+			depth := number(q.Depth)
+			if q.Kernel != nil && q.Kernel.Waiting > 0 {
+				depth += " (+" + number(q.Kernel.Waiting) + " waiting)"
+			}
+			t.add(q.Name, kind, depth, oldest, q.Forward)
 		}
 	}
 	return t
 }
 
 func (a *app) channelCommand() *cobra.Command {
-	var resend bool
-	resolve := a.command("resolve NAME", "Say what a held sender is to do with messages that may have arrived", func(args []string) error {
-		return a.change(admin.Request{Verb: admin.ResolveChannel, Name: args[0], Resend: resend})
+	var resend, deadLetter, acceptLoss bool
+	resolve := a.command("resolve NAME", "Settle what a sender cannot settle by itself", func(args []string) error {
+		if len(slices.DeleteFunc([]bool{resend, deadLetter, acceptLoss}, func(given bool) bool { return !given })) != 1 {
+			return usageErrorf("choose one of --resend, --dead-letter and --accept-loss")
+		}
+		return a.change(admin.Request{Verb: admin.ResolveChannel, Name: args[0], Resend: resend, AcceptLoss: acceptLoss})
 	})
-	resolve.Flags().BoolVar(&resend, "resend", false, "send them again, at the risk of doubling them")
-	resolve.Flags().Bool("dead-letter", false, "move them to the dead-letter queue")
-	resolve.MarkFlagsOneRequired("resend", "dead-letter")
-	resolve.MarkFlagsMutuallyExclusive("resend", "dead-letter")
+	resolve.Flags().BoolVar(&resend, "resend", false, "send again the messages that may have arrived, at the risk of doubling them")
+	resolve.Flags().BoolVar(&deadLetter, "dead-letter", false, "move those messages to the dead-letter queue")
+	resolve.Flags().BoolVar(&acceptLoss, "accept-loss", false, "stop reporting confirmed messages that the partner has lost")
 	return family("channel", "List, show, define, alter, delete or resolve channels",
 		listCommand(a, "List the channels", admin.ListChannels, channelTable),
 		showCommand[admin.ChannelStatus](a, "Show a channel's definition and state", admin.ShowChannel),
@@ -100,10 +107,7 @@ func showCommand[T any](a *app, short string, verb admin.Verb) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if a.json {
-			return printJSON(item)
-		}
-		return printFields(item)
+		return printObject(a, item)
 	})
 }
 

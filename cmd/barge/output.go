@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bargemq/barge/ipc/wire"
 )
 
 // pipeAtom is what a pipe with any room takes without blocking.
@@ -43,17 +45,48 @@ func (o *output) write(data []byte) error {
 		_, err := o.file.Write(data)
 		return err
 	}
-	for len(data) > 0 {
-		n := min(len(data), pipeAtom)
-		if err := o.await(unix.POLLOUT); err != nil {
-			return err
-		}
-		if _, err := o.file.Write(data[:n]); err != nil {
-			return err
-		}
-		data = data[n:]
+	if len(data) == 0 && o.poll(0, 0)&(unix.POLLERR|unix.POLLHUP) != 0 {
+		return errReaderGone // which no write would tell us
 	}
-	return o.await(0)
+	// So that whatever is unread from here on is ours.
+	if err := o.await(0); err != nil {
+		return err
+	}
+	written := 0
+	var err error
+	for err == nil && written < len(data) {
+		if err = o.await(unix.POLLOUT); err == nil {
+			var n int
+			n, err = o.file.Write(data[written:min(len(data), written+pipeAtom)])
+			written += n
+		}
+	}
+	if err == nil {
+		err = o.await(0)
+	}
+	if err == nil || errors.Is(err, errReaderGone) || errors.Is(err, unix.EPIPE) {
+		return err
+	}
+	// The reader is only slow. Unless we take the message back, it may get it twice.
+	switch unread, ok := o.takeBack(); {
+	case !ok:
+		return fmt.Errorf("%w: %w", errStillReadable, err)
+	case unread == 0 && written == len(data):
+		return nil
+	}
+	return err
+}
+
+var errStillReadable = errors.New("but the reader may yet get it too")
+
+func (o *output) takeBack() (unread int, ok bool) {
+	fd, err := unix.Open(fmt.Sprint("/proc/self/fd/", o.file.Fd()), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return 0, false // a socket, or another user's pipe
+	}
+	defer func() { _ = unix.Close(fd) }()
+	unread, _ = unix.Read(fd, make([]byte, wire.MaxBody)) // one read empties a pipe
+	return max(unread, 0), true
 }
 
 // await waits for the pipe to have room or, given no event, to be empty. The
@@ -84,18 +117,18 @@ func (o *output) await(event int16) error {
 
 var errReaderGone = errors.New("the pipe's reader has gone")
 
+func (o *output) poll(event int16, pause time.Duration) int16 {
+	fds, timeout := []unix.PollFd{{Fd: int32(o.file.Fd()), Events: event}}, unix.NsecToTimespec(int64(pause))
+	_, _ = unix.Ppoll(fds, &timeout, nil) // if interrupted, it saw nothing
+	return fds[0].Revents
+}
+
 func (o *output) look(event int16, pause time.Duration) (unread int, ready bool, err error) {
-	fd := int(o.file.Fd())
-	poll := func(pause time.Duration) int16 {
-		fds, timeout := []unix.PollFd{{Fd: int32(fd), Events: event}}, unix.NsecToTimespec(int64(pause))
-		_, _ = unix.Ppoll(fds, &timeout, nil) // if interrupted, it saw nothing
-		return fds[0].Revents
-	}
-	events := poll(pause)
+	fd, events := int(o.file.Fd()), o.poll(event, pause)
 	gone := events&unix.POLLERR != 0
 	if o.isSocket {
 		// A socket that closes discards what is unread, but raises an error first.
-		if unread, err = unix.IoctlGetInt(fd, unix.SIOCOUTQ); unread == 0 && poll(0)&unix.POLLERR != 0 {
+		if unread, err = unix.IoctlGetInt(fd, unix.SIOCOUTQ); unread == 0 && o.poll(0, 0)&unix.POLLERR != 0 {
 			return 0, false, errReaderGone
 		}
 	} else {

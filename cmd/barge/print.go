@@ -67,31 +67,37 @@ func (t *table) print() error {
 	return err
 }
 
-// printFields prints an object's JSON fields, one a line.
-func printFields[T any](value T) error {
+// printObject prints an object's JSON or, for people, its fields one a line.
+func printObject[T any](a *app, value T) error {
+	if a.json {
+		return printJSON(value)
+	}
 	text, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	if _, err := decoder.Token(); err != nil {
+	var fields table
+	if err := fields.addFields("", text); err != nil {
 		return err
 	}
-	var fields table
-	for decoder.More() {
-		name, err := decoder.Token()
+	return fields.print()
+}
+
+func (t *table) addFields(prefix string, object json.RawMessage) error {
+	decoder := json.NewDecoder(bytes.NewReader(object))
+	_, err := decoder.Token()
+	for err == nil && decoder.More() {
+		name, _ := decoder.Token() // Decode meets the same error
 		var raw json.RawMessage
-		if err == nil {
-			err = decoder.Decode(&raw)
-		}
-		if err != nil {
-			return err
+		if err = decoder.Decode(&raw); bytes.HasPrefix(raw, []byte("{")) {
+			err = t.addFields(fmt.Sprint(prefix, name, "."), raw)
+			continue
 		}
 		shown := string(raw)
 		_ = json.Unmarshal(raw, &shown) // a string loses its quotes
-		fields.add(fmt.Sprint(name), shown)
+		t.add(fmt.Sprint(prefix, name), shown)
 	}
-	return fields.print()
+	return err
 }
 
 func number[T int | int64](n T) string { return strconv.FormatInt(int64(n), 10) }

@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -25,6 +27,7 @@ type putOptions struct {
 	lines      bool
 	persistent bool
 	correlID   string
+	wait       time.Duration
 	properties []string
 	message    client.Message
 }
@@ -41,6 +44,9 @@ func (a *app) putCommand() *cobra.Command {
 		if err := o.describe(command.Flags().Changed("persistent")); err != nil {
 			return err
 		}
+		if at := slices.Index(os.Args, "--persistent"); at > 0 && at+1 < len(os.Args) && (os.Args[at+1] == "true" || os.Args[at+1] == "false") {
+			return usageErrorf("write --persistent=%s, with the equals sign; for that word as the body, put it before the flag", os.Args[at+1])
+		}
 		input, err := o.open(args[1:])
 		if err != nil {
 			return err
@@ -53,6 +59,7 @@ func (a *app) putCommand() *cobra.Command {
 	flags.StringVarP(&o.file, "file", "f", "", "read the body from this `file`")
 	flags.BoolVar(&o.lines, "lines", false, "make a message of each line")
 	flags.BoolVar(&o.persistent, "persistent", false, "whether it outlives a restart; also --persistent=false (default: as the queue says)")
+	flags.DurationVar(&o.wait, "wait", 0, "how long each message may wait for room, if the queue or the disk is full")
 	flags.Int64Var(&o.message.Type, "type", 1, "the message's type, 1 or more")
 	flags.IntVar(&o.message.Priority, "priority", 0, "0 to 9; the higher are delivered first")
 	flags.StringVar(&o.correlID, "correl-id", "", "a correlation `id`")
@@ -101,7 +108,7 @@ func (a *app) put(address string, input io.Reader, o putOptions) error {
 		return err
 	}
 	defer func() { _ = conn.Close() }()
-	p := &putter{pipeline: conn.Pipeline(address), dog: a.watchdog(), message: o.message}
+	p := &putter{pipeline: conn.Pipeline(address, client.WaitForRoom(o.wait)), dog: a.watchdog(max(o.wait, 0)), message: o.message}
 	if o.lines {
 		err = p.putLines(input)
 	} else {
@@ -112,7 +119,9 @@ func (a *app) put(address string, input io.Reader, o putOptions) error {
 		if p.stored > 0 {
 			report.ID = p.last.String()
 		}
-		return errors.Join(err, printJSON(report))
+		if failure := printJSON(report); failure != nil { // the exit status says only whether it is stored
+			note("warning: %v", failure)
+		}
 	}
 	return err
 }

@@ -15,12 +15,14 @@ import (
 type readOptions struct {
 	count      int
 	all, lines bool
+	mtype      int64
 }
 
 func (o *readOptions) addTo(command *cobra.Command) {
 	command.Flags().IntVarP(&o.count, "count", "n", 1, "how many messages, at most")
 	command.Flags().BoolVar(&o.all, "all", false, "every message")
 	command.Flags().BoolVar(&o.lines, "lines", false, "end each body with a newline")
+	command.Flags().Int64Var(&o.mtype, "type", 0, "select as msgrcv does: `n` for that type, or -n for the lowest type up to n")
 	command.MarkFlagsMutuallyExclusive("count", "all")
 }
 
@@ -38,7 +40,7 @@ func (o *readOptions) limit() (int, error) {
 // messageJSON is a message as --json prints it. Bytes that are not UTF-8 go in
 // the field whose name ends in _base64.
 type messageJSON struct {
-	ID             string            `json:"id"`
+	ID             string            `json:"id,omitempty"`
 	Type           int64             `json:"type"`
 	Priority       int               `json:"priority"`
 	Persistent     bool              `json:"persistent"`
@@ -46,7 +48,7 @@ type messageJSON struct {
 	CorrelIDBase64 []byte            `json:"correl_id_base64,omitempty"`
 	ReplyTo        string            `json:"reply_to,omitempty"`
 	Properties     map[string]string `json:"properties,omitempty"`
-	PutTime        time.Time         `json:"put_time"`
+	PutTime        time.Time         `json:"put_time,omitzero"`
 	User           string            `json:"user"`
 	Origin         string            `json:"origin"`
 	Backouts       int               `json:"backouts"`
@@ -78,9 +80,12 @@ func (a *app) render(m *client.Message, o *readOptions) ([]byte, error) {
 		return m.Body, nil
 	}
 	shown := messageJSON{
-		ID: m.ID.String(), Type: m.Type, Priority: m.Priority, Persistent: m.Persistence == client.Persistent,
+		Type: m.Type, Priority: m.Priority, Persistent: m.Persistence == client.Persistent,
 		ReplyTo: m.ReplyTo, Properties: m.Properties, PutTime: m.PutTime, User: m.User, Origin: m.Origin, Backouts: m.Backouts,
 		Destination: m.Destination, DeadLetter: (*deadLetterJSON)(m.DeadLetter), Length: len(m.Body),
+	}
+	if m.ID != (client.ID{}) { // as it is from a kernel queue
+		shown.ID = m.ID.String()
 	}
 	if shown.Body, shown.BodyBase64 = textOrBytes(m.Body); len(m.CorrelID) > 0 {
 		shown.CorrelID, shown.CorrelIDBase64 = textOrBytes(m.CorrelID)

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -26,21 +28,17 @@ type status struct {
 func (a *app) statusCommand() *cobra.Command {
 	var watch bool
 	command := a.command("status", "Show the manager's processes and whatever needs attention", func([]string) error {
-		for ; watch; time.Sleep(time.Second) {
-			s, err := a.status()
-			if !a.json && term.IsTerminal(int(os.Stdout.Fd())) {
-				fmt.Print("\x1b[H\x1b[2J")
-			}
-			if err != nil {
-				note("%v", err)
-			} else if err := a.printStatus(s); err != nil {
+		var s status
+		show := func() (err error) {
+			if s, err = a.status(); err != nil {
 				return err
 			}
+			return a.printStatus(s)
 		}
-		s, err := a.status()
-		if err == nil {
-			err = a.printStatus(s)
+		if watch {
+			return a.watch(show)
 		}
+		err := show()
 		if err == nil && len(s.Attention) > 0 {
 			return exitError{status: exitAttention}
 		}
@@ -48,6 +46,20 @@ func (a *app) statusCommand() *cobra.Command {
 	})
 	command.Flags().BoolVar(&watch, "watch", false, "show it again every second")
 	return command
+}
+
+// watch shows something every second, until the user interrupts or output fails.
+func (a *app) watch(show func() error) error {
+	for ; ; time.Sleep(time.Second) {
+		if !a.json && term.IsTerminal(int(os.Stdout.Fd())) {
+			fmt.Print("\x1b[H\x1b[2J")
+		}
+		if err := show(); errors.Is(err, syscall.EPIPE) {
+			return nil
+		} else if err != nil {
+			note("%v", err)
+		}
+	}
 }
 
 func (a *app) status() (s status, err error) {
@@ -82,7 +94,13 @@ func (a *app) printStatus(s status) error {
 		return printJSON(s)
 	}
 	var out strings.Builder
-	fmt.Fprintf(&out, "manager %s in %s: %d messages, %s on disk\n\n", s.Name, inert(string(s.Dir)), s.Messages, humanize.IBytes(uint64(s.DiskBytes)))
+	holdings := fmt.Sprintf("%s, %s on disk", admin.Messages(s.Messages), humanize.IBytes(uint64(s.DiskBytes)))
+	if s.DiskBytes == 0 {
+		holdings = "its messages cannot be counted just now"
+	} else if s.Waiting > 0 {
+		holdings += fmt.Sprintf("; %d waiting to be fed to kernel queues", s.Waiting)
+	}
+	fmt.Fprintf(&out, "manager %s in %s: %s\n\n", s.Name, inert(string(s.Dir)), holdings)
 	processes := table{{"ROLE", "NAME", "PID", "STATE", "RESTARTS", "MEMORY"}}
 	for _, p := range s.Processes {
 		processes.add(string(p.Role), p.Name, orDash(p.PID), string(p.State), number(p.Restarts), humanize.IBytes(uint64(p.MemoryBytes)))

@@ -6,8 +6,14 @@ package admin
 import (
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/sysv"
 )
+
+// Messages spells out a number of messages.
+func Messages[T int | int64 | uint64](n T) string { return english.Plural(int(n), "message", "") }
 
 // A Verb names a command. Its comment gives the type of the items that answer it.
 type Verb string
@@ -51,6 +57,8 @@ type Request struct {
 	Purge bool `json:"purge,omitempty"`
 	// Resend makes ResolveChannel send the doubtful messages, not dead-letter them.
 	Resend bool `json:"resend,omitempty"`
+	// AcceptLoss makes ResolveChannel only forget what the partner has lost.
+	AcceptLoss bool `json:"accept_loss,omitempty"`
 	// Now makes Stop not wait for clients.
 	Now      bool   `json:"now,omitempty"`
 	Revision uint64 `json:"revision,omitempty"`
@@ -69,6 +77,7 @@ type Changed struct {
 type ManagerHealth struct {
 	Name      string   `json:"name"`
 	Messages  int64    `json:"messages"`
+	Waiting   int64    `json:"waiting"` // of those, to be fed to kernel queues
 	DiskBytes int64    `json:"disk_bytes"`
 	Attention []string `json:"attention"`
 }
@@ -80,6 +89,25 @@ type QueueStatus struct {
 	Depth            int64 `json:"depth"`
 	Held             int64 `json:"held"`
 	OldestAgeSeconds int64 `json:"oldest_age_seconds"`
+	// Kernel is set for a kernel queue, whose Depth is the kernel's own count.
+	Kernel *KernelStatus `json:"kernel,omitempty"`
+}
+
+// KernelStatus is the state of a System V queue, and of Barge's work on it.
+type KernelStatus struct {
+	Present bool       `json:"present"`
+	Key     sysv.Key   `json:"key"`
+	ID      sysv.Queue `json:"id"`
+	Made    bool       `json:"made"` // by Barge, not adopted
+	Bytes   int64      `json:"bytes"`
+	Size    int64      `json:"size"`
+	// Waiting messages are with Barge, and have yet to be fed to the kernel.
+	Waiting int64 `json:"waiting"`
+	// Fed messages are kept until they are seen to have left the kernel.
+	Fed int64 `json:"fed"`
+	// Forwarding messages have left the kernel, and wait for their destination.
+	Forwarding int64  `json:"forwarding"`
+	Problem    string `json:"problem,omitempty"`
 }
 
 // ChannelState is one of IBM MQ's names for what a channel is doing.
@@ -101,6 +129,8 @@ type Link struct {
 	Since     time.Time    `json:"since,omitzero"`
 	LastError string       `json:"last_error"`
 	PID       int          `json:"pid"`
+	// Refusing says that the last partner to dial in did not get going.
+	Refusing bool `json:"refusing,omitempty"`
 }
 
 // ChannelStatus is a channel's definition and state.

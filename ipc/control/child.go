@@ -112,7 +112,7 @@ func (c *Child) watchLifeline() {
 	for c.attach() {
 		c.Log.Debug().Msg("using a new control queue")
 	}
-	_ = c.currentQueue().ID.Remove() // unless a sibling has
+	c.currentQueue().Remove()
 	c.Log.Warn().Msg("the supervisor is gone: exiting")
 	os.Exit(1)
 }

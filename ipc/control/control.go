@@ -17,6 +17,7 @@
 package control
 
 import (
+	"context"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -29,6 +30,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/claim"
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/sysv"
 )
@@ -106,9 +108,6 @@ func CreateQueue(key sysv.Key) (Queue, error) {
 	if errors.Is(err, fs.ErrExist) {
 		id, err = sysv.Create(sysv.Private, queueMode)
 	}
-	if errors.Is(err, unix.ENOSPC) {
-		err = fmt.Errorf("the host has as many System V queues as kernel.msgmni allows: remove some, or raise it: %w", err)
-	}
 	return Queue{id}, err
 }
 
@@ -116,9 +115,37 @@ func CreateQueue(key sysv.Key) (Queue, error) {
 // supervisor made. The caller holds the directory's lock.
 func RemoveLeftover(key sysv.Key) {
 	if id, err := sysv.Open(key); err == nil {
-		if info, err := id.Stat(); err == nil && info == (sysv.Info{Creator: uint32(os.Geteuid()), Mode: queueMode}) {
-			_ = id.Remove() // a child of the old supervisor may get there first
+		if info, err := id.Stat(); err == nil && int(info.Creator) == os.Geteuid() && info.Mode == queueMode {
+			Queue{id}.Remove()
 		}
+	}
+}
+
+func claimFile(id sysv.Queue) (claim.File, error) {
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(sysv.Namespace()))
+	return claim.Locate(fmt.Sprintf("control-%08x-%d", hash.Sum32(), id))
+}
+
+// Claim lets `barge ipcs` tell whose queue this is.
+func (q Queue) Claim(dir home.Dir, manager string) (err error) {
+	c := claim.Claim{Dir: dir, Manager: manager, Made: true}
+	if c.File, err = claimFile(q.ID); err != nil {
+		return err
+	}
+	info, err := q.ID.Stat()
+	if err != nil {
+		return err
+	}
+	c.Bind(info)
+	return c.Save()
+}
+
+// Remove removes the queue and its claim, unless someone else already has.
+func (q Queue) Remove() {
+	_ = q.ID.Remove()
+	if file, err := claimFile(q.ID); err == nil {
+		file.Remove()
 	}
 }
 
@@ -127,10 +154,18 @@ func (q Queue) Announce(lifeline *os.File) error {
 	return binary.Write(lifeline, binary.BigEndian, q.ID)
 }
 
+func (q Queue) next(mtype int64) ([]byte, error) {
+	m, err := q.ID.Receive(context.Background(), make(sysv.Message, sysv.TypeSize+maxMessage), sysv.Selector{Type: mtype})
+	if err != nil {
+		return nil, err
+	}
+	return m.Data(), nil
+}
+
 // NextReport waits for a report.
 func (q Queue) NextReport() (Report, error) {
 	for {
-		data, err := q.ID.Receive(reportType, maxMessage, sysv.Block)
+		data, err := q.next(reportType)
 		var report Report
 		if err != nil || json.Unmarshal(data, &report) == nil {
 			return report, err
@@ -140,13 +175,13 @@ func (q Queue) NextReport() (Report, error) {
 
 // Order never blocks, so it may fail, and the supervisor repeats it.
 func (q Queue) Order(child Generation, order Order) error {
-	return q.ID.Send(int64(child), []byte(order), sysv.NoWait)
+	return q.ID.TrySend(sysv.NewMessage(int64(child), []byte(order)))
 }
 
 // DropOrders discards what a child did not live to read.
 func (q Queue) DropOrders(child Generation) {
-	for {
-		if _, err := q.ID.Receive(int64(child), maxMessage, sysv.NoWait); err != nil {
+	for buf := make(sysv.Message, maxMessage); ; {
+		if _, err := q.ID.TryReceive(buf, sysv.Selector{Type: int64(child)}); err != nil {
 			return
 		}
 	}
@@ -157,10 +192,10 @@ func (q Queue) report(r Report) error {
 	if err != nil {
 		return err
 	}
-	return q.ID.Send(reportType, data, sysv.Block)
+	return q.ID.Send(context.Background(), sysv.NewMessage(reportType, data))
 }
 
 func (q Queue) nextOrder(child Generation) (Order, error) {
-	data, err := q.ID.Receive(int64(child), maxMessage, sysv.Block)
+	data, err := q.next(int64(child))
 	return Order(data), err
 }

@@ -1,6 +1,10 @@
 package wire
 
-import "github.com/bargemq/barge/ipc/codec"
+import (
+	"time"
+
+	"github.com/bargemq/barge/ipc/codec"
+)
 
 // Persistence is a put's choice of whether its message is logged.
 type Persistence uint8
@@ -24,6 +28,8 @@ type Put struct {
 	Pipeline    uint64
 	Persistence Persistence
 	Message     Message
+	// Wait is how long to wait for room. The connection's later frames wait too.
+	Wait time.Duration
 }
 
 func (*Put) kind() kind { return kindPut }
@@ -36,6 +42,7 @@ func (f *Put) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Pipeline)
 	codec.Int(c, &f.Persistence)
 	c.Nested(&f.Message)
+	codec.Int(c, &f.Wait)
 }
 
 // Stored confirms a Put. Outside a transaction, a persistent message is synced.
@@ -63,6 +70,11 @@ type Receive struct {
 	Limit uint64
 	// NoWait ends the stream with NoMessage when the queue has none to give.
 	NoWait bool
+	Type   int64 // selects as msgrcv does
+	// MaxBody, if not 0, ends the stream with TooLong at a longer body, which stays.
+	MaxBody uint32
+	// ForTx says that the messages will be settled in a transaction.
+	ForTx bool
 }
 
 func (*Receive) kind() kind { return kindReceive }
@@ -75,6 +87,9 @@ func (f *Receive) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Bytes)
 	codec.Int(c, &f.Limit)
 	c.Bool(&f.NoWait)
+	codec.Int(c, &f.Type)
+	codec.Int(c, &f.MaxBody)
+	c.Bool(&f.ForTx)
 }
 
 // Delivery carries one message for a Receive or a Browse.
@@ -84,6 +99,10 @@ type Delivery struct {
 	Tag      uint64
 	Backouts uint16
 	Message  []byte // an encoded Message
+	// FromKernel says that the message has left a kernel queue, and could only
+	// go back at its tail. Such a stream starts with credit for one message, and
+	// should be given more only on demand.
+	FromKernel bool
 }
 
 func (*Delivery) kind() kind { return kindDelivery }
@@ -94,6 +113,7 @@ func (f *Delivery) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Tag)
 	codec.Int(c, &f.Backouts)
 	c.Bytes(&f.Message)
+	c.Bool(&f.FromKernel)
 }
 
 // Credit lets a Receive deliver more. It has no answer.
@@ -173,6 +193,8 @@ type Browse struct {
 	Request uint64
 	Queue   string
 	After   uint64 // the last Delivery's tag, or 0 to start
+	// Type selects as msgrcv does. AfterType is the type of the last Delivery.
+	Type, AfterType int64
 }
 
 func (*Browse) kind() kind { return kindBrowse }
@@ -182,6 +204,8 @@ func (f *Browse) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Request)
 	c.String(&f.Queue)
 	codec.Int(c, &f.After)
+	codec.Int(c, &f.Type)
+	codec.Int(c, &f.AfterType)
 }
 
 // Command carries a request of package admin. Items and a Done answer it.

@@ -40,6 +40,8 @@ const (
 	Replaced       Reason = 9008
 	WrongPartner   Reason = 9009
 	Failed         Reason = 9010
+	KernelAbsent   Reason = 9011
+	WouldLoop      Reason = 9012
 )
 
 // An Error is a refusal as it crosses a connection.

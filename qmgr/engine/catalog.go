@@ -11,7 +11,7 @@ import (
 
 const (
 	maxCatalogSize = 8 << 20
-	// smallChange is let in on a full disk, so that the operator can act.
+	// A smallChange that adds no object is let in on a full disk, so that the operator can act.
 	smallChange = 4 << 10
 	// bulkGroup is how many messages a bulk command handles in one commit.
 	bulkGroup = 4096
@@ -42,6 +42,11 @@ func (e *Engine) Define(edit func(next *config.Catalog) error) (config.Change, e
 	if len(change.Summary()) == 0 {
 		return change, nil
 	}
+	if e.env.CheckKernel != nil {
+		if err := e.env.CheckKernel(next); err != nil {
+			return config.Change{}, err
+		}
+	}
 	text, err := json.Marshal(change)
 	if err == nil {
 		err = e.makeRoomFor(next, len(text))
@@ -52,7 +57,7 @@ func (e *Engine) Define(edit func(next *config.Catalog) error) (config.Change, e
 
 	e.do(&opCatalog{text})
 	for _, def := range change.Queues.Set {
-		if def.Type == config.Local && e.queues[def.Name] == nil {
+		if def.Holds() && e.queues[def.Name] == nil {
 			e.do(&opQueue{e.lastQueue + 1, def.Name})
 		}
 	}
@@ -81,13 +86,16 @@ func (e *Engine) protect(next *config.Catalog) error {
 	next.Imply()
 	for _, q := range inOrder(e.queueByID) {
 		switch now, stays := next.Queues[q.def.Name]; {
-		case q.depth() == 0:
+		case stays && q.forwardsDifferently(now):
+			return wire.Errorf(wire.NotEmpty, "queue %s has messages on their way in or out: let them pass before changing which types it forwards", q.def.Name)
+		case q.dependents() == 0:
 		case !stays:
 			def := q.def
 			def.Source = config.Kept
 			next.Queues[def.Name] = def
-		case now.Type != q.def.Type || now.Usage != q.def.Usage:
-			return wire.Errorf(wire.NotEmpty, "queue %s holds %d messages: empty it before changing its type or usage", q.def.Name, q.depth())
+		case now.Type != q.def.Type || now.Usage != q.def.Usage ||
+			now.Type == config.Kernel && now.Locator(next.Manager.Name) != q.def.Locator(e.catalog.Manager.Name):
+			return wire.Errorf(wire.NotEmpty, "queue %s holds %d messages: empty it before changing its type, usage or key", q.def.Name, q.dependents())
 		}
 	}
 	if name := e.catalog.Manager.Name; name != "" && next.Manager.Name != name && len(e.sequences) > 0 {
@@ -105,7 +113,7 @@ func (e *Engine) makeRoomFor(next *config.Catalog, changeSize int) error {
 	if size > maxCatalogSize {
 		return config.Problems{{Text: fmt.Sprintf("the definitions take over %d MiB: define fewer objects", maxCatalogSize>>20)}}
 	}
-	if e.setLimits(next, size); changeSize > smallChange {
+	if e.setLimits(next, size); changeSize > smallChange || next.Len() > e.catalog.Len() && next.Manager == e.catalog.Manager {
 		if err := e.reserve(changeSize); err != nil {
 			e.setLimits(e.catalog, e.catalogSize)
 			return err
@@ -132,8 +140,10 @@ func (e *Engine) setLimits(c *config.Catalog, size int) {
 func (s *Session) recheck() {
 	clear(s.routes)
 	for _, st := range s.sortedStreams() {
-		if _, err := s.source(st.name, config.Fetch); err != nil {
+		if q, err := s.fetchSource(st.name, st.mtype); err != nil {
 			st.end(err)
+		} else if st.fromKernel != (q.def.Type == config.Kernel) {
+			st.end(wire.Errorf(wire.Replaced, "queue %s has been redefined: receive from it again", st.name))
 		}
 	}
 	if s.channel != nil && !reflect.DeepEqual(*s.channel, s.e.catalog.Channels[s.channel.Name]) {
@@ -150,6 +160,9 @@ func (e *Engine) Clear(name string) (cleared int64, err error) {
 	q, err := e.localQueue(name, Caller{Admin: true})
 	if err != nil {
 		return 0, err
+	}
+	if q.kernel != nil {
+		cleared, err = q.kernel.Clear()
 	}
 	for q.count[available] > 0 && err == nil {
 		for range min(q.count[available], bulkGroup) {

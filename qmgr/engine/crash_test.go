@@ -2,12 +2,14 @@ package engine_test
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -33,7 +35,12 @@ func TestPowerCutAtEveryChangeToTheDisk(t *testing.T) {
 				if cuts[op]++; op == memfs.Write && name == "anchor" {
 					checkpoints++
 				}
-				w.checkRecovery(op == memfs.Sync && cuts[op]%8 == 0)
+				// Apart, so that a failure does not unwind through the store's locks.
+				var check sync.WaitGroup
+				check.Go(func() { w.checkRecovery(op == memfs.Sync && cuts[op]%8 == 0) })
+				if check.Wait(); t.Failed() {
+					return errors.New("a recovery went wrong")
+				}
 				return nil
 			}
 			w.run()

@@ -30,6 +30,8 @@ type Env struct {
 	Now    func() time.Time
 	Random io.Reader
 	Logger zerolog.Logger
+	// CheckKernel, if set, says whether the kernel will allow what a catalog defines.
+	CheckKernel func(next *config.Catalog) error
 }
 
 // An Engine is one manager's state.
@@ -62,9 +64,10 @@ type Engine struct {
 	written  store.Index // the last commit made
 
 	// Work for Dispatch.
-	stirred []*queue
-	paused  []*inbound
-	eased   bool // something has made room, so the paused may try again
+	stirred        []*queue
+	paused         []*inbound
+	pausedForwards []pausedForward
+	eased          bool // something has made room, so the paused may try again
 
 	codec   codec.Codec
 	encoded []byte
@@ -138,16 +141,20 @@ func (e *Engine) commit() (index store.Index) {
 // Dispatch moves messages to whoever can now take them. Leaving this until a
 // group of calls has ended makes channels' batches larger.
 func (e *Engine) Dispatch() {
-	for e.eased && len(e.paused) > 0 || len(e.stirred) > 0 {
+	for e.eased && len(e.paused)+len(e.pausedForwards) > 0 || len(e.stirred) > 0 {
 		if e.eased {
 			e.eased = false
 			e.retryPaused()
+			e.wakeForwarders()
 		}
 		for _, q := range e.stirred { // serving stirs no queue
 			q.stirred = false
 			e.serveStreams(q)
 			if q.outbound != nil {
 				q.outbound.send()
+			}
+			if q.kernel != nil {
+				q.kernel.WakeFeeder()
 			}
 		}
 		e.stirred = e.stirred[:0]
@@ -156,7 +163,7 @@ func (e *Engine) Dispatch() {
 
 // stir notes that q has a new message or a new taker.
 func (e *Engine) stir(q *queue) {
-	if !q.stirred && (q.waiting.Len() > 0 || q.outbound != nil) {
+	if !q.stirred && (q.waiting.Len() > 0 || q.outbound != nil || q.kernel != nil) {
 		q.stirred = true
 		e.stirred = append(e.stirred, q)
 	}

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 
 	"github.com/bargemq/barge/ipc/wire"
@@ -119,19 +118,7 @@ func (in *inbound) deliver(m *wire.Message) error {
 	m.Hops = min(m.Hops, maxHops) + 1
 	destination := m.Destination
 	p, err := in.stage(m)
-	switch wire.ReasonOf(err) {
-	case 0, wire.QueueFull, wire.NoSpace, wire.NoMemory, wire.Failed:
-	default:
-		cause := err
-		m.Destination = destination
-		if p, err = e.stageDeadLetter(m, cause); err != nil {
-			err = fmt.Errorf("%w; and it cannot be dead-lettered: %w", cause, err)
-		}
-	}
-	if err == nil {
-		e.publish(p)
-	}
-	return err
+	return e.publishOrDeadLetter(p, err, m, destination)
 }
 
 func (in *inbound) stage(m *wire.Message) (place, error) {

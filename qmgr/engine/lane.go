@@ -15,6 +15,7 @@ type entry struct {
 	pos        int64  // in the log or, if not persistent, a slot of memory
 	size       uint32
 	arrived    uint32 // seconds since 1970
+	shortType  uint32 // the message's type, or 0 if that needs more bits
 	backouts   uint16
 	state      state
 	persistent bool

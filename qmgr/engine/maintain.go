@@ -62,9 +62,11 @@ func (e *Engine) snapshotIndex() (parts []indexPart) {
 // snapshotRest returns the ops that come before the messages, and those that come after.
 func (e *Engine) snapshotRest() (before, after []op, err error) {
 	text, err := wholeCatalog(e.catalog)
-	before = []op{&opCatalog{text}}
+	before = []op{&opCatalog{text}, &opLastSeq{e.lastSeq}}
 	for _, q := range inOrder(e.queueByID) {
-		before = append(before, &opQueue{q.id, q.def.Name})
+		if before = append(before, &opQueue{q.id, q.def.Name}); q.forwarded > 0 {
+			before = append(before, &opForwarded{q.id, q.forwarded})
+		}
 	}
 	for _, seq := range inOrder(e.sequences) {
 		if seq.met() {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/store"
@@ -12,31 +13,89 @@ import (
 
 // stage stores message on q, where nobody can see it yet.
 func (e *Engine) stage(q *queue, message *wire.Message) (place, error) {
-	if length := message.Length(); length > int(q.def.MaxLength) {
-		return place{}, wire.Errorf(wire.TooLong, "the message is %d bytes and queue %s takes at most %d: send less, or raise its max_length",
-			length, q.def.Name, q.def.MaxLength)
+	if err := q.admits(message); err != nil {
+		return place{}, err
 	}
 	if q.full() {
-		return place{}, wire.Errorf(wire.QueueFull, "queue %s is full at %d messages: take some off it, or raise its max_depth", q.def.Name, q.def.MaxDepth)
+		return place{}, q.errFull()
 	}
 	e.encoded = e.codec.Append(e.encoded[:0], message)
+	var err error
+	if message.Persistent {
+		err = e.reserve(len(e.encoded))
+	} else if !e.memory.fits(len(e.encoded)) {
+		err = errNoMemory
+	}
+	if err != nil {
+		return place{}, err
+	}
+	return e.keep(q, message), nil
+}
+
+var errNoMemory = wire.Errorf(wire.NoMemory, "non-persistent messages have filled their %d MiB: take some off their queues, or put persistent ones", maxMemory>>20)
+
+// admits refuses a message that no amount of waiting would get onto q.
+func (q *queue) admits(message *wire.Message) error {
+	if length := message.Length(); length > int(q.def.MaxLength) {
+		return wire.Errorf(wire.TooLong, "the message is %d bytes and queue %s takes at most %d: send less, or raise its max_length",
+			length, q.def.Name, q.def.MaxLength)
+	}
+	if q.kernel == nil {
+		return nil
+	}
+	if q.def.Forwards(message.Type) {
+		return wire.Errorf(wire.WouldLoop, "queue %s forwards messages of type %d, so this one would go straight out again: "+
+			"send it elsewhere, or leave its type out of forward_types", q.def.Name, message.Type)
+	}
+	return q.kernel.Fits(len(message.Body))
+}
+
+func (q *queue) errFull() error {
+	return wire.Errorf(wire.QueueFull, "queue %s is full at %d messages: take some off it, or raise its max_depth", q.def.Name, q.def.MaxDepth)
+}
+
+// keep stages message, whose encoding is in e.encoded, with no check.
+func (e *Engine) keep(q *queue, message *wire.Message) place {
 	m := entry{
 		seq: e.lastSeq + 1, size: uint32(len(e.encoded)), arrived: uint32(e.env.Now().Unix()),
-		state: uncommitted, persistent: message.Persistent,
+		shortType: shortType(message.Type), state: uncommitted, persistent: message.Persistent,
 	}
-	switch {
-	case m.persistent:
-		if err := e.reserve(len(e.encoded)); err != nil {
-			return place{}, err
-		}
+	if m.persistent {
 		m.pos = e.log.AppendBlob(e.encoded).Pos
-	case e.memory.fits(e.encoded):
+	} else {
 		m.pos = e.memory.store(e.encoded)
-	default:
-		return place{}, wire.Errorf(wire.NoMemory, "non-persistent messages have filled their %d MiB: take some off their queues, or put persistent ones", maxMemory>>20)
 	}
-	e.insert(q, message.Priority, m)
-	return place{q.id, message.Priority, m.seq}, nil
+	priority := message.Priority
+	if q.kernel != nil {
+		priority = 0 // the kernel knows none
+	}
+	e.insert(q, priority, m)
+	return place{q.id, priority, m.seq}
+}
+
+// mustWait reports whether a refusal would end by itself when room is made.
+func mustWait(err error) bool {
+	switch wire.ReasonOf(err) {
+	case wire.QueueFull, wire.NoSpace, wire.NoMemory, wire.KernelAbsent:
+		return true
+	default:
+		return false
+	}
+}
+
+// publishOrDeadLetter finishes a delivery that has nobody to be refused to,
+// given the outcome of staging it. An error means that the message must wait.
+func (e *Engine) publishOrDeadLetter(staged place, err error, message *wire.Message, destination string) error {
+	if cause := err; cause != nil && !mustWait(cause) && e.log.Err() == nil {
+		message.Destination = destination
+		if staged, err = e.stageDeadLetter(message, cause); err != nil {
+			err = fmt.Errorf("%w; and it cannot be dead-lettered: %w", cause, err)
+		}
+	}
+	if err == nil {
+		e.publish(staged)
+	}
+	return err
 }
 
 func (e *Engine) reserve(size int) error {

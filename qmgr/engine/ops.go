@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -24,15 +25,17 @@ type opKind uint8
 
 // A released kind keeps its number.
 const (
-	kindCatalog  opKind = 1
-	kindQueue    opKind = 2
-	kindPut      opKind = 3
-	kindRemove   opKind = 4
-	kindBackout  opKind = 5
-	kindMove     opKind = 6
-	kindSequence opKind = 7
-	kindOffer    opKind = 8
-	kindConfirm  opKind = 9
+	kindCatalog   opKind = 1
+	kindQueue     opKind = 2
+	kindPut       opKind = 3
+	kindRemove    opKind = 4
+	kindBackout   opKind = 5
+	kindMove      opKind = 6
+	kindSequence  opKind = 7
+	kindOffer     opKind = 8
+	kindConfirm   opKind = 9
+	kindLastSeq   opKind = 10
+	kindForwarded opKind = 11
 )
 
 // opScratch saves allocating the ops that come once for each message.
@@ -62,6 +65,10 @@ func (s *opScratch) ofKind(kind opKind) op {
 		return new(opOffer)
 	case kindConfirm:
 		return new(opConfirm)
+	case kindLastSeq:
+		return new(opLastSeq)
+	case kindForwarded:
+		return new(opForwarded)
 	}
 	return nil
 }
@@ -113,7 +120,7 @@ func (e *Engine) replay(ops []byte) error {
 
 var errInconsistent = errors.New("an operation does not fit those before it")
 
-// opCatalog changes the definitions. A queue that is no longer local goes, and
+// opCatalog changes the definitions. A queue that no longer holds messages goes, and
 // must be empty.
 type opCatalog struct{ json []byte } // of a config.Change
 
@@ -122,12 +129,14 @@ func (o *opCatalog) Fields(c *codec.Codec) { c.Bytes(&o.json) }
 
 func (o *opCatalog) apply(e *Engine) error {
 	var change config.Change
-	if err := json.Unmarshal(o.json, &change); err != nil {
-		return err
+	decoder := json.NewDecoder(bytes.NewReader(o.json))
+	decoder.DisallowUnknownFields() // a setting that we ignored might be one that keeps people out
+	if err := decoder.Decode(&change); err != nil {
+		return fmt.Errorf("a definition is not understood: %w: run a newer Barge", err)
 	}
 	e.catalog.Apply(change)
 	for name, q := range e.queues {
-		if q.def = e.catalog.Queues[name]; q.def.Type == config.Local {
+		if q.def = e.catalog.Queues[name]; q.def.Holds() {
 			continue
 		}
 		if q.depth() > 0 {
@@ -139,7 +148,7 @@ func (o *opCatalog) apply(e *Engine) error {
 	return nil
 }
 
-// opQueue gives a local queue the number by which other ops name it.
+// opQueue gives a queue the number by which other ops name it.
 type opQueue struct {
 	id   queueID
 	name string
@@ -154,7 +163,7 @@ func (o *opQueue) Fields(c *codec.Codec) {
 
 func (o *opQueue) apply(e *Engine) error {
 	q := &queue{id: o.id, def: e.catalog.Queues[o.name]}
-	if q.def.Type != config.Local || e.queues[o.name] != nil || e.queueByID[o.id] != nil {
+	if !q.def.Holds() || e.queues[o.name] != nil || e.queueByID[o.id] != nil {
 		return errInconsistent
 	}
 	e.queues[o.name], e.queueByID[o.id], e.lastQueue = q, q, max(e.lastQueue, o.id)
@@ -175,6 +184,7 @@ func (o *opPut) Fields(c *codec.Codec) {
 	codec.Int(c, &o.entry.size)
 	codec.Int(c, &o.entry.arrived)
 	codec.Int(c, &o.entry.backouts)
+	codec.Int(c, &o.entry.shortType)
 }
 
 func (o *opPut) apply(e *Engine) error {
@@ -234,6 +244,39 @@ func (o *opMove) apply(e *Engine) error {
 		return errInconsistent
 	}
 	m.pos = o.pos
+	return nil
+}
+
+// opLastSeq, in a checkpoint, keeps a seq that has been logged from being used again.
+type opLastSeq struct{ seq uint64 }
+
+func (*opLastSeq) kind() opKind            { return kindLastSeq }
+func (o *opLastSeq) Fields(c *codec.Codec) { codec.Int(c, &o.seq) }
+
+func (o *opLastSeq) apply(e *Engine) error {
+	e.lastSeq = max(e.lastSeq, o.seq)
+	return nil
+}
+
+// opForwarded records the last witness slot of a kernel queue that has been stored.
+type opForwarded struct {
+	queue queueID
+	slot  uint64
+}
+
+func (*opForwarded) kind() opKind { return kindForwarded }
+
+func (o *opForwarded) Fields(c *codec.Codec) {
+	codec.Int(c, &o.queue)
+	codec.Int(c, &o.slot)
+}
+
+func (o *opForwarded) apply(e *Engine) error {
+	q := e.queueByID[o.queue]
+	if q == nil {
+		return errInconsistent
+	}
+	q.forwarded = o.slot
 	return nil
 }
 

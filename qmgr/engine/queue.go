@@ -14,7 +14,7 @@ const maxMemory = 256 << 20
 
 type queueID uint32
 
-// A queue holds the messages of a local queue.
+// A queue holds the messages of a local queue, or those on their way into a kernel queue.
 type queue struct {
 	id    queueID
 	def   config.Queue
@@ -27,6 +27,12 @@ type queue struct {
 	impatient []*stream // those of them that will not wait
 	outbound  *outbound
 	stirred   bool
+	byType    *typeIndex // nil until someone selects by type
+
+	kernel    KernelQueue // nil for a local queue
+	feeding   bool        // the feeder has messages that it has yet to send
+	taken     int64       // messages that clients have taken from the kernel and not settled
+	forwarded uint64      // the last witness slot that is in the log
 }
 
 // A place names a message.
@@ -87,27 +93,34 @@ func (e *Engine) entryAt(p place) *entry {
 
 func (e *Engine) insert(q *queue, priority uint8, m entry) {
 	q.lanes[priority].insert(m)
-	q.count[m.state]++
 	e.lastSeq = max(e.lastSeq, m.seq)
-	if m.state == available {
-		e.offer(q, priority, m.seq)
-	}
+	e.enter(q, priority, &m)
 }
 
 // setState changes the state of m, which is the entry at p.
 func (e *Engine) setState(p place, m *entry, to state) {
 	q := e.queueByID[p.queue]
-	q.count[m.state]--
-	q.count[to]++
-	if m.state = to; to == available {
-		e.offer(q, p.priority, p.seq)
-	}
+	e.leave(q, p.priority, m)
+	m.state = to
+	e.enter(q, p.priority, m)
 }
 
-func (e *Engine) offer(q *queue, priority uint8, seq uint64) {
+// enter and leave keep the counts and indexes in step with an entry's state.
+func (e *Engine) enter(q *queue, priority uint8, m *entry) {
+	if q.count[m.state]++; m.state != available {
+		return
+	}
 	l := &q.lanes[priority]
-	l.cursor = min(l.cursor, seq)
+	if l.cursor = min(l.cursor, m.seq); q.byType != nil {
+		q.byType.ReplaceOrInsert(e.typeKey(priority, m))
+	}
 	e.stir(q)
+}
+
+func (e *Engine) leave(q *queue, priority uint8, m *entry) {
+	if q.count[m.state]--; m.state == available && q.byType != nil {
+		q.byType.Delete(e.typeKey(priority, m))
+	}
 }
 
 // drop takes the message at p out of the index and gives up its content.
@@ -119,7 +132,7 @@ func (e *Engine) drop(p place) (m entry, ok bool) {
 	if m, ok = l.remove(p.seq); !ok {
 		return m, false
 	}
-	q.count[m.state]--
+	e.leave(q, p.priority, &m)
 	e.eased = true
 	switch {
 	case !m.persistent:
@@ -150,7 +163,7 @@ type memory struct {
 // slotOverhead stands for a message's entry and its slot.
 const slotOverhead = 64
 
-func (m *memory) fits(encoded []byte) bool { return m.used+len(encoded)+slotOverhead <= maxMemory }
+func (m *memory) fits(size int) bool { return m.used+size+slotOverhead <= maxMemory }
 
 func (m *memory) store(encoded []byte) (slot int64) {
 	if last := len(m.vacant) - 1; last >= 0 {

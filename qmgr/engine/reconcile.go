@@ -66,7 +66,27 @@ func (e *Engine) adopt(seq *sequence, receiver wire.Opened) {
 	}
 }
 
-// Resolve ends a sender's hold. The messages concerned are sent again, at the
+// AcceptLoss forgets the messages that a sender's partner was found to lack, and
+// returns how many they were.
+func (e *Engine) AcceptLoss(channel string) (uint64, error) {
+	def, ok := e.catalog.Channels[channel]
+	if !ok {
+		return 0, unknown(e, "channel", channel, e.catalog.Channels)
+	}
+	seq := e.senderSequence(def)
+	if seq == nil || seq.lost == 0 {
+		return 0, wire.Errorf(wire.Failed, "the partner of channel %s is not known to have lost anything", channel)
+	}
+	state, doubt := seq.sequenceState, opOffer{seq.id, seq.doubtFrom, seq.doubt}
+	lost := state.lost
+	state.lost = 0
+	e.do(&opSequence{state})
+	e.do(&doubt) // which stays as it was
+	e.commit()
+	return lost, nil
+}
+
+// Resolve ends a sender's hold, or its doubt about a partner that is gone. The messages concerned are sent again, at the
 // risk of doubling them, or else dead-lettered. It returns how many they were.
 func (e *Engine) Resolve(channel string, resend bool) (int, error) {
 	def, ok := e.catalog.Channels[channel]
@@ -74,8 +94,12 @@ func (e *Engine) Resolve(channel string, resend bool) (int, error) {
 		return 0, unknown(e, "channel", channel, e.catalog.Channels)
 	}
 	seq := e.senderSequence(def)
-	if seq == nil || seq.hold == nil {
-		return 0, wire.Errorf(wire.Failed, "channel %s is not held, so there is nothing to resolve: see `barge channel show %[1]s`", channel)
+	if seq == nil || seq.hold == nil && (len(seq.doubt) == 0 || seq.owner != nil) {
+		return 0, wire.Errorf(wire.Failed, "channel %s is not held, nor cut off with messages in doubt, so there is nothing to resolve", channel)
+	}
+	if seq.hold == nil {
+		// If the partner does come back with more than this, the channel will hold.
+		seq.hold = &hold{receiver: wire.Opened{Store: seq.partnerStore, Last: seq.last}}
 	}
 	concerned := e.concerned(seq, e.queues[def.Serves()])
 	if !resend {

@@ -121,6 +121,16 @@ func (s *Session) source(text string, privilege config.Privilege) (*queue, error
 	return q, err
 }
 
+// fetchSource is source for a get that selects by type.
+func (s *Session) fetchSource(text string, mtype int64) (*queue, error) {
+	q, err := s.source(text, config.Fetch)
+	if err == nil && q.def.ForwardsAnyOf(mtype) {
+		return nil, wire.Errorf(wire.InUse, "queue %s forwards those messages to %s, and Barge must be their only reader: get them there, or select another type",
+			q.def.Name, q.def.Forward)
+	}
+	return q, err
+}
+
 func (e *Engine) localQueue(name string, c Caller) (*queue, error) {
 	if q := e.queues[name]; q != nil {
 		return q, nil

@@ -2,7 +2,7 @@ package engine
 
 import (
 	"container/list"
-	"encoding/binary"
+	"errors"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
@@ -41,6 +41,7 @@ type Session struct {
 	txs       map[uint64]*transaction
 	broken    map[uint64]bool // pipelines that have had a refusal
 	unsettled int
+	browsing  int // kernel queues, which answer later
 	stored    wire.Stored
 	delivery  wire.Delivery
 
@@ -62,8 +63,21 @@ func (e *Engine) Connect(caller Caller, peer Peer) (*Session, error) {
 	return s, nil
 }
 
-// Handle carries out one frame. After an error, which has been sent to the peer,
-// the session is closed.
+// ConnectListener starts a session for one of a listener's callers, as the listener's user.
+func (e *Engine) ConnectListener(name string, peer Peer) (*Session, error) {
+	def, defined := e.catalog.Listeners[name]
+	if !defined {
+		return nil, wire.Errorf(wire.UnknownObject, "listener %.64q is no longer defined", name)
+	}
+	return e.Connect(Caller{User: def.User}, peer)
+}
+
+// ErrNoRoomYet says that a Put with a Wait has done nothing. The caller gives it
+// to Handle again later, with no Wait once its time is up.
+var ErrNoRoomYet = errors.New("no room yet")
+
+// Handle carries out one frame. After any other error than ErrNoRoomYet the
+// session is closed, and the peer has been told why.
 func (s *Session) Handle(f wire.Frame) (err error) {
 	switch {
 	case s.member == nil:
@@ -73,7 +87,7 @@ func (s *Session) Handle(f wire.Frame) (err error) {
 	default:
 		err = s.handleClient(f)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrNoRoomYet) {
 		s.fail(err)
 	}
 	return err
@@ -99,7 +113,7 @@ func (s *Session) handleClient(f wire.Frame) error {
 	case *wire.Flush:
 		s.done(f.Request, nil)
 	case *wire.Browse:
-		s.done(f.Request, s.browse(f))
+		s.browse(f)
 	default:
 		return wire.Unexpected(f)
 	}
@@ -139,128 +153,9 @@ func (s *Session) Close() {
 	s.commit()
 }
 
-func (s *Session) put(f *wire.Put) error {
-	err := s.store(f)
-	if err == nil {
-		s.stored = wire.Stored{Request: f.Request, ID: f.Message.ID}
-		after := s.e.commit()
-		s.written = max(s.written, after)
-		s.peer.Send(&s.stored, after)
-		return nil
-	}
-	s.done(f.Request, err)
-	if f.Pipeline != 0 {
-		s.broken[f.Pipeline] = true
-	}
-	if len(s.broken) > MaxOpen {
-		return errTooManyOpen("failed pipelines")
-	}
-	return nil
-}
-
-func (s *Session) store(f *wire.Put) error {
-	e := s.e
-	switch {
-	case s.broken[f.Pipeline]:
-		return wire.Errorf(wire.EarlierFailed, "the message was not stored, because one before it was refused")
-	case e.quiescing && s.unsettled == 0:
-		return errQuiescing
-	case f.Tx != 0 && s.unsettled >= MaxUnsettled:
-		return errTooManyUnsettled
-	}
-	route, err := s.route(f.Address)
-	if err != nil {
-		return err
-	}
-	if err := s.stamp(&f.Message, route, f.Persistence); err != nil {
-		return err
-	}
-	var tx *transaction
-	if f.Tx != 0 {
-		if tx, err = s.transaction(f.Tx); err != nil {
-			return err
-		}
-	}
-	p, err := e.stage(route.queue, &f.Message)
-	switch {
-	case err != nil:
-		return err
-	case tx == nil:
-		e.publish(p)
-	default:
-		tx.puts = append(tx.puts, p)
-		s.unsettled++
-	}
-	return nil
-}
-
-// stamp keeps what a producer may say of a message, and fills in the rest.
-func (s *Session) stamp(m *wire.Message, route route, persistence wire.Persistence) error {
-	e := s.e
-	if persistence > wire.NonPersistent {
-		return wire.Errorf(wire.BadMessage, "persistence %d is unknown", persistence)
-	}
-	*m = wire.Message{
-		Body: m.Body, Type: m.Type, Priority: m.Priority, CorrelID: m.CorrelID, ReplyTo: m.ReplyTo, Properties: m.Properties,
-		Persistent: persistence == wire.Persistent || persistence == wire.AsQueue && route.persistent,
-		PutTime:    e.env.Now().UnixMicro(), User: s.caller.User, Origin: e.catalog.Manager.Name, Destination: route.destination,
-	}
-	// The id ends with the seq that stage will give, and so with the message's place.
-	binary.BigEndian.PutUint64(m.ID[copy(m.ID[:], e.idPrefix[:]):], e.lastSeq+1)
-	if m.ReplyTo != "" {
-		replyTo, err := config.ParseAddress(m.ReplyTo)
-		if err != nil {
-			return wire.Errorf(wire.BadName, "reply-to: %v", err)
-		}
-		if replyTo.Manager == "" {
-			m.ReplyTo += "@" + m.Origin
-		}
-	}
-	return m.Check()
-}
-
 var errTooManyUnsettled = wire.Errorf(wire.TxTooLarge,
 	"this connection has %d messages uncommitted or unacknowledged, which is the limit: commit or acknowledge sooner", MaxUnsettled)
 
 func errTooManyOpen(what string) error {
 	return wire.Errorf(wire.TooManyHandles, "this connection has %d %s open, which is the limit: end some", MaxOpen, what)
-}
-
-// A transaction is puts and gets that one commit record will hold.
-type transaction struct {
-	id         uint64
-	puts, gets []place
-}
-
-func (s *Session) transaction(id uint64) (*transaction, error) {
-	if s.txs[id] == nil {
-		if len(s.txs) >= MaxOpen {
-			return nil, errTooManyOpen("transactions")
-		}
-		s.txs[id] = &transaction{id: id}
-	}
-	return s.txs[id], nil
-}
-
-func (s *Session) endTx(id uint64, commit bool) {
-	tx := s.txs[id]
-	if tx == nil {
-		return // it did nothing
-	}
-	delete(s.txs, id)
-	s.unsettled -= len(tx.puts) + len(tx.gets)
-	for _, p := range tx.puts {
-		if commit {
-			s.e.publish(p)
-		} else {
-			s.e.remove(p)
-		}
-	}
-	for _, p := range tx.gets {
-		if commit {
-			s.e.remove(p)
-		} else {
-			s.e.giveBack(p, true)
-		}
-	}
 }

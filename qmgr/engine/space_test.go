@@ -7,8 +7,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 	et "github.com/bargemq/barge/qmgr/engine/enginetest"
+	"github.com/bargemq/barge/qmgr/store/memfs"
 )
 
 // fill puts until the disk is full even after maintenance, and returns the bodies.
@@ -90,4 +92,46 @@ func TestForgottenMessagesDoNotPinTheLog(t *testing.T) {
 	}
 	m.PowerCut()
 	require.Equal(t, forgotten, et.Bodies(m.Browse("FORGOTTEN")))
+}
+
+func TestRestartOnAFullDiskTakesNoCheckpointThatCannotFit(t *testing.T) {
+	m := et.New(t, "QM", 1, "Q")
+	bodies := fill(t, m, m.Client(et.Admin), 1000)
+	var refusal error
+	for i := 0; refusal == nil; i++ {
+		require.Less(t, i, 100, "definitions are using up the reserve")
+		_, refusal = m.Define(func(c *config.Catalog) error {
+			c.Queues[fmt.Sprint("N", i)] = config.NewQueue(fmt.Sprint("N", i), config.FromCommand)
+			return nil
+		})
+	}
+	requireReason(t, wire.NoSpace, refusal)
+
+	// Each run gets as far as writing its snapshot, and no further.
+	for range 50 {
+		m.Kill()
+		killed := m.Disk
+		m.Disk.Before = func(_ memfs.Op, name string) error {
+			if name == "anchor" && killed == m.Disk {
+				killed = m.Disk.AfterKill()
+			}
+			return nil
+		}
+		m.Tidy()
+		m.Disk = killed
+	}
+	m.Kill()
+	m.Tidy()
+	require.Equal(t, bodies, et.Bodies(m.Client(et.Admin).Take("Q", 0)))
+}
+
+func TestFullDiskGivesBackScatteredSpace(t *testing.T) {
+	m := et.New(t, "QM", 1, "Q")
+	c := m.Client(et.Admin)
+	bodies := fill(t, m, c, 1000)
+	held := c.Hold("Q", 0)
+	for i, message := range held {
+		require.NoError(t, c.Do(&wire.Settle{Stream: message.Stream, Tag: message.Tag, Backout: i%5 >= 2}))
+	}
+	require.Greater(t, len(fill(t, m, c, 1000)), len(bodies)/4, "of the two fifths that were taken")
 }

@@ -32,6 +32,9 @@ func (e *Engine) queueStatus(def config.Queue) admin.QueueStatus {
 		if arrived, ok := q.oldest(); ok {
 			status.OldestAgeSeconds = max(0, e.env.Now().Unix()-int64(arrived))
 		}
+		if q.kernel != nil {
+			q.describeKernel(&status)
+		}
 	}
 	return status
 }
@@ -81,12 +84,18 @@ func (e *Engine) Health() admin.ManagerHealth {
 		}
 	}
 	for _, q := range e.Queues() {
+		if q.Kernel != nil {
+			health.Waiting += q.Kernel.Waiting
+			q.Depth += q.Kernel.Waiting + q.Kernel.Forwarding
+		}
 		health.Messages += q.Depth
 		age := time.Duration(q.OldestAgeSeconds) * time.Second
 		switch {
+		case q.Kernel != nil && q.Kernel.Problem != "":
+			attend("kernel queue %s: %s", q.Name, q.Kernel.Problem)
 		case q.Depth == 0:
 		case q.Name == e.catalog.Manager.DeadLetterQueue:
-			attend("there are %d dead letters: see why with `barge browse %s --all --json`", q.Depth, q.Name)
+			attend("the dead-letter queue holds %s: see why with `barge browse %s --all --json`", admin.Messages(q.Depth), q.Name)
 		case q.Usage == config.Transmission && !served[q.Name]:
 			attend("transmission queue %s holds %d messages and no channel serves it: define a sender channel", q.Name, q.Depth)
 		case e.queues[q.Name].full():
@@ -104,9 +113,9 @@ func (e *Engine) Health() admin.ManagerHealth {
 func (e *Engine) KeptObjects() []string {
 	kept := []string{}
 	for _, q := range inOrder(e.queueByID) {
-		if q.def.Source == config.Kept && q.depth() > 0 {
-			kept = append(kept, fmt.Sprintf("queue %s is no longer defined, but is kept for its %d messages: take them, or run `barge queue delete %[1]s --purge`",
-				q.def.Name, q.depth()))
+		if q.def.Source == config.Kept && q.dependents() > 0 {
+			kept = append(kept, fmt.Sprintf("queue %s is no longer defined, but is kept for its %s: empty it, or run `barge queue delete %[1]s --purge`",
+				q.def.Name, admin.Messages(q.dependents())))
 		}
 	}
 	for _, def := range e.catalog.Channels.Sorted() {

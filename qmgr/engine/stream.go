@@ -1,11 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"container/list"
 	"maps"
 	"slices"
 
-	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -18,12 +18,17 @@ type stream struct {
 	queue   *queue
 	limit   uint64
 	noWait  bool
+	mtype   int64
+	maxBody int
 
 	messages, bytes int64 // credit
 	delivered       uint64
 	holds           map[uint64]place // by tag
 	turn            *list.Element    // in queue.waiting
 	ended           bool
+
+	fromKernel bool
+	stopTaking func() // set while a message is being taken from the kernel
 }
 
 func (s *Session) sortedStreams() []*stream { return inOrder(s.streams) }
@@ -32,13 +37,15 @@ func (s *Session) receive(f *wire.Receive) error {
 	if s.streams[f.Request] != nil {
 		return wire.Errorf(wire.ProtocolError, "stream %d is open already", f.Request)
 	}
-	q, err := s.source(f.Queue, config.Fetch)
+	q, err := s.fetchSource(f.Queue, f.Type)
 	switch {
 	case err != nil:
 	case s.e.quiescing:
 		err = errQuiescing
 	case len(s.streams) >= MaxOpen:
 		err = errTooManyOpen("receivers")
+	case f.ForTx && q.kernel != nil:
+		err = errKernelTx(q)
 	}
 	if err != nil {
 		s.done(f.Request, err)
@@ -47,6 +54,10 @@ func (s *Session) receive(f *wire.Receive) error {
 	st := &stream{
 		session: s, request: f.Request, name: f.Queue, queue: q, limit: f.Limit, noWait: f.NoWait,
 		messages: int64(f.Messages), bytes: int64(f.Bytes), holds: map[uint64]place{},
+		mtype: f.Type, maxBody: int(cmp.Or(f.MaxBody, wire.MaxBody)), fromKernel: q.kernel != nil,
+	}
+	if st.fromKernel {
+		st.messages = min(st.messages, 1)
 	}
 	s.streams[f.Request] = st
 	st.enlist()
@@ -79,6 +90,10 @@ func (st *stream) enlist() {
 		return
 	}
 	q := st.queue
+	if st.fromKernel {
+		st.takeFromKernel()
+		return
+	}
 	if st.turn = q.waiting.PushBack(st); st.noWait {
 		q.impatient = append(q.impatient, st)
 	}
@@ -86,6 +101,9 @@ func (st *stream) enlist() {
 }
 
 func (st *stream) withdraw() {
+	if st.stopTaking != nil {
+		st.stopTaking()
+	}
 	if st.turn != nil {
 		st.queue.waiting.Remove(st.turn)
 		st.turn = nil
@@ -102,27 +120,31 @@ func (st *stream) end(cause error) {
 }
 
 func (st *stream) errNoMessage() error {
-	return wire.Errorf(wire.NoMessage, "no message on %s", st.name)
+	return errNoMessage(st.name)
 }
+
+func errNoMessage(queue string) error { return wire.Errorf(wire.NoMessage, "no message on %s", queue) }
 
 // serveStreams deals q's messages to the waiting streams, one each in turn.
 func (e *Engine) serveStreams(q *queue) {
-	for q.waiting.Len() > 0 && q.count[available] > 0 {
-		st := q.waiting.Front().Value.(*stream)
+	for turn := q.waiting.Front(); turn != nil && q.count[available] > 0; {
+		st, next := turn.Value.(*stream), turn.Next()
+		p, m := e.next(q, st.mtype)
 		switch {
+		case m == nil: // none of its type, so it keeps its turn
 		case st.session.unsettled >= MaxUnsettled:
 			st.end(errTooManyUnsettled)
 		case st.session.peer.Congested():
 			st.withdraw()
-		case !st.deliver():
-			return
-		case st.delivered == st.limit:
-			st.end(st.errNoMessage())
-		case st.hasCredit():
-			q.waiting.MoveToBack(st.turn)
 		default:
-			st.withdraw()
+			if st.deliver(p, m); st.hasCredit() {
+				q.waiting.MoveToBack(turn)
+				next = cmp.Or(next, turn)
+			} else {
+				st.withdraw()
+			}
 		}
+		turn = next
 	}
 	for _, st := range q.impatient {
 		if st.turn != nil {
@@ -132,26 +154,33 @@ func (e *Engine) serveStreams(q *queue) {
 	q.impatient = nil
 }
 
-func (st *stream) deliver() (ok bool) {
+func (st *stream) deliver(p place, m *entry) {
 	s := st.session
-	p, m := st.queue.next()
 	content, ok := s.e.content(m)
 	if !ok {
-		return false
+		st.end(s.e.log.Err())
+		return
 	}
-	s.e.setState(p, m, held)
-	s.unsettled++
+	if len(content) > st.maxBody {
+		if length := len(s.e.peek(content).Body); length > st.maxBody {
+			st.end(wire.Errorf(wire.TooLong, "the next message on %s is %d bytes, and this caller takes at most %d", st.name, length, st.maxBody))
+			return
+		}
+	}
 	st.delivered++
 	st.messages--
 	st.bytes -= int64(len(content))
 	st.holds[st.delivered] = p
-	s.sendMessage(st.request, st.delivered, st.queue, m.backouts, content)
-	return true
+	s.unsettled++
+	s.send(st.queue, wire.Delivery{Request: st.request, Tag: st.delivered, Backouts: m.backouts, Message: content, FromKernel: st.fromKernel})
+	if s.e.setState(p, m, held); st.delivered == st.limit {
+		st.end(st.errNoMessage())
+	}
 }
 
-func (s *Session) sendMessage(request, tag uint64, q *queue, backouts uint16, content []byte) {
-	s.delivery = wire.Delivery{Request: request, Tag: tag, Backouts: backouts, Message: content}
-	s.peer.Send(&s.delivery, q.filledBy)
+func (s *Session) send(from *queue, d wire.Delivery) {
+	s.delivery = d
+	s.peer.Send(&s.delivery, from.filledBy)
 	s.delivery.Message = nil
 }
 
@@ -166,6 +195,8 @@ func (s *Session) settle(f *wire.Settle) error {
 		return wire.Errorf(wire.ProtocolError, "stream %d holds no delivery %d", f.Stream, f.Tag)
 	}
 	switch {
+	case f.Tx != 0 && st.fromKernel:
+		return errKernelTx(st.queue)
 	case f.Tx != 0:
 		tx, err := s.transaction(f.Tx)
 		if err != nil {
@@ -179,7 +210,7 @@ func (s *Session) settle(f *wire.Settle) error {
 		s.e.remove(p)
 		s.unsettled--
 	}
-	delete(st.holds, f.Tag)
+	st.release(f.Tag)
 	s.commit()
 	return nil
 }
@@ -192,41 +223,14 @@ func (s *Session) closeStream(request, seen uint64) {
 	st.end(st.errNoMessage())
 	for _, tag := range slices.Sorted(maps.Keys(st.holds)) {
 		s.e.giveBack(st.holds[tag], tag <= seen)
+		s.unsettled--
+		st.release(tag)
 	}
-	s.unsettled -= len(st.holds)
 	delete(s.streams, request)
 }
 
-// What one Browse returns, at most. The last message may overdraw the bytes.
-const (
-	browseMessages = 256
-	browseBytes    = 256 << 10
-)
-
-// A browse cursor is how many priorities lie above a message's, then its seq.
-const cursorShift = 60
-
-func (s *Session) browse(f *wire.Browse) error {
-	q, err := s.source(f.Queue, config.Browse)
-	if err != nil {
-		return err
+func (st *stream) release(tag uint64) {
+	if delete(st.holds, tag); st.fromKernel {
+		st.queue.taken--
 	}
-	messages, bytes := 0, 0
-	from := f.After&(1<<cursorShift-1) + 1
-	for above := f.After >> cursorShift; above <= wire.MaxPriority; above, from = above+1, 0 {
-		for m := range q.lanes[wire.MaxPriority-above].from(from) {
-			if m.state == uncommitted {
-				continue
-			}
-			content, ok := s.e.content(&m)
-			if !ok {
-				return s.e.log.Err()
-			}
-			s.sendMessage(f.Request, above<<cursorShift|m.seq, q, m.backouts, content)
-			if messages, bytes = messages+1, bytes+len(content); messages == browseMessages || bytes >= browseBytes || s.peer.Congested() {
-				return nil
-			}
-		}
-	}
-	return wire.Errorf(wire.NoMessage, "no message on %s", f.Queue)
 }

@@ -21,6 +21,9 @@ func (l *Log) snapshotSize() int64 { return l.space.standing + l.space.blobs*sna
 func (l *Log) CheckpointDue() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.tail()+l.snapshotSize()+l.segmentSize/2 > l.writableEnd() {
+		return false // draining needs what room is left, and will make more
+	}
 	if l.space.full == nil {
 		interval := min(checkpointSegments*l.segmentSize, l.space.limit/4)
 		return l.tail()-l.space.start >= max(interval, checkpointRatio*l.snapshotSize())
@@ -32,7 +35,7 @@ func (l *Log) CheckpointDue() bool {
 		}
 	}
 	// The last snapshot lies in those segments too, and will only be replaced.
-	return gain > l.snapshotSize()+l.segmentSize/4 && l.tail()+l.snapshotSize() < l.writableEnd()
+	return gain > l.snapshotSize()+l.segmentSize/4
 }
 
 // A Checkpoint records the state at one position, while the log goes on.
@@ -93,7 +96,7 @@ func (l *Log) CompactionDue() (Sparse, bool) {
 	worthwhile := max(2*l.segmentSize, l.snapshotSize())
 	budget := max(compactSegments*l.segmentSize, worthwhile)
 	if l.space.full != nil {
-		worthwhile, budget = 1, l.segmentSize/2
+		worthwhile, budget = 1, l.segmentSize
 	}
 	var gain int64
 	for _, number := range slices.Sorted(maps.Keys(l.space.live)) {

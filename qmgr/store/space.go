@@ -123,7 +123,11 @@ func (l *Log) account(ref Ref, sign int64) {
 	}
 }
 
-func (l *Log) sparse(live int64) bool { return live <= l.segmentSize/2 }
+// sparse reports whether so little is live in a segment that it is worth copying.
+// When space is short, less gain is worth having.
+func (l *Log) sparse(live int64) bool {
+	return live <= l.segmentSize/2 || l.space.full != nil && live <= l.segmentSize*3/4
+}
 
 // Untidy receives a value when there may be space to reclaim or to prepare.
 func (l *Log) Untidy() <-chan struct{} { return l.untidy }

@@ -69,19 +69,19 @@ func run() (err error) {
 func show(ctx context.Context, branch, hq *site.Site) error {
 	fmt.Printf("Two managers are running, from %s.\n", filepath.Join(*docs, "examples"))
 	fmt.Printf("Sending %d persistent messages from BRANCH to HQ, and killing every process twice.\n\n", *messages)
-	const row = "%13v  %11v   %s\n"
-	fmt.Printf(row, "put at BRANCH", "now at HQ", "kill -9")
+	const row = "%9v  %12v   %s\n"
+	fmt.Printf(row, "confirmed", "yet to cross", "kill -9")
 	ordeal := &site.Ordeal{Branch: branch, HQ: hq, Messages: *messages, Rounds: 2, Seed: rand.Uint64()}
 	ordeal.Killed = func(at *site.Site, p admin.Process, confirmed int) {
-		arrived := "(down)"
-		if q, err := hq.Queue(ctx, "ORDERS"); err == nil {
-			arrived = fmt.Sprint(q.Depth)
+		backlog := "(down)"
+		if channel, err := branch.Channel(ctx, "BRANCH.HQ"); err == nil {
+			backlog = fmt.Sprint(channel.Backlog)
 		}
 		name, victim := filepath.Base(string(at.Dir)), string(p.Role)
 		if p.Name != name {
 			victim += " " + p.Name
 		}
-		fmt.Printf(row, confirmed, arrived, name+"'s "+victim)
+		fmt.Printf(row, confirmed, backlog, name+"'s "+victim)
 		time.Sleep(*pause)
 	}
 	t, err := ordeal.Run(ctx)

@@ -102,7 +102,7 @@ func (o *Ordeal) kill(ctx context.Context, v victim, at, allowed int64) error {
 		return err
 	}
 	o.allowed.Store(allowed)
-	if err := awaitCount(ctx, &o.confirmed, at); err != nil {
+	if err := AwaitCount(ctx, &o.confirmed, at); err != nil {
 		return err
 	}
 	p := processes[v.index]
@@ -118,8 +118,8 @@ func (o *Ordeal) kill(ctx context.Context, v victim, at, allowed int64) error {
 	return nil
 }
 
-// awaitCount looks often, since a burst of messages is over in milliseconds.
-func awaitCount(ctx context.Context, count *atomic.Int64, want int64) error {
+// AwaitCount waits for count to reach want. It looks often, since a burst of messages is over in milliseconds.
+func AwaitCount(ctx context.Context, count *atomic.Int64, want int64) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, 2*Patience, errors.New("the messages have stopped"))
 	defer cancel()
 	for count.Load() < want && ctx.Err() == nil {
@@ -172,7 +172,7 @@ func (o *Ordeal) produceOn(ctx context.Context, pipeline *client.Pipeline) (err 
 				o.confirmed.Add(1)
 			}
 		default:
-			err = awaitCount(ctx, &o.allowed, o.confirmed.Load()+1)
+			err = AwaitCount(ctx, &o.allowed, o.confirmed.Load()+1)
 		}
 	}
 	return err

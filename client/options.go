@@ -1,0 +1,46 @@
+package client
+
+import (
+	"time"
+
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// A PutOption changes how a put is made.
+type PutOption struct{ apply func(*wire.Put) }
+
+// WaitForRoom has a put to a full queue or disk wait up to d before it is refused.
+// The connection's later calls wait behind it, so whoever is to make the room
+// needs another connection.
+func WaitForRoom(d time.Duration) PutOption {
+	return PutOption{func(put *wire.Put) { put.Wait = d }}
+}
+
+func newPut(address string, options []PutOption) *wire.Put {
+	put := &wire.Put{Address: address}
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(put)
+		}
+	}
+	return put
+}
+
+// A Selector narrows the messages that a get or a browse takes.
+type Selector struct{ apply func(*wire.Receive) }
+
+// OfType selects as msgrcv does: 0 takes any type, n only type n, and -n the
+// lowest type that is at most n.
+func OfType(n int64) Selector {
+	return Selector{func(request *wire.Receive) { request.Type = n }}
+}
+
+func newReceive(queue string, selectors []Selector) wire.Receive {
+	request := wire.Receive{Queue: clipAddress(queue)}
+	for _, selector := range selectors {
+		if selector.apply != nil {
+			selector.apply(&request)
+		}
+	}
+	return request
+}

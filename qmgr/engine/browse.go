@@ -1,0 +1,65 @@
+package engine
+
+import (
+	"iter"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// What one Browse returns, at most. The last message may overdraw the bytes.
+const (
+	browseMessages = 256
+	browseBytes    = 256 << 10
+)
+
+func (s *Session) browse(f *wire.Browse) {
+	q, err := s.source(f.Queue, config.Browse)
+	switch {
+	case err != nil:
+		s.done(f.Request, err)
+	case q.kernel != nil:
+		s.browseKernel(q, *f)
+	default:
+		s.done(f.Request, s.sendPage(q, f))
+	}
+}
+
+func (s *Session) sendPage(q *queue, f *wire.Browse) error {
+	messages, bytes := 0, 0
+	for r, m := range s.e.browsable(q, f) {
+		content, ok := s.e.content(&m)
+		if !ok {
+			return s.e.log.Err()
+		}
+		s.send(q, wire.Delivery{Request: f.Request, Tag: uint64(r), Backouts: m.backouts, Message: content})
+		if messages, bytes = messages+1, bytes+len(content); messages == browseMessages || bytes >= browseBytes || s.peer.Congested() {
+			return nil
+		}
+	}
+	return errNoMessage(f.Queue)
+}
+
+// browsable yields the messages after f's cursor. A selection by type sees only
+// those that nobody holds.
+func (e *Engine) browsable(q *queue, f *wire.Browse) iter.Seq2[rank, entry] {
+	from := rank(f.After) + 1
+	return func(yield func(rank, entry) bool) {
+		if f.Type != 0 {
+			for p := range e.selected(q, f.Type, typeKey{f.AfterType, from}) {
+				if !yield(rankOf(p.priority, p.seq), *e.entryAt(p)) {
+					return
+				}
+			}
+			return
+		}
+		// Below priority 0, the unsigned count wraps round and ends the loop.
+		for p := from.on(q); p.priority <= wire.MaxPriority; p.priority, p.seq = p.priority-1, 0 {
+			for m := range q.lanes[p.priority].from(p.seq) {
+				if m.state != uncommitted && !yield(rankOf(p.priority, m.seq), m) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,166 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/sysv"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// A KernelQueue is the System V queue behind a definition. None of its methods
+// waits. Those that take a function call it later, as a call to the engine.
+type KernelQueue interface {
+	// Fits refuses a body that the kernel would never take.
+	Fits(length int) error
+	// Send adds a message now, or says why not.
+	Send(m sysv.Message) error
+	// Stuck says why the feeder cannot go on, if it cannot.
+	Stuck() error
+	// Take takes a message, or gives nil if there is none. After stop it may
+	// still give one.
+	Take(mtype int64, maxBody int, wait bool, taken func(sysv.Message, error)) (stop func())
+	// Browse copies some messages from a position on, and gives the position
+	// after them, or 0 at the end.
+	Browse(mtype int64, from uint64, copied func(messages []sysv.Message, next uint64, err error))
+	// Clear empties the queue.
+	Clear() (int64, error)
+	Status() (status admin.KernelStatus, depth int64)
+
+	WakeFeeder()
+	WakeForwarder()
+}
+
+// A Bridge is the engine as the code that serves one kernel queue sees it.
+type Bridge struct {
+	e *Engine
+	q *queue
+}
+
+// Bind joins a kernel queue's definition to the kernel. It must be done for each
+// before any session is served, and as part of the call that defines one.
+func (e *Engine) Bind(name string, kernel KernelQueue) Bridge {
+	q := e.queues[name]
+	q.kernel = kernel
+	return Bridge{e, q}
+}
+
+// Unbind is for when the definition has gone, or means another queue.
+func (b Bridge) Unbind() { b.q.kernel = nil }
+
+// dependents counts the messages that would be lost with q's definition.
+func (q *queue) dependents() int64 {
+	if q.kernel == nil {
+		return q.depth()
+	}
+	status, inKernel := q.kernel.Status()
+	if !status.Made {
+		inKernel = 0 // it will be left as it is
+	}
+	return q.depth() - status.Fed + max(inKernel, status.Fed) + status.Forwarding
+}
+
+// forwardsDifferently reports whether next could forward what was fed in, or
+// strand what was taken out.
+func (q *queue) forwardsDifferently(next config.Queue) bool {
+	if q.kernel == nil || slices.Equal(q.def.Forwarded(), next.Forwarded()) {
+		return false
+	}
+	status, _ := q.kernel.Status()
+	return q.depth()+status.Forwarding > 0
+}
+
+func (q *queue) describeKernel(status *admin.QueueStatus) {
+	kernel, depth := q.kernel.Status()
+	status.Depth, status.Held, status.Kernel = depth, q.count[uncommitted]+q.taken, &kernel
+	kernel.Waiting = q.depth() - status.Held - kernel.Fed
+}
+
+func errKernelTx(q *queue) error {
+	return wire.Errorf(wire.WrongQueueType, "%s is a kernel queue, and the kernel cannot undo a get: "+
+		"give it `forward` to a local queue, and get from that in the transaction", q.def.Name)
+}
+
+// shortcut routes a put that the kernel queue would only forward. Going straight
+// there, it is safe as soon as it is confirmed.
+func (e *Engine) shortcut(q *queue, length int) (route, error) {
+	if err := q.kernel.Fits(length); err != nil {
+		return route{}, err
+	}
+	return e.forwardRoute(q)
+}
+
+// sendDirect puts a message straight into the kernel, unless it would overtake
+// others that are being fed.
+func (e *Engine) sendDirect(q *queue, message *wire.Message) (sent bool, err error) {
+	if err := q.admits(message); err != nil {
+		return false, err
+	}
+	if q.feeding || q.count[available] > 0 {
+		return false, q.kernel.Stuck()
+	}
+	e.lastSeq++ // its id has used this
+	return true, q.kernel.Send(sysv.NewMessage(message.Type, message.Body))
+}
+
+func (st *stream) takeFromKernel() {
+	s, kernel := st.session, st.queue.kernel
+	switch {
+	case st.stopTaking != nil || s.peer.Congested():
+	case s.unsettled >= MaxUnsettled:
+		st.end(errTooManyUnsettled)
+	case !s.e.memory.fits(0):
+		st.end(errNoMemory)
+	default:
+		st.stopTaking = kernel.Take(st.mtype, st.maxBody, !st.noWait, func(m sysv.Message, err error) {
+			switch st.stopTaking = nil; {
+			case err != nil:
+				st.end(err)
+			case m == nil:
+				st.end(st.errNoMessage())
+			case st.queue.kernel != kernel:
+				st.end(cmp.Or(kernel.Send(m), st.errNoMessage())) // redefined in that instant
+			default:
+				st.deliverTaken(m)
+			}
+		})
+	}
+}
+
+// deliverTaken holds a message from the kernel on the engine's queue. If it is
+// not acknowledged it is thus fed back, at the tail.
+func (st *stream) deliverTaken(m sysv.Message) {
+	e, message := st.session.e, wire.Message{Body: m.Data(), Type: m.Type()}
+	e.encoded = e.codec.Append(e.encoded[:0], &message)
+	p := e.keep(st.queue, &message)
+	if st.ended {
+		e.publish(p)
+		return
+	}
+	st.queue.taken++
+	st.deliver(p, e.entryAt(p))
+	st.enlist()
+}
+
+func (s *Session) browseKernel(q *queue, f wire.Browse) {
+	if s.browsing >= maxKernelBrowses {
+		s.done(f.Request, wire.Errorf(wire.TooManyHandles, "this connection is browsing %d kernel queues, which is the limit", maxKernelBrowses))
+		return
+	}
+	s.browsing++
+	q.kernel.Browse(f.Type, f.After, func(messages []sysv.Message, next uint64, err error) {
+		s.browsing--
+		for _, m := range messages {
+			s.e.encoded = s.e.codec.Append(s.e.encoded[:0], &wire.Message{Body: m.Data(), Type: m.Type()})
+			s.send(q, wire.Delivery{Request: f.Request, Tag: next, Message: s.e.encoded})
+		}
+		if err == nil && next == 0 {
+			err = errNoMessage(f.Queue)
+		}
+		s.done(f.Request, err)
+	})
+}
+
+const maxKernelBrowses = 16

@@ -1,0 +1,163 @@
+// Package kernel joins the engine to real System V queues.
+//
+// Each queue has a goroutine that finds or makes it, and then runs a feeder (log to
+// kernel), a tracker (which sees fed messages leave), a forwarder (kernel to log)
+// and a watch for its removal. All of them block in the kernel or on a channel, so
+// an idle queue costs nothing. What a crash would leave in doubt is kept in a
+// witness file in memory.
+package kernel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"reflect"
+	"runtime/debug"
+	"sync"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sys/unix"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/claim"
+	"github.com/bargemq/barge/ipc/home"
+	"github.com/bargemq/barge/ipc/sysv"
+	"github.com/bargemq/barge/qmgr/engine"
+)
+
+const (
+	// maxTakers bounds the gets that wait on kernel queues, each in a thread.
+	maxTakers = 2048
+	// maxThreads covers those, and the most kernel queues with the most types.
+	maxThreads = 20_000
+)
+
+// A Set is all of a manager's kernel queues. Unless a method says otherwise, the
+// caller holds the engine's lock.
+type Set struct {
+	engine *engine.Engine
+	lock   sync.Locker
+	dir    home.Dir
+	log    zerolog.Logger
+	queues map[string]*queue
+	takers int
+
+	pause   context.CancelFunc
+	workers sync.WaitGroup
+}
+
+// Open binds the engine's kernel queues, and recovers what a crash left in their
+// witnesses. No message moves until Run.
+func Open(e *engine.Engine, lock sync.Locker, dir home.Dir, log zerolog.Logger) *Set {
+	debug.SetMaxThreads(maxThreads)
+	s := &Set{engine: e, lock: lock, dir: dir, log: log, queues: map[string]*queue{}, pause: func() {}}
+	s.Reconcile()
+	for _, c := range claim.All() {
+		if q := s.queues[c.Queue]; c.Dir == dir && c.Queue != "" && (q == nil || q.claim.File != c.File) {
+			s.disclaim(c)
+		}
+	}
+	return s
+}
+
+// claimName is the same after the directory is renamed, and differs in a copy of it.
+func (s *Set) claimName(queue string) (string, error) {
+	var stat unix.Stat_t
+	err := unix.Stat(string(s.dir), &stat)
+	hash := fnv.New128a()
+	_, _ = fmt.Fprint(hash, s.engine.Log().ID(), stat.Dev, stat.Ino, " ", queue)
+	return fmt.Sprintf("queue-%x", hash.Sum(nil)), err
+}
+
+// disclaim ends a claim. A queue that Barge made, and that is still there, becomes an orphan.
+func (s *Set) disclaim(c claim.Claim) {
+	info, err := c.ID.Describe()
+	if err != nil || !c.Covers(info) || !c.Made {
+		c.File.Remove()
+		return
+	}
+	if !c.Released {
+		c.Released = true
+		s.log.Warn().Str("queue", c.Queue).Stringer("key", c.Key).AnErr("claim_error", c.Save()).
+			Msg("a kernel queue is no longer defined, and has been left as an orphan: see `barge ipcs`")
+	}
+}
+
+// Reconcile brings the kernel in line with the catalog. The set is paused, and
+// the catalog synced. What cannot be done shows in each queue's status.
+func (s *Set) Reconcile() {
+	catalog, _ := s.engine.Catalog()
+	for name, q := range s.queues {
+		if def := catalog.Queues[name]; def.Type != config.Kernel || def.Locator(catalog.Manager.Name) != q.locator {
+			q.release()
+			delete(s.queues, name)
+		}
+	}
+	for _, def := range catalog.Queues.Sorted() {
+		if def.Type != config.Kernel {
+			continue
+		}
+		q := s.queues[def.Name]
+		if q == nil {
+			q = newQueue(s, def.Name, def.Locator(catalog.Manager.Name))
+			s.queues[def.Name] = q
+		}
+		if !reflect.DeepEqual(q.def, def) || q.manager != catalog.Manager.Name {
+			q.def, q.manager = def, catalog.Manager.Name
+			q.report(q.attach())
+		}
+	}
+}
+
+// Run sets messages moving.
+func (s *Set) Run() {
+	var ctx context.Context
+	ctx, s.pause = context.WithCancel(context.Background())
+	for _, q := range s.queues {
+		s.workers.Go(func() { q.run(ctx) })
+	}
+}
+
+// Pause returns once no message is between the kernel and the log. The caller
+// does not hold the engine's lock.
+func (s *Set) Pause() {
+	s.pause()
+	s.workers.Wait()
+}
+
+// Check refuses a catalog whose new or changed kernel queues could not be had.
+// It changes nothing.
+func (s *Set) Check(next *config.Catalog) error {
+	var problems []error
+	found, toMake := map[sysv.Queue]string{}, int64(0)
+	for _, def := range next.Queues.Sorted() {
+		if def.Type != config.Kernel {
+			continue
+		}
+		locator, current := def.Locator(next.Manager.Name), s.queues[def.Name]
+		if current != nil && current.locator != locator {
+			current = nil
+		}
+		info, err := find(locator)
+		if err == nil {
+			if other, taken := found[info.ID]; taken {
+				problems = append(problems, fmt.Errorf("queues %s and %s are the same System V queue: give each its own", other, def.Name))
+			}
+			found[info.ID] = def.Name
+		}
+		if current != nil && reflect.DeepEqual(current.def, def) {
+			continue
+		}
+		if errors.Is(err, errAbsent) && def.Creates() {
+			toMake++
+		}
+		if err := checkQueue(def, info, err, current != nil && current.claim.Covers(info)); err != nil {
+			problems = append(problems, fmt.Errorf("kernel queue %s: %w", def.Name, err))
+		}
+	}
+	if all, _ := sysv.All(); toMake > 0 && int64(len(all))+toMake > sysv.ReadLimits().Queues {
+		problems = append(problems, sysv.TooManyQueues())
+	}
+	return errors.Join(problems...)
+}
