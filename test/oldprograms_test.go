@@ -200,22 +200,28 @@ func BenchmarkKernelToKernel(b *testing.B) {
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "messages/s")
 }
 
-// BenchmarkKernelLoneMessage times from msgsnd at one site to msgrcv at the other, when all is quiet.
+// BenchmarkKernelLoneMessage times from msgsnd at one site to msgrcv at the other,
+// with one message under way at a time. A rest between them lets the processors
+// and the disk go to sleep.
 func BenchmarkKernelLoneMessage(b *testing.B) {
-	br := startBridge(b, false)
-	message := sysv.NewMessage(1, make([]byte, 256))
-	var times []time.Duration
-	for b.Loop() {
-		time.Sleep(20 * time.Millisecond)
-		start := time.Now()
-		require.NoError(b, br.out.ID.TrySend(message))
-		_, err := br.in.ID.Receive(b.Context(), message, sysv.Selector{})
-		times = append(times, time.Since(start))
-		require.NoError(b, err)
+	for _, rest := range []time.Duration{0, 20 * time.Millisecond} {
+		b.Run(fmt.Sprint("rest=", rest), func(b *testing.B) {
+			br := startBridge(b, false)
+			message := sysv.NewMessage(1, make([]byte, 256))
+			var times []time.Duration
+			for b.Loop() {
+				time.Sleep(rest)
+				start := time.Now()
+				require.NoError(b, br.out.ID.TrySend(message))
+				_, err := br.in.ID.Receive(b.Context(), message, sysv.Selector{})
+				times = append(times, time.Since(start))
+				require.NoError(b, err)
+			}
+			slices.Sort(times)
+			b.ReportMetric(times[len(times)/2].Seconds()*1e3, "median-ms")
+			b.ReportMetric(times[len(times)*99/100].Seconds()*1e3, "p99-ms")
+		})
 	}
-	slices.Sort(times)
-	b.ReportMetric(times[len(times)/2].Seconds()*1e3, "median-ms")
-	b.ReportMetric(times[len(times)*99/100].Seconds()*1e3, "p99-ms")
 }
 
 // BenchmarkIdle counts how often qmgr's threads wake with no kernel queue and with fifty.
