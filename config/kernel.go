@@ -169,6 +169,8 @@ func (v *validator) kernelReferences() {
 			v.check("forward", fmt.Errorf("queue %s is not defined: define it, or name its manager as in %[1]s@HQ", to.Queue))
 		case target.Name == q.Name:
 			v.refuse(true, "forward", "names this queue itself: forward to another")
+		case slices.ContainsFunc(slices.Concat([]int64{1, 2, 3}, q.ForwardTypes, target.ForwardTypes), func(t int64) bool { return q.Forwards(t) && target.Forwards(t) }):
+			v.check("forward", fmt.Errorf("queue %s would forward these messages again: forward straight to %s", target.Name, target.Forward))
 		case target.Usage == Transmission:
 			v.check("forward", fmt.Errorf("%s is a transmission queue: forward to QUEUE@%[1]s", to.Queue))
 		}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding"
+	"errors"
 	"fmt"
 	"iter"
 	"reflect"
@@ -10,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/bargemq/barge/ipc/sysv"
 )
 
 // A Definition is something with keys that users set.
@@ -114,6 +117,13 @@ func setValue(field reflect.Value, text string) (err error) {
 		field = field.Elem()
 	}
 	switch v := field.Addr().Interface().(type) {
+	case *sysv.Key:
+		if *v = sysv.Private; text == "" {
+			break
+		}
+		if err = v.UnmarshalText([]byte(text)); err == nil && *v == sysv.Private {
+			err = errors.New("0 is IPC_PRIVATE, which names no queue: give the queue's id instead")
+		}
 	case *Mode:
 		*v, err = parseMode(text)
 	case *FtokID:

@@ -31,10 +31,6 @@ type classicCaller struct {
 }
 
 func (l *listener) serveClassic(ctx context.Context, conn *net.TCPConn) error {
-	// From here on, even the death of this process resets the connection.
-	if err := conn.SetLinger(0); err != nil {
-		return err
-	}
 	if !l.classics.enter() {
 		return fmt.Errorf("%d classic callers are connected, which is the limit", maxClassic)
 	}
@@ -43,7 +39,7 @@ func (l *listener) serveClassic(ctx context.Context, conn *net.TCPConn) error {
 	defer c.qmgr.close()
 	sent, err := c.serve(ctx)
 	if err == nil || sent { // a reset could destroy messages that are on their way
-		_ = conn.SetLinger(-1)
+		_ = conn.SetLinger(orderly)
 		wire.Hangup(conn)
 	}
 	return err

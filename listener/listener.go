@@ -29,6 +29,9 @@ import (
 // maxGreeting bounds the callers that have yet to introduce themselves.
 const maxGreeting = 4096
 
+// orderly is the linger setting of an ordinary close.
+const orderly = -1
+
 type listener struct {
 	def                config.Listener
 	manager            string
@@ -70,19 +73,25 @@ func Run(ctx context.Context, child *control.Child) error {
 
 func (l *listener) serve(ctx context.Context, conn *net.TCPConn) {
 	defer func() { _ = conn.Close() }()
+	// To a classic caller an orderly close means "stored". So until we know better
+	// any close is a reset, even by the death of this process.
+	_ = conn.SetLinger(0)
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	isClassic, err := l.greet(ctx, conn)
 	if err == nil && isClassic {
 		err = l.serveClassic(ctx, conn)
 	}
 	// A caller that only connects and closes is someone checking the port.
-	if err == nil || errors.Is(err, io.EOF) || ctx.Err() != nil {
+	if errors.Is(err, io.EOF) {
+		_ = conn.SetLinger(orderly)
+		return
+	}
+	if err == nil || ctx.Err() != nil {
 		return
 	}
 	l.refusals.Warn().Stringer("from", conn.RemoteAddr()).Bool("classic", isClassic).Err(err).Msg("refused a caller")
-	if isClassic {
-		_ = conn.SetLinger(0)
-	} else {
+	if !isClassic {
+		_ = conn.SetLinger(orderly)
 		wire.Refuse(conn, err)
 	}
 }
@@ -118,6 +127,7 @@ func (l *listener) greet(ctx context.Context, conn *net.TCPConn) (isClassic bool
 	case !l.speaks(config.Native):
 		return false, wire.Errorf(wire.ProtocolError, `this listener does not speak Barge's own protocol: add "barge" to its protocols`)
 	}
+	_ = conn.SetLinger(orderly)
 	return false, l.handOver(ctx, conn)
 }
 

@@ -85,6 +85,10 @@ func run(ctx context.Context, child *control.Child) (err error) {
 		return err
 	}
 	s.syncTimer.Stop()
+	s.Lock() // for good: a get from a kernel queue may yet come back
+	if dropped := s.engine.NonPersistent(); dropped > 0 {
+		child.Log.Info().Int("messages", dropped).Msg("dropped the non-persistent messages in memory")
+	}
 	return s.log.Close()
 }
 

@@ -141,6 +141,15 @@ func TestClassicFailuresResetAndStoreNothingOfTheFrame(t *testing.T) {
 	}
 }
 
+func TestClassicCallerThatHasYetToSpeakIsResetByAStop(t *testing.T) {
+	t.Parallel()
+	m, address := startClassic(t, "")
+	silent := callClassic(t, address, "")
+	dial(t, "barge://"+address) // accepted after it
+	require.NoError(t, m.Stop())
+	silent.requireReset()
+}
+
 func TestClassicIsOffUnlessAskedFor(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()

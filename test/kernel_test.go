@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -20,6 +21,7 @@ import (
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/claim"
 	"github.com/bargemq/barge/ipc/sysv"
 	"github.com/bargemq/barge/test/site"
 )
@@ -434,6 +436,111 @@ func TestUnreadMessagesAreFedAgainAfterAReboot(t *testing.T) {
 	m.awaitFeeding("K", 0, 2)
 	require.Equal(t, "unread\ntwin\n", m.barge("get", "K", "--all", "--lines"))
 	require.Regexp(t, `"type":1,"length":6,"messages":2,.*after a reboot.*may be repeated`, m.Log())
+}
+
+func TestProgramThatChangesItsQueueCausesNoRepeats(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, withKernelQueue(""))
+	feedSome(m)
+	k := m.program("K")
+	require.NoError(t, m.Stop())
+	before := k.info()
+	eventually(t, func() error {
+		if require.NoError(t, k.Set(before)); k.info().Changed == before.Changed {
+			return errors.New("the second has not turned")
+		}
+		return nil
+	})
+	k.expect(0, "unread")
+	m.start()
+	m.awaitFeeding("K", 0, 1)
+	require.Equal(t, "twin", m.barge("get", "K", "--all"))
+}
+
+func TestFtokFileGoesOrIsReplaced(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "ftok")
+	require.NoError(t, os.WriteFile(path, nil, 0o600))
+	m := startManager(t, fmt.Sprintf("[[queue]]\nname = 'K'\ntype = 'kernel'\nftok_path = %q\nftok_id = 'B'", path))
+	feedSome(m)
+	old := m.program("K")
+	require.NoError(t, errors.Join(m.Stop(), os.Rename(path, path+".away")))
+	m.start()
+	require.Contains(t, run(t, m.Command("status")).stdout, "no such file")
+	require.NoError(t, os.WriteFile(path, nil, 0o600))
+	m.barge("reload")
+	require.Contains(t, run(t, m.Command("status")).stdout, "has been replaced")
+	old.expect(0, "unread", "twin")
+
+	m.barge("reload")
+	m.barge("status")
+	require.NotEqual(t, old.Queue, m.kernel("K").ID)
+	require.Equal(t, 0, m.depth("K"))
+	require.Contains(t, barge(t, "ipcs", "-i", fmt.Sprint(old.Queue)).stdout, "orphan")
+	require.NotContains(t, m.Log(), "may be repeated")
+}
+
+func TestMessageOfAFailedGetOutlivesAStop(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, withKernelQueue("size = 8\npersistent = true"))
+	m.barge("put", "K", "--lines", "precious\nfills it")
+	ctx := patient(t)
+	r := m.dial().Receive("K", client.ReceiveOptions{})
+	_, err := r.Next(ctx)
+	require.NoError(t, err)
+	m.awaitFeeding("K", 0, 1)
+	require.NoError(t, errors.Join(r.Close(ctx), m.Stop()))
+	m.start()
+	m.program("K").expect(0, "fills it", "precious")
+}
+
+func TestForwardingFindsItsMessagesBehindAStoppedReadersBacklog(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, withKernelQueue("forward = 'Q'\nforward_types = [2]"))
+	k := m.program("K")
+	k.send(1, slices.Repeat([]string{"wait"}, 2000)...)
+	var want string
+	for n := range 1000 {
+		k.send(2, fmt.Sprint(n))
+		want += fmt.Sprint(n)
+	}
+	require.Equal(t, want, m.barge("get", "Q", "--count", "1000", "--wait", "2m"))
+	require.Equal(t, 2000, m.depth("K"))
+}
+
+func TestOnlyOneManagerForwardsFromAQueue(t *testing.T) {
+	t.Parallel()
+	definitions := withKernelQueue("forward = 'Q'")
+	startManager(t, definitions)
+	run(t, newManager(t, definitions).Command("start")).requireFailure(t, 1, "must be its only reader")
+}
+
+func TestOrdinaryUsersManagerKnowsWhatItMayNotDo(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		lacks(t, "root, to act as a second user")
+	}
+	parent, claims := publicDir(t), fmt.Sprint(os.Getenv(claim.DirVariable), "-nobody")
+	require.NoError(t, os.Chmod(parent, 0o777))
+	barge := func(args ...string) outcome {
+		cmd := asOrdinaryUser(exec.Command("barge", append([]string{"-d", parent + "/qm"}, args...)...))
+		cmd.Env = append(os.Environ(), claim.DirVariable+"="+claims)
+		return run(t, cmd)
+	}
+	require.Zero(t, barge("start").status)
+	t.Cleanup(func() {
+		stopDetached(t, parent+"/qm")
+		require.NoError(t, os.RemoveAll(claims))
+	})
+	roots := makeQueue(t, freeKey())
+	info := roots.info()
+	info.Mode = 0o644
+	require.NoError(t, roots.Set(info))
+	adopt := []string{"queue", "define", "K", "--type", "kernel", "--key", info.Key.String(), "--owner", "root"}
+	barge(adopt...).requireFailure(t, 1, "may not read and write it")
+	barge(append(adopt, "--mode", "0666")...).requireFailure(t, 1, "only its creator root")
+	barge("queue", "define", "K", "--type", "kernel", "--mode", "0060").requireFailure(t, 1, "would shut Barge out")
+	barge("ipcrm", "-Q", info.Key.String(), "--dry-run").requireFailure(t, 1, "only its owner root")
 }
 
 func setLimit(t *testing.T, name string, value int) {

@@ -142,6 +142,9 @@ func (g *getter) print(m *client.Message) error {
 	if errors.Is(err, errStillReadable) {
 		return wire.Errorf(wire.OutcomeUnknown, "the message stays on %s, %v", g.queue, err)
 	} else if err != nil {
+		if m.PutTime.IsZero() { // it came from a kernel queue
+			return fmt.Errorf("the message goes back on %s, at the tail: %w", g.queue, err)
+		}
 		return fmt.Errorf("the message stays on %s: %w", g.queue, err)
 	}
 	if g.printed = append(g.printed, m); !g.out.isFile || len(g.printed) == syncEvery {

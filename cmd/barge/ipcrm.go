@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/claim"
 	"github.com/bargemq/barge/ipc/sysv"
 )
 
@@ -36,6 +36,9 @@ func (a *app) ipcrmCommand() *cobra.Command {
 		chosen, err := r.choose(names)
 		if err != nil {
 			return err
+		}
+		if r.orphans && !r.dryRun {
+			sweepClaims()
 		}
 		return r.removeAll(chosen)
 	})
@@ -147,15 +150,24 @@ func (r *ipcrm) remove(q hostQueue) error {
 			return fmt.Errorf("it holds %s: empty it first, or add --force", admin.Messages(now.Messages))
 		}
 	}
+	if !q.Mine() {
+		return fmt.Errorf("only its owner %s, its creator or root may remove it", sysv.UserName(q.Owner))
+	}
 	if r.dryRun {
 		return nil
 	}
 	err := q.ID.Remove()
-	if errors.Is(err, fs.ErrPermission) {
-		return fmt.Errorf("only its owner %s, its creator or root may remove it", sysv.UserName(q.Owner))
-	}
 	if err == nil && q.standing == isOrphan {
 		q.claim.File.Remove()
 	}
 	return err
+}
+
+// sweepClaims removes the files of queues that have gone, and whose managers have too.
+func sweepClaims() {
+	for _, c := range claim.All() {
+		if _, there := c.Subject(); !there && c.Abandoned() {
+			c.File.Remove()
+		}
+	}
 }

@@ -58,7 +58,11 @@ type ipcs struct {
 func (a *app) ipcsCommand() *cobra.Command {
 	i := &ipcs{app: a}
 	var watch bool
-	command := a.command("ipcs", "List the host's System V queues, with Barge's names for them", func([]string) error {
+	var command *cobra.Command
+	command = a.command("ipcs", "List the host's System V queues, with Barge's names for them", func([]string) error {
+		if i.id < 0 && command.Flags().Changed("id") {
+			return usageErrorf("-i %d: an id is 0 or more", i.id)
+		}
 		if watch {
 			return a.watch(i.show)
 		}

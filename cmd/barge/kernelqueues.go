@@ -1,15 +1,11 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -51,7 +47,7 @@ func hostQueues() ([]hostQueue, error) {
 		q := hostQueue{Info: info, standing: isForeign}
 		for _, c := range claims[info.ID] {
 			if _, asked := running[c.Dir]; !asked {
-				running[c.Dir] = isRunning(c.Dir)
+				running[c.Dir] = c.Dir.Running()
 			}
 			// A manager that uses the queue outranks one that has given it up.
 			if s := standingOf(c, info, running[c.Dir]); s != isForeign && (q.standing == isForeign || q.standing == isOrphan) {
@@ -64,8 +60,7 @@ func hostQueues() ([]hostQueue, error) {
 }
 
 func standingOf(c claim.Claim, info sysv.Info, running bool) standing {
-	_, err := os.Stat(c.Dir.Data())
-	abandoned := c.Released || errors.Is(err, fs.ErrNotExist) || c.Queue == "" && !running
+	abandoned := c.Abandoned() || c.Queue == "" && !running
 	switch {
 	case !c.Covers(info):
 		return isForeign
@@ -77,24 +72,6 @@ func standingOf(c claim.Claim, info sysv.Info, running bool) standing {
 		return isControl
 	}
 	return isQueue
-}
-
-// isRunning errs towards yes.
-func isRunning(dir home.Dir) bool {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	for _, socket := range []home.Socket{home.ClientSocket, home.SupervisorSocket} {
-		conn, err := dir.Dial(ctx, socket)
-		if err == nil {
-			_ = conn.Close()
-		}
-		if errors.Is(err, unix.ECONNREFUSED) {
-			return false
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return true
-		}
-	}
-	return false
 }
 
 // name says what q is, in a word or two.

@@ -6,6 +6,7 @@
 package claim
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -44,9 +45,12 @@ type Claim struct {
 	ID        sysv.Queue `json:"id"`
 	Key       sysv.Key   `json:"key"`
 	Creator   uint32     `json:"creator"`
-	// Changed is the queue's ctime, which tells it from a later one with its id.
-	Changed int64 `json:"changed"`
-	Made    bool  `json:"made"` // by Barge, not adopted
+	// Changed is the queue's ctime, and Init the start time of process 1.
+	Changed int64  `json:"changed"`
+	Init    string `json:"init"`
+
+	Made     bool `json:"made"` // by Barge, not adopted
+	Forwards bool `json:"forwards"`
 	// Released says that the definition has gone, and the queue was not empty.
 	Released bool `json:"released"`
 
@@ -57,6 +61,35 @@ type Claim struct {
 // Bind makes c a claim on a queue.
 func (c *Claim) Bind(info sysv.Info) {
 	c.Namespace, c.ID, c.Key, c.Creator, c.Changed = sysv.Namespace(), info.ID, info.Key, info.Creator, info.Changed
+	c.Init = initStart()
+}
+
+func initStart() string {
+	const startTime = 19 // among the fields after the name
+	stat, _ := os.ReadFile("/proc/1/stat")
+	if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > startTime {
+		return string(fields[startTime])
+	}
+	return ""
+}
+
+// Lookalike reports whether a queue that c covers, and that was sent to, is really
+// a later one. A new namespace may reuse both the old one's name and its ids. A new
+// ctime alone proves nothing, since programs change their queues' settings.
+func (c Claim) Lookalike(info sysv.Info) bool {
+	return info.Changed != c.Changed && (info.Sent == 0 || c.Init != initStart())
+}
+
+// Subject describes the claimed queue, if it is still there.
+func (c Claim) Subject() (sysv.Info, bool) {
+	info, err := c.ID.Describe()
+	return info, err == nil && c.Covers(info)
+}
+
+// Abandoned reports whether the manager has given up the queue, or is itself gone.
+func (c Claim) Abandoned() bool {
+	_, err := os.Stat(c.Dir.Data())
+	return c.Released || errors.Is(err, fs.ErrNotExist)
 }
 
 // Covers reports whether c, which is of this namespace, is a claim on that queue.

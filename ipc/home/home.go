@@ -145,6 +145,20 @@ func (d Dir) Dial(ctx context.Context, s Socket) (conn *net.UnixConn, err error)
 	return conn, err
 }
 
+// Running reports whether a manager is running in d. In doubt it says yes.
+func (d Dir) Running() bool {
+	for _, socket := range []Socket{ClientSocket, SupervisorSocket} {
+		conn, err := d.Dial(context.Background(), socket) // which never waits
+		if err == nil {
+			_ = conn.Close()
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			return !errors.Is(err, unix.ECONNREFUSED)
+		}
+	}
+	return false
+}
+
 // Connect dials s and introduces the caller. If nobody answers, the error's
 // reason is Unavailable.
 func (d Dir) Connect(ctx context.Context, s Socket, hello wire.Hello) (net.Conn, wire.Welcome, error) {

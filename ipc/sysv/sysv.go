@@ -59,6 +59,12 @@ func Create(key Key, mode uint32) (Queue, error) {
 // Open finds the queue with key. If there is none the error is fs.ErrNotExist.
 func Open(key Key) (Queue, error) { return get(key, 0) }
 
+// CheckWritable fails with fs.ErrPermission if the caller may not send to the queue with key.
+func CheckWritable(key Key) error {
+	_, err := get(key, 0o200)
+	return err
+}
+
 func get(key Key, flags uint32) (Queue, error) {
 	id, _, errno := unix.Syscall(unix.SYS_MSGGET, uintptr(int32(key)), uintptr(flags), 0)
 	return Queue(id), failure("msgget", errno)
@@ -74,6 +80,12 @@ type Info struct {
 	Messages, Bytes, Size    int64
 	LastSender, LastReceiver int
 	Sent, Received, Changed  int64
+}
+
+// Mine reports whether this process may change or remove the queue.
+func (i Info) Mine() bool {
+	me := uint32(os.Geteuid())
+	return me == 0 || me == i.Owner || me == i.Creator
 }
 
 // msqid is the kernel's msqid64_ds.

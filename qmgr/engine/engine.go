@@ -189,6 +189,9 @@ func (e *Engine) Busy() bool {
 	return false
 }
 
+// NonPersistent returns how many messages would be lost with the process.
+func (e *Engine) NonPersistent() int { return len(e.memory.slots) - len(e.memory.vacant) }
+
 var errQuiescing = wire.Errorf(wire.Quiescing, "the manager is stopping: try again when it has been started")
 
 // eachSession allows the session in hand to be closed.

@@ -129,19 +129,31 @@ func (st *stream) takeFromKernel() {
 	}
 }
 
-// deliverTaken holds a message from the kernel on the engine's queue. If it is
-// not acknowledged it is thus fed back, at the tail.
+// deliverTaken holds a message from the kernel in memory, until it is settled.
 func (st *stream) deliverTaken(m sysv.Message) {
 	e, message := st.session.e, wire.Message{Body: m.Data(), Type: m.Type()}
 	e.encoded = e.codec.Append(e.encoded[:0], &message)
 	p := e.keep(st.queue, &message)
 	if st.ended {
-		e.publish(p)
+		e.feedBack(p)
+		e.commit()
 		return
 	}
 	st.queue.taken++
 	st.deliver(p, e.entryAt(p))
 	st.enlist()
+}
+
+// feedBack returns a message that was taken from the kernel, at the tail. It goes
+// through the log if it can, since it may have been persistent and may have to wait.
+func (e *Engine) feedBack(p place) {
+	content, _ := e.content(e.entryAt(p))
+	message := e.peek(content)
+	message.Persistent = e.reserve(2*len(content)) == nil
+	e.originate(message)
+	e.encoded = e.codec.Append(e.encoded[:0], message)
+	e.publish(e.keep(e.queueByID[p.queue], message))
+	e.remove(p)
 }
 
 func (s *Session) browseKernel(q *queue, f wire.Browse) {

@@ -204,7 +204,7 @@ func (s *Session) settle(f *wire.Settle) error {
 		}
 		tx.gets = append(tx.gets, p)
 	case f.Backout:
-		s.e.giveBack(p, true)
+		st.giveBack(p, true)
 		s.unsettled--
 	default:
 		s.e.remove(p)
@@ -222,11 +222,19 @@ func (s *Session) closeStream(request, seen uint64) {
 	}
 	st.end(st.errNoMessage())
 	for _, tag := range slices.Sorted(maps.Keys(st.holds)) {
-		s.e.giveBack(st.holds[tag], tag <= seen)
+		st.giveBack(st.holds[tag], tag <= seen)
 		s.unsettled--
 		st.release(tag)
 	}
 	delete(s.streams, request)
+}
+
+func (st *stream) giveBack(p place, seen bool) {
+	if st.fromKernel {
+		st.session.e.feedBack(p)
+	} else {
+		st.session.e.giveBack(p, seen)
+	}
 }
 
 func (st *stream) release(tag uint64) {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"os/user"
+	"slices"
 	"strconv"
 
 	"github.com/bargemq/barge/config"
@@ -44,19 +45,24 @@ func awaited(def config.Queue, err error) bool {
 }
 
 // checkQueue tries all that attach would do, given what find returned.
-func checkQueue(def config.Queue, info sysv.Info, found error, claimed bool) error {
+func (s *Set) checkQueue(def config.Queue, info sysv.Info, found error, claimed bool) error {
 	if _, err := claim.Locate(""); err != nil {
 		return err
 	}
 	want, err := configured(def, info)
+	bits, stated := def.Mode.Bits()
 	switch {
 	case err != nil:
 		return err
+	case stated && bits&defaultMode != defaultMode && os.Geteuid() != 0 && (found != nil || info.Mine()):
+		return fmt.Errorf("mode %s would shut Barge out: let the owner read and write, as 0660 does", def.Mode)
 	case found == nil:
-		if err := checkAdoptable(def, info, claimed); err != nil || want == info {
+		if err := s.checkAdoptable(def, info, claimed); err != nil {
 			return err
 		}
-		if me := uint32(os.Geteuid()); me != 0 && me != info.Creator && me != info.Owner {
+		if want == info {
+			return checkAccess(def, info)
+		} else if !info.Mine() {
 			return errNotOurs(info)
 		}
 	case errors.Is(found, errAbsent) && def.ID != nil:
@@ -65,6 +71,15 @@ func checkQueue(def config.Queue, info sysv.Info, found error, claimed bool) err
 		return found
 	}
 	return checkSize(want.Size)
+}
+
+func checkAccess(def config.Queue, info sysv.Info) error {
+	_, err := info.ID.Stat()
+	onlyRead := slices.Contains(def.Forwarded(), sysv.Selector{})
+	if err == nil && !onlyRead && info.Key != sysv.Private {
+		err = sysv.CheckWritable(info.Key)
+	}
+	return explain(info.ID, err)
 }
 
 // checkSize finds out whether we may exceed kernel.msgmnb by trying it on a scratch queue.
@@ -84,13 +99,18 @@ func checkSize(size int64) error {
 }
 
 // checkAdoptable keeps a stranger who takes a key first from getting its messages.
-func checkAdoptable(def config.Queue, info sysv.Info, claimed bool) error {
+func (s *Set) checkAdoptable(def config.Queue, info sysv.Info, claimed bool) error {
 	if def.ID != nil && info.Key != sysv.Private {
 		return fmt.Errorf("the System V queue with id %d has a key, and its id may change: name it with key = %s", info.ID, info.Key)
 	}
 	for _, c := range claim.All() {
-		if c.Queue == "" && c.Covers(info) && c.Author == info.Creator {
+		credible := c.Author == info.Creator || c.Author == 0 || int(c.Author) == os.Geteuid()
+		switch {
+		case !c.Covers(info) || !credible:
+		case c.Queue == "":
 			return fmt.Errorf("the System V queue with id %d is the control queue of the manager in %s: choose another", info.ID, c.Dir)
+		case def.Forward != "" && c.Forwards && !c.Released && c.Dir != s.dir && c.Dir.Running():
+			return fmt.Errorf("the manager in %s forwards from key %s already, and must be its only reader: choose another key", c.Dir, info.Key)
 		}
 	}
 	owner, _ := userID(def.Owner)
@@ -99,8 +119,7 @@ func checkAdoptable(def config.Queue, info sysv.Info, claimed bool) error {
 		return fmt.Errorf("the System V queue with id %d (key %s) was made by user %s: if it is the right one, set owner = %q; if not, choose another key",
 			info.ID, info.Key, creator, creator)
 	}
-	_, err := info.ID.Stat()
-	return explain(info.ID, err)
+	return nil
 }
 
 // explain adds the fix to a refusal by the queue's permissions.

@@ -75,10 +75,14 @@ func (q *queue) errAbsent() error {
 // aside runs work in a thread of its own, and then done as a call to the engine.
 func (q *queue) aside(work func() error, done func(error)) {
 	q.set.takers++
-	crowded := q.set.takers > maxTakers
+	var err error
+	if q.set.takers > maxTakers {
+		err = wire.Errorf(wire.TooManyHandles, "%d gets are waiting on kernel queues, which is the limit: use fewer at once", maxTakers)
+	} else if q.id == absent && q.problem != nil {
+		err = q.errAbsent()
+	}
 	go func() {
-		err := wire.Errorf(wire.TooManyHandles, "%d gets are waiting on kernel queues, which is the limit: use fewer at once", maxTakers)
-		if !crowded {
+		if err == nil {
 			err = work()
 		}
 		q.locked(func() {
@@ -184,8 +188,8 @@ func (q *queue) Status() (status admin.KernelStatus, depth int64) {
 	if info, err := q.id.Stat(); err == nil {
 		status.Present, status.ID, status.Made, status.Bytes, status.Size, depth = true, q.id, q.claim.Made, info.Bytes, info.Size, info.Messages
 	}
-	if q.problem != nil {
-		status.Problem = q.problem.Error()
+	if problem := cmp.Or(q.problem, q.strayed()); problem != nil {
+		status.Problem = problem.Error()
 	} else if q.blocked != nil && q.def.Forward != "" && depth+q.forwarding > 0 {
 		status.Problem = fmt.Sprintf("it cannot forward to %s: %v", q.def.Forward, q.blocked)
 	}

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,7 +32,7 @@ func (q *queue) forward(ctx context.Context, id sysv.Queue) (err error) {
 		case idle:
 			idle, err = false, q.awaitMessage(ctx, id)
 		default:
-			idle, err = q.takeBatch(id, room, &peeker)
+			idle, err = q.takeBatch(ctx, id, room, &peeker)
 		}
 	}
 }
@@ -78,56 +79,89 @@ func (q *queue) flushSlots() (room int, err error) {
 }
 
 // takeBatch fills slots, and reports whether the kernel has nothing more to forward.
-func (q *queue) takeBatch(id sysv.Queue, room int, peeker *sysv.Peeker) (empty bool, err error) {
-	for taken := range room {
-		mtype, length, err := q.firstForwarded(id, peeker)
-		switch {
-		case errors.Is(err, sysv.ErrNoMessage):
-			return true, nil
-		case err != nil:
-			return false, err
-		case length > wire.MaxBody:
-			return false, fmt.Errorf("its next message is %d bytes, and Barge moves at most %d: take that one off with another program", length, wire.MaxBody)
-		case taken > 0 && !q.witness.fits(length):
+func (q *queue) takeBatch(ctx context.Context, id sysv.Queue, room int, peeker *sysv.Peeker) (empty bool, err error) {
+	var next []outline
+	for taken, searched := 0, false; taken < room; taken, next = taken+1, next[1:] {
+		if len(next) == 0 {
+			if searched { // which may have been slow, so what it found goes on its way first
+				return false, nil
+			}
+			if next, searched, err = q.upcoming(ctx, id, room-taken, peeker); len(next) == 0 {
+				return err == nil, err
+			}
+		}
+		if length := next[0].length; taken > 0 && (length > wire.MaxBody || !q.witness.fits(length)) {
 			return false, nil
 		}
-		if err := q.witness.grow(length); err != nil {
-			return false, err
-		}
-		switch m, err := id.TryReceive(q.witness.prepare(length), sysv.Selector{Type: mtype}); {
-		case err == nil:
-			q.witness.shorten(len(m.Data()))
-		case !errors.Is(err, sysv.ErrNoMessage) && !errors.Is(err, sysv.ErrTooLong): // which mean another reader
+		if err := q.take(id, next[0]); err != nil {
 			return false, err
 		}
 	}
 	return false, nil
 }
 
-// firstForwarded describes the oldest message that is to be forwarded.
-func (q *queue) firstForwarded(id sysv.Queue, peeker *sysv.Peeker) (mtype int64, length int, err error) {
-	var index int64
-	for ; mtype == 0; index++ {
-		m, err := peeker.Peek(id, index)
-		if err != nil {
-			return 0, 0, err
+func (q *queue) take(id sysv.Queue, next outline) error {
+	if next.length > wire.MaxBody {
+		return fmt.Errorf("its next message is %d bytes, and Barge moves at most %d: take that one off with another program", next.length, wire.MaxBody)
+	}
+	if err := q.witness.grow(next.length); err != nil {
+		return err
+	}
+	m, err := id.TryReceive(q.witness.prepare(next.length), sysv.Selector{Type: next.mtype})
+	if err == nil {
+		q.witness.shorten(len(m.Data()))
+	} else if errors.Is(err, sysv.ErrNoMessage) || errors.Is(err, sysv.ErrTooLong) {
+		return nil // there is another reader
+	}
+	return err
+}
+
+// An outline is what must be known of a message before it is taken.
+type outline struct {
+	mtype  int64
+	length int
+}
+
+// upcoming outlines the oldest messages that are to be forwarded, up to limit,
+// and reports whether it had to search past others for them.
+func (q *queue) upcoming(ctx context.Context, id sysv.Queue, limit int, peeker *sysv.Peeker) (found []outline, searched bool, err error) {
+	// look adds the message at index to found if it is one of ours, and reports whether there was any.
+	look := func(index int64) bool {
+		m, failure := peeker.Peek(id, index)
+		if failure == nil && q.def.Forwards(m.Type()) {
+			found = append(found, outline{m.Type(), len(m.Data())})
+		} else if failure != nil && !errors.Is(failure, sysv.ErrNoMessage) {
+			err = failure
 		}
-		if q.def.Forwards(m.Type()) {
-			mtype, length = m.Type(), len(m.Data())
+		err = cmp.Or(err, ctx.Err())
+		return failure == nil
+	}
+	if there := look(0); !there || len(found) > 0 {
+		return found, false, err
+	}
+
+	// Readers of the other types shift messages towards the head as we look. Going
+	// away from it we may miss one, and coming back we may see one twice but miss
+	// none. So if the two counts agree, the list is exact.
+	var last int64
+	for index := int64(1); err == nil && len(found) < limit; index++ {
+		if before := len(found); !look(index) {
+			break
+		} else if len(found) > before {
+			last = index
 		}
 	}
-	// Programs that read the other types may have shifted an older one past the
-	// search. Going towards the head, none can slip by.
-	for index -= 2; index >= 0; index-- {
-		m, err := peeker.Peek(id, index)
-		if err != nil && !errors.Is(err, sysv.ErrNoMessage) {
-			return 0, 0, err
-		}
-		if err == nil && q.def.Forwards(m.Type()) {
-			mtype, length = m.Type(), len(m.Data())
-		}
+	going := len(found)
+	for found = nil; err == nil && last >= 0; last-- {
+		look(last)
 	}
-	return mtype, length, nil
+	if slices.Reverse(found); err != nil {
+		return nil, true, err
+	}
+	if len(found) != going {
+		found = found[:min(len(found), 1)] // which is still certain
+	}
+	return found, true, nil
 }
 
 var errArrived = errors.New("a message has arrived")

@@ -2,9 +2,6 @@ package kernel
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
@@ -15,7 +12,6 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/claim"
 	"github.com/bargemq/barge/ipc/sysv"
-	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/engine"
 )
 
@@ -49,8 +45,9 @@ type queue struct {
 	key        sysv.Key
 	attached   chan struct{} // closed, and replaced, when id changes
 	problem    error
-	blocked    error // why the forwarder is waiting
-	forwarding int64 // messages that are only in the witness
+	logged     string // the last problem in the log
+	blocked    error  // why the forwarder is waiting
+	forwarding int64  // messages that are only in the witness
 
 	fed                                    tracker
 	feederBlocked                          atomic.Bool
@@ -104,7 +101,8 @@ func (q *queue) report(err error) {
 	if awaited(q.def, err) {
 		err = nil
 	}
-	if err != nil && fmt.Sprint(q.problem) != err.Error() {
+	if err != nil && err.Error() != q.logged {
+		q.logged = err.Error()
 		q.log.Error().Err(err).Msg("the kernel queue is not working")
 	}
 	q.problem = err
@@ -160,111 +158,5 @@ func (q *queue) setID(id sysv.Queue) {
 	if id != q.id {
 		close(q.attached)
 		q.id, q.attached = id, make(chan struct{})
-	}
-}
-
-// attach finds or makes the System V queue, and gives it the stated settings.
-func (q *queue) attach() error {
-	restarted := q.witness == nil
-	if restarted {
-		if err := q.openWitness(); err != nil {
-			return err
-		}
-	}
-	_, _ = q.storeSlots() // they need no kernel queue; the forwarder reports a failure
-
-	info, err := find(q.locator)
-	q.key = info.Key
-	claimed := err == nil && q.claim.Covers(info)
-	// Across a restart, the same id might be another queue's. Its ctime would differ.
-	if !claimed || restarted && q.claim.Changed != info.Changed {
-		q.setID(absent)
-		q.refeed()
-	}
-	made := claimed && q.claim.Made
-	switch {
-	case errors.Is(err, errAbsent) && q.def.Creates():
-		info, err = q.create(info.Key)
-		made = true
-	case errors.Is(err, errAbsent) && q.def.ID != nil:
-		err = fmt.Errorf("the System V queue with id %d has gone, and an id does not come back: alter the queue's id", *q.def.ID)
-	case err == nil:
-		err = checkAdoptable(q.def, info, claimed)
-	}
-	if err != nil {
-		return err
-	}
-
-	info, err = configure(q.def, info)
-	q.claim.Dir, q.claim.Manager, q.claim.Queue, q.claim.Made, q.claim.Released = q.set.dir, q.manager, q.name, made, false
-	q.claim.Bind(info)
-	if err := errors.Join(err, q.claim.Save()); err != nil {
-		return err
-	}
-	if q.id != info.ID {
-		q.log.Info().Stringer("key", info.Key).Int32("msqid", int32(info.ID)).Bool("made", made).Int64("depth", info.Messages).Msg("using a kernel queue")
-	}
-	q.setID(info.ID)
-	return nil
-}
-
-func (q *queue) create(key sysv.Key) (sysv.Info, error) {
-	want, err := configured(q.def, sysv.Info{Mode: defaultMode})
-	if err != nil {
-		return want, err
-	}
-	id, err := sysv.Create(key, want.Mode)
-	if errors.Is(err, fs.ErrExist) {
-		return want, errors.New("another program made the System V queue at the same moment")
-	} else if err != nil {
-		return want, err
-	}
-	return id.Describe()
-}
-
-// configure returns the queue as it then is, even with an error.
-func configure(def config.Queue, info sysv.Info) (sysv.Info, error) {
-	want, err := configured(def, info)
-	if err != nil || want == info {
-		return info, err
-	}
-	if err := set(want); err != nil {
-		return info, err
-	}
-	if changed, err := info.ID.Describe(); err == nil {
-		return changed, nil
-	}
-	return info, nil // it has just been removed, which serve will notice
-}
-
-func (q *queue) openWitness() error {
-	name, err := q.set.claimName(q.name)
-	if err != nil {
-		return err
-	}
-	file, err := claim.Locate(name)
-	if err != nil {
-		return err
-	}
-	w, err := openWitness(file.Witness())
-	if err != nil {
-		return err
-	}
-	q.witness = w
-	q.claim, _ = file.Load() // without one, no queue is known to be ours
-	q.recoverFeeding()
-	return nil
-}
-
-// release ends the definition. It removes only an empty queue that Barge made.
-func (q *queue) release() {
-	q.bridge.Unbind()
-	q.end(wire.Errorf(wire.Replaced, "queue %s has been redefined or deleted", q.name))
-	if info, err := q.id.Describe(); err == nil && q.claim.Made && info.Messages == 0 && q.id.Remove() == nil {
-		q.log.Info().Stringer("key", info.Key).Msg("removed the kernel queue")
-	}
-	if q.witness != nil {
-		q.witness.close()
-		q.set.disclaim(q.claim)
 	}
 }

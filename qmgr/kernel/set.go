@@ -72,15 +72,14 @@ func (s *Set) claimName(queue string) (string, error) {
 
 // disclaim ends a claim. A queue that Barge made, and that is still there, becomes an orphan.
 func (s *Set) disclaim(c claim.Claim) {
-	info, err := c.ID.Describe()
-	if err != nil || !c.Covers(info) || !c.Made {
+	if _, there := c.Subject(); !there || !c.Made {
 		c.File.Remove()
 		return
 	}
 	if !c.Released {
 		c.Released = true
 		s.log.Warn().Str("queue", c.Queue).Stringer("key", c.Key).AnErr("claim_error", c.Save()).
-			Msg("a kernel queue is no longer defined, and has been left as an orphan: see `barge ipcs`")
+			Msg("a System V queue that Barge made is no longer used, and is left as an orphan: see `barge ipcs`")
 	}
 }
 
@@ -103,7 +102,7 @@ func (s *Set) Reconcile() {
 			q = newQueue(s, def.Name, def.Locator(catalog.Manager.Name))
 			s.queues[def.Name] = q
 		}
-		if !reflect.DeepEqual(q.def, def) || q.manager != catalog.Manager.Name {
+		if !reflect.DeepEqual(q.def, def) || q.manager != catalog.Manager.Name || q.strayed() != nil {
 			q.def, q.manager = def, catalog.Manager.Name
 			q.report(q.attach())
 		}
@@ -152,7 +151,7 @@ func (s *Set) Check(next *config.Catalog) error {
 		if errors.Is(err, errAbsent) && def.Creates() {
 			toMake++
 		}
-		if err := checkQueue(def, info, err, current != nil && current.claim.Covers(info)); err != nil {
+		if err := s.checkQueue(def, info, err, current != nil && current.claim.Covers(info)); err != nil {
 			problems = append(problems, fmt.Errorf("kernel queue %s: %w", def.Name, err))
 		}
 	}

@@ -18,7 +18,9 @@ import (
 const (
 	briskLook = 2 * time.Millisecond
 	slowLook  = time.Second
-	// lookShare keeps looking at a deep queue to a small part of the time.
+	// The cost of copying a queue grows with the square of its depth, so one that
+	// is deeper than shallow is copied for only a share of the time.
+	shallow   = 256
 	lookShare = 10
 	// lastLookTime bounds the look that a stop waits for.
 	lastLookTime = 50 * time.Millisecond
@@ -33,6 +35,7 @@ type tracker struct {
 	lookedAt time.Time
 	saw      sysv.Info
 	tracked  int
+	took     time.Duration
 }
 
 type fedMessage struct {
@@ -110,7 +113,6 @@ func (q *queue) track(ctx context.Context, id sysv.Queue) error {
 			_ = q.wakeTracker.await(ctx)
 			continue
 		}
-		start := time.Now()
 		anyLeft, err := q.look(ctx, id)
 		if err != nil && ctx.Err() == nil {
 			return err
@@ -118,7 +120,7 @@ func (q *queue) track(ctx context.Context, id sysv.Queue) error {
 		if pause = min(2*pause, slowLook); anyLeft {
 			pause = briskLook
 		}
-		sleep(ctx, max(briskLook, lookShare*time.Since(start)))
+		sleep(ctx, briskLook)
 		select {
 		case <-ctx.Done():
 		case <-q.wakeTracker:
@@ -141,6 +143,9 @@ func (q *queue) look(ctx context.Context, id sysv.Queue) (anyLeft bool, err erro
 	if err != nil || n == 0 || info == t.saw && n == t.tracked && info.Received < t.lookedAt.Unix()-1 {
 		return false, err
 	}
+	if info.Messages > shallow && now.Sub(t.lookedAt) < lookShare*t.took {
+		return false, nil
+	}
 	present, err := census(ctx, id, info.Messages)
 	if err != nil {
 		return false, err
@@ -148,11 +153,7 @@ func (q *queue) look(ctx context.Context, id sysv.Queue) (anyLeft bool, err erro
 	q.locked(func() {
 		left := t.takeLeft(n, present)
 		q.bridge.Forget(left...)
-		anyLeft, t.lookedAt, t.saw, t.tracked = len(left) > 0, now, info, n-len(left)
-		if q.claim.Changed != info.Changed { // a program has changed its settings
-			q.claim.Changed = info.Changed
-			err = q.claim.Save()
-		}
+		anyLeft, t.lookedAt, t.took, t.saw, t.tracked = len(left) > 0, now, time.Since(now), info, n-len(left)
 	})
-	return anyLeft, err
+	return anyLeft, nil
 }
