@@ -544,7 +544,9 @@ func TestOrdinaryUsersManagerKnowsWhatItMayNotDo(t *testing.T) {
 }
 
 func setLimit(t *testing.T, name string, value int) {
-	require.NoError(t, os.WriteFile("/proc/sys/kernel/"+name, fmt.Append(nil, value), 0))
+	if err := os.WriteFile("/proc/sys/kernel/"+name, fmt.Append(nil, value), 0); err != nil {
+		lacks(t, fmt.Sprint("to set limits in its own namespace: ", err))
+	}
 }
 
 func TestKernelLimitsAreNamedWithTheirFix(t *testing.T) {

@@ -125,6 +125,9 @@ func inOwnNamespace(t *testing.T) bool {
 		lacks(t, fmt.Sprint("user namespaces: ", err))
 	}
 	require.NoError(t, err, "%s", output)
+	if strings.Contains(string(output), "--- SKIP: "+t.Name()) {
+		t.Skipf("%s", output)
+	}
 	require.Contains(t, string(output), "--- PASS: "+t.Name())
 	return false
 }

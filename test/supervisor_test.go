@@ -114,7 +114,9 @@ func TestLeftoverQmgrIsEnded(t *testing.T) {
 	pidfd, err := unix.PidfdOpen(supervisor.PID, 0)
 	require.NoError(t, err)
 	for fd := range 64 {
-		if copied, err := unix.PidfdGetfd(pidfd, fd, 0); err == nil {
+		if copied, err := unix.PidfdGetfd(pidfd, fd, 0); errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) {
+			lacks(t, "pidfd_getfd")
+		} else if err == nil {
 			if peer, _ := unix.Getpeername(copied); peer == nil {
 				require.NoError(t, unix.Close(copied))
 			} else {

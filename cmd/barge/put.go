@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/ipc/wire"
@@ -154,6 +155,9 @@ func (p *putter) putLines(input io.Reader) error {
 	// Before waiting for more input, learn the fate of what has been sent.
 	var refusal error
 	lines := bufio.NewScanner(readerFunc(func(buf []byte) (int, error) {
+		if hasInput(input) {
+			return input.Read(buf)
+		}
 		if refusal = p.confirm(0); refusal != nil {
 			return 0, refusal
 		}
@@ -211,6 +215,16 @@ func (p *putter) confirm(keep int) (err error) {
 		})
 	}
 	return err
+}
+
+// hasInput reports whether a read is sure not to wait.
+func hasInput(input io.Reader) bool {
+	file, ok := input.(*os.File)
+	if !ok {
+		return false
+	}
+	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(file.Fd()), Events: unix.POLLIN}}, 0)
+	return ready == 1
 }
 
 type readerFunc func([]byte) (int, error)
