@@ -18,9 +18,11 @@ type Error struct {
 // The errors that programs commonly act on.
 var (
 	ErrConnectionBroken = &Error{Reason: 2009, Text: "the connection is broken"}
+	ErrGetInhibited     = &Error{Reason: 2016, Text: "gets are inhibited"}
 	ErrTooLong          = &Error{Reason: 2030, Text: "the message is too long for the queue"}
 	ErrNoMessage        = &Error{Reason: 2033, Text: "no message"}
 	ErrNotAuthorised    = &Error{Reason: 2035, Text: "not authorised"}
+	ErrPutInhibited     = &Error{Reason: 2051, Text: "puts are inhibited"}
 	ErrQueueFull        = &Error{Reason: 2053, Text: "the queue is full"}
 	ErrNoSpace          = &Error{Reason: 2056, Text: "no space on disk"}
 	ErrUnavailable      = &Error{Reason: 2059, Text: "the manager is not available"}

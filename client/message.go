@@ -34,6 +34,8 @@ type Message struct {
 	CorrelID    []byte // up to 255 bytes
 	ReplyTo     string // an address; the manager adds its own name if it has none
 	Properties  map[string]string
+	// Expiry, if not 0, is how long the message has left before it is deleted unread.
+	Expiry time.Duration
 
 	// Barge sets the rest, except on a message from a kernel queue, which has only
 	// a body and a type. A put ignores them.
@@ -69,7 +71,7 @@ func (m *Message) encodeInto(put *wire.Put) error {
 		return public(wire.Errorf(wire.BadMessage, "priority %d is not valid: use 0 to %d", m.Priority, wire.MaxPriority))
 	}
 	put.Address = clipAddress(put.Address)
-	put.Persistence = wire.Persistence(m.Persistence)
+	put.Persistence, put.Lifetime = wire.Persistence(m.Persistence), m.Expiry
 	put.Message = wire.Message{Body: m.Body, Type: cmp.Or(m.Type, 1), Priority: uint8(m.Priority), CorrelID: m.CorrelID, ReplyTo: m.ReplyTo}
 	for name, value := range m.Properties {
 		put.Message.Properties = append(put.Message.Properties, wire.Property{Name: name, Value: value})
@@ -85,7 +87,7 @@ func received(from *wire.Message, d *wire.Delivery) *Message {
 	m := &Message{
 		Body: from.Body, Type: from.Type, Priority: int(from.Priority), Persistence: NonPersistent, CorrelID: from.CorrelID, ReplyTo: from.ReplyTo,
 		ID: ID(from.ID), User: from.User, Origin: from.Origin, Backouts: int(d.Backouts),
-		Destination: from.Destination, tag: d.Tag, size: len(d.Message), fromKernel: d.FromKernel,
+		Expiry: d.Lifetime, Destination: from.Destination, tag: d.Tag, size: len(d.Message), fromKernel: d.FromKernel,
 	}
 	if from.PutTime != 0 {
 		m.PutTime = time.UnixMicro(from.PutTime)

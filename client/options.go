@@ -26,13 +26,25 @@ func newPut(address string, options []PutOption) *wire.Put {
 	return put
 }
 
-// A Selector narrows the messages that a get or a browse takes.
+// A Selector narrows the messages that a get or a browse takes. With several, a
+// message must match them all.
 type Selector struct{ apply func(*wire.Receive) }
 
 // OfType selects as msgrcv does: 0 takes any type, n only type n, and -n the
 // lowest type that is at most n.
 func OfType(n int64) Selector {
-	return Selector{func(request *wire.Receive) { request.Type = n }}
+	return Selector{func(request *wire.Receive) { request.Select.Type = n }}
+}
+
+// WithID selects the message with an id.
+func WithID(id ID) Selector {
+	return Selector{func(request *wire.Receive) { request.Select.ID = string(id[:]) }}
+}
+
+// WithCorrelID selects the messages with a correlation id. An empty one selects any.
+func WithCorrelID(id []byte) Selector {
+	// One byte more than any message has is enough to match none.
+	return Selector{func(request *wire.Receive) { request.Select.CorrelID = string(id[:min(len(id), wire.MaxCorrelID+1)]) }}
 }
 
 func newReceive(queue string, selectors []Selector) wire.Receive {

@@ -156,7 +156,7 @@ func (c *Conn) Browse(ctx context.Context, queue string, selectors ...Selector) 
 		call := c.open()
 		defer c.forget(call)
 		source := newReceive(queue, selectors)
-		page := wire.Browse{Request: call.request, Queue: source.Queue, Type: source.Type}
+		page := wire.Browse{Request: call.request, Queue: source.Queue, Select: source.Select}
 		for c.writer.Send(&page); ; {
 			a, err := call.next(ctx)
 			switch {

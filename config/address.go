@@ -35,7 +35,7 @@ type Address struct {
 // ParseAddress parses and checks text.
 func ParseAddress(text string) (Address, error) {
 	queue, manager, remote := strings.Cut(text, "@")
-	err := checkQueueName(queue)
+	err := CheckQueueName(queue)
 	if err == nil && remote {
 		err = CheckName(manager)
 	}
@@ -45,7 +45,8 @@ func ParseAddress(text string) (Address, error) {
 	return Address{queue, manager}, nil
 }
 
-func checkQueueName(name string) error {
+// CheckQueueName refuses what is not of the form [COLLECTION:]QUEUE.
+func CheckQueueName(name string) error {
 	if collection, queue, ok := strings.Cut(name, ":"); ok {
 		if err := CheckName(collection); err != nil {
 			return err

@@ -2,7 +2,8 @@
 // validator, and the reader of barge.toml.
 //
 // A field's json tag is also its key in the file and, with hyphens, its flag.
-// A field without a help tag cannot be set by users.
+// A field without a help tag cannot be set by users, and one with a for tag
+// belongs only to those types of queue.
 package config
 
 import (
@@ -64,6 +65,7 @@ const (
 	Local  QueueType = "local"
 	Remote QueueType = "remote"
 	Kernel QueueType = "kernel"
+	Alias  QueueType = "alias"
 )
 
 // Usage is what a local queue is for.
@@ -78,32 +80,39 @@ const (
 // Queue defines a queue.
 type Queue struct {
 	Name        string    `json:"name" help:"the queue's name"`
-	Type        QueueType `json:"type" help:"local, remote, or kernel for a System V queue"`
+	Type        QueueType `json:"type" help:"local, remote, alias, or kernel for a System V queue"`
 	Description string    `json:"description,omitempty" help:"a note for people"`
 	Persistent  bool      `json:"persistent" help:"whether messages are persistent unless the put says otherwise"`
+	InhibitPut  bool      `json:"inhibit_put,omitempty" help:"refuse puts, and pause channels that deliver here"`
+	InhibitGet  bool      `json:"inhibit_get,omitempty" for:"local,kernel,alias" help:"refuse gets; on a transmission queue, stop sending"`
 
-	Usage     Usage    `json:"usage" help:"normal, or transmission to feed a channel"`
-	MaxDepth  int64    `json:"max_depth" help:"the most messages that it holds; -1 for no limit"`
-	MaxLength Size     `json:"max_length" help:"the most bytes of body and properties in one message"`
-	WarnDepth int64    `json:"warn_depth,omitempty" help:"the depth at which status asks for attention"`
-	WarnAge   Duration `json:"warn_age,omitempty" help:"the age of the oldest message at which status asks for attention"`
+	Usage     Usage    `json:"usage" for:"local" help:"normal, or transmission to feed a channel"`
+	MaxDepth  int64    `json:"max_depth" for:"local,kernel" help:"the most messages that it holds; -1 for no limit"`
+	MaxLength Size     `json:"max_length" for:"local,kernel" help:"the most bytes of body and properties in one message"`
+	WarnDepth int64    `json:"warn_depth,omitempty" for:"local,kernel" help:"the depth at which status asks for attention"`
+	WarnAge   Duration `json:"warn_age,omitempty" for:"local,kernel" help:"the age of the oldest message at which status asks for attention"`
 
-	RemoteQueue       string `json:"remote_queue,omitempty" help:"the queue's name at the other manager"`
-	RemoteManager     string `json:"remote_manager,omitempty" help:"the other manager"`
-	TransmissionQueue string `json:"transmission_queue,omitempty" help:"the way there, if not the queue named after that manager"`
+	BackoutThreshold int64  `json:"backout_threshold,omitempty" for:"local" help:"the number of backouts at which a message is moved aside"`
+	BackoutQueue     string `json:"backout_queue,omitempty" for:"local" help:"where to, if not the dead-letter queue"`
 
-	Key           sysv.Key `json:"key,omitempty" help:"a kernel queue's key, if not one derived from its name"`
-	FtokPath      string   `json:"ftok_path,omitempty" help:"or the path that programs give to ftok"`
-	FtokID        FtokID   `json:"ftok_id,omitempty" help:"and the number or letter that they give with it"`
-	ID            *int64   `json:"id,omitempty" help:"or the id of an IPC_PRIVATE queue"`
-	Create        *bool    `json:"create,omitempty" help:"whether Barge makes the kernel queue (the default) or waits for a program to"`
-	Owner         string   `json:"owner,omitempty" help:"its owner; a queue that this user made may be adopted"`
-	Group         string   `json:"group,omitempty" help:"its group"`
-	Mode          Mode     `json:"mode,omitempty" help:"its permissions, such as 0660"`
-	Size          Size     `json:"size,omitempty" help:"how many bytes it holds, if not kernel.msgmnb"`
-	Forward       string   `json:"forward,omitempty" help:"the address to which whatever programs write is moved"`
-	ForwardTypes  []int64  `json:"forward_types,omitempty" help:"forward only these types"`
-	ForwardExcept int64    `json:"forward_except,omitempty" help:"or forward every type but this one"`
+	Target string `json:"target,omitempty" for:"alias" help:"the address that an alias stands for"`
+
+	RemoteQueue       string `json:"remote_queue,omitempty" for:"remote" help:"the queue's name at the other manager"`
+	RemoteManager     string `json:"remote_manager,omitempty" for:"remote" help:"the other manager"`
+	TransmissionQueue string `json:"transmission_queue,omitempty" for:"remote" help:"the way there, if not the queue named after that manager"`
+
+	Key           sysv.Key `json:"key,omitempty" for:"kernel" help:"a kernel queue's key, if not one derived from its name"`
+	FtokPath      string   `json:"ftok_path,omitempty" for:"kernel" help:"or the path that programs give to ftok"`
+	FtokID        FtokID   `json:"ftok_id,omitempty" for:"kernel" help:"and the number or letter that they give with it"`
+	ID            *int64   `json:"id,omitempty" for:"kernel" help:"or the id of an IPC_PRIVATE queue"`
+	Create        *bool    `json:"create,omitempty" for:"kernel" help:"whether Barge makes the kernel queue (the default) or waits for a program to"`
+	Owner         string   `json:"owner,omitempty" for:"kernel" help:"its owner; a queue that this user made may be adopted"`
+	Group         string   `json:"group,omitempty" for:"kernel" help:"its group"`
+	Mode          Mode     `json:"mode,omitempty" for:"kernel" help:"its permissions, such as 0660"`
+	Size          Size     `json:"size,omitempty" for:"kernel" help:"how many bytes it holds, if not kernel.msgmnb"`
+	Forward       string   `json:"forward,omitempty" for:"kernel" help:"the address to which whatever programs write is moved"`
+	ForwardTypes  []int64  `json:"forward_types,omitempty" for:"kernel" help:"forward only these types"`
+	ForwardExcept int64    `json:"forward_except,omitempty" for:"kernel" help:"or forward every type but this one"`
 
 	Source Source `json:"source"`
 }
@@ -115,6 +124,14 @@ func NewQueue(name string, source Source) Queue {
 
 // Holds reports whether the queue keeps messages at this manager.
 func (q Queue) Holds() bool { return q.Type == Local || q.Type == Kernel }
+
+// GoesTo returns the address to which the queue passes messages on, if it does.
+func (q Queue) GoesTo() string {
+	if q.Type == Remote {
+		return q.RemoteQueue + "@" + q.RemoteManager
+	}
+	return q.Target + q.Forward // no queue has both
+}
 
 // ChannelType is the direction in which a channel moves messages.
 type ChannelType string

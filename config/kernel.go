@@ -132,21 +132,6 @@ func (v *validator) kernelQueue(q Queue) {
 	v.refuse(q.ForwardExcept < 0, "forward_except", "must be 1 or more")
 }
 
-// kernelKeys names the keys that q sets and that only a kernel queue has.
-func (q Queue) kernelKeys() (keys []string) {
-	for key, set := range map[string]bool{
-		"key": q.Key != sysv.Private, "ftok_path": q.FtokPath != "", "ftok_id": q.FtokID != 0, "id": q.ID != nil, "create": q.Create != nil,
-		"owner": q.Owner != "", "group": q.Group != "", "mode": q.Mode != "", "size": q.Size != 0,
-		"forward": q.Forward != "", "forward_types": len(q.ForwardTypes) > 0, "forward_except": q.ForwardExcept != 0,
-	} {
-		if set {
-			keys = append(keys, key)
-		}
-	}
-	slices.Sort(keys)
-	return keys
-}
-
 func (v *validator) kernelReferences() {
 	c := v.catalog
 	located := map[Locator]string{}

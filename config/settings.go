@@ -25,6 +25,7 @@ type Key struct {
 	Name, Help   string
 	IsBool, List bool
 	field        int
+	queueTypes   []string // that have it; empty for all
 }
 
 // Keys lists the settings of a T.
@@ -34,8 +35,9 @@ func Keys[T Definition]() []Key {
 		if help := field.Tag.Get("help"); help != "" {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 			kind := field.Type.Kind()
+			queueTypes := strings.FieldsFunc(field.Tag.Get("for"), func(r rune) bool { return r == ',' })
 			isBool := kind == reflect.Bool || field.Type == reflect.TypeFor[*bool]()
-			keys = append(keys, Key{name, help, isBool, kind == reflect.Slice, field.Index[0]})
+			keys = append(keys, Key{name, help, isBool, kind == reflect.Slice, field.Index[0], queueTypes})
 		}
 	}
 	return keys

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -121,7 +123,7 @@ func (v *validator) each() {
 	c := v.catalog
 	v.kind, v.name = managerKind, ""
 	v.check("name", CheckName(c.Manager.Name))
-	v.optional("dead_letter_queue", c.Manager.DeadLetterQueue, CheckName)
+	v.optional("dead_letter_queue", c.Manager.DeadLetterQueue, CheckQueueName)
 	v.refuse(c.Manager.MaxDisk != 0 && c.Manager.MaxDisk < minDisk, "max_disk", "must be at least 64MiB, or 0 for no limit")
 	if n := len(c.Queues) + len(c.Grants); n > maxObjects {
 		v.check("queue", fmt.Errorf("there are %d queues and grants: define at most %d", n, maxObjects))
@@ -143,38 +145,56 @@ func checkAll[T object](v *validator, kind string, objects Objects[T], check fun
 }
 
 func (v *validator) queue(q Queue) {
-	v.check("name", CheckName(q.Name))
-	v.check("type", oneOf(q.Type, Local, Remote, Kernel))
+	v.check("name", CheckQueueName(q.Name))
+	v.check("type", oneOf(q.Type, Local, Remote, Alias, Kernel))
 	v.optional("description", q.Description, checkText)
-	switch q.Type {
-	case Kernel:
-		v.kernelQueue(q)
-		v.refuse(q.Usage == Transmission, "usage", "is only for a local queue")
-	case Local, Remote:
-		for _, key := range q.kernelKeys() {
-			v.refuse(true, key, `is only for a queue with type = "kernel"`)
-		}
-	}
+	v.keysFitType(q)
 	switch q.Type {
 	case Local, Kernel:
 		v.check("usage", oneOf(q.Usage, Normal, Transmission))
 		v.refuse(q.MaxDepth < NoLimit, "max_depth", "must be 0 or more, or -1 for no limit")
 		v.refuse(q.MaxLength > MaxLength, "max_length", "must be at most 4MiB")
 		v.refuse(q.WarnDepth < 0, "warn_depth", "must be 0 or more")
-		const remoteOnly = `is only for a queue with type = "remote"`
-		v.refuse(q.RemoteQueue != "", "remote_queue", remoteOnly)
-		v.refuse(q.RemoteManager != "", "remote_manager", remoteOnly)
-		v.refuse(q.TransmissionQueue != "", "transmission_queue", remoteOnly)
+		v.refuse(q.BackoutThreshold < 0 || q.BackoutThreshold > math.MaxUint16, "backout_threshold", "must be from 1 to 65535, or 0 for none")
+		v.optional("backout_queue", q.BackoutQueue, CheckQueueName)
+		if q.Type == Kernel {
+			v.kernelQueue(q)
+		}
 	case Remote:
-		v.check("remote_queue", checkQueueName(q.RemoteQueue))
+		v.check("remote_queue", CheckQueueName(q.RemoteQueue))
 		v.check("remote_manager", CheckName(q.RemoteManager))
 		v.optional("transmission_queue", q.TransmissionQueue, CheckName)
-		const localOnly = "is only for a local queue: a remote queue holds nothing, so set it on the transmission queue"
-		v.refuse(q.Usage != Normal, "usage", localOnly)
-		v.refuse(q.MaxDepth != NoLimit, "max_depth", localOnly)
-		v.refuse(q.MaxLength != MaxLength, "max_length", localOnly)
-		v.refuse(q.WarnDepth != 0, "warn_depth", localOnly)
-		v.refuse(q.WarnAge != 0, "warn_age", localOnly)
+	case Alias:
+		_, err := ParseAddress(q.Target)
+		v.check("target", err)
+	}
+}
+
+// keysFitType refuses a key that q's type would ignore.
+func (v *validator) keysFitType(q Queue) {
+	if oneOf(q.Type, Local, Remote, Alias, Kernel) != nil {
+		return
+	}
+	given, defaults := reflect.ValueOf(q), reflect.ValueOf(NewQueue(q.Name, q.Source))
+	for _, key := range queueKeys {
+		if len(key.queueTypes) > 0 && !slices.Contains(key.queueTypes, string(q.Type)) &&
+			!reflect.DeepEqual(given.Field(key.field).Interface(), defaults.Field(key.field).Interface()) {
+			v.check(key.Name, fmt.Errorf(`is only for a queue with type = "%s"`, strings.Join(key.queueTypes, `" or "`)))
+		}
+	}
+}
+
+var queueKeys = Keys[Queue]()
+
+// queueReferences checks the queues that q names.
+func (v *validator) queueReferences(q Queue) {
+	c := v.catalog
+	v.needQueue("transmission_queue", q.TransmissionQueue, Transmission)
+	v.needQueue("backout_queue", q.BackoutQueue, Normal)
+	v.refuse(q.BackoutThreshold > 0 && cmp.Or(q.BackoutQueue, c.Manager.DeadLetterQueue, q.Name) == q.Name,
+		"backout_queue", "must name another queue, for messages that reach backout_threshold")
+	if to, err := ParseAddress(q.Target); err == nil && cmp.Or(to.Manager, c.Manager.Name) == c.Manager.Name {
+		v.refuse(c.Queues[to.Queue].Type == Alias, "target", "is itself an alias: name the queue that that stands for")
 	}
 }
 
@@ -228,7 +248,7 @@ func (v *validator) references() {
 	c := v.catalog
 	v.kind, v.name = managerKind, ""
 	v.needQueue("dead_letter_queue", c.Manager.DeadLetterQueue, Normal)
-	checkAll(v, queueKind, c.Queues, func(q Queue) { v.needQueue("transmission_queue", q.TransmissionQueue, Transmission) })
+	checkAll(v, queueKind, c.Queues, v.queueReferences)
 
 	senders := map[string]string{} // by transmission queue
 	checkAll(v, channelKind, c.Channels, func(channel Channel) {
@@ -256,7 +276,7 @@ func (v *validator) references() {
 }
 
 func (v *validator) needQueue(key, name string, usage Usage) {
-	if CheckName(name) != nil {
+	if CheckQueueName(name) != nil {
 		return // unset, or reported already
 	}
 	q, defined := v.catalog.Queues[name]

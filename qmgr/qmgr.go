@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"sync"
 	"time"
@@ -44,13 +45,15 @@ type server struct {
 	// altering is held, before mu, for as long as the kernel queues are paused.
 	altering sync.Mutex
 
-	mu        sync.Mutex // taken through Lock and Unlock
-	engine    *engine.Engine
-	links     map[string]reportedLink // by channel
-	toWake    []*conn
-	syncTimer *time.Timer
-	syncArmed bool
-	idle      chan struct{} // set while quiescing; closed when no client is busy
+	mu          sync.Mutex // taken through Lock and Unlock
+	engine      *engine.Engine
+	links       map[string]reportedLink // by channel
+	toWake      []*conn
+	syncTimer   *time.Timer
+	syncArmed   bool
+	expiryTimer *time.Timer
+	expiryDue   time.Time     // when it fires; zero once it has
+	idle        chan struct{} // set while quiescing; closed when no client is busy
 }
 
 // Run recovers the store and serves until ctx ends or the store fails.
@@ -76,6 +79,7 @@ func run(ctx context.Context, child *control.Child) (err error) {
 		return err
 	}
 	s.log = s.engine.Log()
+	s.expiryTimer = time.AfterFunc(math.MaxInt64, s.expire)
 	s.syncTimer = time.AfterFunc(lazySync, s.syncLazily)
 	child.Log.Info().Int64("messages", s.engine.Health().Messages).Int64("took_ms", time.Since(started).Milliseconds()).Msg("opened the store")
 	if err := s.start(); err != nil {
@@ -215,10 +219,22 @@ func (s *server) Unlock() {
 		s.syncArmed = true
 		s.syncTimer.Reset(lazySync)
 	}
+	if next, ok := s.engine.NextExpiry(); ok && (s.expiryDue.IsZero() || next.Before(s.expiryDue)) {
+		wait := min(time.Until(next), time.Minute) // in case the clock is set forward
+		s.expiryDue = time.Now().Add(wait)
+		s.expiryTimer.Reset(wait)
+	}
 	if s.idle != nil && !s.engine.Busy() {
 		close(s.idle)
 		s.idle = nil
 	}
+}
+
+// expire has Unlock's Dispatch drop expired messages that nobody is reading.
+func (s *server) expire() {
+	s.Lock()
+	defer s.Unlock()
+	s.expiryDue = time.Time{}
 }
 
 func (s *server) syncLazily() {

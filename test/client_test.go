@@ -276,6 +276,16 @@ func TestCommitWithAnEndedContextDoesNothing(t *testing.T) {
 	require.Equal(t, 0, m.depth("Q"))
 }
 
+func TestMessagesExpireWithNobodyReading(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	m.barge("put", "Q", "later", "--expiry", "1h")
+	m.barge("put", "Q", "soon", "--expiry", "100ms")
+	m.awaitLog("messages have expired") // asking qmgr would itself make it look
+	require.Contains(t, m.barge("queue", "show", "Q", "--json"), `"expired": 1`)
+	require.Regexp(t, `"expiry_seconds":3\d\d\d.*"body":"later"}\n$`, m.barge("get", "Q", "--all", "--json"))
+}
+
 func TestPutWaitsForRoomInOrder(t *testing.T) {
 	t.Parallel()
 	m := startManager(t, oneQueue+"max_depth = 2\n")

@@ -432,6 +432,48 @@ func TestWithNoDeadLetterQueueTheMessageStaysWithTheSender(t *testing.T) {
 	require.Equal(t, []string{"waits"}, et.Bodies(w.to.Browse("QX")))
 }
 
+func TestExpiryCrossesAsTimeRemainingAndSparesWhatIsInDoubt(t *testing.T) {
+	w := newWorld(t, 1)
+	w.to.Now = w.to.Now.Add(24 * time.Hour) // its clock is wrong
+	put := func(body string) {
+		f := et.Put("Q@B", body)
+		f.Lifetime = time.Hour
+		require.NoError(t, w.from.Client(et.Admin).Ask(f))
+	}
+	put("crosses")
+	w.from.Now = w.from.Now.Add(20 * time.Minute)
+	w.deliver()
+	next, _ := w.to.NextExpiry()
+	require.Equal(t, 40*time.Minute, next.Sub(w.to.Now))
+
+	put("in doubt")
+	w.nextBatch(w.connect())
+	w.cut()
+	w.from.Now = w.from.Now.Add(2 * time.Hour)
+	w.from.Dispatch()
+	require.EqualValues(t, 1, w.sender().Backlog)
+	w.deliver()
+	require.Zero(t, w.sender().Backlog)
+	require.Equal(t, []string{"crosses"}, w.arrived())
+}
+
+func TestInhibitsAtEitherEndPauseTheChannelInOrder(t *testing.T) {
+	w := newWorld(t, 1)
+	w.from.Alter("B", func(q *config.Queue) { q.InhibitGet = true })
+	w.to.Alter("Q", func(q *config.Queue) { q.InhibitPut = true })
+	w.put("1", "2")
+	c := w.connect()
+	w.settle()
+	require.Zero(t, w.sender().InDoubt)
+
+	w.from.Alter("B", func(q *config.Queue) { q.InhibitGet = false })
+	w.settle()
+	_, paused := c.sender.link.Status()
+	require.Contains(t, paused, "puts to queue Q are inhibited")
+	w.to.Alter("Q", func(q *config.Queue) { q.InhibitPut = false })
+	require.Equal(t, []string{"1", "2"}, w.arrived())
+}
+
 func TestWrongPartnersAreRefused(t *testing.T) {
 	w := newWorld(t, 1)
 	sender, receiver := endOf(w.from), endOf(w.to)

@@ -32,7 +32,7 @@ func (a *app) browseCommand() *cobra.Command {
 
 func (a *app) browse(conn *client.Conn, queue string, limit int, o *readOptions) error {
 	dog, printed := a.watchdog(0), 0
-	next, stop := iter.Pull2(conn.Browse(dog.ctx, queue, client.OfType(o.mtype)))
+	next, stop := iter.Pull2(conn.Browse(dog.ctx, queue, o.selectors...))
 	defer stop()
 	for ; limit == 0 || printed < limit; printed++ {
 		var m *client.Message

@@ -87,7 +87,7 @@ func (g *getter) stream(interrupted context.Context, waiting bool) error {
 	if g.limit > 0 {
 		options.Limit = g.limit - g.taken
 	}
-	g.receiver = g.conn.Receive(g.queue, options, client.OfType(g.options.mtype))
+	g.receiver = g.conn.Receive(g.queue, options, g.options.selectors...)
 	before := g.taken
 	var err error
 	for err == nil {

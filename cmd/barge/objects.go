@@ -40,14 +40,14 @@ func queueTable(queues []admin.QueueStatus) table {
 		if q.Depth > 0 && q.Kernel == nil {
 			oldest = (time.Duration(q.OldestAgeSeconds) * time.Second).String()
 		}
-		if q.Type == config.Remote {
-			t.add(q.Name, kind, "-", "-", q.RemoteQueue+"@"+q.RemoteManager)
+		if !q.Holds() {
+			t.add(q.Name, kind, "-", "-", q.GoesTo())
 		} else {
 			depth := number(q.Depth)
 			if q.Kernel != nil && q.Kernel.Waiting > 0 {
 				depth += " (+" + number(q.Kernel.Waiting) + " waiting)"
 			}
-			t.add(q.Name, kind, depth, oldest, q.Forward)
+			t.add(q.Name, kind, depth, oldest, q.GoesTo())
 		}
 	}
 	return t

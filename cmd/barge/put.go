@@ -61,6 +61,7 @@ func (a *app) putCommand() *cobra.Command {
 	flags.BoolVar(&o.lines, "lines", false, "make a message of each line")
 	flags.BoolVar(&o.persistent, "persistent", false, "whether it outlives a restart; also --persistent=false (default: as the queue says)")
 	flags.DurationVar(&o.wait, "wait", 0, "how long each message may wait for room, if the queue or the disk is full")
+	flags.DurationVar(&o.message.Expiry, "expiry", 0, "how long until it is deleted unread")
 	flags.Int64Var(&o.message.Type, "type", 1, "the message's type, 1 or more")
 	flags.IntVar(&o.message.Priority, "priority", 0, "0 to 9; the higher are delivered first")
 	flags.StringVar(&o.correlID, "correl-id", "", "a correlation `id`")

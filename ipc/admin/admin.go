@@ -89,6 +89,8 @@ type QueueStatus struct {
 	Depth            int64 `json:"depth"`
 	Held             int64 `json:"held"`
 	OldestAgeSeconds int64 `json:"oldest_age_seconds"`
+	// Expired counts the messages that have expired since qmgr started.
+	Expired int64 `json:"expired"`
 	// Kernel is set for a kernel queue, whose Depth is the kernel's own count.
 	Kernel *KernelStatus `json:"kernel,omitempty"`
 }

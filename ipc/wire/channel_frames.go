@@ -92,6 +92,8 @@ type Batch struct {
 	Follows  Position // must be the receiver's last
 	First    Position
 	Messages [][]byte // each an encoded Message
+	// Now is the sender's clock, so that an expiry crosses as the time remaining.
+	Now int64
 }
 
 func (*Batch) kind() kind { return kindBatch }
@@ -101,6 +103,7 @@ func (f *Batch) Fields(c *codec.Codec) {
 	f.Follows.Fields(c)
 	f.First.Fields(c)
 	codec.List(c, &f.Messages, MaxBatch, (*codec.Codec).Bytes)
+	codec.Int(c, &f.Now)
 }
 
 // Confirm reports what the receiver has synced.

@@ -30,6 +30,8 @@ type Put struct {
 	Message     Message
 	// Wait is how long to wait for room. The connection's later frames wait too.
 	Wait time.Duration
+	// Lifetime, if not 0, is how long until the message expires.
+	Lifetime time.Duration
 }
 
 func (*Put) kind() kind { return kindPut }
@@ -43,6 +45,7 @@ func (f *Put) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Persistence)
 	c.Nested(&f.Message)
 	codec.Int(c, &f.Wait)
+	codec.Int(c, &f.Lifetime)
 }
 
 // Stored confirms a Put. Outside a transaction, a persistent message is synced.
@@ -59,6 +62,21 @@ func (f *Stored) Fields(c *codec.Codec) {
 	c.Array(f.ID[:])
 }
 
+// A Selection narrows a Receive or a Browse to the messages that match all of it.
+// Its zero fields match any.
+type Selection struct {
+	Type     int64 // as msgrcv reads it
+	ID       string
+	CorrelID string
+}
+
+// Fields implements codec.Value.
+func (s *Selection) Fields(c *codec.Codec) {
+	codec.Int(c, &s.Type)
+	c.String(&s.ID)
+	c.String(&s.CorrelID)
+}
+
 // Receive starts a stream of Deliveries, which a Done ends. Each message stays
 // on the queue, held for this caller, until a Settle or the stream's Close.
 type Receive struct {
@@ -70,7 +88,7 @@ type Receive struct {
 	Limit uint64
 	// NoWait ends the stream with NoMessage when the queue has none to give.
 	NoWait bool
-	Type   int64 // selects as msgrcv does
+	Select Selection
 	// MaxBody, if not 0, ends the stream with TooLong at a longer body, which stays.
 	MaxBody uint32
 	// ForTx says that the messages will be settled in a transaction.
@@ -87,7 +105,7 @@ func (f *Receive) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Bytes)
 	codec.Int(c, &f.Limit)
 	c.Bool(&f.NoWait)
-	codec.Int(c, &f.Type)
+	c.Nested(&f.Select)
 	codec.Int(c, &f.MaxBody)
 	c.Bool(&f.ForTx)
 }
@@ -103,6 +121,7 @@ type Delivery struct {
 	// go back at its tail. Such a stream starts with credit for one message, and
 	// should be given more only on demand.
 	FromKernel bool
+	Lifetime   time.Duration // what is left of it, or 0 if the message does not expire
 }
 
 func (*Delivery) kind() kind { return kindDelivery }
@@ -114,6 +133,7 @@ func (f *Delivery) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Backouts)
 	c.Bytes(&f.Message)
 	c.Bool(&f.FromKernel)
+	codec.Int(c, &f.Lifetime)
 }
 
 // Credit lets a Receive deliver more. It has no answer.
@@ -190,11 +210,11 @@ func (f *Flush) Fields(c *codec.Codec) { codec.Int(c, &f.Request) }
 // Browse asks for copies of the next few messages, and then a Done, which is
 // NoMessage at the end of the queue.
 type Browse struct {
-	Request uint64
-	Queue   string
-	After   uint64 // the last Delivery's tag, or 0 to start
-	// Type selects as msgrcv does. AfterType is the type of the last Delivery.
-	Type, AfterType int64
+	Request   uint64
+	Queue     string
+	After     uint64 // the last Delivery's tag, or 0 to start
+	AfterType int64  // the last Delivery's type
+	Select    Selection
 }
 
 func (*Browse) kind() kind { return kindBrowse }
@@ -204,8 +224,8 @@ func (f *Browse) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Request)
 	c.String(&f.Queue)
 	codec.Int(c, &f.After)
-	codec.Int(c, &f.Type)
 	codec.Int(c, &f.AfterType)
+	c.Nested(&f.Select)
 }
 
 // Command carries a request of package admin. Items and a Done answer it.

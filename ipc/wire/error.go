@@ -11,6 +11,7 @@ type Reason uint32
 // The reasons. A released number keeps its meaning.
 const (
 	ConnectionBroken Reason = 2009
+	GetInhibited     Reason = 2016
 	TooManyHandles   Reason = 2017
 	TxTooLarge       Reason = 2024
 	TooManyConns     Reason = 2025
@@ -19,6 +20,7 @@ const (
 	NotAuthorised    Reason = 2035
 	InUse            Reason = 2042
 	WrongQueueType   Reason = 2045
+	PutInhibited     Reason = 2051
 	QueueFull        Reason = 2053
 	NotEmpty         Reason = 2055
 	NoSpace          Reason = 2056
@@ -29,6 +31,7 @@ const (
 	AlreadyExists    Reason = 2100
 	BadName          Reason = 2152
 	Quiescing        Reason = 2161
+	BackedOut        Reason = 2362
 
 	OutcomeUnknown Reason = 9001
 	BadDefinition  Reason = 9002

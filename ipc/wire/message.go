@@ -43,6 +43,9 @@ type Message struct {
 	DeadReason Reason
 	DeadText   string
 	DeadTime   int64
+
+	// Expiry, if not 0, is a time like PutTime, by the clock of the manager that has the message.
+	Expiry int64
 }
 
 // A Property is a named text on a message.
@@ -69,6 +72,7 @@ func (m *Message) Fields(c *codec.Codec) {
 	codec.Int(c, &m.DeadReason)
 	c.String(&m.DeadText)
 	codec.Int(c, &m.DeadTime)
+	codec.Int(c, &m.Expiry)
 }
 
 // Length is what counts against a queue's max_length: body and properties.

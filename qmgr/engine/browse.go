@@ -14,7 +14,8 @@ const (
 )
 
 func (s *Session) browse(f *wire.Browse) {
-	q, err := s.source(f.Queue, config.Browse)
+	s.e.expire()
+	q, err := s.source(f.Queue, config.Browse, f.Select)
 	switch {
 	case err != nil:
 		s.done(f.Request, err)
@@ -32,7 +33,7 @@ func (s *Session) sendPage(q *queue, f *wire.Browse) error {
 		if !ok {
 			return s.e.log.Err()
 		}
-		s.send(q, wire.Delivery{Request: f.Request, Tag: uint64(r), Backouts: m.backouts, Message: content})
+		s.send(q, wire.Delivery{Request: f.Request, Tag: uint64(r), Backouts: m.backouts, Message: content, Lifetime: s.e.lifetime(&m)})
 		if messages, bytes = messages+1, bytes+len(content); messages == browseMessages || bytes >= browseBytes || s.peer.Congested() {
 			return nil
 		}
@@ -40,13 +41,13 @@ func (s *Session) sendPage(q *queue, f *wire.Browse) error {
 	return errNoMessage(f.Queue)
 }
 
-// browsable yields the messages after f's cursor. A selection by type sees only
+// browsable yields the messages after f's cursor. A selection sees only
 // those that nobody holds.
 func (e *Engine) browsable(q *queue, f *wire.Browse) iter.Seq2[rank, entry] {
 	from := rank(f.After) + 1
 	return func(yield func(rank, entry) bool) {
-		if f.Type != 0 {
-			for p := range e.selected(q, f.Type, typeKey{f.AfterType, from}) {
+		if f.Select != (wire.Selection{}) {
+			for p := range e.selected(q, f.Select, f.AfterType, from) {
 				if !yield(rankOf(p.priority, p.seq), *e.entryAt(p)) {
 					return
 				}

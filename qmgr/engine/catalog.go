@@ -140,17 +140,21 @@ func (e *Engine) setLimits(c *config.Catalog, size int) {
 func (s *Session) recheck() {
 	clear(s.routes)
 	for _, st := range s.sortedStreams() {
-		if q, err := s.fetchSource(st.name, st.mtype); err != nil {
+		if q, err := s.source(st.name, config.Fetch, st.selection); err != nil {
 			st.end(err)
-		} else if st.fromKernel != (q.def.Type == config.Kernel) {
+		} else if q != st.queue || st.fromKernel != (q.def.Type == config.Kernel) {
 			st.end(wire.Errorf(wire.Replaced, "queue %s has been redefined: receive from it again", st.name))
 		}
+		st.enlist()
 	}
 	if s.channel != nil && !reflect.DeepEqual(*s.channel, s.e.catalog.Channels[s.channel.Name]) {
 		s.fail(wire.Errorf(wire.Replaced, "channel %s has been redefined at %s", s.channel.Name, s.e.catalog.Manager.Name))
 	}
-	if in, ok := s.link.(*inbound); ok {
-		in.blockedOn = nil
+	switch link := s.link.(type) {
+	case *inbound:
+		link.blockedOn = nil
+	case *outbound:
+		s.e.stir(link.queue) // gets may be allowed again
 	}
 }
 

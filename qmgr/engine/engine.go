@@ -17,6 +17,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/btree"
 	"github.com/rs/zerolog"
 
 	"github.com/bargemq/barge/config"
@@ -46,16 +47,18 @@ type Engine struct {
 	sequences map[sequenceID]*sequence
 	lastQueue queueID
 	lastSeq   uint64
+	expiresAt map[uint64]int64 // by seq; an entry has no room for it
+	expiring  *btree.BTreeG[expiry]
 
-	sequenceByKey map[sequenceKey]*sequence
-	lastSequence  sequenceID
-	catalogSize   int
-	revision      store.Index
-	idPrefix      [16]byte // of the messages put in this run
-	memory        memory
-	sessions      list.List // of *Session
-	quiescing     bool
-	deadLetterLog zerolog.Logger
+	sequenceByKey            map[sequenceKey]*sequence
+	lastSequence             sequenceID
+	catalogSize              int
+	revision                 store.Index
+	idPrefix                 [16]byte // of the messages put in this run
+	memory                   memory
+	sessions                 list.List // of *Session
+	quiescing                bool
+	deadLetterLog, expiryLog zerolog.Logger
 
 	// The commit being built.
 	ops      []byte
@@ -80,6 +83,8 @@ func Open(fs store.FS, env Env) (*Engine, error) {
 		env: env, catalog: config.NewCatalog(),
 		queues: map[string]*queue{}, queueByID: map[queueID]*queue{},
 		sequences: map[sequenceID]*sequence{}, sequenceByKey: map[sequenceKey]*sequence{},
+		expiresAt: map[uint64]int64{}, expiring: newExpiries(),
+		expiryLog:     env.Logger.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
 		deadLetterLog: env.Logger.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}),
 	}
 	if _, err := io.ReadFull(env.Random, e.idPrefix[:]); err != nil {
@@ -141,11 +146,12 @@ func (e *Engine) commit() (index store.Index) {
 // Dispatch moves messages to whoever can now take them. Leaving this until a
 // group of calls has ended makes channels' batches larger.
 func (e *Engine) Dispatch() {
-	for e.eased && len(e.paused)+len(e.pausedForwards) > 0 || len(e.stirred) > 0 {
+	for e.expire(); e.eased && len(e.paused)+len(e.pausedForwards) > 0 || len(e.stirred) > 0; {
 		if e.eased {
 			e.eased = false
 			e.retryPaused()
 			e.wakeForwarders()
+			e.expire()
 		}
 		for _, q := range e.stirred { // serving stirs no queue
 			q.stirred = false

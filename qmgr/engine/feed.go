@@ -36,6 +36,10 @@ func (e *Engine) inFeedingOrder(p place) place {
 	m, _ := l.remove(p.seq)
 	e.leave(q, p.priority, &m)
 	m.seq = e.lastSeq + 1
+	if at, expires := e.expiresAt[p.seq]; expires {
+		delete(e.expiresAt, p.seq)
+		e.expiresAt[m.seq] = at
+	}
 	e.insert(q, p.priority, m)
 	return place{q.id, p.priority, m.seq}
 }

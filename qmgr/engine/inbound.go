@@ -16,6 +16,7 @@ type inbound struct {
 	seq             *sequence
 	sender          wire.StoreID
 	received, taken uint64 // in units of wire.Cost
+	skew            int64  // our clock less the sender's, in microseconds
 
 	// While the channel is paused, what has come waits here, in order.
 	waiting   []*wire.Batch
@@ -55,6 +56,7 @@ func (in *inbound) handle(f wire.Frame) error {
 		}
 		in.received += wire.Cost(content)
 	}
+	in.skew = in.session.e.env.Now().UnixMicro() - b.Now
 	if len(in.waiting) == 0 {
 		if err := in.take(b); err != nil || len(b.Messages) == 0 {
 			return err
@@ -116,6 +118,9 @@ func (in *inbound) deliver(m *wire.Message) error {
 		m.Origin = in.seq.key.partner // the one claim that can be checked
 	}
 	m.Hops = min(m.Hops, maxHops) + 1
+	if m.Expiry != 0 {
+		m.Expiry = max(m.Expiry+in.skew, 1)
+	}
 	destination := m.Destination
 	p, err := in.stage(m)
 	return e.publishOrDeadLetter(p, err, m, destination)

@@ -114,7 +114,7 @@ func (st *stream) takeFromKernel() {
 	case !s.e.memory.fits(0):
 		st.end(errNoMemory)
 	default:
-		st.stopTaking = kernel.Take(st.mtype, st.maxBody, !st.noWait, func(m sysv.Message, err error) {
+		st.stopTaking = kernel.Take(st.selection.Type, st.maxBody, !st.noWait, func(m sysv.Message, err error) {
 			switch st.stopTaking = nil; {
 			case err != nil:
 				st.end(err)
@@ -162,7 +162,7 @@ func (s *Session) browseKernel(q *queue, f wire.Browse) {
 		return
 	}
 	s.browsing++
-	q.kernel.Browse(f.Type, f.After, func(messages []sysv.Message, next uint64, err error) {
+	q.kernel.Browse(f.Select.Type, f.After, func(messages []sysv.Message, next uint64, err error) {
 		s.browsing--
 		for _, m := range messages {
 			s.e.encoded = s.e.codec.Append(s.e.encoded[:0], &wire.Message{Body: m.Data(), Type: m.Type()})

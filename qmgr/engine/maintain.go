@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
@@ -82,7 +83,7 @@ func (e *Engine) snapshotRest() (before, after []op, err error) {
 func (e *Engine) checkpoint(lock sync.Locker) error {
 	lock.Lock()
 	w := snapshotWriter{checkpoint: e.log.BeginCheckpoint()}
-	parts := e.snapshotIndex()
+	parts, expiresAt := e.snapshotIndex(), maps.Clone(e.expiresAt)
 	before, after, err := e.snapshotRest()
 	lock.Unlock()
 	if err != nil {
@@ -94,7 +95,7 @@ func (e *Engine) checkpoint(lock sync.Locker) error {
 	for _, part := range parts {
 		for _, m := range part.entries {
 			if m.logged() {
-				put = opPut{part.place(m), m}
+				put = opPut{part.place(m), m, expiresAt[m.seq]}
 				w.add(&put)
 			}
 		}

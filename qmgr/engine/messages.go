@@ -65,6 +65,9 @@ func (e *Engine) keep(q *queue, message *wire.Message) place {
 	} else {
 		m.pos = e.memory.store(e.encoded)
 	}
+	if message.Expiry != 0 && message.DeadReason == 0 { // a dead letter waits for someone to see it
+		e.expiresAt[m.seq] = message.Expiry
+	}
 	priority := message.Priority
 	if q.kernel != nil {
 		priority = 0 // the kernel knows none
@@ -76,7 +79,7 @@ func (e *Engine) keep(q *queue, message *wire.Message) place {
 // mustWait reports whether a refusal would end by itself when room is made.
 func mustWait(err error) bool {
 	switch wire.ReasonOf(err) {
-	case wire.QueueFull, wire.NoSpace, wire.NoMemory, wire.KernelAbsent:
+	case wire.QueueFull, wire.NoSpace, wire.NoMemory, wire.KernelAbsent, wire.PutInhibited:
 		return true
 	default:
 		return false
@@ -114,7 +117,7 @@ func (e *Engine) publish(p place) {
 		e.filled = append(e.filled, q)
 	}
 	if m.persistent {
-		e.op.put = opPut{p, *m}
+		e.op.put = opPut{p, *m, e.expiresAt[m.seq]}
 		e.note(&e.op.put)
 	}
 }
@@ -134,10 +137,15 @@ func (e *Engine) giveBack(p place, seen bool) {
 	if !seen {
 		return
 	}
+	q := e.queueByID[p.queue]
+	poison := q.lastChance(m)
 	if backout := (&opBackout{p}); m.persistent {
 		e.do(backout)
 	} else {
 		_ = backout.apply(e) // the entry is in hand
+	}
+	if poison {
+		e.moveAside(q, p)
 	}
 }
 
@@ -146,6 +154,13 @@ func (e *Engine) stageDeadLetter(message *wire.Message, cause error) (place, err
 	q := e.queues[e.catalog.Manager.DeadLetterQueue]
 	if q == nil {
 		return place{}, wire.Errorf(wire.UnknownObject, "manager %s has no dead_letter_queue", e.catalog.Manager.Name)
+	}
+	return e.stageDeadLetterOn(q, message, cause)
+}
+
+func (e *Engine) stageDeadLetterOn(q *queue, message *wire.Message, cause error) (place, error) {
+	if err := putAllowed(q.def); err != nil {
+		return place{}, err
 	}
 	message.MarkDead(cause, e.env.Now().UnixMicro())
 	p, err := e.stage(q, message)

@@ -173,7 +173,8 @@ func (o *opQueue) apply(e *Engine) error {
 // opPut adds a message whose content is a blob earlier in the log.
 type opPut struct {
 	place
-	entry entry
+	entry  entry
+	expiry int64
 }
 
 func (*opPut) kind() opKind { return kindPut }
@@ -185,6 +186,7 @@ func (o *opPut) Fields(c *codec.Codec) {
 	codec.Int(c, &o.entry.arrived)
 	codec.Int(c, &o.entry.backouts)
 	codec.Int(c, &o.entry.shortType)
+	codec.Int(c, &o.expiry)
 }
 
 func (o *opPut) apply(e *Engine) error {
@@ -193,6 +195,9 @@ func (o *opPut) apply(e *Engine) error {
 		return errInconsistent
 	}
 	o.entry.seq, o.entry.state, o.entry.persistent = o.seq, available, true
+	if o.expiry != 0 {
+		e.expiresAt[o.seq] = o.expiry
+	}
 	e.insert(q, o.priority, o.entry)
 	return nil
 }

@@ -87,7 +87,8 @@ func (out *outbound) hasWindow() bool { return out.sent-out.taken < wire.Window 
 // send offers batches while the window allows.
 func (out *outbound) send() {
 	s, seq, b := out.session, out.seq, &out.batch
-	for out.hasWindow() && out.queue.count[available] > 0 {
+	for out.hasWindow() && out.queue.count[available] > 0 && !out.queue.def.InhibitGet {
+		b.Now = s.e.env.Now().UnixMicro()
 		if b.Follows = seq.last; len(seq.doubt) > 0 {
 			b.Follows = wire.Position{Number: seq.doubtFrom.Number + uint64(len(seq.doubt)) - 1, Connection: out.connection}
 		}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"encoding/binary"
+	"time"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
@@ -46,7 +47,7 @@ func (s *Session) store(f *wire.Put) error {
 	if err != nil {
 		return err
 	}
-	if err := s.stamp(&f.Message, route, f.Persistence); err != nil {
+	if err := s.stamp(&f.Message, route, f.Persistence, f.Lifetime); err != nil {
 		return err
 	}
 	if q := route.queue; q.kernel != nil && f.Tx == 0 && !f.Message.Persistent {
@@ -74,8 +75,11 @@ func (s *Session) store(f *wire.Put) error {
 }
 
 // stamp keeps what a producer may say of a message, and fills in the rest.
-func (s *Session) stamp(m *wire.Message, route route, persistence wire.Persistence) error {
+func (s *Session) stamp(m *wire.Message, route route, persistence wire.Persistence, lifetime time.Duration) error {
 	e := s.e
+	if lifetime < 0 {
+		return wire.Errorf(wire.BadMessage, "an expiry of %s is not valid: use a positive time, or 0 for none", lifetime)
+	}
 	if persistence > wire.NonPersistent {
 		return wire.Errorf(wire.BadMessage, "persistence %d is unknown", persistence)
 	}
@@ -84,7 +88,9 @@ func (s *Session) stamp(m *wire.Message, route route, persistence wire.Persisten
 		Persistent: persistence == wire.Persistent || persistence == wire.AsQueue && route.persistent,
 		User:       s.caller.User, Destination: route.destination,
 	}
-	e.originate(m)
+	if e.originate(m); lifetime > 0 {
+		m.Expiry = m.PutTime + lifetime.Microseconds()
+	}
 	if m.ReplyTo != "" {
 		replyTo, err := config.ParseAddress(m.ReplyTo)
 		if err != nil {

@@ -27,7 +27,8 @@ type queue struct {
 	impatient []*stream // those of them that will not wait
 	outbound  *outbound
 	stirred   bool
-	byType    *typeIndex // nil until someone selects by type
+	indexes   [fieldCount]*index // each nil until someone selects by it
+	expired   int64
 
 	kernel    KernelQueue // nil for a local queue
 	feeding   bool        // the feeder has messages that it has yet to send
@@ -111,15 +112,29 @@ func (e *Engine) enter(q *queue, priority uint8, m *entry) {
 		return
 	}
 	l := &q.lanes[priority]
-	if l.cursor = min(l.cursor, m.seq); q.byType != nil {
-		q.byType.ReplaceOrInsert(e.typeKey(priority, m))
+	l.cursor = min(l.cursor, m.seq)
+	for f, index := range &q.indexes {
+		if index != nil {
+			index.ReplaceOrInsert(e.indexKey(field(f), priority, m))
+		}
+	}
+	if at, expires := e.expiresAt[m.seq]; expires {
+		e.expiring.ReplaceOrInsert(expiry{at, place{q.id, priority, m.seq}})
 	}
 	e.stir(q)
 }
 
 func (e *Engine) leave(q *queue, priority uint8, m *entry) {
-	if q.count[m.state]--; m.state == available && q.byType != nil {
-		q.byType.Delete(e.typeKey(priority, m))
+	if q.count[m.state]--; m.state != available {
+		return
+	}
+	for f, index := range &q.indexes {
+		if index != nil {
+			index.Delete(e.indexKey(field(f), priority, m))
+		}
+	}
+	if at, expires := e.expiresAt[m.seq]; expires {
+		e.expiring.Delete(expiry{at, place{q.id, priority, m.seq}})
 	}
 }
 
@@ -133,6 +148,7 @@ func (e *Engine) drop(p place) (m entry, ok bool) {
 		return m, false
 	}
 	e.leave(q, p.priority, &m)
+	delete(e.expiresAt, m.seq)
 	e.eased = true
 	switch {
 	case !m.persistent:

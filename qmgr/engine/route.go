@@ -79,11 +79,14 @@ func (s *Session) route(text string) (route, error) {
 }
 
 func (e *Engine) resolve(address config.Address, c Caller) (r route, err error) {
-	def, isRemote := e.catalog.Queues[address.Queue]
-	isRemote = isRemote && address.Manager == "" && def.Type == config.Remote
+	// named is the definitions on the way: an alias, a remote queue, and the queue itself.
+	var named []config.Queue
+	if alias, target, ok := e.aliasAt(address); ok {
+		named, address = append(named, alias), target
+	}
 	way := address.Manager
-	if isRemote {
-		address = config.Address{Queue: def.RemoteQueue, Manager: def.RemoteManager}
+	if def := e.catalog.Queues[address.Queue]; def.Type == config.Remote && e.isHere(address) {
+		named, address = append(named, def), config.Address{Queue: def.RemoteQueue, Manager: def.RemoteManager}
 		way = cmp.Or(def.TransmissionQueue, def.RemoteManager)
 	}
 
@@ -99,36 +102,66 @@ func (e *Engine) resolve(address config.Address, c Caller) (r route, err error) 
 			"`barge channel define NAME --type sender --partner %[2]s --address HOST:PORT`", e.catalog.Manager.Name, address.Manager)
 	}
 
-	if r.persistent = r.queue.def.Persistent; isRemote {
-		r.persistent = def.Persistent
+	named = append(named, r.queue.def)
+	r.persistent = named[0].Persistent
+	for _, def := range named {
+		err = cmp.Or(err, putAllowed(def))
 	}
-	return r, nil
+	return r, err
+}
+
+func (e *Engine) isHere(a config.Address) bool {
+	return a.Manager == "" || a.Manager == e.catalog.Manager.Name
+}
+
+func (e *Engine) aliasAt(a config.Address) (alias config.Queue, target config.Address, ok bool) {
+	if alias = e.catalog.Queues[a.Queue]; alias.Type != config.Alias || !e.isHere(a) {
+		return alias, target, false
+	}
+	target, _ = config.ParseAddress(alias.Target) // it has been validated
+	return alias, target, true
+}
+
+func putAllowed(def config.Queue) error {
+	if def.InhibitPut {
+		return wire.Errorf(wire.PutInhibited, "puts to queue %s are inhibited: allow them with `barge queue alter %[1]s --inhibit-put=false`", def.Name)
+	}
+	return nil
 }
 
 // source authorises and resolves a get or a browse.
-func (s *Session) source(text string, privilege config.Privilege) (*queue, error) {
+func (s *Session) source(text string, privilege config.Privilege, selection wire.Selection) (*queue, error) {
 	address, err := s.permitted(text, privilege)
 	if err != nil {
 		return nil, err
 	}
-	if address.Manager != "" {
+	named, target, isAlias := s.e.aliasAt(address)
+	if isAlias {
+		address = target
+	}
+	if !s.e.isHere(address) {
 		return nil, wire.Errorf(wire.WrongQueueType, "%s is at another manager: read it there", address)
 	}
 	q, err := s.e.localQueue(address.Queue, s.caller)
-	if err == nil && q.def.Usage == config.Transmission && !s.caller.Admin {
+	switch {
+	case err != nil:
+		return nil, err
+	case q.def.Usage == config.Transmission && !s.caller.Admin:
 		return nil, wire.Errorf(wire.NotAuthorised, "%s is a transmission queue, which only an administrator may read", address)
-	}
-	return q, err
-}
-
-// fetchSource is source for a get that selects by type.
-func (s *Session) fetchSource(text string, mtype int64) (*queue, error) {
-	q, err := s.source(text, config.Fetch)
-	if err == nil && q.def.ForwardsAnyOf(mtype) {
+	case q.def.Type == config.Kernel && (selection.ID != "" || selection.CorrelID != ""):
+		return nil, wire.Errorf(wire.WrongQueueType, "%s is a kernel queue, whose messages have no ids: select by type", address)
+	case privilege != config.Fetch:
+		return q, nil
+	case q.def.ForwardsAnyOf(selection.Type):
 		return nil, wire.Errorf(wire.InUse, "queue %s forwards those messages to %s, and Barge must be their only reader: get them there, or select another type",
 			q.def.Name, q.def.Forward)
 	}
-	return q, err
+	for _, def := range []config.Queue{named, q.def} {
+		if def.InhibitGet {
+			return nil, wire.Errorf(wire.GetInhibited, "gets from queue %s are inhibited: allow them with `barge queue alter %[1]s --inhibit-get=false`", def.Name)
+		}
+	}
+	return q, nil
 }
 
 func (e *Engine) localQueue(name string, c Caller) (*queue, error) {
@@ -136,8 +169,7 @@ func (e *Engine) localQueue(name string, c Caller) (*queue, error) {
 		return q, nil
 	}
 	if def, ok := e.catalog.Queues[name]; ok {
-		return nil, wire.Errorf(wire.WrongQueueType, "%s is a remote queue, and holds nothing here: its messages go to %s@%s",
-			name, def.RemoteQueue, def.RemoteManager)
+		return nil, wire.Errorf(wire.WrongQueueType, "queue %s holds nothing itself: its messages go to %s", name, def.GoesTo())
 	}
 	if !c.Admin {
 		return nil, unknown(e, "queue", name, config.Objects[config.Queue]{})
@@ -147,7 +179,7 @@ func (e *Engine) localQueue(name string, c Caller) (*queue, error) {
 
 // unknown returns the error for a name that is not among the known.
 func unknown[T config.Queue | config.Channel](e *Engine, kind, name string, known map[string]T) error {
-	if err := config.CheckName(name); err != nil {
+	if err := config.CheckQueueName(name); err != nil {
 		return wire.Errorf(wire.UnknownObject, "%s has no such %s: %v", e.catalog.Manager.Name, kind, err)
 	}
 	advice := fmt.Sprintf("define it with `barge %s define %s`", kind, name)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"hash/maphash"
 	"iter"
 	"math"
 
@@ -11,14 +12,26 @@ import (
 	"github.com/bargemq/barge/ipc/wire"
 )
 
-// A typeIndex orders a queue's available messages as a selection by type takes
-// them: by type, then by priority, then by age.
-type typeIndex = btree.BTreeG[typeKey]
+// An index orders a queue's available messages by one of their fields, and then
+// in order of delivery.
+type index = btree.BTreeG[indexKey]
 
-type typeKey struct {
-	mtype int64
+type indexKey struct {
+	value int64 // a type, or a hash
 	rank  rank
 }
+
+// A field is what an index is of.
+type field int
+
+const (
+	byType field = iota
+	byID
+	byCorrelID
+	fieldCount
+)
+
+const btreeDegree = 32
 
 // A rank is a message's order within its queue: how many priorities lie above
 // its own, then its seq. It is also the cursor of a browse.
@@ -41,11 +54,21 @@ func shortType(mtype int64) uint32 {
 	return uint32(mtype)
 }
 
-func (e *Engine) typeKey(priority uint8, m *entry) typeKey {
-	key := typeKey{int64(m.shortType), rankOf(priority, m.seq)}
-	if key.mtype == 0 {
-		content, _ := e.content(m) // if it cannot be read, qmgr is stopping
-		key.mtype = e.peek(content).Type
+var hashSeed = maphash.MakeSeed()
+
+func (e *Engine) indexKey(f field, priority uint8, m *entry) indexKey {
+	key := indexKey{int64(m.shortType), rankOf(priority, m.seq)}
+	if f == byType && m.shortType != 0 {
+		return key
+	}
+	content, _ := e.content(m) // if it cannot be read, qmgr is stopping
+	switch message := e.peek(content); f {
+	case byID:
+		key.value = int64(maphash.Bytes(hashSeed, message.ID[:]))
+	case byCorrelID:
+		key.value = int64(maphash.Bytes(hashSeed, message.CorrelID))
+	default:
+		key.value = message.Type
 	}
 	return key
 }
@@ -57,41 +80,57 @@ func (e *Engine) peek(content []byte) *wire.Message {
 	return &message
 }
 
-// typeIndexOf builds the index when it is first needed, so that queues that are
-// never selected from do not pay for it.
-func (e *Engine) typeIndexOf(q *queue) *typeIndex {
-	if q.byType == nil {
-		const degree = 32
-		q.byType = btree.NewG(degree, func(a, b typeKey) bool {
-			return cmp.Or(cmp.Compare(a.mtype, b.mtype), cmp.Compare(a.rank, b.rank)) < 0
+// indexOf builds an index when it is first needed, so that queues that are never
+// selected from do not pay for it.
+func (e *Engine) indexOf(q *queue, f field) *index {
+	if q.indexes[f] == nil {
+		q.indexes[f] = btree.NewG(btreeDegree, func(a, b indexKey) bool {
+			return cmp.Or(cmp.Compare(a.value, b.value), cmp.Compare(a.rank, b.rank)) < 0
 		})
 		for priority := range q.lanes {
 			for m := range q.lanes[priority].from(0) {
 				if m.state == available {
-					q.byType.ReplaceOrInsert(e.typeKey(uint8(priority), &m))
+					q.indexes[f].ReplaceOrInsert(e.indexKey(f, uint8(priority), &m))
 				}
 			}
 		}
 	}
-	return q.byType
+	return q.indexes[f]
 }
 
-// selected yields in turn what gets of a type, which is not 0, would take.
-func (e *Engine) selected(q *queue, mtype int64, from typeKey) iter.Seq[place] {
+// selected yields in turn what gets with a selection, which is not empty, would
+// take. It starts from a rank, among the messages of a type.
+func (e *Engine) selected(q *queue, s wire.Selection, fromType int64, from rank) iter.Seq[place] {
+	types := sysv.Selector{Type: s.Type}
 	return func(yield func(place) bool) {
-		from.mtype = max(from.mtype, mtype)
-		e.typeIndexOf(q).AscendGreaterOrEqual(from, func(key typeKey) bool {
-			return sysv.Selector{Type: mtype}.Matches(key.mtype) && yield(key.rank.on(q))
+		if s.ID == "" && s.CorrelID == "" {
+			e.indexOf(q, byType).AscendGreaterOrEqual(indexKey{max(fromType, s.Type), from}, func(key indexKey) bool {
+				return types.Matches(key.value) && yield(key.rank.on(q))
+			})
+			return
+		}
+		f, hash := byID, int64(maphash.String(hashSeed, cmp.Or(s.ID, s.CorrelID)))
+		if s.ID == "" {
+			f = byCorrelID
+		}
+		e.indexOf(q, f).AscendGreaterOrEqual(indexKey{hash, from}, func(key indexKey) bool {
+			if key.value != hash {
+				return false
+			}
+			content, _ := e.content(e.entryAt(key.rank.on(q)))
+			m := e.peek(content)
+			matches := types.Matches(m.Type) && (s.ID == "" || s.ID == string(m.ID[:])) && (s.CorrelID == "" || s.CorrelID == string(m.CorrelID))
+			return !matches || yield(key.rank.on(q))
 		})
 	}
 }
 
-// next returns the message that a get of a type would take, or nil.
-func (e *Engine) next(q *queue, mtype int64) (place, *entry) {
-	if mtype == 0 {
+// next returns the message that a get would take, or nil.
+func (e *Engine) next(q *queue, s wire.Selection) (place, *entry) {
+	if s == (wire.Selection{}) {
 		return q.next()
 	}
-	for p := range e.selected(q, mtype, typeKey{}) {
+	for p := range e.selected(q, s, 0, 0) {
 		return p, e.entryAt(p)
 	}
 	return place{}, nil

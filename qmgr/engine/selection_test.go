@@ -20,9 +20,13 @@ func putType(mtype int64, body string) *wire.Put {
 }
 
 // getType takes one message, or with keep backs it out again.
-func getType(t testing.TB, c *et.Conn, mtype int64, keep bool) (bodies []string) {
+func getType(t testing.TB, c *et.Conn, mtype int64, keep bool) []string {
+	return getSelected(t, c, wire.Selection{Type: mtype}, keep)
+}
+
+func getSelected(t testing.TB, c *et.Conn, selection wire.Selection, keep bool) []string {
 	stream := c.Request()
-	require.NoError(t, c.Do(&wire.Receive{Request: stream, Queue: "Q", Messages: 1, Bytes: 1, Limit: 1, NoWait: true, Type: mtype}))
+	require.NoError(t, c.Do(&wire.Receive{Request: stream, Queue: "Q", Messages: 1, Bytes: 1, Limit: 1, NoWait: true, Select: selection}))
 	messages, _ := c.Messages()
 	for _, m := range messages {
 		require.NoError(t, c.Do(&wire.Settle{Stream: stream, Tag: m.Tag, Backout: keep}))
@@ -62,8 +66,8 @@ func TestSelectionAgreesWithTheKernel(t *testing.T) {
 func TestWaitingStreamsEachGetTheirOwnType(t *testing.T) {
 	m := et.New(t, "QM", 1, "Q")
 	sevens, low := m.Client(et.Admin), m.Client(et.Admin)
-	require.NoError(t, sevens.Do(&wire.Receive{Request: 1, Queue: "Q", Messages: 9, Bytes: 9999, Type: 7}))
-	require.NoError(t, low.Do(&wire.Receive{Request: 1, Queue: "Q", Messages: 9, Bytes: 9999, Type: -2}))
+	require.NoError(t, sevens.Do(&wire.Receive{Request: 1, Queue: "Q", Messages: 9, Bytes: 9999, Select: wire.Selection{Type: 7}}))
+	require.NoError(t, low.Do(&wire.Receive{Request: 1, Queue: "Q", Messages: 9, Bytes: 9999, Select: wire.Selection{Type: -2}}))
 	for _, mtype := range []int64{2, 5, 7, 1, 7} {
 		require.NoError(t, m.Client(et.Admin).Ask(putType(mtype, fmt.Sprint(mtype))))
 	}
@@ -84,7 +88,7 @@ func TestBrowseByTypeRunsAcrossPages(t *testing.T) {
 		require.NoError(t, c.Ask(putType(int64(mtype+1), fmt.Sprint(n))))
 	}
 	var got []et.Message
-	for page, err := (&wire.Browse{Request: 1, Queue: "Q", Type: -2}), error(nil); err == nil; {
+	for page, err := (&wire.Browse{Request: 1, Queue: "Q", Select: wire.Selection{Type: -2}}), error(nil); err == nil; {
 		require.NoError(t, c.Do(page))
 		var messages []et.Message
 		messages, err = c.Messages()
@@ -94,24 +98,53 @@ func TestBrowseByTypeRunsAcrossPages(t *testing.T) {
 	require.Equal(t, append(want[0], want[1]...), et.Bodies(got))
 }
 
-// BenchmarkSelection puts and gets one message behind many of other types.
+func TestSelectionByIDs(t *testing.T) {
+	m := et.New(t, "QM", 1, "Q")
+	c := m.Client(et.Admin)
+	var ids []string
+	put := func(body, correlID string, mtype int64, priority uint8) {
+		f := putType(mtype, body)
+		f.Message.CorrelID, f.Message.Priority = []byte(correlID), priority
+		require.NoError(t, c.Do(f))
+		ids = append(ids, string(c.Next().(*wire.Stored).ID[:]))
+	}
+	put("a", "x", 1, 0)
+	put("b", "", 1, 0)
+	require.Equal(t, []string{"b"}, getSelected(t, c, wire.Selection{ID: ids[1]}, true))
+	require.Equal(t, []string{"a"}, getSelected(t, c, wire.Selection{CorrelID: "x"}, true))
+	put("c", "x", 2, 0) // after the indexes were built
+	put("d", "x", 1, 5)
+	require.Empty(t, getSelected(t, c, wire.Selection{ID: ids[1], CorrelID: "x"}, false))
+	require.Equal(t, []string{"c"}, getSelected(t, c, wire.Selection{CorrelID: "x", Type: 2}, false))
+	require.Empty(t, getSelected(t, c, wire.Selection{ID: ids[2]}, false))
+
+	m.PowerCut()
+	c = m.Client(et.Admin)
+	for _, want := range [][]string{{"d"}, {"a"}, nil} {
+		require.Equal(t, want, getSelected(t, c, wire.Selection{CorrelID: "x"}, false))
+	}
+}
+
+// BenchmarkSelection puts and gets one message behind many that are not selected.
 func BenchmarkSelection(b *testing.B) {
 	for _, depth := range []int64{1000, 1_000_000} {
-		b.Run(fmt.Sprint(depth), func(b *testing.B) {
-			c := et.New(b, "QM", 1, "Q").Client(et.Admin)
-			put := func(mtype int64) {
-				f := putType(mtype, "")
-				f.Persistence = wire.NonPersistent
-				require.NoError(b, c.Ask(f))
-			}
-			for n := range depth {
-				put(2 + n%1000)
-			}
-			getType(b, c, 1, false) // which builds the index
-			for b.Loop() {
-				put(1)
-				require.Len(b, getType(b, c, -1, false), 1)
-			}
-		})
+		c := et.New(b, "QM", 1, "Q").Client(et.Admin)
+		put := func(mtype int64, correlID string) {
+			f := putType(mtype, "")
+			f.Persistence, f.Message.CorrelID = wire.NonPersistent, []byte(correlID)
+			require.NoError(b, c.Ask(f))
+		}
+		for n := range depth {
+			put(2+n%1000, fmt.Sprint(n))
+		}
+		for i, selection := range []wire.Selection{{Type: -1}, {CorrelID: "wanted"}} {
+			b.Run(fmt.Sprint([]string{"type", "correl-id"}[i], "/", depth), func(b *testing.B) {
+				getSelected(b, c, selection, false) // which builds the index
+				for b.Loop() {
+					put(1, "wanted")
+					require.Len(b, getSelected(b, c, selection, false), 1)
+				}
+			})
+		}
 	}
 }

@@ -29,6 +29,7 @@ func (e *Engine) queueStatus(def config.Queue) admin.QueueStatus {
 	status := admin.QueueStatus{Queue: def}
 	if q := e.queues[def.Name]; q != nil {
 		status.Depth, status.Held = q.depth(), q.depth()-q.count[available]
+		status.Expired = q.expired
 		if arrived, ok := q.oldest(); ok {
 			status.OldestAgeSeconds = max(0, e.env.Now().Unix()-int64(arrived))
 		}
@@ -98,6 +99,8 @@ func (e *Engine) Health() admin.ManagerHealth {
 			attend("the dead-letter queue holds %s: see why with `barge browse %s --all --json`", admin.Messages(q.Depth), q.Name)
 		case q.Usage == config.Transmission && !served[q.Name]:
 			attend("transmission queue %s holds %d messages and no channel serves it: define a sender channel", q.Name, q.Depth)
+		case q.Usage == config.Transmission && q.InhibitGet:
+			attend("transmission queue %s is not being sent, as its gets are inhibited: run `barge queue alter %[1]s --inhibit-get=false`", q.Name)
 		case e.queues[q.Name].full():
 			attend("queue %s is full at %d messages: take some off it, or raise its max_depth", q.Name, q.Depth)
 		case q.WarnDepth > 0 && q.Depth >= q.WarnDepth:

@@ -6,26 +6,28 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
 // A stream is a client's Receive. It lasts until the client closes it, so that
 // messages can be settled after it has ended.
 type stream struct {
-	session *Session
-	request uint64
-	name    string // of the queue, as the client gave it
-	queue   *queue
-	limit   uint64
-	noWait  bool
-	mtype   int64
-	maxBody int
+	session   *Session
+	request   uint64
+	name      string // of the queue, as the client gave it
+	queue     *queue
+	limit     uint64
+	noWait    bool
+	selection wire.Selection
+	maxBody   int
 
 	messages, bytes int64 // credit
 	delivered       uint64
 	holds           map[uint64]place // by tag
 	turn            *list.Element    // in queue.waiting
 	ended           bool
+	alone           bool // the last delivery was on its last chance
 
 	fromKernel bool
 	stopTaking func() // set while a message is being taken from the kernel
@@ -37,7 +39,7 @@ func (s *Session) receive(f *wire.Receive) error {
 	if s.streams[f.Request] != nil {
 		return wire.Errorf(wire.ProtocolError, "stream %d is open already", f.Request)
 	}
-	q, err := s.fetchSource(f.Queue, f.Type)
+	q, err := s.source(f.Queue, config.Fetch, f.Select)
 	switch {
 	case err != nil:
 	case s.e.quiescing:
@@ -54,7 +56,7 @@ func (s *Session) receive(f *wire.Receive) error {
 	st := &stream{
 		session: s, request: f.Request, name: f.Queue, queue: q, limit: f.Limit, noWait: f.NoWait,
 		messages: int64(f.Messages), bytes: int64(f.Bytes), holds: map[uint64]place{},
-		mtype: f.Type, maxBody: int(cmp.Or(f.MaxBody, wire.MaxBody)), fromKernel: q.kernel != nil,
+		selection: f.Select, maxBody: int(cmp.Or(f.MaxBody, wire.MaxBody)), fromKernel: q.kernel != nil,
 	}
 	if st.fromKernel {
 		st.messages = min(st.messages, 1)
@@ -129,12 +131,12 @@ func errNoMessage(queue string) error { return wire.Errorf(wire.NoMessage, "no m
 func (e *Engine) serveStreams(q *queue) {
 	for turn := q.waiting.Front(); turn != nil && q.count[available] > 0; {
 		st, next := turn.Value.(*stream), turn.Next()
-		p, m := e.next(q, st.mtype)
+		p, m := e.next(q, st.selection)
 		switch {
-		case m == nil: // none of its type, so it keeps its turn
+		case m == nil: // none that it selects, so it keeps its turn
 		case st.session.unsettled >= MaxUnsettled:
 			st.end(errTooManyUnsettled)
-		case st.session.peer.Congested():
+		case st.session.peer.Congested() || st.mustSettleFirst(m):
 			st.withdraw()
 		default:
 			if st.deliver(p, m); st.hasCredit() {
@@ -170,9 +172,9 @@ func (st *stream) deliver(p place, m *entry) {
 	st.delivered++
 	st.messages--
 	st.bytes -= int64(len(content))
-	st.holds[st.delivered] = p
+	st.holds[st.delivered], st.alone = p, st.queue.lastChance(m)
 	s.unsettled++
-	s.send(st.queue, wire.Delivery{Request: st.request, Tag: st.delivered, Backouts: m.backouts, Message: content, FromKernel: st.fromKernel})
+	s.send(st.queue, wire.Delivery{Request: st.request, Tag: st.delivered, Backouts: m.backouts, Message: content, FromKernel: st.fromKernel, Lifetime: s.e.lifetime(m)})
 	if s.e.setState(p, m, held); st.delivered == st.limit {
 		st.end(st.errNoMessage())
 	}
@@ -210,7 +212,9 @@ func (s *Session) settle(f *wire.Settle) error {
 		s.e.remove(p)
 		s.unsettled--
 	}
-	st.release(f.Tag)
+	if st.release(f.Tag); len(st.holds) == 0 {
+		st.enlist() // in case it had to settle first
+	}
 	s.commit()
 	return nil
 }

@@ -1,0 +1,43 @@
+package engine
+
+import (
+	"cmp"
+
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// lastChance reports whether one more backout would move m aside.
+func (q *queue) lastChance(m *entry) bool {
+	return q.def.BackoutThreshold > 0 && int64(m.backouts)+1 >= q.def.BackoutThreshold
+}
+
+// mustSettleFirst keeps a message on its last chance apart from all others. A
+// consumer that dies backs out all that it had fetched ahead, and only the message
+// that kills it should pay.
+func (st *stream) mustSettleFirst(m *entry) bool {
+	return len(st.holds) > 0 && (st.alone || st.queue.lastChance(m))
+}
+
+// moveAside moves a message that has reached its queue's threshold to the backout
+// queue or else the dead-letter queue. If neither takes it, it stays.
+func (e *Engine) moveAside(q *queue, p place) {
+	var message wire.Message
+	if e.load(p, &message) != nil {
+		return // qmgr is stopping
+	}
+	cause := wire.Errorf(wire.BackedOut, "the message reached the backout_threshold of queue %s, which is %d", q.def.Name, q.def.BackoutThreshold)
+	message.Destination = cmp.Or(message.Destination, q.def.Name)
+	var err error
+	for _, name := range []string{q.def.BackoutQueue, e.catalog.Manager.DeadLetterQueue} {
+		if name == "" || name == q.def.Name {
+			continue
+		}
+		var staged place
+		if staged, err = e.stageDeadLetterOn(e.queues[name], &message, cause); err == nil {
+			e.publish(staged)
+			e.remove(p)
+			return
+		}
+	}
+	e.deadLetterLog.Error().Str("queue", q.def.Name).Hex("id", message.ID[:]).Err(err).Msg("cannot move aside a message that keeps being backed out")
+}
