@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -72,6 +73,7 @@ func (q *queue) flushSlots() (room int, err error) {
 	if err := q.set.engine.Log().Sync(after); err != nil {
 		return 0, err
 	}
+	runtime.Gosched() // whoever else waited for that sync has the message to pass on
 	if stored {
 		q.witness.reset(next)
 	}
