@@ -23,11 +23,12 @@ type call struct {
 	taken   int
 }
 
-// An answer is a Stored, a Delivery or a Done.
+// An answer is a Stored, a Delivery, an OnDemand or a Done.
 type answer struct {
-	id      ID
-	message *Message
-	err     error
+	id       ID
+	message  *Message
+	onDemand bool
+	err      error
 }
 
 func (c *Conn) open() *call {
@@ -129,6 +130,8 @@ func (c *Conn) route(reader *wire.Reader) error {
 				return err
 			}
 			request, a.message = f.Request, received(&decoded, f)
+		case *wire.OnDemand:
+			request, a.onDemand = f.Request, true
 		case *wire.Done:
 			if request, a.err = f.Request, public(f.Err()); request == 0 && a.err != nil {
 				return a.err

@@ -37,7 +37,7 @@ type Receiver struct {
 	seen            uint64 // the last tag that Next returned
 	messages, bytes int    // returned by Next, and not yet made up with credit
 	waiting         int    // callers of Next
-	onDemand        bool
+	fromKernel      bool
 	settlement      wire.Settle
 	ended           error
 	closed          bool
@@ -68,11 +68,14 @@ func (r *Receiver) Next(ctx context.Context) (*Message, error) {
 		return nil, err
 	}
 	r.mu.Lock()
-	if r.waiting++; r.onDemand && r.messages > 0 && !r.closed {
+	if r.waiting++; r.fromKernel && r.messages > 0 && !r.closed {
 		r.grant()
 	}
 	r.mu.Unlock()
 	a, err := r.call.next(ctx)
+	for ; a.onDemand; a, err = r.call.next(ctx) {
+		r.demand()
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.waiting--; err != nil {
@@ -89,10 +92,18 @@ func (r *Receiver) Next(ctx context.Context) (*Message, error) {
 	m.holder, r.seen = r, max(r.seen, m.tag)
 	r.messages, r.bytes = r.messages+1, r.bytes+m.size
 	// Nothing is fetched ahead from a kernel queue, which cannot take it back in order.
-	if r.onDemand = m.fromKernel; r.onDemand && r.waiting > 0 || !r.onDemand && (2*r.messages >= r.prefetch || 2*r.bytes >= prefetchBytes) {
+	if r.fromKernel = m.fromKernel; r.fromKernel && r.waiting > 0 || !r.fromKernel && (2*r.messages >= r.prefetch || 2*r.bytes >= prefetchBytes) {
 		r.grant()
 	}
 	return m, nil
+}
+
+func (r *Receiver) demand() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.closed {
+		r.call.conn.writer.Send(&wire.Credit{Stream: r.call.request, Demand: true})
+	}
 }
 
 func (r *Receiver) grant() {

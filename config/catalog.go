@@ -28,6 +28,16 @@ func (c *Catalog) Clone() *Catalog {
 	return &Catalog{c.Manager, maps.Clone(c.Queues), maps.Clone(c.Channels), maps.Clone(c.Listeners), maps.Clone(c.Grants)}
 }
 
+func (c *Catalog) isHere(a Address) bool { return a.Manager == "" || a.Manager == c.Manager.Name }
+
+// unalias returns the target if a names an alias, and otherwise a.
+func (c *Catalog) unalias(a Address) Address {
+	if q := c.Queues[a.Queue]; q.Type == Alias && c.isHere(a) {
+		a, _ = ParseAddress(q.Target) // a bad one is reported at the alias
+	}
+	return a
+}
+
 // Len returns the number of objects.
 func (c *Catalog) Len() int {
 	return len(c.Queues) + len(c.Channels) + len(c.Listeners) + len(c.Grants)

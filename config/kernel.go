@@ -146,7 +146,7 @@ func (v *validator) kernelReferences() {
 		v.refuse(len(located) > maxKernelQueues, "type", fmt.Sprintf("a manager may have at most %d kernel queues", maxKernelQueues))
 
 		to, err := ParseAddress(q.Forward)
-		if err != nil || to.Manager != "" && to.Manager != c.Manager.Name {
+		if to = c.unalias(to); err != nil || !c.isHere(to) {
 			return
 		}
 		switch target, defined := c.Queues[to.Queue]; {

@@ -191,9 +191,13 @@ func (v *validator) queueReferences(q Queue) {
 	c := v.catalog
 	v.needQueue("transmission_queue", q.TransmissionQueue, Transmission)
 	v.needQueue("backout_queue", q.BackoutQueue, Normal)
-	v.refuse(q.BackoutThreshold > 0 && cmp.Or(q.BackoutQueue, c.Manager.DeadLetterQueue, q.Name) == q.Name,
-		"backout_queue", "must name another queue, for messages that reach backout_threshold")
-	if to, err := ParseAddress(q.Target); err == nil && cmp.Or(to.Manager, c.Manager.Name) == c.Manager.Name {
+	for at, steps := q, 0; at.BackoutThreshold > 0 && steps < len(c.Queues); steps++ {
+		if at = c.Queues[cmp.Or(at.BackoutQueue, c.Manager.DeadLetterQueue, at.Name)]; at.Name == q.Name {
+			v.refuse(true, "backout_queue", "must name another queue, and one that does not send its own backouts here")
+			break
+		}
+	}
+	if to, err := ParseAddress(q.Target); err == nil && c.isHere(to) {
 		v.refuse(c.Queues[to.Queue].Type == Alias, "target", "is itself an alias: name the queue that that stands for")
 	}
 }
@@ -301,7 +305,11 @@ func (c *Catalog) Warnings() []string {
 		}
 	}
 	for _, q := range c.Queues.Sorted() {
-		if to, _ := ParseAddress(q.Forward); to.Manager != "" && to.Manager != c.Manager.Name && c.Queues[to.Manager].Usage != Transmission {
+		if to := c.unalias(Address{Queue: q.Name}); q.Type == Alias && c.isHere(to) && c.Queues[to.Queue].Name == "" {
+			warnings = append(warnings, fmt.Sprintf("queue %s is an alias of %s, which is not defined: define it", q.Name, to.Queue))
+		}
+		to, _ := ParseAddress(q.Forward)
+		if to = c.unalias(to); !c.isHere(to) && c.Queues[to.Manager].Usage != Transmission {
 			warnings = append(warnings, fmt.Sprintf("queue %s has no way to reach %s, so its messages will stay in the kernel: "+
 				"add a sender [[channel]] with that partner", q.Name, to.Manager))
 		}

@@ -286,6 +286,23 @@ func TestMessagesExpireWithNobodyReading(t *testing.T) {
 	require.Regexp(t, `"expiry_seconds":3\d\d\d.*"body":"later"}\n$`, m.barge("get", "Q", "--all", "--json"))
 }
 
+func TestOnlyAMessageThatWasAskedForIsMovedAside(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue+"backout_threshold = 1\n")
+	m.barge("put", "Q", "--lines", "1\n2\n3\n4")
+	ctx, conn := patient(t), m.dial()
+	r := conn.Receive("Q", client.ReceiveOptions{})
+	first, err := r.Next(ctx)
+	require.NoError(t, err)
+	_, err = r.Next(ctx)
+	require.NoError(t, errors.Join(err, r.Ack(first), r.Flush(ctx), conn.Close()))
+	require.Equal(t, "2", m.barge("get", "SYSTEM.DEAD.LETTER.QUEUE", "--wait", "2m"))
+	require.Equal(t, "34", m.barge("get", "Q", "--all"))
+
+	m.barge("queue", "alter", "Q", "--inhibit-put")
+	run(t, m.Command("put", "Q", "x", "--wait", "1h")).requireFailure(t, 1, "are inhibited")
+}
+
 func TestPutWaitsForRoomInOrder(t *testing.T) {
 	t.Parallel()
 	m := startManager(t, oneQueue+"max_depth = 2\n")

@@ -543,6 +543,25 @@ func TestOrdinaryUsersManagerKnowsWhatItMayNotDo(t *testing.T) {
 	barge("ipcrm", "-Q", info.Key.String(), "--dry-run").requireFailure(t, 1, "only its owner root")
 }
 
+func TestMessageExpiresWhileWaitingToBeFed(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, withKernelQueue("size = 1\npersistent = true"))
+	m.barge("put", "K", "1")
+	m.barge("put", "K", "--lines", "x\ny", "--expiry", "200ms")
+	m.barge("put", "K", "2")
+	m.awaitQueue("K", func(q admin.QueueStatus) bool { return q.Expired == 2 })
+	m.program("K").expect(0, "1", "2")
+}
+
+func TestInhibitedGetsPauseForwarding(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, withKernelQueue("forward = 'Q'\ninhibit_get = true"))
+	m.program("K").send(1, "waits")
+	m.awaitQueue("K", func(q admin.QueueStatus) bool { return strings.Contains(q.Kernel.Problem, "are inhibited") })
+	m.barge("queue", "alter", "K", "--inhibit-get=false")
+	require.Equal(t, "waits", m.barge("get", "Q", "--wait", "2m"))
+}
+
 func setLimit(t *testing.T, name string, value int) {
 	if err := os.WriteFile("/proc/sys/kernel/"+name, fmt.Append(nil, value), 0); err != nil {
 		lacks(t, fmt.Sprint("to set limits in its own namespace: ", err))

@@ -136,10 +136,20 @@ func (f *Delivery) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Lifetime)
 }
 
+// OnDemand says that a Receive's next message will not be sent ahead of need. A
+// Receive with a Limit of 1 is a demand already.
+type OnDemand struct{ Request uint64 }
+
+func (*OnDemand) kind() kind { return kindOnDemand }
+
+// Fields implements codec.Value.
+func (f *OnDemand) Fields(c *codec.Codec) { codec.Int(c, &f.Request) }
+
 // Credit lets a Receive deliver more. It has no answer.
 type Credit struct {
 	Stream          uint64
 	Messages, Bytes uint32
+	Demand          bool // answers OnDemand: a program has taken all before, and is waiting
 }
 
 func (*Credit) kind() kind { return kindCredit }
@@ -149,6 +159,7 @@ func (f *Credit) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Stream)
 	codec.Int(c, &f.Messages)
 	codec.Int(c, &f.Bytes)
+	c.Bool(&f.Demand)
 }
 
 // Settle removes a delivered message, or backs it out. It has no answer: a

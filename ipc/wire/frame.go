@@ -48,6 +48,7 @@ const (
 	kindBrowse   kind = 19
 	kindCommand  kind = 20
 	kindItem     kind = 21
+	kindOnDemand kind = 22
 
 	kindAttach    kind = 40
 	kindOpen      kind = 41
@@ -74,6 +75,7 @@ var newFrame = [...]func() Frame{
 	kindBrowse:    func() Frame { return new(Browse) },
 	kindCommand:   func() Frame { return new(Command) },
 	kindItem:      func() Frame { return new(Item) },
+	kindOnDemand:  func() Frame { return new(OnDemand) },
 	kindAttach:    func() Frame { return new(Attach) },
 	kindOpen:      func() Frame { return new(Open) },
 	kindOpened:    func() Frame { return new(Opened) },

@@ -11,11 +11,13 @@ func (q *queue) lastChance(m *entry) bool {
 	return q.def.BackoutThreshold > 0 && int64(m.backouts)+1 >= q.def.BackoutThreshold
 }
 
-// mustSettleFirst keeps a message on its last chance apart from all others. A
-// consumer that dies backs out all that it had fetched ahead, and only the message
-// that kills it should pay.
-func (st *stream) mustSettleFirst(m *entry) bool {
-	return len(st.holds) > 0 && (st.alone || st.queue.lastChance(m))
+// awaitDemand keeps a message on its last chance from being fetched ahead. A
+// consumer that dies backs out all that it was sent, and only a message that it
+// asked for should pay.
+func (st *stream) awaitDemand() {
+	st.withdraw()
+	st.toldOnDemand = true
+	st.session.peer.Send(&wire.OnDemand{Request: st.request}, 0)
 }
 
 // moveAside moves a message that has reached its queue's threshold to the backout

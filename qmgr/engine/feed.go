@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"time"
+
 	"github.com/bargemq/barge/ipc/sysv"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/store"
@@ -24,6 +26,7 @@ type Feeding struct {
 	ID         wire.MessageID
 	Persistent bool
 	Message    sysv.Message
+	Expiry     time.Time // zero if it has none
 }
 
 // inFeedingOrder moves a transaction's put to the tail of a kernel queue, past
@@ -53,7 +56,11 @@ func (b Bridge) read(m *entry) (Feeding, bool) {
 		return Feeding{}, false
 	}
 	message := b.e.peek(content)
-	return Feeding{m.seq, message.ID, m.persistent, sysv.NewMessage(message.Type, message.Body)}, true
+	feeding := Feeding{Seq: m.seq, ID: message.ID, Persistent: m.persistent, Message: sysv.NewMessage(message.Type, message.Body)}
+	if at, expires := b.e.expiresAt[m.seq]; expires {
+		feeding.Expiry = time.UnixMicro(at)
+	}
+	return feeding, true
 }
 
 func (b Bridge) hold(p place, m *entry) (Feeding, bool) {
@@ -114,6 +121,12 @@ func (b Bridge) Forget(seqs ...uint64) {
 		b.e.remove(b.place(seq))
 	}
 	b.e.commit()
+}
+
+// Expire deletes a held message whose time came before it could be sent.
+func (b Bridge) Expire(seq uint64) {
+	b.q.expired++
+	b.Forget(seq)
 }
 
 // Reject dead-letters a held message that the kernel will no longer take.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/bargemq/barge/config"
@@ -30,7 +31,7 @@ func (e *Engine) forwardRoute(q *queue) (route, error) {
 // destination would take now. After an error it will wake the forwarder.
 func (b Bridge) Room(want, bytes int) (int, error) {
 	r, err := b.e.forwardRoute(b.q)
-	switch {
+	switch err = cmp.Or(getAllowed(b.q.def), err); {
 	case err != nil:
 		b.pause(nil)
 	case r.queue.full():

@@ -76,7 +76,7 @@ func (e *Engine) keep(q *queue, message *wire.Message) place {
 	return place{q.id, priority, m.seq}
 }
 
-// mustWait reports whether a refusal would end by itself when room is made.
+// mustWait reports whether a refusal is one that a channel or a forwarder waits out.
 func mustWait(err error) bool {
 	switch wire.ReasonOf(err) {
 	case wire.QueueFull, wire.NoSpace, wire.NoMemory, wire.KernelAbsent, wire.PutInhibited:

@@ -17,7 +17,7 @@ func (s *Session) put(f *wire.Put) error {
 		s.peer.Send(&s.stored, after)
 		return nil
 	}
-	if f.Wait > 0 && mustWait(err) {
+	if f.Wait > 0 && mustWait(err) && wire.ReasonOf(err) != wire.PutInhibited {
 		return ErrNoRoomYet
 	}
 	s.done(f.Request, err)

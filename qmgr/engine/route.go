@@ -156,12 +156,14 @@ func (s *Session) source(text string, privilege config.Privilege, selection wire
 		return nil, wire.Errorf(wire.InUse, "queue %s forwards those messages to %s, and Barge must be their only reader: get them there, or select another type",
 			q.def.Name, q.def.Forward)
 	}
-	for _, def := range []config.Queue{named, q.def} {
-		if def.InhibitGet {
-			return nil, wire.Errorf(wire.GetInhibited, "gets from queue %s are inhibited: allow them with `barge queue alter %[1]s --inhibit-get=false`", def.Name)
-		}
+	return q, cmp.Or(getAllowed(named), getAllowed(q.def))
+}
+
+func getAllowed(def config.Queue) error {
+	if def.InhibitGet {
+		return wire.Errorf(wire.GetInhibited, "gets from queue %s are inhibited: allow them with `barge queue alter %[1]s --inhibit-get=false`", def.Name)
 	}
-	return q, nil
+	return nil
 }
 
 func (e *Engine) localQueue(name string, c Caller) (*queue, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/engine"
 	et "github.com/bargemq/barge/qmgr/engine/enginetest"
@@ -118,11 +119,15 @@ func TestPoisonIsMovedAsideAndTakesNoOtherWithIt(t *testing.T) {
 			c := m.Client(et.Admin)
 			require.NoError(t, c.Do(receive("Q")))
 			for alive := true; alive && c.Pending() > 0; {
-				fetched, _ := c.Messages()
-				for _, message := range fetched {
-					if alive = alive && string(message.Body) != "poison"; alive {
+				switch f := c.Next().(type) {
+				case *wire.OnDemand:
+					require.NoError(t, c.Do(&wire.Credit{Stream: 1, Demand: true}))
+				case *wire.Delivery:
+					var message wire.Message
+					require.NoError(t, new(codec.Codec).Decode(f.Message, &message))
+					if alive = string(message.Body) != "poison"; alive {
 						processed = append(processed, string(message.Body))
-						require.NoError(t, c.Do(&wire.Settle{Stream: 1, Tag: message.Tag}))
+						require.NoError(t, c.Do(&wire.Settle{Stream: 1, Tag: f.Tag}))
 					}
 				}
 			}

@@ -22,12 +22,12 @@ type stream struct {
 	selection wire.Selection
 	maxBody   int
 
-	messages, bytes int64 // credit
-	delivered       uint64
-	holds           map[uint64]place // by tag
-	turn            *list.Element    // in queue.waiting
-	ended           bool
-	alone           bool // the last delivery was on its last chance
+	messages, bytes        int64 // credit
+	delivered              uint64
+	holds                  map[uint64]place // by tag
+	turn                   *list.Element    // in queue.waiting
+	ended                  bool
+	demanded, toldOnDemand bool
 
 	fromKernel bool
 	stopTaking func() // set while a message is being taken from the kernel
@@ -56,7 +56,7 @@ func (s *Session) receive(f *wire.Receive) error {
 	st := &stream{
 		session: s, request: f.Request, name: f.Queue, queue: q, limit: f.Limit, noWait: f.NoWait,
 		messages: int64(f.Messages), bytes: int64(f.Bytes), holds: map[uint64]place{},
-		selection: f.Select, maxBody: int(cmp.Or(f.MaxBody, wire.MaxBody)), fromKernel: q.kernel != nil,
+		selection: f.Select, demanded: f.Limit == 1, maxBody: int(cmp.Or(f.MaxBody, wire.MaxBody)), fromKernel: q.kernel != nil,
 	}
 	if st.fromKernel {
 		st.messages = min(st.messages, 1)
@@ -73,6 +73,9 @@ func (s *Session) credit(f *wire.Credit) error {
 	}
 	st.messages += int64(f.Messages)
 	st.bytes += int64(f.Bytes)
+	if f.Demand {
+		st.demanded, st.toldOnDemand = true, false
+	}
 	st.enlist()
 	return nil
 }
@@ -88,7 +91,7 @@ func (st *stream) hasCredit() bool { return !st.ended && st.messages > 0 && st.b
 
 // enlist has the stream wait its turn, if it can take a message.
 func (st *stream) enlist() {
-	if st.turn != nil || !st.hasCredit() {
+	if st.turn != nil || st.toldOnDemand || !st.hasCredit() {
 		return
 	}
 	q := st.queue
@@ -136,8 +139,10 @@ func (e *Engine) serveStreams(q *queue) {
 		case m == nil: // none that it selects, so it keeps its turn
 		case st.session.unsettled >= MaxUnsettled:
 			st.end(errTooManyUnsettled)
-		case st.session.peer.Congested() || st.mustSettleFirst(m):
+		case st.session.peer.Congested():
 			st.withdraw()
+		case q.lastChance(m) && !st.demanded:
+			st.awaitDemand()
 		default:
 			if st.deliver(p, m); st.hasCredit() {
 				q.waiting.MoveToBack(turn)
@@ -172,7 +177,7 @@ func (st *stream) deliver(p place, m *entry) {
 	st.delivered++
 	st.messages--
 	st.bytes -= int64(len(content))
-	st.holds[st.delivered], st.alone = p, st.queue.lastChance(m)
+	st.holds[st.delivered], st.demanded = p, false
 	s.unsettled++
 	s.send(st.queue, wire.Delivery{Request: st.request, Tag: st.delivered, Backouts: m.backouts, Message: content, FromKernel: st.fromKernel, Lifetime: s.e.lifetime(m)})
 	if s.e.setState(p, m, held); st.delivered == st.limit {
@@ -212,9 +217,7 @@ func (s *Session) settle(f *wire.Settle) error {
 		s.e.remove(p)
 		s.unsettled--
 	}
-	if st.release(f.Tag); len(st.holds) == 0 {
-		st.enlist() // in case it had to settle first
-	}
+	st.release(f.Tag)
 	s.commit()
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
+	"time"
 
 	"github.com/bargemq/barge/ipc/sysv"
 	"github.com/bargemq/barge/qmgr/engine"
@@ -24,7 +25,7 @@ func (q *queue) feed(ctx context.Context, id sysv.Queue) error {
 		// No program may see a message that a power cut could undo.
 		err := q.set.engine.Log().Sync(after)
 		for err == nil && len(batch) > 0 {
-			if err = q.feedOne(ctx, id, batch[0]); err == nil {
+			if err = q.feedInTime(ctx, id, batch[0]); err == nil {
 				batch = batch[1:]
 			}
 		}
@@ -38,6 +39,24 @@ func (q *queue) feed(ctx context.Context, id sysv.Queue) error {
 		q.locked(func() { q.bridge.Return(unsent...) })
 		return errors.Join(err, context.Cause(ctx))
 	}
+}
+
+var errExpired = errors.New("the message has expired")
+
+// feedInTime feeds a message unless it expires first. In the kernel it cannot expire.
+func (q *queue) feedInTime(ctx context.Context, id sysv.Queue, f engine.Feeding) error {
+	if f.Expiry.IsZero() {
+		return q.feedOne(ctx, id, f)
+	}
+	if time.Until(f.Expiry) > 0 {
+		ctx, cancel := context.WithDeadlineCause(ctx, f.Expiry, errExpired)
+		defer cancel()
+		if err := q.feedOne(ctx, id, f); !errors.Is(err, errExpired) {
+			return err
+		}
+	}
+	q.locked(func() { q.bridge.Expire(f.Seq) })
+	return nil
 }
 
 func (q *queue) feedOne(ctx context.Context, id sysv.Queue, f engine.Feeding) error {
