@@ -1,49 +1,72 @@
 package client
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"io"
-	"net"
+	"slices"
 	"sync"
 
-	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
 // A call collects the answers that carry one request's number.
 type call struct {
-	conn    *Conn
+	link    *link
 	request uint64
 	arrived chan struct{}
 
 	mu      sync.Mutex
 	answers []answer
 	taken   int
+	refusal error // the first
 }
 
-// An answer is a Stored, a Delivery, an OnDemand or a Done.
+// An answer is a Stored, a Delivery, a Done, or one of the rarer frames.
 type answer struct {
-	id       ID
-	message  *Message
-	onDemand bool
-	err      error
+	id         ID
+	persistent bool
+	message    *Message
+	other      wire.Frame
+	err        error
 }
 
-func (c *Conn) open() *call {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.last++
-	opened := &call{conn: c, request: c.last, arrived: make(chan struct{}, 1)}
-	c.calls[c.last] = opened
+// frameIn returns the frame that a request is answered by, if it was.
+func frameIn[F wire.Frame](a answer, err error) (F, error) {
+	f, ok := a.other.(F)
+	switch {
+	case err != nil:
+	case a.err != nil:
+		err = a.err
+	case !ok:
+		err = public(wire.Unexpected(a.other))
+	}
+	return f, err
+}
+
+func (l *link) newNumber() uint64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.last++
+	return l.last
+}
+
+func (l *link) open() *call {
+	opened := &call{link: l, request: l.newNumber(), arrived: make(chan struct{}, 1)}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.calls[opened.request] = opened
 	return opened
 }
 
-func (c *Conn) forget(call *call) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.calls, call.request)
+func (call *call) forget() {
+	call.link.mu.Lock()
+	defer call.link.mu.Unlock()
+	delete(call.link.calls, call.request)
+}
+
+// abandon has the manager close whatever the call opened, and does not wait.
+func (call *call) abandon() {
+	call.forget()
+	call.link.writer.Send(&wire.Close{Request: call.request, Stream: call.request})
 }
 
 func (call *call) add(a answer) {
@@ -54,8 +77,24 @@ func (call *call) add(a answer) {
 		clear(call.answers[kept:])
 		call.answers, call.taken = call.answers[:kept], 0
 	}
-	call.answers = append(call.answers, a)
+	if call.answers = append(call.answers, a); call.refusal == nil {
+		call.refusal = a.err
+	}
 	call.signal()
+}
+
+// putBack makes a the next answer again.
+func (call *call) putBack(a answer) {
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	call.answers = slices.Insert(call.answers, call.taken, a)
+	call.signal()
+}
+
+func (call *call) refused() error {
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	return call.refusal
 }
 
 func (call *call) signal() {
@@ -81,7 +120,7 @@ func (call *call) take() (a answer, ok bool) {
 // next waits for an answer. Its error says why none came.
 func (call *call) next(ctx context.Context) (answer, error) {
 	for {
-		broken := call.conn.broken()
+		broken := call.link.broken()
 		if a, ok := call.take(); ok {
 			return a, nil
 		} else if broken != nil {
@@ -89,61 +128,9 @@ func (call *call) next(ctx context.Context) (answer, error) {
 		}
 		select {
 		case <-call.arrived:
-		case <-call.conn.ended:
+		case <-call.link.ended:
 		case <-ctx.Done():
 			return answer{}, context.Cause(ctx)
-		}
-	}
-}
-
-// read hands out answers until the connection ends. It never waits for a caller:
-// credit bounds what a slow one can have pending.
-func (c *Conn) read() {
-	err := c.route(wire.NewReader(c.socket))
-	text := "the connection to the manager broke: " + err.Error()
-	switch {
-	case errors.Is(err, net.ErrClosed):
-		text = "the connection has been closed"
-	case errors.Is(err, io.EOF):
-		text = "the manager closed the connection"
-	}
-	c.err = &Error{Reason: ErrConnectionBroken.Reason, Text: text}
-	c.writer.Close()
-	_ = c.socket.Close()
-	close(c.ended)
-}
-
-func (c *Conn) route(reader *wire.Reader) error {
-	var decoder codec.Codec
-	var decoded wire.Message
-	for {
-		f, err := reader.Next()
-		var request uint64
-		var a answer
-		switch f := f.(type) {
-		case nil:
-			return err
-		case *wire.Stored:
-			request, a.id = f.Request, ID(f.ID)
-		case *wire.Delivery:
-			if err := decoder.Decode(bytes.Clone(f.Message), &decoded); err != nil {
-				return err
-			}
-			request, a.message = f.Request, received(&decoded, f)
-		case *wire.OnDemand:
-			request, a.onDemand = f.Request, true
-		case *wire.Done:
-			if request, a.err = f.Request, public(f.Err()); request == 0 && a.err != nil {
-				return a.err
-			}
-		default:
-			return wire.Unexpected(f)
-		}
-		c.mu.Lock()
-		call := c.calls[request]
-		c.mu.Unlock()
-		if call != nil {
-			call.add(a)
 		}
 	}
 }

@@ -2,10 +2,12 @@
 //
 //	conn, err := client.Dial(ctx, "/var/lib/barge/QM1")
 //	id, err := conn.Put(ctx, "ORDERS@HQ", client.Message{Body: order})
-//	reply, err := conn.Get(ctx, "REPLIES", 5*time.Second)
+//	invoice, err := conn.Get(ctx, "INVOICES", 5*time.Second)
+//	price, err := conn.Request(ctx, "PRICES@HQ", client.Message{Body: item})
 //
 // For volume, use a [Pipeline] to put and a [Receiver] to get. To make several
-// puts and gets happen together, use a [Tx].
+// puts and gets happen together, use a [Tx]. To make a queue, have one to
+// yourself or be told of its arrivals, open a [Handle].
 //
 // When a call that changes a persistent message returns nil, the change is on
 // disk. When it returns [ErrOutcomeUnknown] it may or may not have happened. Any
@@ -13,49 +15,54 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
-// A Conn is a connection to a manager. It is safe for concurrent use. Once it has
-// broken, dial another: the manager backs out whatever it had not finished.
+// A Conn is a connection to a manager. It is safe for concurrent use.
+//
+// If it breaks, the next call makes it again, waiting up to a minute for the
+// manager. A put, get or commit that was under way then happens exactly once. A
+// transaction that was open, and a temporary queue, are gone.
 type Conn struct {
-	socket  net.Conn
-	writer  *wire.Writer
-	manager string
-	written chan struct{} // closed when the writer has finished
-	ended   chan struct{} // closed after err is set and the last answer is in
-	err     error
+	target  string
+	link    atomic.Pointer[link]
+	mending chan struct{} // held to replace link
+	life    context.Context
+	end     context.CancelFunc
 
-	mu    sync.Mutex
-	last  uint64 // numbers both calls and transactions
-	calls map[uint64]*call
+	mu      sync.Mutex
+	handles map[*Handle]bool
 }
 
 // Dial connects to a manager. The target is its directory, or barge://HOST:PORT
 // for one of its listeners. Dial waits out the restart of one of the manager's
 // processes, but if the manager is not running it returns [ErrUnavailable].
 func Dial(ctx context.Context, target string) (*Conn, error) {
-	socket, welcome, err := connect(ctx, target)
+	c := &Conn{target: target, mending: make(chan struct{}, 1), handles: map[*Handle]bool{}}
+	l, err := c.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c.life, c.end = context.WithCancel(context.Background())
+	c.link.Store(l)
+	return c, nil
+}
+
+func (c *Conn) connect(ctx context.Context) (*link, error) {
+	socket, welcome, err := connect(ctx, c.target)
 	if err != nil {
 		return nil, public(err)
 	}
-	c := &Conn{socket: socket, writer: wire.NewWriter(), manager: welcome.Manager, written: make(chan struct{}), ended: make(chan struct{}), calls: map[uint64]*call{}}
-	go func() {
-		defer close(c.written)
-		_ = c.writer.Run(socket) // read sees the same failure
-	}()
-	go c.read()
-	return c, nil
+	return newLink(socket, welcome), nil
 }
 
 func connect(ctx context.Context, target string) (net.Conn, wire.Welcome, error) {
@@ -84,21 +91,18 @@ func connect(ctx context.Context, target string) (net.Conn, wire.Welcome, error)
 }
 
 // Manager returns the manager's name.
-func (c *Conn) Manager() string { return c.manager }
+func (c *Conn) Manager() string { return c.link.Load().welcome.Manager }
 
 // Close ends the connection. The manager backs out open transactions and
 // messages that were not acknowledged. Acknowledgements that are still queued are
 // sent first, but only [Receiver.Flush] and [Receiver.Close] confirm them.
 func (c *Conn) Close() error {
-	c.writer.Close()
-	_ = c.socket.SetWriteDeadline(time.Now().Add(time.Second))
-	<-c.written
-	err := c.socket.Close()
-	<-c.ended
-	if errors.Is(err, net.ErrClosed) {
-		return nil
-	}
-	return err
+	c.mu.Lock()
+	c.end()
+	c.mu.Unlock()
+	l := c.link.Load()
+	l.writer.Send(&wire.Forget{Secret: l.welcome.Ticket.Secret})
+	return l.close()
 }
 
 // Put stores a message at an address, QUEUE or QUEUE@MANAGER, and returns its id.
@@ -106,82 +110,92 @@ func (c *Conn) Put(ctx context.Context, address string, m Message, options ...Pu
 	return c.put(ctx, newPut(address, options), &m)
 }
 
-func (c *Conn) put(ctx context.Context, put *wire.Put, m *Message) (ID, error) {
-	if err := m.encodeInto(put); err != nil {
-		return ID{}, err
+func (c *Conn) put(ctx context.Context, put wire.Put, m *Message) (id ID, err error) {
+	if err := m.encodeInto(&put); err != nil {
+		return id, err
 	}
-	if err := c.awaitRoom(ctx); err != nil {
-		return ID{}, err
-	}
-	return c.ask(ctx, func(request uint64) wire.Frame {
-		put.Request = request
-		return put
+	err = c.retry(ctx, func(l *link) error {
+		call := l.open()
+		defer call.forget()
+		if err := call.sendPut(ctx, &put, m); err != nil {
+			return err
+		}
+		a, err := call.next(ctx)
+		if err == nil {
+			id = a.id
+			return a.err
+		}
+		if err = c.settle(ctx, l, put.Number, err); err == nil {
+			id = ID(l.welcome.Ticket.IDOf(put.Number))
+		} else if l.cutOff(err) && l.recalled.Restarted {
+			put.Again = true
+		}
+		return err
 	})
+	return id, err
+}
+
+// sendPut sends m's cargo, and then put. After an error nothing will be stored.
+func (call *call) sendPut(ctx context.Context, put *wire.Put, m *Message) error {
+	l := call.link
+	if err := l.awaitRoom(ctx); err != nil {
+		return err
+	}
+	if m.hasCargo() {
+		if err := l.upload(ctx, put, m); err != nil {
+			return err
+		}
+	}
+	put.Request = call.request
+	l.sendNumbered(put, &put.Number)
+	return nil
 }
 
 // Get takes the next message off a queue. If none comes within wait it returns
 // [ErrNoMessage]. With [ErrOutcomeUnknown] it returns the message too, which may
 // then be delivered again.
-func (c *Conn) Get(ctx context.Context, queue string, wait time.Duration, selectors ...Selector) (*Message, error) {
-	r, m, err := c.first(ctx, newReceive(queue, selectors), wait)
-	if err != nil {
-		return nil, err
-	}
-	if err := r.Ack(m); err != nil {
-		return nil, err
-	}
-	return m, r.Close(ctx)
+//
+// Attachments go when their message does, so Get leaves a message that has any,
+// and returns [ErrHasAttachments]. Take it with a [Receiver] or a [Tx].
+func (c *Conn) Get(ctx context.Context, queue string, wait time.Duration, selectors ...Selector) (got *Message, err error) {
+	request, deadline := newReceive(queue, selectors), time.Now().Add(wait)
+	request.NoAttachments = true
+	err = c.retry(ctx, func(l *link) error {
+		s, m, err := c.first(ctx, l, request, time.Until(deadline))
+		if err != nil {
+			return err
+		}
+		removal := wire.Settle{Stream: s.call.request, Tag: m.tag}
+		m.holder = nil
+		l.sendNumbered(&removal, &removal.Number)
+		if err = s.close(ctx); err != nil {
+			err = c.settleKnowing(ctx, l, removal.Number, err, m.Persistence == Persistent)
+		}
+		if !l.cutOff(err) {
+			got = m
+		}
+		return err
+	})
+	return got, err
 }
 
-// first returns a queue's next message, held by a Receiver of its own.
-func (c *Conn) first(ctx context.Context, request wire.Receive, wait time.Duration) (*Receiver, *Message, error) {
-	r := c.receive(request, ReceiveOptions{Limit: 1, NoWait: wait <= 0})
+// first returns a queue's next message, held by a stream of its own.
+func (c *Conn) first(ctx context.Context, l *link, request wire.Receive, wait time.Duration) (*stream, *Message, error) {
+	request.Limit, request.NoWait = 1, wait <= 0
+	s := c.openStream(l, request, 1)
 	waiting, cancel := ctx, func() {}
 	if wait > 0 {
 		waiting, cancel = context.WithTimeout(ctx, wait)
 	}
 	defer cancel()
-	m, err := r.Next(waiting)
+	m, err := s.next(waiting)
 	if err == nil {
-		return r, m, nil
+		return s, m, nil
 	}
-	_ = r.Close(ctx) // it acknowledged nothing
+	s.call.abandon()
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		// A short wait can end before the manager has even looked.
-		return c.first(ctx, request, 0)
+		return c.first(ctx, l, request, 0)
 	}
 	return nil, nil, err
-}
-
-// awaitRoom returns nil when a request can be sent with some hope of an answer.
-func (c *Conn) awaitRoom(ctx context.Context) error {
-	if err := cmp.Or(context.Cause(ctx), c.broken()); err != nil {
-		return err
-	}
-	return c.writer.AwaitRoom(ctx)
-}
-
-func (c *Conn) broken() error {
-	select {
-	case <-c.ended:
-		return c.err
-	default:
-		return nil
-	}
-}
-
-// ask sends a request that changes something, and waits for its one answer.
-func (c *Conn) ask(ctx context.Context, frame func(request uint64) wire.Frame) (ID, error) {
-	call := c.open()
-	defer c.forget(call)
-	c.writer.Send(frame(call.request))
-	answer, err := call.next(ctx)
-	if err != nil {
-		return ID{}, outcomeUnknown(err)
-	}
-	return answer.id, answer.err
-}
-
-func outcomeUnknown(cause error) error {
-	return &Error{Reason: ErrOutcomeUnknown.Reason, Text: fmt.Sprintf("the outcome is unknown: %v", cause), cause: cause}
 }

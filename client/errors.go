@@ -22,15 +22,20 @@ var (
 	ErrTooLong          = &Error{Reason: 2030, Text: "the message is too long for the queue"}
 	ErrNoMessage        = &Error{Reason: 2033, Text: "no message"}
 	ErrNotAuthorised    = &Error{Reason: 2035, Text: "not authorised"}
+	ErrInUse            = &Error{Reason: 2042, Text: "the queue is in use"}
 	ErrPutInhibited     = &Error{Reason: 2051, Text: "puts are inhibited"}
 	ErrQueueFull        = &Error{Reason: 2053, Text: "the queue is full"}
+	ErrNotEmpty         = &Error{Reason: 2055, Text: "the queue is not empty"}
 	ErrNoSpace          = &Error{Reason: 2056, Text: "no space on disk"}
 	ErrUnavailable      = &Error{Reason: 2059, Text: "the manager is not available"}
 	ErrUnknownQueue     = &Error{Reason: 2085, Text: "unknown queue"}
 	ErrUnknownManager   = &Error{Reason: 2087, Text: "unknown remote manager"}
 	ErrQuiescing        = &Error{Reason: 2161, Text: "the manager is stopping"}
-	// ErrOutcomeUnknown means that a request was sent and no answer came. It
-	// wraps the cause.
+	ErrHasAttachments   = &Error{Reason: 9013, Text: "the message has attachments"}
+	ErrCorrupt          = &Error{Reason: 9014, Text: "an attachment is corrupt"}
+	ErrNoReply          = &Error{Reason: 9015, Text: "no reply"}
+	// ErrOutcomeUnknown means that a request was sent, and its fate could not be
+	// learnt. It wraps the cause.
 	ErrOutcomeUnknown = &Error{Reason: 9001, Text: "the outcome is unknown"}
 )
 
@@ -42,7 +47,7 @@ func (e *Error) Is(target error) bool {
 	return ok && other.Reason == e.Reason
 }
 
-// Unwrap returns the cause of an unknown outcome, or nil.
+// Unwrap returns the cause, if there is one.
 func (e *Error) Unwrap() error { return e.cause }
 
 // public turns a refusal on the wire into an *Error.

@@ -27,20 +27,22 @@ const (
 
 // A Message is a body and what is known about it.
 type Message struct {
-	Body        []byte
-	Type        int64 // 1 or more; 0 stands for 1
-	Priority    int   // 0 to 9; the higher are delivered first
+	Body        []byte // up to 100 MiB, if the queue allows
+	Type        int64  // 1 or more; 0 stands for 1
+	Priority    int    // 0 to 9; the higher are delivered first
 	Persistence Persistence
 	CorrelID    []byte // up to 255 bytes
 	ReplyTo     string // an address; the manager adds its own name if it has none
 	Properties  map[string]string
 	// Expiry, if not 0, is how long the message has left before it is deleted unread.
-	Expiry time.Duration
+	Expiry      time.Duration
+	Attachments []Attachment
 
 	// Barge sets the rest, except on a message from a kernel queue, which has only
 	// a body and a type. A put ignores them.
 
 	ID       ID
+	Length   int // of the body, which a notice leaves out
 	PutTime  time.Time
 	User     string // who put it
 	Origin   string // the manager where it was put
@@ -53,7 +55,8 @@ type Message struct {
 	tag        uint64
 	size       int
 	fromKernel bool
-	holder     *Receiver // until the message is settled
+	cargo      uint64
+	holder     *stream
 }
 
 // A DeadLetter is the story of a message that could not be delivered.
@@ -70,15 +73,26 @@ func (m *Message) encodeInto(put *wire.Put) error {
 	if m.Priority < 0 || m.Priority > wire.MaxPriority {
 		return public(wire.Errorf(wire.BadMessage, "priority %d is not valid: use 0 to %d", m.Priority, wire.MaxPriority))
 	}
-	put.Address = clipAddress(put.Address)
 	put.Persistence, put.Lifetime = wire.Persistence(m.Persistence), m.Expiry
 	put.Message = wire.Message{Body: m.Body, Type: cmp.Or(m.Type, 1), Priority: uint8(m.Priority), CorrelID: m.CorrelID, ReplyTo: m.ReplyTo}
 	for name, value := range m.Properties {
 		put.Message.Properties = append(put.Message.Properties, wire.Property{Name: name, Value: value})
 	}
 	slices.SortFunc(put.Message.Properties, func(a, b wire.Property) int { return cmp.Compare(a.Name, b.Name) })
+	if len(m.Body) > wire.LongBodyAt {
+		// The upload gives the cargo its real number.
+		put.Message.Body, put.Message.LongBody, put.Message.Cargo = nil, len(m.Body), 1
+	}
+	for _, a := range m.Attachments {
+		if a.Open == nil {
+			return public(wire.Errorf(wire.BadMessage, "attachment %.300q has no Open: give it one, or use client.File", a.Name))
+		}
+		put.Message.Attachments = append(put.Message.Attachments, wire.Attachment{Name: a.Name})
+	}
 	return public(put.Message.Check())
 }
+
+func (m *Message) hasCargo() bool { return len(m.Body) > wire.LongBodyAt || len(m.Attachments) > 0 }
 
 // clipAddress leaves an overlong address still overlong, for the manager to refuse.
 func clipAddress(address string) string { return address[:min(len(address), maxAddress)] }
@@ -88,6 +102,10 @@ func received(from *wire.Message, d *wire.Delivery) *Message {
 		Body: from.Body, Type: from.Type, Priority: int(from.Priority), Persistence: NonPersistent, CorrelID: from.CorrelID, ReplyTo: from.ReplyTo,
 		ID: ID(from.ID), User: from.User, Origin: from.Origin, Backouts: int(d.Backouts),
 		Expiry: d.Lifetime, Destination: from.Destination, tag: d.Tag, size: len(d.Message), fromKernel: d.FromKernel,
+		Length: from.BodyLength(), cargo: from.Cargo,
+	}
+	for _, a := range from.Attachments {
+		m.Attachments = append(m.Attachments, Attachment{Name: a.Name, Size: a.Size, SHA256: a.SHA256})
 	}
 	if from.PutTime != 0 {
 		m.PutTime = time.UnixMicro(from.PutTime)

@@ -16,11 +16,11 @@ func WaitForRoom(d time.Duration) PutOption {
 	return PutOption{func(put *wire.Put) { put.Wait = d }}
 }
 
-func newPut(address string, options []PutOption) *wire.Put {
-	put := &wire.Put{Address: address}
+func newPut(address string, options []PutOption) wire.Put {
+	put := wire.Put{Address: clipAddress(address)}
 	for _, option := range options {
 		if option.apply != nil {
-			option.apply(put)
+			option.apply(&put)
 		}
 	}
 	return put

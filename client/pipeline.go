@@ -1,77 +1,223 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 
+	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
-const maxUnconfirmed = 1 << 16
+const (
+	maxUnconfirmed = 1 << 16
+	// maxKept bounds the copies of unanswered puts.
+	maxKept = 16 << 20
+)
 
 // A Pipeline puts messages to one address without waiting for each, so that many
-// share a sync. They are stored in order and with no gap: once the manager has
-// refused one, it refuses the rest. Use a Pipeline from one goroutine.
+// share a sync. They are stored in order, once each, and with no gap, even through
+// a broken connection. Once one has failed, so do the rest. Use a Pipeline from
+// one goroutine.
 type Pipeline struct {
-	call        *call
-	put         wire.Put
-	unconfirmed int
-	closed      bool
+	conn   *Conn
+	call   *call
+	put    wire.Put
+	failed bool
+	closed bool
+
+	// The puts that Confirm has yet to report on are these, and then these.
+	answered   []outcome
+	unanswered []sentPut
+	// kept is the unanswered puts, encoded, to be sent again. The last few of them
+	// have yet to be sent on call's link.
+	kept                bytes.Buffer
+	behind, behindBytes int
+	codec               codec.Codec
 }
 
-var errPipelineClosed = errors.New("the pipeline has been closed")
+type outcome struct {
+	id  ID
+	err error
+}
+
+type sentPut struct {
+	link   *link
+	number uint64
+	size   int
+	again  bool // see wire.Put
+}
+
+var (
+	errPipelineClosed = errors.New("the pipeline has been closed")
+	errEarlierFailed  = public(wire.Errorf(wire.EarlierFailed, "the message was not stored, because one before it failed"))
+)
 
 // Pipeline starts a pipeline to an address.
 func (c *Conn) Pipeline(address string, options ...PutOption) *Pipeline {
-	p := &Pipeline{call: c.open(), put: *newPut(address, options)}
-	p.put.Request, p.put.Pipeline = p.call.request, p.call.request
-	return p
+	return &Pipeline{conn: c, call: c.link.Load().open(), put: newPut(address, options)}
 }
 
-// Send starts a put, and waits only if the connection is congested. The caller
-// may reuse m's memory at once. After an error, m was not sent.
+// Send starts a put, and waits only if the connection is congested, or if m has
+// attachments or a body over 256 KiB. The caller may reuse m's memory at once.
+// After an error, m was not stored.
 func (p *Pipeline) Send(ctx context.Context, m Message) error {
 	if p.closed {
 		return errPipelineClosed
 	}
-	if p.unconfirmed == maxUnconfirmed {
+	if p.Unconfirmed() == maxUnconfirmed {
 		return fmt.Errorf("%d puts are unconfirmed, which is the limit: call Confirm", maxUnconfirmed)
 	}
 	if err := m.encodeInto(&p.put); err != nil {
 		return err
 	}
-	if err := p.call.conn.awaitRoom(ctx); err != nil {
-		return err
+	for err := error(nil); ; {
+		switch alone := m.hasCargo() || p.failed; {
+		case err != nil && !p.call.link.cutOff(err):
+			return err
+		case p.kept.Len() >= maxKept || alone && len(p.unanswered) > 0:
+			err = p.collect(ctx)
+		case alone:
+			return p.sendAlone(ctx, &m)
+		case p.behind > 0 || p.call.link.broken() != nil:
+			err = p.catchUp(ctx)
+		default:
+			if err = p.call.link.awaitRoom(ctx); err == nil {
+				p.sendAndKeep()
+				return nil
+			}
+		}
 	}
-	p.call.conn.writer.Send(&p.put)
-	p.unconfirmed++
+}
+
+func (p *Pipeline) sendAndKeep() {
+	encoded := p.codec.Append(p.kept.AvailableBuffer(), &p.put)
+	p.kept.Write(encoded)
+	p.unanswered = append(p.unanswered, sentPut{p.call.link, p.send(&p.put), len(encoded), false})
+}
+
+func (p *Pipeline) send(put *wire.Put) (number uint64) {
+	put.Request, put.Pipeline = p.call.request, p.call.request
+	p.call.link.sendNumbered(put, &put.Number)
+	return put.Number
+}
+
+// sendAlone is for when no put is unanswered.
+func (p *Pipeline) sendAlone(ctx context.Context, m *Message) error {
+	o := outcome{err: errEarlierFailed}
+	if !p.failed {
+		o.id, o.err = p.conn.put(ctx, wire.Put{Address: p.put.Address, Wait: p.put.Wait}, m)
+	}
+	if _, isAnswer := errors.AsType[*Error](o.err); o.err != nil && !isAnswer {
+		return o.err
+	}
+	p.answered, p.failed = append(p.answered, o), o.err != nil
 	return nil
 }
 
-// Unconfirmed returns how many puts Confirm has yet to report on.
-func (p *Pipeline) Unconfirmed() int { return p.unconfirmed }
+// collect waits until the oldest unanswered put has been answered.
+func (p *Pipeline) collect(ctx context.Context) error {
+	for before := len(p.unanswered); len(p.unanswered) == before; {
+		if a, ok := p.call.take(); ok {
+			p.answer(a.id, a.err)
+		} else if p.behind > 0 || p.call.link.broken() != nil {
+			if err := p.catchUp(ctx); err != nil {
+				return err
+			}
+		} else if a, err := p.call.next(ctx); err == nil {
+			p.answer(a.id, a.err)
+		} else if !p.call.link.cutOff(err) {
+			return err
+		}
+	}
+	return nil
+}
 
-// Confirm waits for the outcome of the oldest unconfirmed put. If it is
-// [ErrOutcomeUnknown], that put stays the oldest.
+func (p *Pipeline) answer(id ID, err error) {
+	p.kept.Next(p.unanswered[0].size)
+	p.unanswered, p.answered, p.failed = p.unanswered[1:], append(p.answered, outcome{id, err}), p.failed || err != nil
+}
+
+// catchUp sends again, on a live link, the puts that a broken one did not store.
+func (p *Pipeline) catchUp(ctx context.Context) error {
+	return p.conn.retry(ctx, func(l *link) error {
+		if l != p.call.link {
+			p.moveTo(l)
+		}
+		for ; p.behind > 0; p.behind-- {
+			if err := l.awaitRoom(ctx); err != nil {
+				return err
+			}
+			sent := &p.unanswered[len(p.unanswered)-p.behind]
+			var put wire.Put
+			if err := p.codec.Decode(p.kept.Bytes()[p.kept.Len()-p.behindBytes:][:sent.size], &put); err != nil {
+				return err
+			}
+			put.Again = sent.mayHaveGone()
+			*sent, p.behindBytes = sentPut{l, p.send(&put), sent.size, put.Again}, p.behindBytes-sent.size
+		}
+		return nil
+	})
+}
+
+func (s *sentPut) mayHaveGone() bool { return s.again || s.link.recalled.Restarted }
+
+// moveTo answers the puts that the old link stored, which are the oldest, and
+// those that follow a failure. The rest are then behind.
+func (p *Pipeline) moveTo(l *link) {
+	for a, ok := p.call.take(); ok; a, ok = p.call.take() {
+		p.answer(a.id, a.err)
+	}
+	for len(p.unanswered) > 0 {
+		sent := &p.unanswered[0]
+		var id ID
+		err := sent.link.fate(sent.number)
+		undone := sent.link.cutOff(err)
+		if undone && !p.failed {
+			break
+		}
+		switch {
+		case err == nil:
+			id = ID(sent.link.welcome.Ticket.IDOf(sent.number))
+		case undone && sent.mayHaveGone():
+			err = outcomeUnknown(errNoRecord)
+		case undone:
+			err = errEarlierFailed
+		}
+		p.answer(id, err)
+	}
+	p.call, p.behind, p.behindBytes = l.open(), len(p.unanswered), p.kept.Len()
+}
+
+// Unconfirmed returns how many puts Confirm has yet to report on.
+func (p *Pipeline) Unconfirmed() int { return len(p.answered) + len(p.unanswered) }
+
+// Confirm waits for the outcome of the oldest unconfirmed put. If ctx ends first,
+// or the manager does not come back, it returns [ErrOutcomeUnknown] and that put
+// stays the oldest.
 func (p *Pipeline) Confirm(ctx context.Context) (ID, error) {
-	if p.closed {
+	switch {
+	case p.closed:
 		return ID{}, errPipelineClosed
-	}
-	if p.unconfirmed == 0 {
+	case p.Unconfirmed() == 0:
 		return ID{}, errors.New("no put is waiting to be confirmed")
+	case len(p.answered) == 0:
+		if err := p.collect(ctx); err != nil && len(p.answered) == 0 {
+			return ID{}, outcomeUnknown(err)
+		}
 	}
-	answer, err := p.call.next(ctx)
-	if err != nil {
-		return ID{}, outcomeUnknown(err)
+	oldest := p.answered[0]
+	if len(p.answered) == 1 {
+		p.answered = p.answered[:0] // which keeps its memory
+	} else {
+		p.answered = p.answered[1:]
 	}
-	p.unconfirmed--
-	return answer.id, answer.err
+	return oldest.id, oldest.err
 }
 
 // Close lets go of the pipeline. Puts that are unconfirmed may yet be stored.
 func (p *Pipeline) Close() {
 	p.closed = true
-	p.call.conn.writer.Send(&wire.Close{Request: p.call.request, Stream: p.call.request})
-	p.call.conn.forget(p.call)
+	p.call.abandon()
 }

@@ -3,8 +3,8 @@ package client
 import (
 	"context"
 	"errors"
-	"iter"
 	"sync"
+	"sync/atomic"
 
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -12,7 +12,6 @@ import (
 const (
 	defaultPrefetch = 256
 	maxPrefetch     = 16_384
-	prefetchBytes   = 4 << 20
 )
 
 // ReceiveOptions configure a Receiver. The zero value receives for ever.
@@ -24,165 +23,137 @@ type ReceiveOptions struct {
 	Limit int
 	// NoWait ends the stream with ErrNoMessage when the queue has none to give.
 	NoWait bool
+	// NoAttachments ends the stream with ErrHasAttachments at a message that has
+	// any, which stays. It is for a program that would drop them unread.
+	NoAttachments bool
 }
 
 // A Receiver streams messages from a queue. Each stays on the queue, hidden from
 // other receivers, until it is acknowledged or backed out. A Receiver is safe for
 // concurrent use.
+//
+// It goes on through a broken connection. The messages whose acknowledgements
+// had not reached the disk are then delivered again.
 type Receiver struct {
-	call     *call
-	prefetch int
+	conn   *Conn
+	stream atomic.Pointer[stream]
 
-	mu              sync.Mutex
-	seen            uint64 // the last tag that Next returned
-	messages, bytes int    // returned by Next, and not yet made up with credit
-	waiting         int    // callers of Next
-	fromKernel      bool
-	settlement      wire.Settle
-	ended           error
-	closed          bool
+	mu      sync.Mutex
+	request wire.Receive
+	unsure  bool // an earlier stream broke with acknowledgements unflushed
+	closed  bool
 }
-
-var errReceiverClosed = errors.New("the receiver has been closed")
 
 // Receive starts a stream from a queue. If the manager refuses it, Next says so.
 func (c *Conn) Receive(queue string, options ReceiveOptions, selectors ...Selector) *Receiver {
-	return c.receive(newReceive(queue, selectors), options)
+	r := &Receiver{conn: c, request: newReceive(queue, selectors)}
+	r.request.Limit, r.request.NoWait, r.request.NoAttachments = uint64(max(options.Limit, 0)), options.NoWait, options.NoAttachments
+	if options.Prefetch <= 0 {
+		options.Prefetch = defaultPrefetch
+	}
+	r.start(c.link.Load(), min(options.Prefetch, maxPrefetch))
+	return r
 }
 
-func (c *Conn) receive(request wire.Receive, options ReceiveOptions) *Receiver {
-	r := &Receiver{call: c.open(), prefetch: min(options.Prefetch, maxPrefetch)}
-	if r.prefetch <= 0 {
-		r.prefetch = defaultPrefetch
-	}
-	request.Request, request.Messages, request.Bytes = r.call.request, uint32(r.prefetch), prefetchBytes
-	request.Limit, request.NoWait = uint64(max(options.Limit, 0)), options.NoWait
-	c.writer.Send(&request)
-	return r
+func (r *Receiver) start(l *link, prefetch int) {
+	s := r.conn.openStream(l, r.request, prefetch)
+	s.owner = r
+	r.stream.Store(s)
 }
 
 // Next waits for a message. When ctx ends, the stream goes on.
 func (r *Receiver) Next(ctx context.Context) (*Message, error) {
-	// What was fetched ahead on a broken connection is back on its queue.
-	if err := r.call.conn.broken(); err != nil {
-		return nil, err
-	}
-	r.mu.Lock()
-	if r.waiting++; r.fromKernel && r.messages > 0 && !r.closed {
-		r.grant()
-	}
-	r.mu.Unlock()
-	a, err := r.call.next(ctx)
-	for ; a.onDemand; a, err = r.call.next(ctx) {
-		r.demand()
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.waiting--; err != nil {
-		return nil, err
-	}
-	m := a.message
-	if m == nil || r.closed {
-		if r.ended == nil {
-			r.ended = a.err
+	for {
+		s := r.stream.Load()
+		m, err := s.next(ctx)
+		if !s.call.link.cutOff(err) {
+			return m, err
 		}
-		r.call.add(answer{err: r.ended}) // for the next caller
-		return nil, r.ended
+		if err := r.resume(ctx, s); err != nil {
+			return nil, err
+		}
 	}
-	m.holder, r.seen = r, max(r.seen, m.tag)
-	r.messages, r.bytes = r.messages+1, r.bytes+m.size
-	// Nothing is fetched ahead from a kernel queue, which cannot take it back in order.
-	if r.fromKernel = m.fromKernel; r.fromKernel && r.waiting > 0 || !r.fromKernel && (2*r.messages >= r.prefetch || 2*r.bytes >= prefetchBytes) {
-		r.grant()
-	}
-	return m, nil
 }
 
-func (r *Receiver) demand() {
+func (r *Receiver) resume(ctx context.Context, old *stream) error {
+	l, err := r.conn.live(ctx)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !r.closed {
-		r.call.conn.writer.Send(&wire.Credit{Stream: r.call.request, Demand: true})
+	if r.closed {
+		return errReceiverClosed
+	} else if err != nil || r.stream.Load() != old {
+		return err
 	}
-}
-
-func (r *Receiver) grant() {
-	r.call.conn.writer.Send(&wire.Credit{Stream: r.call.request, Messages: uint32(r.messages), Bytes: uint32(r.bytes)})
-	r.messages, r.bytes = 0, 0
+	old.mu.Lock()
+	seen := old.seen
+	old.mu.Unlock()
+	if r.request.Limit > 0 {
+		if seen == r.request.Limit {
+			return ErrNoMessage
+		}
+		r.request.Limit -= seen
+	}
+	r.unsure = r.unsure || old.unflushed()
+	r.start(l, old.prefetch)
+	return nil
 }
 
 // Ack removes m from its queue. It does not wait: Flush or Close confirms it,
-// and until then a crash may have m delivered again.
+// and until then a crash may have m delivered again. If the connection has broken
+// since m came, Ack returns [ErrConnectionBroken], and m will be.
 func (r *Receiver) Ack(m *Message) error { return r.settle(m, wire.Settle{}) }
 
 // Backout returns m to its place on the queue, or to the tail of a kernel queue.
 // Messages that this Receiver has fetched ahead still come first.
-func (r *Receiver) Backout(m *Message) error { return r.settle(m, wire.Settle{Backout: true}) }
-
-var errNotHeld = errors.New("the message is not one that this receiver is holding")
-
-func (r *Receiver) settle(m *Message, how wire.Settle) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch {
-	case r.closed:
-		return errReceiverClosed
-	case m.holder != r:
-		return errNotHeld
-	}
-	if err := r.call.conn.broken(); err != nil {
+func (r *Receiver) Backout(m *Message) error {
+	if err := r.settle(m, wire.Settle{Backout: true}); !errors.Is(err, ErrConnectionBroken) { // which backs it out as well
 		return err
 	}
-	m.holder, how.Stream, how.Tag = nil, r.call.request, m.tag
-	r.settlement = how
-	r.call.conn.writer.Send(&r.settlement)
 	return nil
 }
 
-// Flush waits until the acknowledgements so far are on disk.
+func (r *Receiver) settle(m *Message, how wire.Settle) error {
+	if m.holder == nil || m.holder.owner != r {
+		return errNotHeld
+	}
+	return m.holder.settle(m, how)
+}
+
+// Flush waits until the acknowledgements since the last Flush are on disk. After
+// [ErrOutcomeUnknown], some of their messages may be delivered again.
 func (r *Receiver) Flush(ctx context.Context) error {
-	_, err := r.call.conn.ask(ctx, func(request uint64) wire.Frame { return &wire.Flush{Request: request} })
-	return err
+	s := r.stream.Load()
+	return r.account(s, s.confirm(ctx, func(request uint64) wire.Frame { return &wire.Flush{Request: request} }))
 }
 
 // Close ends the stream, backs out what has not been acknowledged, and flushes.
 // If ctx has ended it still closes, but cannot wait for the flush.
 func (r *Receiver) Close(ctx context.Context) error {
 	r.mu.Lock()
-	r.closed, r.ended = true, errReceiverClosed
-	seen := r.seen
+	r.closed = true
 	r.mu.Unlock()
-	r.call.conn.forget(r.call)
-	r.call.add(answer{err: errReceiverClosed})
-	_, err := r.call.conn.ask(ctx, func(request uint64) wire.Frame {
-		return &wire.Close{Request: request, Stream: r.call.request, Seen: seen}
-	})
-	return err
+	s := r.stream.Load()
+	return r.account(s, s.close(ctx))
 }
 
-// Browse yields the messages on a queue in the order of delivery, and leaves them
-// there. After an error it stops.
-func (c *Conn) Browse(ctx context.Context, queue string, selectors ...Selector) iter.Seq2[*Message, error] {
-	return func(yield func(*Message, error) bool) {
-		call := c.open()
-		defer c.forget(call)
-		source := newReceive(queue, selectors)
-		page := wire.Browse{Request: call.request, Queue: source.Queue, Select: source.Select}
-		for c.writer.Send(&page); ; {
-			a, err := call.next(ctx)
-			switch {
-			case errors.Is(a.err, ErrNoMessage):
-				return
-			case err != nil || a.err != nil:
-				yield(nil, errors.Join(err, a.err))
-				return
-			case a.message == nil:
-				c.writer.Send(&page)
-			default:
-				if page.After, page.AfterType = a.message.tag, a.message.Type; !yield(a.message, nil) {
-					return
-				}
-			}
+// account reports each loss of acknowledgements once.
+func (r *Receiver) account(s *stream, unanswered error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	unsure := r.unsure
+	r.unsure = false
+	if unanswered != nil && s.unflushed() {
+		if s.call.link.cutOff(unanswered) {
+			s.mu.Lock()
+			s.flushed = s.acked
+			s.mu.Unlock()
+		} else {
+			r.unsure = unsure
 		}
+		return outcomeUnknown(unanswered)
 	}
+	if unsure {
+		return outcomeUnknown(ErrConnectionBroken)
+	}
+	return nil
 }

@@ -10,102 +10,156 @@ import (
 	"github.com/bargemq/barge/ipc/wire"
 )
 
-// A Tx is puts and gets that take effect together at Commit, or not at all. If
-// the connection ends first they are backed out. Use a Tx from one goroutine.
+// A Tx is puts and gets that take effect together at Commit, or not at all. Use a
+// Tx from one goroutine.
+//
+// If the connection breaks before Commit has taken effect, the transaction is
+// backed out, and its calls return [ErrConnectionBroken]: begin it again.
 type Tx struct {
-	conn  *Conn
-	id    uint64
-	ended error // why it can do no more
+	conn       *Conn
+	link       *link // nil until it has done something
+	id         uint64
+	persistent bool  // it has touched such a message
+	ended      error // why it can do no more
 }
 
-var errTxEnded = errors.New("the transaction has ended")
+var (
+	errTxEnded  = errors.New("the transaction has ended")
+	errTxBroken = &Error{Reason: ErrConnectionBroken.Reason, Text: "the connection broke, so the transaction has been backed out: begin it again"}
+)
 
 // Begin starts a transaction. A connection may have many.
-func (c *Conn) Begin() *Tx {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.last++
-	return &Tx{conn: c, id: c.last}
+func (c *Conn) Begin() *Tx { return &Tx{conn: c} }
+
+// do runs work on the transaction's link. At first there is nothing to lose, so
+// any link will do.
+func (tx *Tx) do(ctx context.Context, work func(l *link) error) (err error) {
+	switch {
+	case tx.ended != nil:
+		return tx.ended
+	case tx.link != nil:
+		if err = work(tx.link); tx.link.cutOff(err) {
+			tx.ended, err = errTxBroken, errTxBroken
+		}
+		return err
+	}
+	return tx.conn.retry(ctx, func(l *link) error {
+		tx.id = l.newNumber()
+		if err = work(l); !l.cutOff(err) {
+			tx.link = l
+		}
+		return err
+	})
 }
 
 // Put adds a put. If the manager refuses it, the transaction goes on without it.
-func (tx *Tx) Put(ctx context.Context, address string, m Message, options ...PutOption) (ID, error) {
-	if tx.ended != nil {
-		return ID{}, tx.ended
-	}
+func (tx *Tx) Put(ctx context.Context, address string, m Message, options ...PutOption) (id ID, err error) {
 	put := newPut(address, options)
-	put.Tx = tx.id
-	id, err := tx.conn.put(ctx, put, &m)
-	if errors.Is(err, ErrOutcomeUnknown) {
-		// Nobody knows what the transaction holds, so it must not commit.
-		tx.conn.writer.Send(&wire.End{Request: tx.id, Tx: tx.id})
-		tx.ended = fmt.Errorf("the transaction has been backed out: %w", errors.Unwrap(err))
-		return ID{}, tx.ended
+	if err := m.encodeInto(&put); err != nil {
+		return id, err
 	}
+	err = tx.do(ctx, func(l *link) error {
+		call := l.open()
+		defer call.forget()
+		put.Tx = tx.id
+		if err := call.sendPut(ctx, &put, &m); err != nil {
+			return err
+		}
+		a, err := call.next(ctx)
+		if err != nil && !l.cutOff(err) {
+			// Nobody knows what the transaction holds, so it must not commit.
+			l.writer.Send(&wire.End{Request: tx.id, Tx: tx.id})
+			tx.ended = fmt.Errorf("the transaction has been backed out: %w", err)
+			return tx.ended
+		}
+		id, tx.persistent = a.id, tx.persistent || a.persistent
+		return cmp.Or(err, a.err)
+	})
 	return id, err
 }
 
 // Get adds a get of a queue's next message. If none comes within wait it returns
 // [ErrNoMessage].
-func (tx *Tx) Get(ctx context.Context, queue string, wait time.Duration, selectors ...Selector) (*Message, error) {
-	if tx.ended != nil {
-		return nil, tx.ended
-	}
-	request := newReceive(queue, selectors)
+func (tx *Tx) Get(ctx context.Context, queue string, wait time.Duration, selectors ...Selector) (got *Message, err error) {
+	request, deadline := newReceive(queue, selectors), time.Now().Add(wait)
 	request.ForTx = true
-	r, m, err := tx.conn.first(ctx, request, wait)
-	if err != nil {
-		return nil, err
-	}
-	if err := tx.Ack(m); err != nil {
-		return nil, err
-	}
-	// Its answer does not matter: the message belongs to the transaction now.
-	tx.conn.forget(r.call)
-	tx.conn.writer.Send(&wire.Close{Request: r.call.request, Stream: r.call.request})
-	return m, nil
+	err = tx.do(ctx, func(l *link) error {
+		s, m, err := tx.conn.first(ctx, l, request, time.Until(deadline))
+		if err != nil {
+			return err
+		}
+		l.writer.Send(&wire.Settle{Stream: s.call.request, Tag: m.tag, Tx: tx.id})
+		s.call.abandon()
+		got, m.holder, tx.persistent = m, nil, tx.persistent || m.Persistence == Persistent
+		return nil
+	})
+	return got, err
 }
 
 // Ack adds the removal of a message that came from a Receiver on the same connection.
 func (tx *Tx) Ack(m *Message) error {
-	if tx.ended != nil {
+	switch {
+	case tx.ended != nil:
 		return tx.ended
-	}
-	if m.holder == nil || m.holder.call.conn != tx.conn {
+	case m.holder == nil || m.holder.conn != tx.conn:
 		return errNotHeld
-	}
-	if m.fromKernel {
+	case m.fromKernel:
 		return public(wire.Errorf(wire.WrongQueueType, "the kernel cannot undo a get: give the kernel queue `forward` to a local queue, and receive from that"))
 	}
-	return m.holder.settle(m, wire.Settle{Tx: tx.id})
+	from := m.holder.call.link
+	if tx.link == nil {
+		tx.link, tx.id = from, from.newNumber()
+	}
+	var err error = errTxBroken
+	if from == tx.link {
+		err = m.holder.settle(m, wire.Settle{Tx: tx.id})
+	} else {
+		_ = m.holder.settle(m, wire.Settle{Backout: true}) // one of the two is on a link that has gone
+	}
+	if errors.Is(err, ErrConnectionBroken) {
+		tx.link.writer.Send(&wire.End{Request: tx.id, Tx: tx.id})
+		tx.ended, err = errTxBroken, errTxBroken
+	}
+	tx.persistent = tx.persistent || m.Persistence == Persistent
+	return err
 }
 
 // Commit makes it all happen.
 func (tx *Tx) Commit(ctx context.Context) error {
-	if tx.ended != nil {
-		return tx.ended
-	}
-	if err := cmp.Or(context.Cause(ctx), tx.conn.broken()); err != nil {
+	if err := cmp.Or(tx.ended, context.Cause(ctx)); err != nil {
 		return err
 	}
-	return tx.end(ctx, true)
+	if tx.ended = errTxEnded; tx.link == nil {
+		return nil
+	}
+	l := tx.link
+	if l.broken() != nil {
+		return errTxBroken
+	}
+	call := l.open()
+	defer call.forget()
+	end := wire.End{Request: call.request, Tx: tx.id, Commit: true}
+	l.sendNumbered(&end, &end.Number)
+	a, err := call.next(ctx)
+	if err == nil {
+		return a.err
+	}
+	if err = tx.conn.settleKnowing(ctx, l, end.Number, err, tx.persistent); l.cutOff(err) {
+		return errTxBroken
+	}
+	return err
 }
 
 // Backout undoes it all: puts vanish, and messages return to their places. After
 // Commit it does nothing, so it can be deferred.
 func (tx *Tx) Backout(ctx context.Context) error {
-	if tx.ended != nil {
+	ended := tx.ended
+	if tx.ended = cmp.Or(ended, errTxEnded); ended != nil || tx.link == nil {
 		return nil
 	}
-	err := tx.end(ctx, false)
-	if errors.Is(err, ErrConnectionBroken) {
+	_, err := tx.link.ask(ctx, func(request uint64) wire.Frame { return &wire.End{Request: request, Tx: tx.id} })
+	if tx.link.cutOff(err) {
 		return nil // which backs it out as well
 	}
-	return err
-}
-
-func (tx *Tx) end(ctx context.Context, commit bool) error {
-	tx.ended = errTxEnded
-	_, err := tx.conn.ask(ctx, func(request uint64) wire.Frame { return &wire.End{Request: request, Tx: tx.id, Commit: commit} })
 	return err
 }

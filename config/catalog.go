@@ -79,6 +79,9 @@ func (c *Catalog) DropKept() {
 	c.Channels.dropFrom(Kept)
 }
 
+// DropTemporary removes the queues that do not outlive qmgr.
+func (c *Catalog) DropTemporary() { c.Queues.dropFrom(Temporary) }
+
 // Imply gives c exactly the queues that its other definitions take for granted:
 // the default dead-letter queue, and each sender's transmission queue.
 func (c *Catalog) Imply() {
@@ -86,7 +89,7 @@ func (c *Catalog) Imply() {
 	imply := func(name string, usage Usage) {
 		if _, defined := c.Queues[name]; !defined && CheckName(name) == nil {
 			q := NewQueue(name, Implied)
-			q.Usage = usage
+			q.Usage, q.MaxLength = usage, MaxLength
 			c.Queues[name] = q
 		}
 	}

@@ -57,7 +57,7 @@ func TestSample(t *testing.T) {
 	require.Equal(t, Manager{"SHOP", DeadLetterQueue, 2 << 30}, c.Manager)
 	require.Equal(t, Queue{
 		Name: "IN", Type: Local, Description: "Entrée", Usage: Normal, MaxDepth: 100_000, MaxLength: 65_536,
-		WarnAge: Duration(10 * time.Minute), Source: FromFile,
+		WarnAge: Duration(10 * time.Minute), DeliveryMode: OnRequest, Source: FromFile,
 	}, c.Queues["IN"])
 	require.Equal(t, Transmission, c.Queues["HQ"].Usage)
 	require.Equal(t, Implied, c.Queues[DeadLetterQueue].Source)
@@ -110,7 +110,7 @@ func TestMistakes(t *testing.T) {
 		queue + "max_depth = 1\nMAX_DEPTH = 2":                "max_depth is set twice",
 		queue + "max_depth = 1.5":                             "f:3: max_depth: use text, a whole number",
 		queue + "max_depth = [1, 2]":                          "f:3: max_depth: takes one value",
-		queue + "max_length = '5MiB'":                         `f:3: queue "Q": max_length: must be at most 4MiB`,
+		queue + "max_length = '101MiB'":                       `f:3: queue "Q": max_length: must be at most 100MiB`,
 		queue + "warn_age = 10":                               `f:3: warn_age: "10" is not a length of time`,
 		queue + "remote_queue = 'R'":                          `f:3: queue "Q": remote_queue: is only for a queue with type = "remote"`,
 		queue + "type = 'remote'":                             `f:1: queue "Q": remote_queue: a name is missing`,

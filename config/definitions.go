@@ -22,8 +22,9 @@ const (
 	// NoLimit is the max_depth of a queue that has none.
 	NoLimit = -1
 
-	// MaxLength is the default and the largest max_length.
-	MaxLength = 4 << 20
+	// DefaultLength and MaxLength are the default and the largest max_length.
+	DefaultLength = 4 << 20
+	MaxLength     = 100 << 20
 	// MinHeartbeat is the shortest heartbeat of a channel.
 	MinHeartbeat = 100 * time.Millisecond
 
@@ -41,10 +42,12 @@ type Source string
 
 // The sources.
 const (
-	FromFile    Source = "file"    // goes when it leaves barge.toml
-	FromCommand Source = "command" // goes when it is deleted
-	Implied     Source = "implied" // goes when nothing needs it
-	Kept        Source = "kept"    // would have gone, but messages depend on it
+	FromFile    Source = "file"      // goes when it leaves barge.toml
+	FromCommand Source = "command"   // goes when it is deleted
+	Implied     Source = "implied"   // goes when nothing needs it
+	Kept        Source = "kept"      // would have gone, but messages depend on it
+	Dynamic     Source = "dynamic"   // made by a program; goes when it is deleted
+	Temporary   Source = "temporary" // made by a program; goes when that closes it
 )
 
 // Manager holds the settings of the manager itself.
@@ -66,6 +69,18 @@ const (
 	Remote QueueType = "remote"
 	Kernel QueueType = "kernel"
 	Alias  QueueType = "alias"
+	Model  QueueType = "model"
+)
+
+var queueTypes = []QueueType{Local, Remote, Alias, Kernel, Model}
+
+// A DeliveryMode is how programs learn of a queue's messages.
+type DeliveryMode string
+
+// The modes.
+const (
+	OnRequest DeliveryMode = "fetch"
+	Notice    DeliveryMode = "notice"
 )
 
 // Usage is what a local queue is for.
@@ -80,20 +95,25 @@ const (
 // Queue defines a queue.
 type Queue struct {
 	Name        string    `json:"name" help:"the queue's name"`
-	Type        QueueType `json:"type" help:"local, remote, alias, or kernel for a System V queue"`
+	Type        QueueType `json:"type" help:"local, remote, alias, model, or kernel for a System V queue"`
 	Description string    `json:"description,omitempty" help:"a note for people"`
 	Persistent  bool      `json:"persistent" help:"whether messages are persistent unless the put says otherwise"`
 	InhibitPut  bool      `json:"inhibit_put,omitempty" help:"refuse puts, and pause channels that deliver here"`
-	InhibitGet  bool      `json:"inhibit_get,omitempty" for:"local,kernel,alias" help:"refuse gets; on a transmission queue, stop sending"`
+	InhibitGet  bool      `json:"inhibit_get,omitempty" for:"local,kernel,alias,model" help:"refuse gets; on a transmission queue, stop sending"`
 
 	Usage     Usage    `json:"usage" for:"local" help:"normal, or transmission to feed a channel"`
-	MaxDepth  int64    `json:"max_depth" for:"local,kernel" help:"the most messages that it holds; -1 for no limit"`
-	MaxLength Size     `json:"max_length" for:"local,kernel" help:"the most bytes of body and properties in one message"`
-	WarnDepth int64    `json:"warn_depth,omitempty" for:"local,kernel" help:"the depth at which status asks for attention"`
-	WarnAge   Duration `json:"warn_age,omitempty" for:"local,kernel" help:"the age of the oldest message at which status asks for attention"`
+	MaxDepth  int64    `json:"max_depth" for:"local,kernel,model" help:"the most messages that it holds; -1 for no limit"`
+	MaxLength Size     `json:"max_length" for:"local,kernel,model" help:"the most bytes of body and properties in one message"`
+	WarnDepth int64    `json:"warn_depth,omitempty" for:"local,kernel,model" help:"the depth at which status asks for attention"`
+	WarnAge   Duration `json:"warn_age,omitempty" for:"local,kernel,model" help:"the age of the oldest message at which status asks for attention"`
 
-	BackoutThreshold int64  `json:"backout_threshold,omitempty" for:"local" help:"the number of backouts at which a message is moved aside"`
-	BackoutQueue     string `json:"backout_queue,omitempty" for:"local" help:"where to, if not the dead-letter queue"`
+	BackoutThreshold int64  `json:"backout_threshold,omitempty" for:"local,model" help:"the number of backouts at which a message is moved aside"`
+	BackoutQueue     string `json:"backout_queue,omitempty" for:"local,model" help:"where to, if not the dead-letter queue"`
+
+	DeliveryMode DeliveryMode `json:"delivery_mode" for:"local,model" help:"fetch, or notice to tell open handles of each arrival"`
+	MemoryOnly   bool         `json:"memory_only,omitempty" for:"local,model" help:"hold nothing persistent"`
+	PurgeOnClose bool         `json:"purge_on_close,omitempty" for:"local,model" help:"drop non-persistent messages when the last handle closes"`
+	Permanent    bool         `json:"permanent,omitempty" for:"model" help:"whether a model's queues stay until deleted, or go with their creators"`
 
 	Target string `json:"target,omitempty" for:"alias" help:"the address that an alias stands for"`
 
@@ -115,12 +135,36 @@ type Queue struct {
 	ForwardExcept int64    `json:"forward_except,omitempty" for:"kernel" help:"or forward every type but this one"`
 
 	Source Source `json:"source"`
+	// A dynamic queue has these.
+	Model   string `json:"model,omitempty"`
+	Creator string `json:"creator,omitempty"`
 }
 
 // NewQueue returns a queue with the default settings.
 func NewQueue(name string, source Source) Queue {
-	return Queue{Name: name, Type: Local, Persistent: true, Usage: Normal, MaxDepth: NoLimit, MaxLength: MaxLength, Source: source}
+	return Queue{Name: name, Type: Local, Persistent: true, Usage: Normal, MaxDepth: NoLimit, MaxLength: DefaultLength,
+		DeliveryMode: OnRequest, Source: source}
 }
+
+// Instance returns the definition, but for its name and creator, of a queue made from the model q.
+func (q Queue) Instance() Queue {
+	if q.Source = Dynamic; !q.Permanent {
+		q.Source, q.MemoryOnly = Temporary, true
+	}
+	q.Type, q.Model, q.Description, q.Permanent = Local, q.Name, "", false
+	q.Persistent = q.Persistent && !q.MemoryOnly
+	return q
+}
+
+// ReplyQueue is like Instance, for the queue that takes the reply to a request.
+func ReplyQueue() Queue {
+	q := NewQueue("", Temporary)
+	q.MaxLength = MaxLength
+	return q.Instance()
+}
+
+// IsDynamic reports whether a program made the queue.
+func (q Queue) IsDynamic() bool { return q.Source == Dynamic || q.Source == Temporary }
 
 // Holds reports whether the queue keeps messages at this manager.
 func (q Queue) Holds() bool { return q.Type == Local || q.Type == Kernel }
@@ -216,6 +260,8 @@ const (
 	Deliver Privilege = "deliver"
 	Fetch   Privilege = "fetch"
 	Browse  Privilege = "browse"
+	GetProp Privilege = "getprop"
+	SetProp Privilege = "setprop"
 )
 
 // Grant gives privileges on addresses to a user, a group or Anonymous.

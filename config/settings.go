@@ -142,7 +142,7 @@ func setValue(field reflect.Value, text string) (err error) {
 		if *v, err = strconv.ParseBool(text); err != nil {
 			err = fmt.Errorf("%q is neither true nor false", text)
 		}
-	case *QueueType, *Usage, *ChannelType, *Protocol, *Layout, *Privilege:
+	case *QueueType, *DeliveryMode, *Usage, *ChannelType, *Protocol, *Layout, *Privilege:
 		field.SetString(strings.ToLower(text))
 	default:
 		field.SetString(text)

@@ -125,7 +125,13 @@ func (v *validator) each() {
 	v.check("name", CheckName(c.Manager.Name))
 	v.optional("dead_letter_queue", c.Manager.DeadLetterQueue, CheckQueueName)
 	v.refuse(c.Manager.MaxDisk != 0 && c.Manager.MaxDisk < minDisk, "max_disk", "must be at least 64MiB, or 0 for no limit")
-	if n := len(c.Queues) + len(c.Grants); n > maxObjects {
+	n := len(c.Grants)
+	for _, q := range c.Queues {
+		if !q.IsDynamic() {
+			n++
+		}
+	}
+	if n > maxObjects {
 		v.check("queue", fmt.Errorf("there are %d queues and grants: define at most %d", n, maxObjects))
 	}
 	if n := len(c.Channels) + len(c.Listeners); n > maxProcesses {
@@ -146,14 +152,19 @@ func checkAll[T object](v *validator, kind string, objects Objects[T], check fun
 
 func (v *validator) queue(q Queue) {
 	v.check("name", CheckQueueName(q.Name))
-	v.check("type", oneOf(q.Type, Local, Remote, Alias, Kernel))
+	v.check("type", oneOf(q.Type, queueTypes...))
 	v.optional("description", q.Description, checkText)
 	v.keysFitType(q)
+	v.refuse(q.IsDynamic() && (q.Type != Local || q.Usage != Normal), "type", "a dynamic queue stays local and normal: delete it, and define another")
+	v.refuse(q.Source == Temporary && !q.MemoryOnly, "memory_only", "cannot be turned off on a temporary queue")
 	switch q.Type {
-	case Local, Kernel:
+	case Local, Kernel, Model:
 		v.check("usage", oneOf(q.Usage, Normal, Transmission))
 		v.refuse(q.MaxDepth < NoLimit, "max_depth", "must be 0 or more, or -1 for no limit")
-		v.refuse(q.MaxLength > MaxLength, "max_length", "must be at most 4MiB")
+		v.refuse(q.MaxLength > MaxLength, "max_length", "must be at most 100MiB: send anything longer as an attachment")
+		v.refuse(q.Type == Kernel && q.MaxLength > DefaultLength, "max_length", "must be at most 4MiB on a kernel queue")
+		v.check("delivery_mode", oneOf(q.DeliveryMode, OnRequest, Notice))
+		v.refuse(q.MemoryOnly && q.Usage == Transmission, "memory_only", "would have a transmission queue lose persistent messages: leave it out")
 		v.refuse(q.WarnDepth < 0, "warn_depth", "must be 0 or more")
 		v.refuse(q.BackoutThreshold < 0 || q.BackoutThreshold > math.MaxUint16, "backout_threshold", "must be from 1 to 65535, or 0 for none")
 		v.optional("backout_queue", q.BackoutQueue, CheckQueueName)
@@ -172,7 +183,7 @@ func (v *validator) queue(q Queue) {
 
 // keysFitType refuses a key that q's type would ignore.
 func (v *validator) keysFitType(q Queue) {
-	if oneOf(q.Type, Local, Remote, Alias, Kernel) != nil {
+	if oneOf(q.Type, queueTypes...) != nil {
 		return
 	}
 	given, defaults := reflect.ValueOf(q), reflect.ValueOf(NewQueue(q.Name, q.Source))
@@ -241,9 +252,9 @@ func (v *validator) grant(g Grant) {
 	v.refuse(g.Who == "", "who", "is missing: name a user, a group, or "+Anonymous)
 	v.optional("who", g.Who, checkText)
 	v.check("queue", g.Queue.check())
-	v.refuse(len(g.Privileges) == 0, "privileges", "is missing: list some of deliver, fetch, browse")
+	v.refuse(len(g.Privileges) == 0, "privileges", "is missing: list some of deliver, fetch, browse, getprop, setprop")
 	for _, privilege := range g.Privileges {
-		v.check("privileges", oneOf(privilege, Deliver, Fetch, Browse))
+		v.check("privileges", oneOf(privilege, Deliver, Fetch, Browse, GetProp, SetProp))
 	}
 }
 
@@ -289,6 +300,8 @@ func (v *validator) needQueue(key, name string, usage Usage) {
 		v.check(key, fmt.Errorf("queue %s is not defined: define it with usage = %q", name, usage))
 	case q.Type != Local || q.Usage != usage:
 		v.check(key, fmt.Errorf("queue %s must be a local queue with usage = %q", name, usage))
+	case q.IsDynamic() || q.MemoryOnly:
+		v.check(key, fmt.Errorf("queue %s is dynamic or memory_only, and could lose messages: name one that is neither", name))
 	}
 }
 

@@ -113,6 +113,7 @@ func (c *classicCaller) take(ctx context.Context, request classic.Frame, wait bo
 	const stream = 1
 	message, err := c.qmgr.ask(ctx, &wire.Receive{
 		Request: stream, Queue: request.Queue, Messages: 1, Bytes: 1, Limit: 1, NoWait: !wait, Select: wire.Selection{Type: request.Type}, MaxBody: classic.MaxData,
+		NoAttachments: true,
 	})
 	if message == nil {
 		return nil, err

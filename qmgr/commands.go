@@ -3,6 +3,7 @@ package qmgr
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
@@ -19,18 +20,29 @@ func many[T any](items []T) answer {
 func one[T any](item T, err error) (answer, error) { return many([]T{item}), err }
 
 func (c *conn) command(f *wire.Command) {
-	var frames []wire.Frame
 	request, err := admin.Parse(f)
-	if err == nil {
+	if err == nil && request.Verb == admin.MoveMessages && c.hello.Role == wire.RoleClient {
+		err = c.move(f.Request, request)
+	} else if err == nil {
 		var items answer
 		if items, err = c.execute(request); err == nil {
-			frames, err = items(f.Request)
+			err = c.reply(f.Request, items)
 		}
 	}
+	c.sendSynced(wire.Outcome(f.Request, asRefusal(err)))
+}
+
+func (c *conn) reply(request uint64, items answer) error {
+	frames, err := items(request)
+	c.sendSynced(frames...)
+	return err
+}
+
+func (c *conn) sendSynced(frames ...wire.Frame) {
 	c.server.Lock()
 	defer c.server.Unlock()
-	for _, item := range append(frames, wire.Outcome(f.Request, asRefusal(err))) {
-		c.Send(item, c.server.engine.Written())
+	for _, f := range frames {
+		c.Send(f, c.server.engine.Written())
 	}
 }
 
@@ -48,7 +60,9 @@ func (c *conn) execute(r admin.Request) (answer, error) {
 	case c.hello.Role != wire.RoleClient:
 		return c.executeForChild(r)
 	case !c.caller.Admin:
-		return nil, wire.Errorf(wire.NotAuthorised, "only an administrator may do that: run it as root or as the owner of the manager's directory")
+		if err := c.authorise(r); err != nil {
+			return nil, err
+		}
 	}
 	var changed admin.Changed
 	var err error
@@ -68,6 +82,40 @@ func (c *conn) execute(r admin.Request) (answer, error) {
 		s.child.Log.Info().Str("user", c.caller.User).Str("command", string(r.Verb)).Strs("changes", changed.Changes).Msg("carried out a command")
 	}
 	return one(changed, err)
+}
+
+// programKeys are those that the setprop privilege covers.
+var programKeys = []string{"delivery_mode", "max_depth", "max_length"}
+
+// authorise refuses a command to a caller who is no administrator, unless a grant allows it.
+func (c *conn) authorise(r admin.Request) error {
+	c.server.Lock()
+	defer c.server.Unlock()
+	switch {
+	case r.Verb == admin.ShowQueue:
+		return c.session.Authorise(r.Name, config.GetProp)
+	case r.Verb == admin.AlterQueue && !slices.ContainsFunc(r.Settings, func(s config.Setting) bool { return !slices.Contains(programKeys, s.Key) }):
+		return c.session.Authorise(r.Name, config.SetProp)
+	}
+	return wire.Errorf(wire.NotAuthorised, "only an administrator may do that: run it as root or as the owner of the manager's directory")
+}
+
+// move lets go of the engine between transactions, and stops if the caller has gone.
+func (c *conn) move(request uint64, r admin.Request) (err error) {
+	s := c.server
+	s.Lock()
+	mover := c.session.Move(r.Name, r.Move)
+	s.Unlock()
+	for more := true; more && err == nil && !wire.HungUp(c.socket); {
+		s.Lock()
+		more, err = mover.Step()
+		s.Unlock()
+		err = errors.Join(err, c.reply(request, many([]admin.Moved{mover.Result})))
+	}
+	if result := mover.Result; result.Moved > 0 {
+		s.child.Log.Info().Str("user", c.caller.User).Str("from", r.Name).Str("to", r.Move.To).Int64("messages", result.Moved).Msg("moved messages")
+	}
+	return err
 }
 
 func (s *server) disposeOfMessages(r admin.Request) (admin.Changed, error) {

@@ -64,11 +64,19 @@ func (c *conn) open() (err error) {
 	default:
 		err = wire.Errorf(wire.ProtocolError, "a channel must connect to a listener's port")
 	}
-	if err == nil {
-		catalog, _ := s.engine.Catalog()
-		c.Send(&wire.Welcome{Version: wire.Version, Manager: catalog.Manager.Name}, 0)
+	if err != nil {
+		return err
 	}
-	return err
+	catalog, _ := s.engine.Catalog()
+	welcome := wire.Welcome{Version: wire.Version, Manager: catalog.Manager.Name}
+	if c.hello.Role == wire.RoleClient {
+		if welcome.Ticket, err = c.session.Ticket(); err != nil {
+			c.session.Close()
+			return err
+		}
+	}
+	c.Send(&welcome, 0)
+	return nil
 }
 
 func (c *conn) close(cause error) {
@@ -97,23 +105,24 @@ func (c *conn) read(ctx context.Context) error {
 		if f, err = c.handleArrived(f, reader); err != nil {
 			return err
 		}
+		goesOn := true
 		switch f := f.(type) {
 		case *wire.Command:
 			c.command(f)
 		case *wire.Put:
-			if !c.awaitRoom(ctx, f) {
-				return nil
-			}
+			goesOn = c.awaitRoom(ctx, f, &f.Wait)
+		case *wire.Upload:
+			goesOn = c.awaitRoom(ctx, f, &f.Wait)
 		}
 		// A peer that writes faster than the disk, or does not read, holds up only itself.
-		if c.server.log.Pace() != nil || c.writer.AwaitRoom(ctx) != nil {
+		if !goesOn || c.server.log.Pace() != nil || c.writer.AwaitRoom(ctx) != nil {
 			return nil
 		}
 	}
 }
 
 // handleArrived gives the engine f and the frames that arrived with it. It stops
-// at one that may take a while, and returns it: a Command, or a Put that must wait.
+// at one that may take a while, and returns it: a Command, or one that must wait for room.
 func (c *conn) handleArrived(f wire.Frame, reader *wire.Reader) (slow wire.Frame, err error) {
 	c.server.Lock()
 	defer c.server.Unlock()
@@ -139,16 +148,16 @@ const (
 	longestPutRetry = 50 * time.Millisecond
 )
 
-// awaitRoom repeats a put until it is answered, and reports whether the connection goes on.
-func (c *conn) awaitRoom(ctx context.Context, put *wire.Put) bool {
-	start, wait := time.Now(), put.Wait
+// awaitRoom repeats f, whose Wait is left, until it is taken, and reports whether the connection goes on.
+func (c *conn) awaitRoom(ctx context.Context, f wire.Frame, left *time.Duration) bool {
+	start, wait := time.Now(), *left
 	for pause := firstPutRetry; ; pause = min(2*pause, longestPutRetry) {
-		if time.Sleep(min(pause, put.Wait)); ctx.Err() != nil || wire.HungUp(c.socket) {
+		if time.Sleep(min(pause, *left)); ctx.Err() != nil || wire.HungUp(c.socket) {
 			return false
 		}
-		put.Wait = max(0, wait-time.Since(start))
+		*left = max(0, wait-time.Since(start))
 		c.server.Lock()
-		err := c.session.Handle(put)
+		err := c.session.Handle(f)
 		c.server.Unlock()
 		if !errors.Is(err, engine.ErrNoRoomYet) {
 			return err == nil

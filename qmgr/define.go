@@ -153,6 +153,8 @@ func (s *server) emptyForDeletion(next *config.Catalog, q admin.QueueStatus, pur
 	switch _, needed := next.Queues[q.Name]; {
 	case needed:
 		return 0, wire.Errorf(wire.InUse, "queue %s is needed, by a channel or for dead letters: use `barge queue clear` to empty it", q.Name)
+	case q.Handles > 0:
+		return 0, wire.Errorf(wire.InUse, "programs have queue %s open: try again when they have closed it", q.Name)
 	case q.Held > 0:
 		return 0, wire.Errorf(wire.InUse, "programs are holding %d messages of queue %s: try again when they have finished", q.Held, q.Name)
 	case q.Depth > 0 && !purge:
@@ -189,7 +191,7 @@ func (s *server) editChannel(r admin.Request) (admin.Changed, error) {
 
 // add defines an object. It may take the place of one that is only implied or kept.
 func add[T config.Queue | config.Channel](objects map[string]T, kind string, r admin.Request, existing config.Source, def T) error {
-	if existing == config.FromFile || existing == config.FromCommand {
+	if existing != "" && existing != config.Implied && existing != config.Kept {
 		return wire.Errorf(wire.AlreadyExists, "%s %s exists already: change it with `barge %[1]s alter %[2]s`", kind, r.Name)
 	}
 	return set(objects, r, def)
@@ -214,10 +216,10 @@ func set[T config.Queue | config.Channel](objects map[string]T, r admin.Request,
 
 // altered returns the source of an object that a command has changed.
 func altered(source config.Source) config.Source {
-	if source == config.FromFile {
-		return source
+	if source == config.Implied || source == config.Kept {
+		return config.FromCommand
 	}
-	return config.FromCommand
+	return source
 }
 
 func warnOfFile(result admin.Changed, source config.Source, kind, name string) admin.Changed {

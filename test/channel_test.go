@@ -77,7 +77,7 @@ func TestMessageCrossesWholeAndIsAnswered(t *testing.T) {
 	t.Parallel()
 	branch, hq := startExamples(t)
 	ctx, atBranch, atHQ := patient(t), branch.dial(), hq.dial()
-	largest := make([]byte, wire.MaxBody-len("till7"))
+	largest := make([]byte, wire.MaxInline-len("till7"))
 	_, _ = rand.NewChaCha8([32]byte{}).Read(largest)
 	for _, sent := range []client.Message{
 		{Type: 1, Persistence: client.Persistent, ReplyTo: "REPLIES"},

@@ -94,7 +94,7 @@ func (l *Link) Step(from Side, f wire.Frame) Effects {
 			return pass(from, f)
 		}
 
-	case *wire.Batch:
+	case *wire.Batch, *wire.Part:
 		if fromSender && l.phase == running {
 			return pass(from, f)
 		}

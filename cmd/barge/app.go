@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"time"
@@ -76,25 +75,22 @@ func (a *app) connect(ctx context.Context, socket home.Socket) (*admin.Conn, err
 
 // ask sends one command to qmgr or to the supervisor.
 func ask[T any](a *app, socket home.Socket, request admin.Request) ([]T, error) {
+	return exchange(a, socket, request, admin.Call[T])
+}
+
+func askOne[T any](a *app, socket home.Socket, request admin.Request) (T, error) {
+	return exchange(a, socket, request, admin.CallOne[T])
+}
+
+func exchange[T any](a *app, socket home.Socket, request admin.Request, call func(context.Context, *admin.Conn, admin.Request) (T, error)) (result T, err error) {
 	ctx, cancel := a.patience()
 	defer cancel()
 	conn, err := a.connect(ctx, socket)
 	if err != nil {
-		return nil, err
+		return result, err
 	}
 	defer func() { _ = conn.Close() }()
-	return admin.Call[T](ctx, conn, request)
-}
-
-func askOne[T any](a *app, socket home.Socket, request admin.Request) (item T, err error) {
-	items, err := ask[T](a, socket, request)
-	if err == nil && len(items) != 1 {
-		err = fmt.Errorf("%s was answered by %d items", request.Verb, len(items))
-	}
-	if err != nil {
-		return item, err
-	}
-	return items[0], nil
+	return call(ctx, conn, request)
 }
 
 // change sends a command that changes something, waits for the processes to
@@ -124,27 +120,4 @@ func (a *app) change(request admin.Request) error {
 		note("warning: %s", warning)
 	}
 	return nil
-}
-
-// A watchdog ends a long series of exchanges when one of them takes too long.
-// It costs far less than a context for each message.
-type watchdog struct {
-	ctx     context.Context
-	timer   *time.Timer
-	timeout time.Duration
-}
-
-// watchdog returns one that is not yet counting. It allows for a wait that was asked for.
-func (a *app) watchdog(wait time.Duration) *watchdog {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	w := &watchdog{ctx, time.AfterFunc(a.timeout, func() { cancel(a.errTimeout()) }), a.timeout + min(wait, math.MaxInt64-a.timeout)}
-	w.timer.Stop()
-	return w
-}
-
-// during counts while exchange runs.
-func (w *watchdog) during(exchange func(ctx context.Context) error) error {
-	w.timer.Reset(w.timeout)
-	defer w.timer.Stop()
-	return exchange(w.ctx)
 }

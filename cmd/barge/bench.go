@@ -53,8 +53,8 @@ func (a *app) benchCommand() *cobra.Command {
 	b := &bench{app: a, queue: fmt.Sprint("SYSTEM.BENCH.", os.Getpid())}
 	command := a.command("bench", "Measure a running manager's rates and latencies", func([]string) error {
 		switch {
-		case b.size < 0 || b.size > wire.MaxBody:
-			return usageErrorf("--size must be from 0 to %d", wire.MaxBody)
+		case b.size < 0 || b.size > wire.MaxInline:
+			return usageErrorf("--size must be from 0 to %d", wire.MaxInline)
 		case b.inFlight < 1 || b.inFlight > benchMaxInFlight:
 			return usageErrorf("--in-flight must be from 1 to %d", benchMaxInFlight)
 		case b.span <= 0:

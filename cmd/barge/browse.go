@@ -6,7 +6,9 @@ import (
 	"iter"
 	"os"
 	"syscall"
+	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/bargemq/barge/client"
@@ -42,6 +44,12 @@ func (a *app) browse(conn *client.Conn, queue string, limit int, o *readOptions)
 		if m == nil {
 			break
 		}
+		if err := o.saver.save(m, dog); err != nil {
+			return err
+		}
+		if !a.json {
+			explain(m)
+		}
 		text, err := a.render(m, o)
 		if err == nil {
 			_, err = os.Stdout.Write(text)
@@ -56,4 +64,14 @@ func (a *app) browse(conn *client.Conn, queue string, limit int, o *readOptions)
 		return errNoMessage(queue)
 	}
 	return nil
+}
+
+// explain says what a body alone does not.
+func explain(m *client.Message) {
+	if dead := m.DeadLetter; dead != nil {
+		note("dead letter %s, for %s, since %s: reason %d: %s", m.ID, inert(m.Destination), dead.Time.Format(time.DateTime), dead.Reason, inert(dead.Text))
+	}
+	for _, a := range m.Attachments {
+		note("attachment %q, %s", a.Name, humanize.IBytes(uint64(a.Size)))
+	}
 }

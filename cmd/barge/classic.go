@@ -80,7 +80,7 @@ func (c *classicCall) put(address string) (err error) {
 	if c.frame.Type < 1 {
 		return usageErrorf("--type %d is not valid: use 1 or more", c.frame.Type)
 	}
-	input, err := (&putOptions{file: c.file}).open(nil)
+	input, err := (&messageOptions{file: c.file}).source(nil)
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
+	"os/exec"
 	"os/signal"
 	"syscall"
 	"time"
@@ -17,30 +19,61 @@ import (
 
 func (a *app) getCommand() *cobra.Command {
 	g := getter{app: a}
-	command := a.command("get QUEUE", "Take messages off a queue, and print their bodies", func(args []string) (err error) {
-		g.queue = args[0]
-		if g.limit, err = g.options.limit(); err != nil {
+	command := a.command("get QUEUE [COMMAND...]", "Take messages off a queue, and print them or give them to a command", func(args []string) error {
+		g.queue, g.command = args[0], args[1:]
+		if err := g.check(); err != nil {
 			return err
-		}
-		if g.wait < 0 {
-			return usageErrorf("--wait %s is not valid: use 0 or more", g.wait)
 		}
 		return g.run()
 	})
+	command.Use = "get QUEUE [flags] [--exec -- COMMAND...]"
 	command.Long = `Take messages off a queue, and print their bodies byte for byte.
 A message is removed only once a pipe's reader has taken it, or a file has it synced.
-A kernel queue gives it up at once, and takes it back at its tail if it cannot be printed.`
+A kernel queue gives it up at once, and takes it back at its tail if it cannot be printed.
+
+With --exec, run COMMAND for each message, with the body on its standard input and the
+fields in BARGE_* variables. Exit status 0 removes the message, and any other backs it out.`
 	g.options.addTo(command)
-	command.Flags().DurationVar(&g.wait, "wait", 0, "how long to wait for each message")
+	flags := command.Flags()
+	flags.DurationVar(&g.wait, "wait", 0, "how long to wait for each message")
+	flags.BoolVar(&g.follow, "follow", false, "wait for messages until interrupted, through restarts of the manager")
+	flags.BoolVar(&g.exec, "exec", false, "run the command after -- for each message")
+	flags.BoolVar(&g.options.saver.skip, "skip-attachments", false, "take messages that have attachments, and drop those")
+	command.MarkFlagsMutuallyExclusive("follow", "wait")
+	command.MarkFlagsMutuallyExclusive("exec", "lines")
 	return command
+}
+
+func (g *getter) check() (err error) {
+	switch {
+	case g.wait < 0:
+		return usageErrorf("--wait %s is not valid: use 0 or more", g.wait)
+	case len(g.command) > 0 && !g.exec:
+		return usageErrorf("%q is one argument too many", g.command[0])
+	case g.exec && (len(g.command) == 0 || g.options.flags.ArgsLenAtDash() != 1):
+		return usageErrorf("--exec needs a command, last and after two hyphens: barge get QUEUE --exec -- COMMAND")
+	case g.exec:
+		if _, err := exec.LookPath(g.command[0]); err != nil {
+			return usageErrorf("cannot run %s: %v", g.command[0], errors.Unwrap(err))
+		}
+	}
+	if g.follow {
+		g.wait = math.MaxInt64
+	}
+	if g.limit, err = g.options.limit(); (g.follow || g.exec) && !g.options.flags.Changed("count") {
+		g.limit = 0
+	}
+	return err
 }
 
 type getter struct {
 	*app
-	queue   string
-	options readOptions
-	limit   int
-	wait    time.Duration
+	queue        string
+	options      readOptions
+	limit        int
+	wait         time.Duration
+	follow, exec bool
+	command      []string
 
 	conn     *client.Conn
 	dog      *watchdog
@@ -60,35 +93,53 @@ func (g *getter) run() (err error) {
 	defer stop()
 	context.AfterFunc(interrupted, stop) // a second one kills
 	g.dog = g.watchdog(0)
-	if g.out, err = newOutput(interrupted, os.Stdout, g.timeout); err != nil {
-		return err
+	if g.exec {
+		err = g.execute(interrupted)
+	} else if g.out, err = newOutput(interrupted, os.Stdout, g.timeout); err == nil {
+		err = g.printAll(interrupted)
 	}
-
-	// Only the manager can say that the queue is empty, so a wait that has ended
-	// is followed by a stream that does not wait.
-	for waiting := g.wait > 0; ; waiting = !waiting {
-		before := g.taken
-		if err := g.stream(interrupted, waiting); err != nil {
-			return err
-		}
-		if g.wait == 0 || g.limit > 0 && g.taken == g.limit || !waiting && g.taken == before {
-			break
-		}
-	}
-	if g.taken == 0 {
+	switch {
+	case g.follow && interrupted.Err() != nil && exitStatus(err) != exitUnknown && (errors.Is(err, context.Cause(interrupted)) || outage(err)):
+		return nil // which is how it ends
+	case err == nil && g.taken == 0:
 		return errNoMessage(g.queue)
 	}
-	return nil
+	return err
+}
+
+// outage reports whether err is one that --follow waits out.
+func outage(err error) bool {
+	return errors.Is(err, client.ErrQuiescing) || errors.Is(err, client.ErrUnavailable) || errors.Is(err, client.ErrConnectionBroken) || errors.Is(err, client.ErrGetInhibited)
+}
+
+func (g *getter) printAll(interrupted context.Context) error {
+	// Only the manager can say that the queue is empty, so a wait that has ended
+	// is followed by a stream that does not wait.
+	for waiting, lastOutage := g.wait > 0, ""; ; waiting = g.follow || g.wait > 0 && !waiting {
+		before := g.taken
+		err := g.stream(interrupted, waiting)
+		switch {
+		case g.follow && outage(err) && interrupted.Err() == nil:
+			if err.Error() != lastOutage {
+				note("barge: %v; waiting", err)
+			}
+			lastOutage = err.Error()
+			rest(interrupted, firstPause)
+		case err != nil || g.limit > 0 && g.taken == g.limit:
+			return err
+		case !waiting && (g.taken == before || g.wait == 0):
+			return nil
+		}
+	}
 }
 
 // stream takes all that is on the queue or, if waiting, all that comes in time.
 func (g *getter) stream(interrupted context.Context, waiting bool) error {
-	options := client.ReceiveOptions{NoWait: !waiting}
+	options := client.ReceiveOptions{NoWait: !waiting, NoAttachments: g.options.saver.unprepared()}
 	if g.limit > 0 {
 		options.Limit = g.limit - g.taken
 	}
 	g.receiver = g.conn.Receive(g.queue, options, g.options.selectors...)
-	before := g.taken
 	var err error
 	for err == nil {
 		var m *client.Message
@@ -100,10 +151,19 @@ func (g *getter) stream(interrupted context.Context, waiting bool) error {
 		err = nil
 	}
 	err = errors.Join(err, g.acknowledge())
-	if unsure := g.dog.during(g.receiver.Close); unsure != nil && g.taken+len(g.printed) > before {
-		return wire.Errorf(wire.OutcomeUnknown, "the last messages printed may be delivered again: %v", errors.Unwrap(unsure))
+	if unsure := g.dog.during(g.receiver.Close); unsure != nil {
+		return errMayRepeat(errors.Unwrap(unsure))
 	}
 	return err
+}
+
+// A mayRepeat error says that a message has been dealt with, and perhaps not removed.
+type mayRepeat struct{ error }
+
+func (e mayRepeat) Unwrap() error { return e.error }
+
+func errMayRepeat(cause error) error {
+	return mayRepeat{fmt.Errorf("the last messages printed may be delivered again: %w", cause)}
 }
 
 var errWaited = errors.New("the wait is over")
@@ -137,6 +197,9 @@ var ended = func() context.Context {
 func (g *getter) print(m *client.Message) error {
 	text, err := g.render(m, &g.options)
 	if err == nil {
+		err = g.options.saver.save(m, g.dog)
+	}
+	if err == nil {
 		err = g.out.write(text)
 	}
 	if errors.Is(err, errStillReadable) {
@@ -166,7 +229,8 @@ func (g *getter) acknowledge() error {
 	}
 	for _, m := range g.printed {
 		if err := g.receiver.Ack(m); err != nil {
-			return err
+			g.printed = nil
+			return errMayRepeat(err)
 		}
 	}
 	g.taken, g.printed = g.taken+len(g.printed), g.printed[:0]

@@ -68,12 +68,15 @@ func exitStatus(err error) int {
 	if _, ok := errors.AsType[config.Problems](err); ok {
 		return exitUsage
 	}
+	if _, ok := errors.AsType[mayRepeat](err); ok {
+		return exitUnknown
+	}
 	reason := wire.ReasonOf(err)
 	if e, ok := errors.AsType[*client.Error](err); ok {
 		reason = wire.Reason(e.Reason)
 	}
 	switch reason {
-	case wire.BadDefinition, wire.BadName, wire.BadMessage:
+	case wire.BadDefinition, wire.BadName, wire.BadMessage, wire.BadOption:
 		return exitUsage
 	case wire.NoMessage:
 		return exitNoMessage
@@ -111,7 +114,7 @@ Exit status: 0 done, 1 failed, 2 bad usage or definitions, 3 no message,
 
 	cobra.EnableCommandSorting = false
 	addGroup(root, "Run a manager", a.startCommand(), a.runCommand(), a.stopCommand(), a.reloadCommand(), a.statusCommand())
-	addGroup(root, "Move messages", a.putCommand(), a.getCommand(), a.browseCommand())
+	addGroup(root, "Move messages", a.putCommand(), a.getCommand(), a.browseCommand(), a.requestCommand())
 	addGroup(root, "Define and inspect", a.queueCommand(), a.channelCommand(), a.checkCommand())
 	addGroup(root, "System V queues and old programs", a.ipcsCommand(), a.ipcrmCommand(), a.classicCommand())
 	root.AddCommand(a.benchCommand(), a.versionCommand())
@@ -127,13 +130,13 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 }
 
 // command makes a command. Its usage line says what arguments it takes: NAME is
-// required and [NAME] optional.
+// required, [NAME] optional, and one with ... takes all the rest.
 func (a *app) command(use, short string, run func(args []string) error) *cobra.Command {
 	words := strings.Fields(use)[1:]
 	return &cobra.Command{
 		Use: use, Short: short,
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > len(words) {
+			if len(args) > len(words) && !strings.Contains(use, "...") {
 				return fmt.Errorf("%q is one argument too many", args[len(words)])
 			}
 			if len(args) < len(words) && !strings.HasPrefix(words[len(args)], "[") {

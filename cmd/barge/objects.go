@@ -19,7 +19,7 @@ func (a *app) queueCommand() *cobra.Command {
 		return a.change(admin.Request{Verb: admin.DeleteQueue, Name: args[0], Purge: purge})
 	})
 	remove.Flags().BoolVar(&purge, "purge", false, "delete its messages too")
-	return family("queue", "List, show, define, alter, clear or delete queues",
+	return family("queue", "List, show, define, alter, clear or delete queues, or move their messages",
 		listCommand(a, "List the queues", admin.ListQueues, queueTable),
 		showCommand[admin.QueueStatus](a, "Show a queue's definition and state", admin.ShowQueue),
 		settingsCommand[config.Queue](a, "define NAME", "Define a queue", admin.DefineQueue),
@@ -27,7 +27,7 @@ func (a *app) queueCommand() *cobra.Command {
 		a.command("clear NAME", "Delete the messages on a queue", func(args []string) error {
 			return a.change(admin.Request{Verb: admin.ClearQueue, Name: args[0]})
 		}),
-		remove)
+		remove, a.moveCommand())
 }
 
 func queueTable(queues []admin.QueueStatus) table {
@@ -36,6 +36,8 @@ func queueTable(queues []admin.QueueStatus) table {
 		kind, oldest := string(q.Type), "-"
 		if q.Usage == config.Transmission {
 			kind = string(q.Usage)
+		} else if q.IsDynamic() {
+			kind = string(q.Source)
 		}
 		if q.Depth > 0 && q.Kernel == nil {
 			oldest = (time.Duration(q.OldestAgeSeconds) * time.Second).String()

@@ -85,7 +85,7 @@ func (o *output) takeBack() (unread int, ok bool) {
 		return 0, false // a socket, or another user's pipe
 	}
 	defer func() { _ = unix.Close(fd) }()
-	unread, _ = unix.Read(fd, make([]byte, wire.MaxBody)) // one read empties a pipe
+	unread, _ = unix.Read(fd, make([]byte, wire.MaxInline)) // one read empties a pipe
 	return max(unread, 0), true
 }
 

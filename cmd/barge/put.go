@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,13 +22,9 @@ import (
 const linesInFlight = 1024
 
 type putOptions struct {
-	file       string
-	lines      bool
-	persistent bool
-	correlID   string
-	wait       time.Duration
-	properties []string
-	message    client.Message
+	messageOptions
+	lines bool
+	wait  time.Duration
 }
 
 type putReport struct {
@@ -40,14 +34,7 @@ type putReport struct {
 
 func (a *app) putCommand() *cobra.Command {
 	var o putOptions
-	var command *cobra.Command
-	command = a.command("put ADDRESS [TEXT]", "Put a message, from TEXT, a file or standard input", func(args []string) error {
-		if err := o.describe(command.Flags().Changed("persistent")); err != nil {
-			return err
-		}
-		if at := slices.Index(os.Args, "--persistent"); at > 0 && at+1 < len(os.Args) && (os.Args[at+1] == "true" || os.Args[at+1] == "false") {
-			return usageErrorf("write --persistent=%s, with the equals sign; for that word as the body, put it before the flag", os.Args[at+1])
-		}
+	command := a.command("put ADDRESS [TEXT]", "Put a message, from TEXT, a file or standard input", func(args []string) error {
 		input, err := o.open(args[1:])
 		if err != nil {
 			return err
@@ -56,61 +43,24 @@ func (a *app) putCommand() *cobra.Command {
 		return a.put(args[0], input, o)
 	})
 	command.Long = "Put a message on QUEUE, or on QUEUE@MANAGER at another site. Exit status 0 means that it is stored."
-	flags := command.Flags()
-	flags.StringVarP(&o.file, "file", "f", "", "read the body from this `file`")
-	flags.BoolVar(&o.lines, "lines", false, "make a message of each line")
-	flags.BoolVar(&o.persistent, "persistent", false, "whether it outlives a restart; also --persistent=false (default: as the queue says)")
-	flags.DurationVar(&o.wait, "wait", 0, "how long each message may wait for room, if the queue or the disk is full")
-	flags.DurationVar(&o.message.Expiry, "expiry", 0, "how long until it is deleted unread")
-	flags.Int64Var(&o.message.Type, "type", 1, "the message's type, 1 or more")
-	flags.IntVar(&o.message.Priority, "priority", 0, "0 to 9; the higher are delivered first")
-	flags.StringVar(&o.correlID, "correl-id", "", "a correlation `id`")
-	flags.StringVar(&o.message.ReplyTo, "reply-to", "", "the `address` for a reply")
-	flags.StringArrayVar(&o.properties, "property", nil, "a property, as `NAME=VALUE`; may be repeated")
+	o.addTo(command.Flags())
+	command.Flags().BoolVar(&o.lines, "lines", false, "make a message of each line")
+	command.Flags().DurationVar(&o.wait, "wait", 0, "how long each message may wait for room, if the queue or the disk is full")
+	command.MarkFlagsMutuallyExclusive("lines", "attach")
 	return command
 }
 
-// describe completes o.message from the other flags.
-func (o *putOptions) describe(persistenceGiven bool) error {
-	m := &o.message
-	if m.Type < 1 {
-		return usageErrorf("--type %d is not valid: use 1 or more", m.Type)
+func (a *app) put(address string, input io.Reader, o putOptions) (err error) {
+	dog := a.watchdog(max(o.wait, 0))
+	if o.message.Attachments, err = attach(o.attach, dog); err != nil {
+		return err
 	}
-	if persistenceGiven {
-		if m.Persistence = client.NonPersistent; o.persistent {
-			m.Persistence = client.Persistent
-		}
-	}
-	m.CorrelID, m.Properties = []byte(o.correlID), map[string]string{}
-	for _, property := range o.properties {
-		name, value, ok := strings.Cut(property, "=")
-		if _, repeated := m.Properties[name]; !ok || name == "" || repeated {
-			return usageErrorf("--property %q: use NAME=VALUE, and each name once", property)
-		}
-		m.Properties[name] = value
-	}
-	return nil
-}
-
-func (o *putOptions) open(text []string) (io.ReadCloser, error) {
-	switch {
-	case len(text) > 0 && o.file != "":
-		return nil, usageErrorf("give the body as TEXT or with --file, not both")
-	case len(text) > 0:
-		return io.NopCloser(strings.NewReader(text[0])), nil
-	case o.file != "" && o.file != "-":
-		return os.Open(o.file)
-	}
-	return os.Stdin, nil
-}
-
-func (a *app) put(address string, input io.Reader, o putOptions) error {
 	conn, err := a.dial()
 	if err != nil {
 		return err
 	}
 	defer func() { _ = conn.Close() }()
-	p := &putter{pipeline: conn.Pipeline(address, client.WaitForRoom(o.wait)), dog: a.watchdog(max(o.wait, 0)), message: o.message}
+	p := &putter{pipeline: conn.Pipeline(address, client.WaitForRoom(o.wait)), dog: dog, message: o.message}
 	if o.lines {
 		err = p.putLines(input)
 	} else {
@@ -129,20 +79,15 @@ func (a *app) put(address string, input io.Reader, o putOptions) error {
 }
 
 type putter struct {
-	pipeline *client.Pipeline
-	dog      *watchdog
-	message  client.Message
-	stored   int
-	last     client.ID
+	pipeline     *client.Pipeline
+	dog          *watchdog
+	message      client.Message
+	sent, stored int
+	last         client.ID
 }
 
-var errTooLong = wire.Errorf(wire.TooLong, "the message is over %d bytes, the most that any queue takes: send it in parts", wire.MaxBody)
-
 func (p *putter) putWhole(input io.Reader) error {
-	body, err := io.ReadAll(io.LimitReader(input, wire.MaxBody+1))
-	if len(body) > wire.MaxBody {
-		return errTooLong
-	}
+	body, err := readBody(input)
 	if err == nil {
 		err = p.send(body)
 	}
@@ -194,14 +139,18 @@ func (p *putter) account(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, client.ErrOutcomeUnknown):
-		return fmt.Errorf("lines %d to %d: %w\nlines stored for certain: %d", p.stored+1, p.stored+p.pipeline.Unconfirmed(), err, p.stored)
+		return fmt.Errorf("lines %d to %d: %w\nlines stored for certain: %d", p.stored+1, p.sent, err, p.stored)
 	}
 	return fmt.Errorf("line %d: %w\nlines stored before it: %d; none after it", p.stored+1, err, p.stored)
 }
 
 func (p *putter) send(body []byte) error {
 	p.message.Body = body
-	return p.dog.during(func(ctx context.Context) error { return p.pipeline.Send(ctx, p.message) })
+	err := p.dog.during(func(ctx context.Context) error { return p.pipeline.Send(ctx, p.message) })
+	if err == nil {
+		p.sent++
+	}
+	return err
 }
 
 // confirm waits until no more than keep puts are unconfirmed, or one fails.

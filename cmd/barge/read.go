@@ -13,50 +13,69 @@ import (
 	"github.com/bargemq/barge/ipc/wire"
 )
 
-// readOptions are the flags that get and browse share.
-type readOptions struct {
-	count        int
-	all, lines   bool
+// selectOptions are the flags that choose messages.
+type selectOptions struct {
 	mtype        int64
 	id, correlID string
 
 	flags     *pflag.FlagSet
+	parsedID  []byte
 	selectors []client.Selector
 }
 
+func (o *selectOptions) addTo(flags *pflag.FlagSet) {
+	o.flags = flags
+	flags.Int64Var(&o.mtype, "type", 0, "select as msgrcv does: `n` for that type, or -n for the lowest type up to n")
+	flags.StringVar(&o.id, "id", "", "select the message with this id, as --json shows it")
+	flags.StringVar(&o.correlID, "correl-id", "", "select the messages with this correlation `id`")
+}
+
+func (o *selectOptions) check() (err error) {
+	for _, name := range []string{"id", "correl-id"} {
+		if flag := o.flags.Lookup(name); flag.Changed && flag.Value.String() == "" { // which would select any message
+			return usageErrorf("--%s is empty", name)
+		}
+	}
+	o.selectors = []client.Selector{client.OfType(o.mtype), client.WithCorrelID([]byte(o.correlID))}
+	if o.id != "" {
+		if o.parsedID, err = hex.DecodeString(o.id); err != nil || len(o.parsedID) != len(client.ID{}) {
+			return usageErrorf("--id %.64q is not 48 hex digits", o.id)
+		}
+		o.selectors = append(o.selectors, client.WithID(client.ID(o.parsedID)))
+	}
+	return nil
+}
+
+// readOptions are the flags that get and browse share.
+type readOptions struct {
+	selectOptions
+	saver      saver
+	count      int
+	all, lines bool
+}
+
 func (o *readOptions) addTo(command *cobra.Command) {
-	o.flags = command.Flags()
 	command.Flags().IntVarP(&o.count, "count", "n", 1, "how many messages, at most")
 	command.Flags().BoolVar(&o.all, "all", false, "every message")
 	command.Flags().BoolVar(&o.lines, "lines", false, "end each body with a newline")
-	command.Flags().Int64Var(&o.mtype, "type", 0, "select as msgrcv does: `n` for that type, or -n for the lowest type up to n")
-	command.Flags().StringVar(&o.id, "id", "", "select the message with this id, as --json shows it")
-	command.Flags().StringVar(&o.correlID, "correl-id", "", "select the messages with this correlation `id`")
+	o.selectOptions.addTo(command.Flags())
+	o.saver.addTo(command.Flags())
 	command.MarkFlagsMutuallyExclusive("count", "all")
 }
 
 // limit checks the options, and returns how many messages to read, or 0 for all.
 func (o *readOptions) limit() (int, error) {
-	for _, name := range []string{"id", "correl-id"} {
-		if flag := o.flags.Lookup(name); flag.Changed && flag.Value.String() == "" { // which would select any message
-			return 0, usageErrorf("--%s is empty", name)
-		}
-	}
-	o.selectors = []client.Selector{client.OfType(o.mtype), client.WithCorrelID([]byte(o.correlID))}
-	if o.id != "" {
-		id, err := hex.DecodeString(o.id)
-		if err != nil || len(id) != len(client.ID{}) {
-			return 0, usageErrorf("--id %.64q is not 48 hex digits", o.id)
-		}
-		o.selectors = append(o.selectors, client.WithID(client.ID(id)))
-	}
-	if o.all {
-		return 0, nil
-	}
 	if o.count < 1 {
 		return 0, usageErrorf("--count %d is not valid: use 1 or more, or --all", o.count)
 	}
-	return o.count, nil
+	err := o.check()
+	if err == nil {
+		err = o.saver.check()
+	}
+	if o.all {
+		return 0, err
+	}
+	return o.count, err
 }
 
 // messageJSON is a message as --json prints it. Bytes that are not UTF-8 go in
@@ -77,9 +96,16 @@ type messageJSON struct {
 	Backouts       int               `json:"backouts"`
 	Destination    string            `json:"destination,omitempty"`
 	DeadLetter     *deadLetterJSON   `json:"dead_letter,omitempty"`
+	Attachments    []attachmentJSON  `json:"attachments,omitempty"`
 	Length         int               `json:"length"`
 	Body           *string           `json:"body,omitempty"`
 	BodyBase64     []byte            `json:"body_base64,omitempty"`
+}
+
+type attachmentJSON struct {
+	Name   string `json:"name"`
+	Size   int64  `json:"size"`
+	SHA256 string `json:"sha256"`
 }
 
 type deadLetterJSON struct {
@@ -102,6 +128,11 @@ func (a *app) render(m *client.Message, o *readOptions) ([]byte, error) {
 		}
 		return m.Body, nil
 	}
+	text, err := json.Marshal(describe(m))
+	return append(text, '\n'), err
+}
+
+func describe(m *client.Message) messageJSON {
 	shown := messageJSON{
 		Type: m.Type, Priority: m.Priority, Persistent: m.Persistence == client.Persistent,
 		ReplyTo: m.ReplyTo, Properties: m.Properties, PutTime: m.PutTime, User: m.User, Origin: m.Origin, Backouts: m.Backouts,
@@ -113,8 +144,10 @@ func (a *app) render(m *client.Message, o *readOptions) ([]byte, error) {
 	if shown.Body, shown.BodyBase64 = textOrBytes(m.Body); len(m.CorrelID) > 0 {
 		shown.CorrelID, shown.CorrelIDBase64 = textOrBytes(m.CorrelID)
 	}
-	text, err := json.Marshal(shown)
-	return append(text, '\n'), err
+	for _, a := range m.Attachments {
+		shown.Attachments = append(shown.Attachments, attachmentJSON{a.Name, a.Size, hex.EncodeToString(a.SHA256[:])})
+	}
+	return shown
 }
 
 func errNoMessage(queue string) error { return wire.Errorf(wire.NoMessage, "no message on %s", queue) }

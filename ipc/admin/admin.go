@@ -4,12 +4,14 @@
 package admin
 
 import (
+	"bytes"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/sysv"
+	"github.com/bargemq/barge/ipc/wire"
 )
 
 // Messages spells out a number of messages.
@@ -28,6 +30,7 @@ const (
 	AlterQueue     Verb = "queue.alter"     // Changed
 	DeleteQueue    Verb = "queue.delete"    // Changed
 	ClearQueue     Verb = "queue.clear"     // Changed
+	MoveMessages   Verb = "queue.move"      // Moved, after each transaction
 	ListChannels   Verb = "channel.list"    // ChannelStatus
 	ShowChannel    Verb = "channel.show"    // ChannelStatus
 	DefineChannel  Verb = "channel.define"  // Changed
@@ -63,6 +66,31 @@ type Request struct {
 	Now      bool   `json:"now,omitempty"`
 	Revision uint64 `json:"revision,omitempty"`
 	Link     Link   `json:"link,omitzero"`
+	Move     Move   `json:"move,omitzero"`
+}
+
+// A Move says which messages to move, and where. Its zero fields select any.
+type Move struct {
+	To          string      `json:"to,omitempty"` // if not where each was going
+	Count       int64       `json:"count,omitempty"`
+	Type        int64       `json:"type,omitempty"`
+	ID          []byte      `json:"id,omitempty"`
+	CorrelID    []byte      `json:"correl_id,omitempty"`
+	Reason      wire.Reason `json:"reason,omitempty"`
+	Destination string      `json:"destination,omitempty"`
+}
+
+// Selects reports whether m is among the messages to move.
+func (o Move) Selects(m *wire.Message) bool {
+	return sysv.Selector{Type: o.Type}.Matches(m.Type) && (o.ID == nil || bytes.Equal(o.ID, m.ID[:])) && (o.CorrelID == nil || bytes.Equal(o.CorrelID, m.CorrelID)) &&
+		(o.Reason == 0 || o.Reason == m.DeadReason) && (o.Destination == "" || o.Destination == m.Destination)
+}
+
+// Moved is the outcome of a Move.
+type Moved struct {
+	Moved   int64  `json:"moved"`
+	Left    int64  `json:"left"`              // selected, and refused where they were to go
+	Problem string `json:"problem,omitempty"` // with the first of those
 }
 
 // Changed is the outcome of a command that changes something.
@@ -78,6 +106,7 @@ type ManagerHealth struct {
 	Name      string   `json:"name"`
 	Messages  int64    `json:"messages"`
 	Waiting   int64    `json:"waiting"` // of those, to be fed to kernel queues
+	Purged    int64    `json:"purged"`  // as queues were closed, since qmgr started
 	DiskBytes int64    `json:"disk_bytes"`
 	Attention []string `json:"attention"`
 }
@@ -89,8 +118,12 @@ type QueueStatus struct {
 	Depth            int64 `json:"depth"`
 	Held             int64 `json:"held"`
 	OldestAgeSeconds int64 `json:"oldest_age_seconds"`
-	// Expired counts the messages that have expired since qmgr started.
-	Expired int64 `json:"expired"`
+	Handles          int   `json:"handles"`
+	// These four go back to when qmgr started.
+	Expired int64     `json:"expired"`
+	Purged  int64     `json:"purged"`
+	LastPut time.Time `json:"last_put,omitzero"`
+	LastGet time.Time `json:"last_get,omitzero"`
 	// Kernel is set for a kernel queue, whose Depth is the kernel's own count.
 	Kernel *KernelStatus `json:"kernel,omitempty"`
 }

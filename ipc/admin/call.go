@@ -24,28 +24,36 @@ func NewConn(conn net.Conn, welcome wire.Welcome) *Conn {
 // Call sends a command and returns the items that answer it. If the connection
 // fails first, the error's reason is OutcomeUnknown and c is of no more use.
 func Call[T any](ctx context.Context, c *Conn, request Request) ([]T, error) {
+	items := []T{}
+	err := CallEach(ctx, c, request, func(item T) { items = append(items, item) })
+	return items, err
+}
+
+// CallEach is Call for a caller that wants each item as it comes.
+func CallEach[T any](ctx context.Context, c *Conn, request Request, each func(T)) error {
 	defer context.AfterFunc(ctx, func() { _ = c.SetDeadline(time.Now()) })()
 	text, err := json.Marshal(request)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	items := []T{}
 	_, err = c.Write(wire.Append(nil, &wire.Command{Request: 1, JSON: text}))
 	for err == nil {
 		var f wire.Frame
 		f, err = c.reader.Next()
 		switch f := f.(type) {
 		case *wire.Item:
-			items = append(items, *new(T))
-			err = json.Unmarshal(f.JSON, &items[len(items)-1])
+			var item T
+			if err = json.Unmarshal(f.JSON, &item); err == nil {
+				each(item)
+			}
 		case *wire.Done:
-			return items, f.Err()
+			return f.Err()
 		}
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return nil, wire.Errorf(wire.OutcomeUnknown, "the manager did not answer: %v", err)
+	return wire.Errorf(wire.OutcomeUnknown, "the manager did not answer: %v", err)
 }
 
 // CallOne is Call for a command that is answered by one item.

@@ -10,7 +10,7 @@ import "github.com/bargemq/barge/ipc/codec"
 //	    ─── Open ─────────────────────────┼─── Attach ───────→
 //	    ←────────────────────────────────────── Opened ───────
 //	    ─── Resumed ──────────────────────┤
-//	    ─── Batch, Batch, … ─────────────────────────────────→
+//	    ─── Batch, Part, … ──────────────────────────────────→
 //	    ←────────────────────────────────────── Confirm ──────
 
 const (
@@ -21,7 +21,7 @@ const (
 	Window = 2 << 20
 )
 
-// Cost is how much of the Window an encoded message uses.
+// Cost is how much of the Window an encoded message, or a chunk, uses.
 func Cost(message []byte) uint64 { return uint64(len(message)) + 256 }
 
 // A StoreID tells a manager's data from that of another with the same name.
@@ -65,9 +65,10 @@ func (f *Open) Fields(c *codec.Codec) { c.Array(f.Store[:]) }
 
 // Opened is the receiver's synced state.
 type Opened struct {
-	Store  StoreID
-	Last   Position
-	Sender StoreID // the store that Last came from
+	Store    StoreID
+	Last     Position
+	Sender   StoreID // the store that Last came from
+	Partials []Partial
 }
 
 func (*Opened) kind() kind { return kindOpened }
@@ -77,6 +78,10 @@ func (f *Opened) Fields(c *codec.Codec) {
 	c.Array(f.Store[:])
 	f.Last.Fields(c)
 	c.Array(f.Sender[:])
+	codec.List(c, &f.Partials, MaxPartials, func(c *codec.Codec, p *Partial) {
+		codec.Int(c, &p.Cargo)
+		codec.Int(c, &p.Chunks)
+	})
 }
 
 // Resumed says that the sender has settled what was in doubt, and will send.

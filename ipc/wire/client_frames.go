@@ -32,6 +32,9 @@ type Put struct {
 	Wait time.Duration
 	// Lifetime, if not 0, is how long until the message expires.
 	Lifetime time.Duration
+	Number   uint64 // see Ticket; 0 for none
+	// Again says that an earlier qmgr may have taken the message, if it is not persistent.
+	Again bool
 }
 
 func (*Put) kind() kind { return kindPut }
@@ -46,12 +49,15 @@ func (f *Put) Fields(c *codec.Codec) {
 	c.Nested(&f.Message)
 	codec.Int(c, &f.Wait)
 	codec.Int(c, &f.Lifetime)
+	codec.Int(c, &f.Number)
+	c.Bool(&f.Again)
 }
 
 // Stored confirms a Put. Outside a transaction, a persistent message is synced.
 type Stored struct {
-	Request uint64
-	ID      MessageID
+	Request    uint64
+	ID         MessageID
+	Persistent bool
 }
 
 func (*Stored) kind() kind { return kindStored }
@@ -60,6 +66,7 @@ func (*Stored) kind() kind { return kindStored }
 func (f *Stored) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Request)
 	c.Array(f.ID[:])
+	c.Bool(&f.Persistent)
 }
 
 // A Selection narrows a Receive or a Browse to the messages that match all of it.
@@ -93,6 +100,8 @@ type Receive struct {
 	MaxBody uint32
 	// ForTx says that the messages will be settled in a transaction.
 	ForTx bool
+	// NoAttachments ends the stream with HasAttachments at a message that has any, which stays.
+	NoAttachments bool
 }
 
 func (*Receive) kind() kind { return kindReceive }
@@ -108,6 +117,7 @@ func (f *Receive) Fields(c *codec.Codec) {
 	c.Nested(&f.Select)
 	codec.Int(c, &f.MaxBody)
 	c.Bool(&f.ForTx)
+	c.Bool(&f.NoAttachments)
 }
 
 // Delivery carries one message for a Receive or a Browse.
@@ -168,6 +178,7 @@ type Settle struct {
 	Stream, Tag uint64
 	Backout     bool
 	Tx          uint64 // if not 0, that transaction's End decides instead
+	Number      uint64 // see Ticket; 0 for none
 }
 
 func (*Settle) kind() kind { return kindSettle }
@@ -178,12 +189,14 @@ func (f *Settle) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Tag)
 	c.Bool(&f.Backout)
 	codec.Int(c, &f.Tx)
+	codec.Int(c, &f.Number)
 }
 
-// Close ends a Receive or a pipeline, and then acts as Flush. Unsettled
+// Close ends a Receive, a pipeline, an upload or a handle, and then acts as Flush. Unsettled
 // messages rejoin their queue; those with tags up to Seen count a backout.
 type Close struct {
 	Request, Stream, Seen uint64
+	Disposal              Disposal // for a handle
 }
 
 func (*Close) kind() kind { return kindClose }
@@ -193,12 +206,14 @@ func (f *Close) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Request)
 	codec.Int(c, &f.Stream)
 	codec.Int(c, &f.Seen)
+	codec.Int(c, &f.Disposal)
 }
 
 // End commits or backs out a transaction.
 type End struct {
 	Request, Tx uint64
 	Commit      bool
+	Number      uint64 // see Ticket; 0 for none
 }
 
 func (*End) kind() kind { return kindEnd }
@@ -208,6 +223,7 @@ func (f *End) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Request)
 	codec.Int(c, &f.Tx)
 	c.Bool(&f.Commit)
+	codec.Int(c, &f.Number)
 }
 
 // Flush is answered once everything that the caller did before it is synced.

@@ -20,6 +20,8 @@ const (
 	NotAuthorised    Reason = 2035
 	InUse            Reason = 2042
 	WrongQueueType   Reason = 2045
+	BadOption        Reason = 2046
+	NotPersistent    Reason = 2048
 	PutInhibited     Reason = 2051
 	QueueFull        Reason = 2053
 	NotEmpty         Reason = 2055
@@ -45,6 +47,9 @@ const (
 	Failed         Reason = 9010
 	KernelAbsent   Reason = 9011
 	WouldLoop      Reason = 9012
+	HasAttachments Reason = 9013
+	Corrupt        Reason = 9014
+	NoReply        Reason = 9015
 )
 
 // An Error is a refusal as it crosses a connection.

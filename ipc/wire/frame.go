@@ -18,7 +18,7 @@ import (
 )
 
 // MaxFrame is the largest length that a frame may state.
-const MaxFrame = MaxBody + 128<<10
+const MaxFrame = MaxInline + 256<<10
 
 const lengthSize = 4
 
@@ -36,19 +36,27 @@ const (
 	kindWelcome kind = 2
 	kindDone    kind = 3
 
-	kindPut      kind = 10
-	kindStored   kind = 11
-	kindReceive  kind = 12
-	kindDelivery kind = 13
-	kindCredit   kind = 14
-	kindSettle   kind = 15
-	kindClose    kind = 16
-	kindEnd      kind = 17
-	kindFlush    kind = 18
-	kindBrowse   kind = 19
-	kindCommand  kind = 20
-	kindItem     kind = 21
-	kindOnDemand kind = 22
+	kindPut       kind = 10
+	kindStored    kind = 11
+	kindReceive   kind = 12
+	kindDelivery  kind = 13
+	kindCredit    kind = 14
+	kindSettle    kind = 15
+	kindClose     kind = 16
+	kindEnd       kind = 17
+	kindFlush     kind = 18
+	kindBrowse    kind = 19
+	kindCommand   kind = 20
+	kindItem      kind = 21
+	kindOnDemand  kind = 22
+	kindUpload    kind = 23
+	kindDownload  kind = 24
+	kindChunk     kind = 25
+	kindOpenQueue kind = 26
+	kindHandle    kind = 27
+	kindRecall    kind = 28
+	kindRecalled  kind = 29
+	kindForget    kind = 30
 
 	kindAttach    kind = 40
 	kindOpen      kind = 41
@@ -57,6 +65,7 @@ const (
 	kindBatch     kind = 44
 	kindConfirm   kind = 45
 	kindHeartbeat kind = 46
+	kindPart      kind = 47
 )
 
 var newFrame = [...]func() Frame{
@@ -76,6 +85,14 @@ var newFrame = [...]func() Frame{
 	kindCommand:   func() Frame { return new(Command) },
 	kindItem:      func() Frame { return new(Item) },
 	kindOnDemand:  func() Frame { return new(OnDemand) },
+	kindUpload:    func() Frame { return new(Upload) },
+	kindDownload:  func() Frame { return new(Download) },
+	kindChunk:     func() Frame { return new(Chunk) },
+	kindOpenQueue: func() Frame { return new(OpenQueue) },
+	kindHandle:    func() Frame { return new(Handle) },
+	kindRecall:    func() Frame { return new(Recall) },
+	kindRecalled:  func() Frame { return new(Recalled) },
+	kindForget:    func() Frame { return new(Forget) },
 	kindAttach:    func() Frame { return new(Attach) },
 	kindOpen:      func() Frame { return new(Open) },
 	kindOpened:    func() Frame { return new(Opened) },
@@ -83,6 +100,7 @@ var newFrame = [...]func() Frame{
 	kindBatch:     func() Frame { return new(Batch) },
 	kindConfirm:   func() Frame { return new(Confirm) },
 	kindHeartbeat: func() Frame { return new(Heartbeat) },
+	kindPart:      func() Frame { return new(Part) },
 }
 
 // Append appends f to dst as it goes on the wire.

@@ -66,6 +66,7 @@ type Welcome struct {
 	Features  uint64 // those that both sides have
 	Manager   string
 	Heartbeat time.Duration // the shorter of the two partners'
+	Ticket    Ticket        // a client's
 }
 
 func (*Welcome) kind() kind { return kindWelcome }
@@ -76,6 +77,7 @@ func (f *Welcome) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Features)
 	c.String(&f.Manager)
 	codec.Int(c, &f.Heartbeat)
+	c.Nested(&f.Ticket)
 }
 
 var errNotBarge = Errorf(ProtocolError, "the other end does not speak Barge's protocol: check the address and port")

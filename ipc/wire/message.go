@@ -6,7 +6,8 @@ import (
 
 // Limits on one message.
 const (
-	MaxBody          = 4 << 20
+	MaxBody          = 100 << 20
+	MaxInline        = 4 << 20 // a longer body must be cargo
 	MaxPriority      = 9
 	MaxCorrelID      = 255
 	MaxProperties    = 256
@@ -46,6 +47,17 @@ type Message struct {
 
 	// Expiry, if not 0, is a time like PutTime, by the clock of the manager that has the message.
 	Expiry int64
+
+	// Cargo, if not 0, is the id by which whoever sent or stored the message knows its cargo.
+	Cargo uint64
+	// LongBody, if not 0, is the length of a body that is cargo.
+	LongBody    int
+	Attachments []Attachment
+
+	// InvitesReply says that ReplyTo is the producer's own temporary queue.
+	InvitesReply bool
+	// DeadChannel is the channel that could not deliver a dead letter, if one could not.
+	DeadChannel string
 }
 
 // A Property is a named text on a message.
@@ -73,11 +85,28 @@ func (m *Message) Fields(c *codec.Codec) {
 	c.String(&m.DeadText)
 	codec.Int(c, &m.DeadTime)
 	codec.Int(c, &m.Expiry)
+	codec.Int(c, &m.Cargo)
+	codec.Int(c, &m.LongBody)
+	codec.List(c, &m.Attachments, MaxAttachments, attachmentFields)
+	c.Bool(&m.InvitesReply)
+	c.String(&m.DeadChannel)
+}
+
+// BodyLength returns the length of the body, wherever that is.
+func (m *Message) BodyLength() int { return len(m.Body) + m.LongBody }
+
+// CargoSize returns how much cargo the message describes.
+func (m *Message) CargoSize() int64 {
+	size := int64(m.LongBody)
+	for _, a := range m.Attachments {
+		size += a.Size
+	}
+	return size
 }
 
 // Length is what counts against a queue's max_length: body and properties.
 func (m *Message) Length() int {
-	n := len(m.Body)
+	n := m.BodyLength()
 	for _, p := range m.Properties {
 		n += len(p.Name) + len(p.Value)
 	}
@@ -86,9 +115,11 @@ func (m *Message) Length() int {
 
 // Check refuses a message that no queue could hold. One that passes fits in a frame.
 func (m *Message) Check() error {
-	switch propertyBytes := m.Length() - len(m.Body); {
-	case len(m.Body) > MaxBody:
-		return Errorf(TooLong, "the message is %d bytes and the most any queue takes is %d: send it in parts", len(m.Body), MaxBody)
+	switch propertyBytes := m.Length() - m.BodyLength(); {
+	case m.LongBody > MaxBody:
+		return Errorf(TooLong, "the body is %d bytes and the most any queue takes is %d: send it as an attachment", m.LongBody, MaxBody)
+	case len(m.Body) > MaxInline || m.LongBody < 0 || m.LongBody > 0 && len(m.Body) > 0 || (m.Cargo == 0) != (m.CargoSize() == 0):
+		return Errorf(BadMessage, "the message's body or cargo is malformed")
 	case m.Type < 1:
 		return Errorf(BadMessage, "message type %d is not valid: use 1 or more", m.Type)
 	case m.Priority > MaxPriority:
@@ -98,10 +129,10 @@ func (m *Message) Check() error {
 	case len(m.Properties) > MaxProperties || propertyBytes > MaxPropertyBytes:
 		return Errorf(BadMessage, "the message has %d properties of %d bytes in all: use at most %d and %d",
 			len(m.Properties), propertyBytes, MaxProperties, MaxPropertyBytes)
-	case max(len(m.ReplyTo), len(m.User), len(m.Origin), len(m.Destination)) > maxLabel || len(m.DeadText) > maxDeadText:
+	case max(len(m.ReplyTo), len(m.User), len(m.Origin), len(m.Destination), len(m.DeadChannel)) > maxLabel || len(m.DeadText) > maxDeadText:
 		return Errorf(BadMessage, "an address or a name on the message is too long: use at most %d bytes", maxLabel)
 	}
-	return nil
+	return CheckAttachments(m.Attachments)
 }
 
 // MarkDead records on m why it could not be delivered.

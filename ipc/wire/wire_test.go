@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -15,14 +16,19 @@ import (
 func samples() []Frame {
 	message := Message{
 		[]byte("body"), 2, 3, []byte("correl"), "R@M", []Property{{"k", "v"}}, true, MessageID{1}, 4, "user", "origin", "D@M", 5, 6, "dead", 7, 8,
+		9, 10, []Attachment{{"name", 11, [32]byte{12}}}, true, "channel",
 	}
+	ticket := Ticket{[16]byte{1}, [16]byte{2}, 3, 4}
 	return []Frame{
-		&Hello{1, 2, RoleSender, "name", "manager", 3}, &Welcome{1, 2, "manager", 3}, &Done{1, QueueFull, "text"},
-		&Put{1, "Q", 2, 3, Persistent, message, 4, 5}, &Stored{1, MessageID{2}}, &Receive{1, "Q", 2, 3, 4, true, Selection{-5, "id", "correl"}, 6, true},
-		&Delivery{1, 2, 3, []byte("message"), true, 4}, &OnDemand{1}, &Credit{1, 2, 3, true}, &Settle{1, 2, true, 3}, &Close{1, 2, 3}, &End{1, 2, true},
+		&Hello{1, 2, RoleSender, "name", "manager", 3}, &Welcome{1, 2, "manager", 3, ticket}, &Done{1, QueueFull, "text"},
+		&Put{1, "Q", 2, 3, Persistent, message, 4, 5, 6, true}, &Stored{1, MessageID{2}, true}, &Receive{1, "Q", 2, 3, 4, true, Selection{-5, "id", "correl"}, 6, true, true},
+		&Delivery{1, 2, 3, []byte("message"), true, 4}, &OnDemand{1}, &Credit{1, 2, 3, true}, &Settle{1, 2, true, 3, 4}, &Close{1, 2, 3, PurgeAndDelete}, &End{1, 2, true, 3},
 		&Flush{1}, &Browse{1, "Q", 2, 3, Selection{4, "id", "correl"}}, &Command{1, []byte("{}")}, &Item{1, []byte("{}")},
-		&Attach{"partner", StoreID{1}}, &Open{StoreID{1}}, &Opened{StoreID{1}, Position{2, 3}, StoreID{4}}, &Resumed{},
+		&Attach{"partner", StoreID{1}}, &Open{StoreID{1}}, &Opened{StoreID{1}, Position{2, 3}, StoreID{4}, []Partial{{5, 6}}}, &Resumed{},
 		&Batch{Position{1, 2}, Position{3, 4}, [][]byte{{5}, {6}}, 7}, &Confirm{Position{1, 2}, 3, "paused"}, &Heartbeat{},
+		&Upload{1, "Q", 2, []byte{3}, 4}, &Download{1, 2, 3}, &Chunk{1, []byte{2}}, &Part{1, 2, []byte{3}},
+		&OpenQueue{1, "Q", ToFetch, "as", true}, &Handle{1, "Q", true, true},
+		&Recall{1, ticket}, &Recalled{1, History{[]Run{{2, 3}}, 4}, true}, &Forget{[16]byte{1}},
 	}
 }
 
@@ -50,11 +56,14 @@ func TestEveryFrameSurvivesAnySplit(t *testing.T) {
 func TestLargestMessageFitsInABatch(t *testing.T) {
 	label := strings.Repeat("x", maxLabel)
 	m := Message{
-		Body: make([]byte, MaxBody), Type: 1<<63 - 1, CorrelID: make([]byte, MaxCorrelID),
-		ReplyTo: label, User: label, Origin: label, Destination: label, DeadText: strings.Repeat("x", maxDeadText),
+		Body: make([]byte, MaxInline), Type: 1<<63 - 1, CorrelID: make([]byte, MaxCorrelID),
+		ReplyTo: label, User: label, Origin: label, Destination: label, DeadChannel: label, DeadText: strings.Repeat("x", maxDeadText),
 	}
 	for range MaxProperties {
 		m.Properties = append(m.Properties, Property{Value: strings.Repeat("x", MaxPropertyBytes/MaxProperties)})
+	}
+	for i := range MaxAttachments {
+		m.Cargo, m.Attachments = 1, append(m.Attachments, Attachment{Name: fmt.Sprintf("%0*d", MaxAttachmentName, i), Size: 1 << 30})
 	}
 	require.NoError(t, m.Check())
 	const restOfABatch = 40 << 10

@@ -33,6 +33,7 @@ func (s *Session) sendPage(q *queue, f *wire.Browse) error {
 		if !ok {
 			return s.e.log.Err()
 		}
+		s.noteInvitation(content)
 		s.send(q, wire.Delivery{Request: f.Request, Tag: uint64(r), Backouts: m.backouts, Message: content, Lifetime: s.e.lifetime(&m)})
 		if messages, bytes = messages+1, bytes+len(content); messages == browseMessages || bytes >= browseBytes || s.peer.Congested() {
 			return nil

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
@@ -47,11 +48,8 @@ func (e *Engine) Define(edit func(next *config.Catalog) error) (config.Change, e
 			return config.Change{}, err
 		}
 	}
-	text, err := json.Marshal(change)
-	if err == nil {
-		err = e.makeRoomFor(next, len(text))
-	}
-	if err != nil {
+	text := encodeChange(change)
+	if err := e.makeRoomFor(next, len(text)); err != nil {
 		return config.Change{}, err
 	}
 
@@ -61,7 +59,9 @@ func (e *Engine) Define(edit func(next *config.Catalog) error) (config.Change, e
 			e.do(&opQueue{e.lastQueue + 1, def.Name})
 		}
 	}
+	e.dropOrphanedPartials()
 	e.revision, e.eased = e.commit(), true
+	e.routing++
 	for s := range e.eachSession {
 		s.recheck()
 	}
@@ -86,6 +86,11 @@ func (e *Engine) protect(next *config.Catalog) error {
 	next.Imply()
 	for _, q := range inOrder(e.queueByID) {
 		switch now, stays := next.Queues[q.def.Name]; {
+		case q.deleted:
+		case q.creator != nil && now.Source != config.Temporary:
+			return wire.Errorf(wire.InUse, "a program has a temporary queue named %s: try again when it has closed that", q.def.Name)
+		case stays && now.DeliveryMode != q.def.DeliveryMode && slices.ContainsFunc(q.handles, (*handle).reads):
+			return wire.Errorf(wire.InUse, "queue %s is open to fetch or browse: change its delivery_mode when those handles are closed", q.def.Name)
 		case stays && q.forwardsDifferently(now):
 			return wire.Errorf(wire.NotEmpty, "queue %s has messages on their way in or out: let them pass before changing which types it forwards", q.def.Name)
 		case q.dependents() == 0:
@@ -106,10 +111,7 @@ func (e *Engine) protect(next *config.Catalog) error {
 }
 
 func (e *Engine) makeRoomFor(next *config.Catalog, changeSize int) error {
-	size, err := catalogSize(next)
-	if err != nil {
-		return err
-	}
+	size := len(wholeCatalog(next))
 	if size > maxCatalogSize {
 		return config.Problems{{Text: fmt.Sprintf("the definitions take over %d MiB: define fewer objects", maxCatalogSize>>20)}}
 	}
@@ -123,22 +125,28 @@ func (e *Engine) makeRoomFor(next *config.Catalog, changeSize int) error {
 	return nil
 }
 
-func wholeCatalog(c *config.Catalog) ([]byte, error) {
-	return json.Marshal(config.NewCatalog().Diff(c))
+func encodeChange(change config.Change) []byte {
+	text, _ := json.Marshal(change) // no definition can fail to
+	return text
 }
 
-func catalogSize(c *config.Catalog) (int, error) {
-	text, err := wholeCatalog(c)
-	return len(text), err
+// wholeCatalog returns the change that makes all that outlives qmgr.
+func wholeCatalog(c *config.Catalog) []byte {
+	c = c.Clone()
+	c.DropTemporary()
+	return encodeChange(config.NewCatalog().Diff(c))
 }
 
 func (e *Engine) setLimits(c *config.Catalog, size int) {
-	e.log.SetLimits(int64(c.Manager.MaxDisk), int64(size+len(c.Queues)*queueSnapshotSize+len(e.sequences)*sequenceSnapshotSize))
+	e.log.SetLimits(int64(c.Manager.MaxDisk), int64(size+len(c.Queues)*queueSnapshotSize+len(e.sequences)*sequenceSnapshotSize+
+		len(e.producers.byNumber)*producerSnapshotSize))
 }
 
 // recheck ends whatever the new definitions no longer allow.
 func (s *Session) recheck() {
-	clear(s.routes)
+	for _, h := range inOrder(s.handles) {
+		h.recheck()
+	}
 	for _, st := range s.sortedStreams() {
 		if q, err := s.source(st.name, config.Fetch, st.selection); err != nil {
 			st.end(err)
@@ -167,6 +175,9 @@ func (e *Engine) Clear(name string) (cleared int64, err error) {
 	}
 	if q.kernel != nil {
 		cleared, err = q.kernel.Clear()
+	}
+	if q.outbound != nil {
+		q.outbound.clearSidings()
 	}
 	for q.count[available] > 0 && err == nil {
 		for range min(q.count[available], bulkGroup) {

@@ -12,6 +12,7 @@ package engine
 
 import (
 	"container/list"
+	"encoding/binary"
 	"io"
 	"maps"
 	"slices"
@@ -49,16 +50,28 @@ type Engine struct {
 	lastSeq   uint64
 	expiresAt map[uint64]int64 // by seq; an entry has no room for it
 	expiring  *btree.BTreeG[expiry]
+	cargo     map[uint64]*cargo
+	cargoOf   map[uint64]*cargo // by seq
+	producers producers
 
-	sequenceByKey            map[sequenceKey]*sequence
-	lastSequence             sequenceID
-	catalogSize              int
-	revision                 store.Index
-	idPrefix                 [16]byte // of the messages put in this run
-	memory                   memory
-	sessions                 list.List // of *Session
-	quiescing                bool
-	deadLetterLog, expiryLog zerolog.Logger
+	sequenceByKey map[sequenceKey]*sequence
+	lastSequence  sequenceID
+	catalogSize   int
+	revision      store.Index
+	idPrefix      [16]byte // of the messages put in this run
+	memory        memory
+	sessions      list.List // of *Session
+	quiescing     bool
+	run           uint64 // tells this engine from those before it
+	routing       uint64 // rises when a cached route may have become wrong
+	invitations   invitations
+	purged        int64
+
+	temporaries int
+	spareIDs    []queueID // of temporary queues that have gone
+	lingering   []*queue
+
+	deadLetterLog, expiryLog, purgeLog zerolog.Logger
 
 	// The commit being built.
 	ops      []byte
@@ -67,13 +80,14 @@ type Engine struct {
 	written  store.Index // the last commit made
 
 	// Work for Dispatch.
-	stirred        []*queue
-	paused         []*inbound
-	pausedForwards []pausedForward
-	eased          bool // something has made room, so the paused may try again
+	stirred, served []*queue
+	paused          []*inbound
+	pausedForwards  []pausedForward
+	eased           bool // something has made room, so the paused may try again
 
 	codec   codec.Codec
 	encoded []byte
+	peeked  wire.Message
 	op      opScratch
 }
 
@@ -84,12 +98,16 @@ func Open(fs store.FS, env Env) (*Engine, error) {
 		queues: map[string]*queue{}, queueByID: map[queueID]*queue{},
 		sequences: map[sequenceID]*sequence{}, sequenceByKey: map[sequenceKey]*sequence{},
 		expiresAt: map[uint64]int64{}, expiring: newExpiries(),
+		cargo: map[uint64]*cargo{}, cargoOf: map[uint64]*cargo{},
+		producers:     producers{bySecret: map[[16]byte]*producer{}, byNumber: map[uint64]*producer{}},
+		purgeLog:      env.Logger.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}),
 		expiryLog:     env.Logger.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
 		deadLetterLog: env.Logger.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}),
 	}
 	if _, err := io.ReadFull(env.Random, e.idPrefix[:]); err != nil {
 		return nil, err
 	}
+	e.run = binary.BigEndian.Uint64(e.idPrefix[:])
 	log, err := store.Open(fs, env.Random, e.replay)
 	if err != nil {
 		return nil, err
@@ -103,7 +121,7 @@ func Open(fs store.FS, env Env) (*Engine, error) {
 }
 
 // resume tells the store what replay found to be live.
-func (e *Engine) resume() (err error) {
+func (e *Engine) resume() error {
 	for _, part := range e.snapshotIndex() {
 		for _, m := range part.entries {
 			if err := e.log.Retain(m.ref()); err != nil {
@@ -111,9 +129,11 @@ func (e *Engine) resume() (err error) {
 			}
 		}
 	}
-	if e.catalogSize, err = catalogSize(e.catalog); err != nil {
+	if err := e.retainCargo(); err != nil {
 		return err
 	}
+	e.catalog.DropTemporary() // one that was altered is in the log
+	e.catalogSize = len(wholeCatalog(e.catalog))
 	e.setLimits(e.catalog, e.catalogSize)
 	e.written = e.log.Commit(nil)
 	e.revision = e.written
@@ -146,6 +166,7 @@ func (e *Engine) commit() (index store.Index) {
 // Dispatch moves messages to whoever can now take them. Leaving this until a
 // group of calls has ended makes channels' batches larger.
 func (e *Engine) Dispatch() {
+	e.sweepLingering()
 	for e.expire(); e.eased && len(e.paused)+len(e.pausedForwards) > 0 || len(e.stirred) > 0; {
 		if e.eased {
 			e.eased = false
@@ -153,8 +174,11 @@ func (e *Engine) Dispatch() {
 			e.wakeForwarders()
 			e.expire()
 		}
-		for _, q := range e.stirred { // serving stirs no queue
+		serving := e.stirred // which may stir again
+		e.stirred = e.served[:0]
+		for _, q := range serving {
 			q.stirred = false
+			e.announce(q)
 			e.serveStreams(q)
 			if q.outbound != nil {
 				q.outbound.send()
@@ -163,13 +187,13 @@ func (e *Engine) Dispatch() {
 				q.kernel.WakeFeeder()
 			}
 		}
-		e.stirred = e.stirred[:0]
+		e.served = serving
 	}
 }
 
 // stir notes that q has a new message or a new taker.
 func (e *Engine) stir(q *queue) {
-	if !q.stirred && (q.waiting.Len() > 0 || q.outbound != nil || q.kernel != nil) {
+	if !q.stirred && (q.waiting.Len() > 0 || q.outbound != nil || q.kernel != nil || q.def.DeliveryMode == config.Notice) {
 		q.stirred = true
 		e.stirred = append(e.stirred, q)
 	}

@@ -29,24 +29,6 @@ type Feeding struct {
 	Expiry     time.Time // zero if it has none
 }
 
-// inFeedingOrder moves a transaction's put to the tail of a kernel queue, past
-// any that were fed while it was uncommitted.
-func (e *Engine) inFeedingOrder(p place) place {
-	q, l := e.laneOf(p)
-	if q.kernel == nil {
-		return p
-	}
-	m, _ := l.remove(p.seq)
-	e.leave(q, p.priority, &m)
-	m.seq = e.lastSeq + 1
-	if at, expires := e.expiresAt[p.seq]; expires {
-		delete(e.expiresAt, p.seq)
-		e.expiresAt[m.seq] = at
-	}
-	e.insert(q, p.priority, m)
-	return place{q.id, p.priority, m.seq}
-}
-
 func (b Bridge) place(seq uint64) place { return place{queue: b.q.id, seq: seq} }
 
 // read returns false if the log has failed.

@@ -19,7 +19,7 @@ type inbound struct {
 	skew            int64  // our clock less the sender's, in microseconds
 
 	// While the channel is paused, what has come waits here, in order.
-	waiting   []*wire.Batch
+	waiting   []wire.Frame // batches and parts
 	paused    string
 	blockedOn *queue // the full queue that paused it, if that is the cause
 
@@ -32,63 +32,115 @@ func (s *Session) attachInbound(seq *sequence, sender wire.StoreID) error {
 		return wire.Errorf(wire.ProtocolError, "the sender gave no store identity")
 	}
 	// The sender will delete messages on this word, so it must be synced.
-	s.peer.Send(&wire.Opened{Store: s.e.log.ID(), Last: seq.last, Sender: seq.partnerStore}, s.e.written)
+	s.peer.Send(&wire.Opened{Store: s.e.log.ID(), Last: seq.last, Sender: seq.partnerStore, Partials: seq.describePartials()}, s.e.written)
 	return nil
 }
 
 func (in *inbound) detach() {
-	e := in.session.e
-	e.paused = slices.DeleteFunc(e.paused, func(other *inbound) bool { return other == in })
-	e.disown(in.seq)
+	in.session.e.unpause(in)
+	in.session.e.disown(in.seq)
 }
 
-func (in *inbound) handle(f wire.Frame) error {
-	b, ok := f.(*wire.Batch)
-	if !ok {
-		return wire.Unexpected(f)
+func (e *Engine) unpause(in *inbound) {
+	e.paused = slices.DeleteFunc(e.paused, func(other *inbound) bool { return other == in })
+}
+
+func (in *inbound) handle(f wire.Frame) (err error) {
+	switch f := f.(type) {
+	case *wire.Batch:
+		in.skew = in.session.e.env.Now().UnixMicro() - f.Now
+		err = in.count(f.Messages...)
+	case *wire.Part:
+		if len(f.Data) == 0 {
+			in.abandon(f.Cargo)
+			return nil
+		}
+		err = in.count(f.Data)
+	default:
+		err = wire.Unexpected(f)
 	}
-	if len(b.Messages) == 0 {
+	if err != nil {
+		return err
+	}
+	if len(in.waiting) == 0 {
+		if taken, err := in.take(f); taken || err != nil {
+			return err
+		}
+		in.session.e.paused = append(in.session.e.paused, in)
+	}
+	in.waiting = append(in.waiting, ownCopy(f))
+	return nil
+}
+
+// count charges what has come to the window.
+func (in *inbound) count(contents ...[]byte) error {
+	if len(contents) == 0 {
 		return wire.Errorf(wire.ProtocolError, "a batch is empty")
 	}
-	for _, content := range b.Messages {
+	for _, content := range contents {
 		if in.received-in.taken >= wire.Window {
 			return wire.Errorf(wire.ProtocolError, "the sender has overrun its window")
 		}
 		in.received += wire.Cost(content)
 	}
-	in.skew = in.session.e.env.Now().UnixMicro() - b.Now
-	if len(in.waiting) == 0 {
-		if err := in.take(b); err != nil || len(b.Messages) == 0 {
-			return err
-		}
-		in.session.e.paused = append(in.session.e.paused, in)
+	return nil
+}
+
+func ownCopy(f wire.Frame) wire.Frame {
+	if part, isPart := f.(*wire.Part); isPart {
+		return &wire.Part{Cargo: part.Cargo, Index: part.Index, Data: bytes.Clone(part.Data)}
 	}
+	b := f.(*wire.Batch)
 	kept := &wire.Batch{Follows: b.Follows, First: b.First}
 	for _, content := range b.Messages {
 		kept.Messages = append(kept.Messages, bytes.Clone(content))
 	}
-	in.waiting = append(in.waiting, kept)
-	return nil
+	return kept
 }
 
-// take commits as much of b as it can, with its last position in the same
-// record, and leaves the rest in b.
-func (in *inbound) take(b *wire.Batch) (err error) {
-	s, state := in.session, in.seq.sequenceState
-	if b.Follows != state.last || b.First.Number <= state.last.Number {
-		return wire.Errorf(wire.ProtocolError, "a batch does not follow the last one received")
-	}
+// take commits as much of a batch or a part as it can, and reports whether that was all.
+func (in *inbound) take(f wire.Frame) (taken bool, err error) {
+	takenBefore, wasPaused := in.taken, in.paused
 	var blocked error
-	takenBefore, rest := in.taken, b.Messages
+	if part, isPart := f.(*wire.Part); isPart {
+		blocked, err = in.takePart(part)
+	} else {
+		blocked, err = in.takeBatch(f.(*wire.Batch))
+	}
+	if in.paused = ""; blocked != nil {
+		in.paused = blocked.Error()
+	}
+	if in.session.commit(); in.taken != takenBefore || in.paused != wasPaused {
+		in.confirm()
+	}
+	return blocked == nil, err
+}
+
+func (in *inbound) confirm() {
+	s := in.session
+	s.commit()
+	s.peer.Send(&wire.Confirm{Last: in.seq.last, Taken: in.taken, Paused: in.paused}, s.written)
+}
+
+// takeBatch adds messages to the commit, with the last one's position, and leaves in b those that must wait.
+func (in *inbound) takeBatch(b *wire.Batch) (blocked, err error) {
+	e, state, m := in.session.e, in.seq.sequenceState, &in.message
+	if b.Follows != state.last || b.First.Number <= state.last.Number {
+		return nil, wire.Errorf(wire.ProtocolError, "a batch does not follow the last one received")
+	}
+	rest := b.Messages
 	for ; len(rest) > 0; rest = rest[1:] {
-		if s.e.codec.Decode(rest[0], &in.message) != nil || in.message.Check() != nil {
+		malformed := e.codec.Decode(rest[0], m) != nil || m.Check() != nil
+		positioned, theirCargo := m.Persistent, m.Cargo
+		if malformed || !in.claimCargo(m) {
 			err = wire.Errorf(wire.ProtocolError, "a message in a batch is malformed")
 			break
 		}
-		if blocked = in.deliver(&in.message); blocked != nil {
+		if blocked = in.deliver(m); blocked != nil {
 			break
 		}
-		if in.taken += wire.Cost(rest[0]); in.message.Persistent {
+		in.dropPartial(theirCargo)
+		if in.taken += wire.Cost(rest[0]); positioned {
 			b.Follows = b.First
 			b.First.Number++
 		}
@@ -96,18 +148,9 @@ func (in *inbound) take(b *wire.Batch) (err error) {
 	b.Messages = b.Messages[:copy(b.Messages, rest)]
 	if b.Follows != state.last {
 		state.last, state.partnerStore = b.Follows, in.sender
-		s.e.do(&opSequence{state})
+		e.do(&opSequence{state})
 	}
-	s.commit()
-
-	wasPaused := in.paused
-	if in.paused = ""; blocked != nil {
-		in.paused = blocked.Error()
-	}
-	if in.taken != takenBefore || in.paused != wasPaused {
-		s.peer.Send(&wire.Confirm{Last: state.last, Taken: in.taken, Paused: in.paused}, s.written)
-	}
-	return err
+	return blocked, err
 }
 
 // deliver puts m where it is going, or on the dead-letter queue if it can never
@@ -121,8 +164,12 @@ func (in *inbound) deliver(m *wire.Message) error {
 	if m.Expiry != 0 {
 		m.Expiry = max(m.Expiry+in.skew, 1)
 	}
+	m.InvitesReply = m.InvitesReply && in.mayInvite(m)
 	destination := m.Destination
 	p, err := in.stage(m)
+	if err != nil {
+		m.DeadChannel = in.seq.key.channel
+	}
 	return e.publishOrDeadLetter(p, err, m, destination)
 }
 
@@ -161,7 +208,7 @@ func (in *inbound) retry() error {
 		return nil
 	}
 	for len(in.waiting) > 0 {
-		if err := in.take(in.waiting[0]); err != nil || len(in.waiting[0].Messages) > 0 {
+		if taken, err := in.take(in.waiting[0]); err != nil || !taken {
 			return err
 		}
 		in.waiting[0], in.waiting = nil, in.waiting[1:]

@@ -83,6 +83,10 @@ func errKernelTx(q *queue) error {
 		"give it `forward` to a local queue, and get from that in the transaction", q.def.Name)
 }
 
+func errKernelAttachments(q *queue) error {
+	return wire.Errorf(wire.HasAttachments, "%s is a kernel queue, which has no place for attachments: send them to a local queue", q.def.Name)
+}
+
 // shortcut routes a put that the kernel queue would only forward. Going straight
 // there, it is safe as soon as it is confirmed.
 func (e *Engine) shortcut(q *queue, length int) (route, error) {
@@ -101,7 +105,13 @@ func (e *Engine) sendDirect(q *queue, message *wire.Message) (sent bool, err err
 	if q.feeding || q.count[available] > 0 {
 		return false, q.kernel.Stuck()
 	}
-	e.lastSeq++ // its id has used this
+	if message.LongBody > 0 {
+		if err := e.inline(message); err != nil {
+			return false, err
+		}
+	}
+	e.lastSeq++ // its id may have used this
+	q.lastPut = e.env.Now()
 	return true, q.kernel.Send(sysv.NewMessage(message.Type, message.Body))
 }
 
@@ -133,7 +143,9 @@ func (st *stream) takeFromKernel() {
 func (st *stream) deliverTaken(m sysv.Message) {
 	e, message := st.session.e, wire.Message{Body: m.Data(), Type: m.Type()}
 	e.encoded = e.codec.Append(e.encoded[:0], &message)
+	lastPut := st.queue.lastPut
 	p := e.keep(st.queue, &message)
+	st.queue.lastPut = lastPut
 	if st.ended {
 		e.feedBack(p)
 		e.commit()
@@ -148,7 +160,7 @@ func (st *stream) deliverTaken(m sysv.Message) {
 // through the log if it can, since it may have been persistent and may have to wait.
 func (e *Engine) feedBack(p place) {
 	content, _ := e.content(e.entryAt(p))
-	message := e.peek(content)
+	message := new(*e.peek(content))
 	message.Persistent = e.reserve(2*len(content)) == nil
 	e.originate(message)
 	e.encoded = e.codec.Append(e.encoded[:0], message)

@@ -61,10 +61,12 @@ func (e *Engine) snapshotIndex() (parts []indexPart) {
 }
 
 // snapshotRest returns the ops that come before the messages, and those that come after.
-func (e *Engine) snapshotRest() (before, after []op, err error) {
-	text, err := wholeCatalog(e.catalog)
-	before = []op{&opCatalog{text}, &opLastSeq{e.lastSeq}}
+func (e *Engine) snapshotRest() (before, after []op) {
+	before = append([]op{&opCatalog{wholeCatalog(e.catalog)}, &opLastSeq{e.lastSeq}}, e.producers.snapshot()...)
 	for _, q := range inOrder(e.queueByID) {
+		if q.creator != nil {
+			continue
+		}
 		if before = append(before, &opQueue{q.id, q.def.Name}); q.forwarded > 0 {
 			before = append(before, &opForwarded{q.id, q.forwarded})
 		}
@@ -76,26 +78,32 @@ func (e *Engine) snapshotRest() (before, after []op, err error) {
 		if len(seq.doubt) > 0 {
 			after = append(after, &opOffer{seq.id, seq.doubtFrom, slices.Clone(seq.doubt)})
 		}
+		for _, partial := range seq.describePartials() {
+			after = append(after, &opPartial{seq.id, partial.Cargo, seq.partials[partial.Cargo].id})
+		}
 	}
-	return before, after, err
+	return before, after
 }
 
 func (e *Engine) checkpoint(lock sync.Locker) error {
 	lock.Lock()
 	w := snapshotWriter{checkpoint: e.log.BeginCheckpoint()}
 	parts, expiresAt := e.snapshotIndex(), maps.Clone(e.expiresAt)
-	before, after, err := e.snapshotRest()
+	cargoes, cargoOf := e.snapshotCargo(), maps.Clone(e.cargoOf)
+	before, after := e.snapshotRest()
 	lock.Unlock()
-	if err != nil {
-		return err
-	}
 
 	w.add(before...)
+	for _, c := range cargoes {
+		for index, ref := range c.chunks {
+			w.add(&opChunk{c.id, index, ref})
+		}
+	}
 	var put opPut
 	for _, part := range parts {
 		for _, m := range part.entries {
 			if m.logged() {
-				put = opPut{part.place(m), m, expiresAt[m.seq]}
+				put = putOf(part.place(m), m, expiresAt[m.seq], cargoOf[m.seq])
 				w.add(&put)
 			}
 		}
@@ -140,18 +148,23 @@ func (e *Engine) compact(lock sync.Locker, sparse store.Sparse) error {
 			if !m.persistent || !sparse.Holds(m.ref()) {
 				continue
 			}
-			lock.Lock()
-			room, err := e.copyForward(part.place(m))
-			lock.Unlock()
-			if err == nil {
-				err = e.log.Pace()
-			}
-			if !room || err != nil {
+			if room, err := e.paced(lock, func() (bool, error) { return e.copyForward(part.place(m)) }); !room {
 				return err
 			}
 		}
 	}
-	return nil
+	return e.compactCargo(lock, sparse)
+}
+
+// paced copies one blob, and then lets the disk catch up.
+func (e *Engine) paced(lock sync.Locker, copyOne func() (room bool, err error)) (room bool, err error) {
+	lock.Lock()
+	room, err = copyOne()
+	lock.Unlock()
+	if err == nil {
+		err = e.log.Pace()
+	}
+	return room && err == nil, err
 }
 
 func (e *Engine) copyForward(p place) (room bool, err error) {

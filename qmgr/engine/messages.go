@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/store"
 )
@@ -19,6 +20,12 @@ func (e *Engine) stage(q *queue, message *wire.Message) (place, error) {
 	if q.full() {
 		return place{}, q.errFull()
 	}
+	if q.kernel != nil && message.LongBody > 0 {
+		if err := e.inline(message); err != nil {
+			return place{}, err
+		}
+	}
+	message.Persistent = message.Persistent && !q.def.MemoryOnly
 	e.encoded = e.codec.Append(e.encoded[:0], message)
 	var err error
 	if message.Persistent {
@@ -36,28 +43,40 @@ var errNoMemory = wire.Errorf(wire.NoMemory, "non-persistent messages have fille
 
 // admits refuses a message that no amount of waiting would get onto q.
 func (q *queue) admits(message *wire.Message) error {
-	if length := message.Length(); length > int(q.def.MaxLength) {
-		return wire.Errorf(wire.TooLong, "the message is %d bytes and queue %s takes at most %d: send less, or raise its max_length",
-			length, q.def.Name, q.def.MaxLength)
+	if err := q.fits(message.Length()); err != nil || q.kernel == nil {
+		return err
 	}
-	if q.kernel == nil {
-		return nil
+	if len(message.Attachments) > 0 {
+		return errKernelAttachments(q)
 	}
 	if q.def.Forwards(message.Type) {
 		return wire.Errorf(wire.WouldLoop, "queue %s forwards messages of type %d, so this one would go straight out again: "+
 			"send it elsewhere, or leave its type out of forward_types", q.def.Name, message.Type)
 	}
-	return q.kernel.Fits(len(message.Body))
+	return q.kernel.Fits(message.BodyLength())
+}
+
+func (q *queue) fits(length int) error {
+	if length > int(q.def.MaxLength) {
+		return wire.Errorf(wire.TooLong, "the message is %d bytes and queue %s takes at most %d: send less, or raise its max_length",
+			length, q.def.Name, q.def.MaxLength)
+	}
+	return nil
 }
 
 func (q *queue) errFull() error {
 	return wire.Errorf(wire.QueueFull, "queue %s is full at %d messages: take some off it, or raise its max_depth", q.def.Name, q.def.MaxDepth)
 }
 
+func (q *queue) errMemoryOnly() error {
+	return wire.Errorf(wire.NotPersistent, "queue %s holds nothing persistent: send it a message that does not insist on that, or use another queue", q.def.Name)
+}
+
 // keep stages message, whose encoding is in e.encoded, with no check.
 func (e *Engine) keep(q *queue, message *wire.Message) place {
+	q.lastPut = e.env.Now()
 	m := entry{
-		seq: e.lastSeq + 1, size: uint32(len(e.encoded)), arrived: uint32(e.env.Now().Unix()),
+		seq: e.lastSeq + 1, size: uint32(len(e.encoded)), arrived: uint32(q.lastPut.Unix()),
 		shortType: shortType(message.Type), state: uncommitted, persistent: message.Persistent,
 	}
 	if m.persistent {
@@ -67,6 +86,9 @@ func (e *Engine) keep(q *queue, message *wire.Message) place {
 	}
 	if message.Expiry != 0 && message.DeadReason == 0 { // a dead letter waits for someone to see it
 		e.expiresAt[m.seq] = message.Expiry
+	}
+	if e.holdCargo(m.seq, message.Cargo); message.InvitesReply && q.def.Usage == config.Transmission {
+		e.invitations.add(invitation{way: q.def.Name, replyTo: message.ReplyTo})
 	}
 	priority := message.Priority
 	if q.kernel != nil {
@@ -117,7 +139,7 @@ func (e *Engine) publish(p place) {
 		e.filled = append(e.filled, q)
 	}
 	if m.persistent {
-		e.op.put = opPut{p, *m, e.expiresAt[m.seq]}
+		e.op.put = putOf(p, *m, e.expiresAt[m.seq], e.cargoOf[m.seq])
 		e.note(&e.op.put)
 	}
 }

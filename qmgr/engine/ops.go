@@ -36,13 +36,19 @@ const (
 	kindConfirm   opKind = 9
 	kindLastSeq   opKind = 10
 	kindForwarded opKind = 11
+	kindChunk     opKind = 12
+	kindPartial   opKind = 13
+	kindProducer  opKind = 14
+	kindProduced  opKind = 15
+	kindForget    opKind = 16
 )
 
 // opScratch saves allocating the ops that come once for each message.
 type opScratch struct {
-	put    opPut
-	remove opRemove
-	framed framedOp
+	put      opPut
+	remove   opRemove
+	produced opProduced
+	framed   framedOp
 }
 
 func (s *opScratch) ofKind(kind opKind) op {
@@ -69,6 +75,16 @@ func (s *opScratch) ofKind(kind opKind) op {
 		return new(opLastSeq)
 	case kindForwarded:
 		return new(opForwarded)
+	case kindChunk:
+		return new(opChunk)
+	case kindPartial:
+		return new(opPartial)
+	case kindProducer:
+		return new(opProducer)
+	case kindProduced:
+		return &s.produced
+	case kindForget:
+		return new(opForget)
 	}
 	return nil
 }
@@ -135,7 +151,15 @@ func (o *opCatalog) apply(e *Engine) error {
 		return fmt.Errorf("a definition is not understood: %w: run a newer Barge", err)
 	}
 	e.catalog.Apply(change)
-	for name, q := range e.queues {
+	changed := change.Queues.Removed
+	for _, def := range change.Queues.Set {
+		changed = append(changed, def.Name)
+	}
+	for _, name := range changed {
+		q := e.queues[name]
+		if q == nil {
+			continue
+		}
 		if q.def = e.catalog.Queues[name]; q.def.Holds() {
 			continue
 		}
@@ -175,6 +199,14 @@ type opPut struct {
 	place
 	entry  entry
 	expiry int64
+	cargo  uint64
+}
+
+func putOf(p place, m entry, expiry int64, c *cargo) opPut {
+	if c == nil {
+		return opPut{p, m, expiry, 0}
+	}
+	return opPut{p, m, expiry, c.id}
 }
 
 func (*opPut) kind() opKind { return kindPut }
@@ -187,17 +219,19 @@ func (o *opPut) Fields(c *codec.Codec) {
 	codec.Int(c, &o.entry.backouts)
 	codec.Int(c, &o.entry.shortType)
 	codec.Int(c, &o.expiry)
+	codec.Int(c, &o.cargo)
 }
 
 func (o *opPut) apply(e *Engine) error {
 	q, l := e.laneOf(o.place)
-	if l == nil || !l.endsBefore(o.seq) && l.find(o.seq) != nil {
+	if l == nil || !l.endsBefore(o.seq) && l.find(o.seq) != nil || o.cargo != 0 && e.cargo[o.cargo] == nil {
 		return errInconsistent
 	}
 	o.entry.seq, o.entry.state, o.entry.persistent = o.seq, available, true
 	if o.expiry != 0 {
 		e.expiresAt[o.seq] = o.expiry
 	}
+	e.holdCargo(o.seq, o.cargo)
 	e.insert(q, o.priority, o.entry)
 	return nil
 }

@@ -16,15 +16,21 @@ type outbound struct {
 	connection  uint64
 	resumed     bool
 	sent, taken uint64 // in units of wire.Cost
+	sidings
 
+	// The batch being filled.
 	batch    wire.Batch
 	contents []byte
+	offered  []place // its persistent messages
 }
 
 func (s *Session) attachOutbound(seq *sequence) (err error) {
-	out := &outbound{session: s, seq: seq, queue: s.e.queues[s.channel.Serves()]}
+	out := &outbound{
+		session: s, seq: seq, queue: s.e.queues[s.channel.Serves()],
+		sidings: sidings{byKey: map[sidingKey]*siding{}, shipped: map[uint64]uint64{}},
+	}
 	s.link = out
-	if out.connection, err = s.e.newConnectionID(); err != nil {
+	if out.connection, err = s.e.randomID(); err != nil {
 		return err
 	}
 	s.peer.Send(&wire.Open{Store: s.e.log.ID()}, 0)
@@ -35,6 +41,7 @@ func (out *outbound) detach() {
 	if out.queue.outbound == out {
 		out.queue.outbound = nil
 	}
+	out.clearSidings()
 	out.session.e.disown(out.seq)
 }
 
@@ -60,6 +67,9 @@ func (out *outbound) resume(receiver *wire.Opened) error {
 	if err := s.e.reconcile(out.seq, out.queue, *receiver); err != nil {
 		return err
 	}
+	for _, partial := range receiver.Partials {
+		out.shipped[partial.Cargo] = partial.Chunks
+	}
 	s.commit()
 	s.peer.Send(&wire.Resumed{}, 0)
 	out.resumed, out.queue.outbound = true, out
@@ -84,54 +94,77 @@ func (out *outbound) confirm(f *wire.Confirm) error {
 
 func (out *outbound) hasWindow() bool { return out.sent-out.taken < wire.Window }
 
-// send offers batches while the window allows.
+func (out *outbound) hasRoom() bool {
+	return out.hasWindow() && len(out.contents) < batchBytes && len(out.batch.Messages) < wire.MaxBatch
+}
+
+// send gives the queue and the sidings a turn each, while the window allows.
 func (out *outbound) send() {
-	s, seq, b := out.session, out.seq, &out.batch
-	for out.hasWindow() && out.queue.count[available] > 0 && !out.queue.def.InhibitGet {
-		b.Now = s.e.env.Now().UnixMicro()
-		if b.Follows = seq.last; len(seq.doubt) > 0 {
-			b.Follows = wire.Position{Number: seq.doubtFrom.Number + uint64(len(seq.doubt)) - 1, Connection: out.connection}
+	out.abandonGone()
+	for out.hasWindow() && (out.queue.count[available] > 0 || len(out.turns) > 0) && !out.queue.def.InhibitGet {
+		out.batch.Now = out.session.e.env.Now().UnixMicro()
+		// Whichever came last before the window closed does not come first now.
+		fill := out.fillFromQueue
+		if out.sidingsNext = !out.sidingsNext && len(out.turns) > 0; out.sidingsNext {
+			fill = out.advanceSiding
 		}
-		b.First = wire.Position{Number: max(b.Follows.Number, seq.floor) + 1, Connection: out.connection}
-		offered, ok := out.fill()
-		if !ok {
+		if !fill() {
 			return
 		}
-		if len(offered) > 0 {
-			s.e.do(&opOffer{seq.id, b.First, offered})
-		}
-		s.commit()
-		// The positions must be synced before the receiver can learn of them.
-		s.peer.Send(b, max(s.written, out.queue.filledBy))
+		out.offer()
 	}
 	if cap(out.contents) > 4*batchBytes {
-		out.contents, b.Messages = nil, nil
+		out.contents, out.batch.Messages = nil, nil
 	}
 }
 
-// fill takes the next batch off the queue and returns its persistent messages.
-// The others travel at most once, so they are gone from here.
-func (out *outbound) fill() (offered []place, ok bool) {
-	e, b := out.session.e, &out.batch
-	b.Messages, out.contents = b.Messages[:0], out.contents[:0]
-	for out.hasWindow() && len(out.contents) < batchBytes && len(b.Messages) < wire.MaxBatch {
+// fillFromQueue and advanceSiding return false if the log has failed.
+func (out *outbound) fillFromQueue() (ok bool) {
+	for shunted := 0; out.hasRoom() && shunted < maxShunted; {
 		p, m := out.queue.next()
 		if m == nil {
 			break
 		}
-		content, ok := e.content(m)
+		content, ok := out.session.e.content(m)
 		if !ok {
-			return nil, false
+			return false
 		}
-		out.contents = append(out.contents, content...)
-		b.Messages = append(b.Messages, out.contents[len(out.contents)-len(content):])
-		out.sent += wire.Cost(content)
-		if m.persistent {
-			e.setState(p, m, held)
-			offered = append(offered, p)
+		if out.shunt(p, m, content) {
+			shunted++
 		} else {
-			e.remove(p)
+			out.add(p, m, content)
 		}
 	}
-	return offered, true
+	return true
+}
+
+// add puts a message in the batch. One that is not persistent travels at most
+// once, so it is gone from here.
+func (out *outbound) add(p place, m *entry, content []byte) {
+	out.contents = append(out.contents, content...)
+	out.batch.Messages = append(out.batch.Messages, out.contents[len(out.contents)-len(content):])
+	out.sent += wire.Cost(content)
+	if m.persistent {
+		out.session.e.setState(p, m, held)
+		out.offered = append(out.offered, p)
+	} else {
+		out.session.e.remove(p)
+	}
+}
+
+// offer sends the batch, if it has anything in it.
+func (out *outbound) offer() {
+	s, seq, b := out.session, out.seq, &out.batch
+	if b.Follows = seq.last; len(seq.doubt) > 0 {
+		b.Follows = wire.Position{Number: seq.doubtFrom.Number + uint64(len(seq.doubt)) - 1, Connection: out.connection}
+	}
+	b.First = wire.Position{Number: max(b.Follows.Number, seq.floor) + 1, Connection: out.connection}
+	if len(out.offered) > 0 {
+		s.e.do(&opOffer{seq.id, b.First, out.offered})
+	}
+	// The positions must be synced before the receiver can learn of them.
+	if s.commit(); len(b.Messages) > 0 {
+		s.peer.Send(b, max(s.written, out.queue.filledBy))
+	}
+	b.Messages, out.contents, out.offered = b.Messages[:0], out.contents[:0], out.offered[:0]
 }

@@ -9,16 +9,25 @@ import (
 )
 
 func (s *Session) put(f *wire.Put) error {
-	err := s.store(f)
+	if err := s.checkNumber(f.Number); err != nil {
+		return err
+	}
+	// Storing changes the message, and a put that waits is tried again.
+	s.message = f.Message
+	err := s.store(f, &s.message)
+	s.stored = wire.Stored{Request: f.Request, ID: s.message.ID, Persistent: s.message.Persistent}
+	if s.message = (wire.Message{}); worthWaiting(f.Wait, err) {
+		return ErrNoRoomYet
+	}
+	if f.Message.Cargo != 0 {
+		s.endUpload(f.Message.Cargo)
+	}
 	if err == nil {
-		s.stored = wire.Stored{Request: f.Request, ID: f.Message.ID}
+		s.record(f.Number)
 		after := s.e.commit()
 		s.written = max(s.written, after)
 		s.peer.Send(&s.stored, after)
 		return nil
-	}
-	if f.Wait > 0 && mustWait(err) && wire.ReasonOf(err) != wire.PutInhibited {
-		return ErrNoRoomYet
 	}
 	s.done(f.Request, err)
 	if f.Pipeline != 0 {
@@ -30,9 +39,17 @@ func (s *Session) put(f *wire.Put) error {
 	return nil
 }
 
-func (s *Session) store(f *wire.Put) error {
+func worthWaiting(wait time.Duration, refusal error) bool {
+	return wait > 0 && mustWait(refusal) && wire.ReasonOf(refusal) != wire.PutInhibited
+}
+
+var errMayHaveGone = wire.Errorf(wire.OutcomeUnknown, "the outcome is unknown: the manager restarted, and keeps no record of non-persistent messages")
+
+func (s *Session) store(f *wire.Put, m *wire.Message) error {
 	e := s.e
 	switch {
+	case s.broken[f.Pipeline] && f.Again:
+		return errMayHaveGone
 	case s.broken[f.Pipeline]:
 		return wire.Errorf(wire.EarlierFailed, "the message was not stored, because one before it was refused")
 	case e.quiescing && s.unsettled == 0:
@@ -41,17 +58,17 @@ func (s *Session) store(f *wire.Put) error {
 		return errTooManyUnsettled
 	}
 	route, err := s.route(f.Address)
-	if err == nil && route.queue.def.Forwards(f.Message.Type) {
-		route, err = e.shortcut(route.queue, len(f.Message.Body))
+	if err == nil && route.queue.def.Forwards(m.Type) && len(m.Attachments) == 0 {
+		route, err = e.shortcut(route.queue, m.BodyLength())
+	}
+	if err == nil {
+		err = s.stamp(f, m, route)
 	}
 	if err != nil {
 		return err
 	}
-	if err := s.stamp(&f.Message, route, f.Persistence, f.Lifetime); err != nil {
-		return err
-	}
-	if q := route.queue; q.kernel != nil && f.Tx == 0 && !f.Message.Persistent {
-		if sent, err := e.sendDirect(q, &f.Message); sent || err != nil {
+	if q := route.queue; q.kernel != nil && f.Tx == 0 && !m.Persistent {
+		if sent, err := e.sendDirect(q, m); sent || err != nil {
 			return err
 		}
 	}
@@ -61,7 +78,7 @@ func (s *Session) store(f *wire.Put) error {
 			return err
 		}
 	}
-	p, err := e.stage(route.queue, &f.Message)
+	p, err := e.stage(route.queue, m)
 	switch {
 	case err != nil:
 		return err
@@ -75,28 +92,40 @@ func (s *Session) store(f *wire.Put) error {
 }
 
 // stamp keeps what a producer may say of a message, and fills in the rest.
-func (s *Session) stamp(m *wire.Message, route route, persistence wire.Persistence, lifetime time.Duration) error {
-	e := s.e
-	if lifetime < 0 {
-		return wire.Errorf(wire.BadMessage, "an expiry of %s is not valid: use a positive time, or 0 for none", lifetime)
-	}
-	if persistence > wire.NonPersistent {
-		return wire.Errorf(wire.BadMessage, "persistence %d is unknown", persistence)
+func (s *Session) stamp(f *wire.Put, m *wire.Message, route route) error {
+	cargo, err := s.uploaded(m)
+	memoryOnly := route.queue.def.MemoryOnly
+	switch {
+	case err != nil:
+		return err
+	case f.Lifetime < 0:
+		return wire.Errorf(wire.BadMessage, "an expiry of %s is not valid: use a positive time, or 0 for none", f.Lifetime)
+	case f.Persistence > wire.NonPersistent:
+		return wire.Errorf(wire.BadMessage, "persistence %d is unknown", f.Persistence)
+	case f.Persistence == wire.Persistent && memoryOnly:
+		return route.queue.errMemoryOnly()
 	}
 	*m = wire.Message{
 		Body: m.Body, Type: m.Type, Priority: m.Priority, CorrelID: m.CorrelID, ReplyTo: m.ReplyTo, Properties: m.Properties,
-		Persistent: persistence == wire.Persistent || persistence == wire.AsQueue && route.persistent,
+		Cargo: cargo, LongBody: m.LongBody, Attachments: m.Attachments,
+		Persistent: f.Persistence == wire.Persistent || f.Persistence == wire.AsQueue && route.persistent && !memoryOnly,
 		User:       s.caller.User, Destination: route.destination,
 	}
-	if e.originate(m); lifetime > 0 {
-		m.Expiry = m.PutTime + lifetime.Microseconds()
+	if f.Again && !m.Persistent {
+		return errMayHaveGone
+	}
+	if s.e.originate(m); f.Number != 0 {
+		m.ID = s.ticket.IDOf(f.Number)
+	}
+	if f.Lifetime > 0 {
+		m.Expiry = m.PutTime + f.Lifetime.Microseconds()
 	}
 	if m.ReplyTo != "" {
 		replyTo, err := config.ParseAddress(m.ReplyTo)
 		if err != nil {
 			return wire.Errorf(wire.BadName, "reply-to: %v", err)
 		}
-		if replyTo.Manager == "" {
+		if m.InvitesReply = s.owns(replyTo); replyTo.Manager == "" {
 			m.ReplyTo += "@" + m.Origin
 		}
 	}
@@ -104,7 +133,7 @@ func (s *Session) stamp(m *wire.Message, route route, persistence wire.Persisten
 }
 
 // originate marks a message as starting here and now. Its id ends with the seq
-// that stage will give, and so with its place.
+// that stage will give.
 func (e *Engine) originate(m *wire.Message) {
 	m.PutTime, m.Origin = e.env.Now().UnixMicro(), e.catalog.Manager.Name
 	binary.BigEndian.PutUint64(m.ID[copy(m.ID[:], e.idPrefix[:]):], e.lastSeq+1)

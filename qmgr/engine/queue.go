@@ -2,6 +2,7 @@ package engine
 
 import (
 	"container/list"
+	"time"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/codec"
@@ -28,7 +29,15 @@ type queue struct {
 	outbound  *outbound
 	stirred   bool
 	indexes   [fieldCount]*index // each nil until someone selects by it
-	expired   int64
+	streams   list.List          // of every *stream
+
+	handles   []*handle
+	exclusive *handle
+	creator   *handle // of a temporary queue
+	deleted   bool
+
+	expired, purged  int64
+	lastPut, lastGet time.Time
 
 	kernel    KernelQueue // nil for a local queue
 	feeding   bool        // the feeder has messages that it has yet to send
@@ -149,6 +158,11 @@ func (e *Engine) drop(p place) (m entry, ok bool) {
 	}
 	e.leave(q, p.priority, &m)
 	delete(e.expiresAt, m.seq)
+	if c := e.cargoOf[m.seq]; c != nil {
+		delete(e.cargoOf, m.seq)
+		e.letGo(c)
+		e.stir(q) // a receiver may have part of it
+	}
 	e.eased = true
 	switch {
 	case !m.persistent:

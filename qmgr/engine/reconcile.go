@@ -180,5 +180,5 @@ func (e *Engine) load(p place, message *wire.Message) error {
 	if !ok {
 		return e.log.Err()
 	}
-	return e.codec.Decode(content, message)
+	return e.codec.Decode(slices.Clone(content), message)
 }

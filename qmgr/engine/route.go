@@ -21,13 +21,13 @@ type Caller struct {
 
 // authorise checks the address as the caller named it, before it is looked up.
 // A grant so covers just one route, and a refusal does not tell what exists.
-func (e *Engine) authorise(c Caller, privilege config.Privilege, address config.Address) error {
-	if c.Admin {
+func (s *Session) authorise(privilege config.Privilege, address config.Address) error {
+	e, c := s.e, s.caller
+	if c.Admin || e.granted(c, privilege, address) || privilege == config.Deliver && s.invited(address) {
 		return nil
 	}
-	for _, g := range e.catalog.Grants {
-		grantee := g.Who == config.Anonymous || g.Who == c.User || slices.Contains(c.Groups, g.Who)
-		if grantee && slices.Contains(g.Privileges, privilege) && g.Queue.Covers(address) {
+	if def := e.catalog.Queues[address.Queue]; def.IsDynamic() && address.Manager == "" {
+		if s.owns(address) || c.User != "" && c.User == def.Creator || def.Model != "" && e.granted(c, privilege, config.Address{Queue: def.Model}) {
 			return nil
 		}
 	}
@@ -39,6 +39,22 @@ func (e *Engine) authorise(c Caller, privilege config.Privilege, address config.
 		who, privilege, address, e.catalog.Manager.Name, cmp.Or(c.User, config.Anonymous), address, privilege)
 }
 
+func (e *Engine) granted(c Caller, privilege config.Privilege, address config.Address) bool {
+	for _, g := range e.catalog.Grants {
+		grantee := g.Who == config.Anonymous || g.Who == c.User || slices.Contains(c.Groups, g.Who)
+		if grantee && slices.Contains(g.Privileges, privilege) && g.Queue.Covers(address) {
+			return true
+		}
+	}
+	return false
+}
+
+// Authorise refuses what the session may not do to a queue.
+func (s *Session) Authorise(queue string, privilege config.Privilege) error {
+	_, err := s.permitted(queue, privilege)
+	return err
+}
+
 // permitted parses an address and authorises its use.
 func (s *Session) permitted(text string, privilege config.Privilege) (config.Address, error) {
 	address, err := config.ParseAddress(text)
@@ -48,7 +64,7 @@ func (s *Session) permitted(text string, privilege config.Privilege) (config.Add
 	if address.Manager == s.e.catalog.Manager.Name {
 		address.Manager = ""
 	}
-	return address, s.e.authorise(s.caller, privilege, address)
+	return address, s.authorise(privilege, address)
 }
 
 // A route is where a put to some address goes.
@@ -58,8 +74,12 @@ type route struct {
 	persistent  bool
 }
 
-// route authorises and resolves a put. The cache is cleared with each change to the catalog.
+// route authorises and resolves a put.
 func (s *Session) route(text string) (route, error) {
+	if s.routing != s.e.routing {
+		clear(s.routes)
+		s.routing = s.e.routing
+	}
 	if r, ok := s.routes[text]; ok {
 		return r, nil
 	}
@@ -69,7 +89,7 @@ func (s *Session) route(text string) (route, error) {
 	}
 	r, err := s.e.resolve(address, s.caller)
 	if err != nil {
-		return route{}, err
+		return r, err
 	}
 	if len(s.routes) == maxCachedRoutes {
 		clear(s.routes)
@@ -152,6 +172,8 @@ func (s *Session) source(text string, privilege config.Privilege, selection wire
 		return nil, wire.Errorf(wire.WrongQueueType, "%s is a kernel queue, whose messages have no ids: select by type", address)
 	case privilege != config.Fetch:
 		return q, nil
+	case q.exclusive != nil && q.exclusive.session != s:
+		return nil, q.errExclusive()
 	case q.def.ForwardsAnyOf(selection.Type):
 		return nil, wire.Errorf(wire.InUse, "queue %s forwards those messages to %s, and Barge must be their only reader: get them there, or select another type",
 			q.def.Name, q.def.Forward)
@@ -170,7 +192,9 @@ func (e *Engine) localQueue(name string, c Caller) (*queue, error) {
 	if q := e.queues[name]; q != nil {
 		return q, nil
 	}
-	if def, ok := e.catalog.Queues[name]; ok {
+	if def, ok := e.catalog.Queues[name]; def.Type == config.Model {
+		return nil, wire.Errorf(wire.WrongQueueType, "queue %s is a model, and holds nothing itself: a program opens it to make a queue", name)
+	} else if ok {
 		return nil, wire.Errorf(wire.WrongQueueType, "queue %s holds nothing itself: its messages go to %s", name, def.GoesTo())
 	}
 	if !c.Admin {

@@ -73,11 +73,11 @@ func (e *Engine) indexKey(f field, priority uint8, m *entry) indexKey {
 	return key
 }
 
-// peek decodes content that this engine encoded.
+// peek decodes content that this engine encoded. The result is valid until the
+// next call, and as long as content is.
 func (e *Engine) peek(content []byte) *wire.Message {
-	var message wire.Message
-	_ = e.codec.Decode(content, &message)
-	return &message
+	_ = e.codec.Decode(content, &e.peeked)
+	return &e.peeked
 }
 
 // indexOf builds an index when it is first needed, so that queues that are never

@@ -1,9 +1,6 @@
 package engine
 
 import (
-	"encoding/binary"
-	"io"
-
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -35,6 +32,7 @@ type sequence struct {
 	// from doubtFrom, since connecting settles those of earlier connections.
 	doubt     []place
 	doubtFrom wire.Position
+	partials  map[uint64]*cargo // a receiver's, by the sender's id for each
 
 	owner *Session // the one connection that may advance it
 	hold  *hold    // why the sender last refused to carry on
@@ -49,7 +47,7 @@ func (seq *sequence) doubts(p wire.Position) bool {
 func (seq *sequence) met() bool { return seq.partnerStore != wire.StoreID{} }
 
 func (e *Engine) addSequence(id sequenceID, key sequenceKey) *sequence {
-	seq := &sequence{sequenceState: sequenceState{id: id, key: key}}
+	seq := &sequence{sequenceState: sequenceState{id: id, key: key}, partials: map[uint64]*cargo{}}
 	e.sequences[id], e.sequenceByKey[key], e.lastSequence = seq, seq, max(e.lastSequence, id)
 	return seq
 }
@@ -136,10 +134,4 @@ func (e *Engine) disown(seq *sequence) {
 		delete(e.sequences, seq.id)
 		delete(e.sequenceByKey, seq.key)
 	}
-}
-
-func (e *Engine) newConnectionID() (uint64, error) {
-	var id [8]byte
-	_, err := io.ReadFull(e.env.Random, id[:])
-	return binary.BigEndian.Uint64(id[:]), err
 }

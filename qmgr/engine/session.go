@@ -3,6 +3,8 @@ package engine
 import (
 	"container/list"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
@@ -14,7 +16,7 @@ const (
 	// MaxUnsettled bounds held messages and uncommitted puts together, and so
 	// the size of a transaction.
 	MaxUnsettled = 50_000
-	// MaxOpen bounds each of streams, transactions and failed pipelines.
+	// MaxOpen bounds each of streams, handles, transactions, uploads and failed pipelines.
 	MaxOpen = 4096
 )
 
@@ -35,15 +37,25 @@ type Session struct {
 	member  *list.Element // nil once closed
 	written store.Index   // the last commit that it made
 	routes  map[string]route
+	routing uint64 // the engine's, when routes was last cleared
 
 	// A client's.
 	streams   map[uint64]*stream
+	handles   map[uint64]*handle
+	uploads   map[uint64]upload
 	txs       map[uint64]*transaction
 	broken    map[uint64]bool // pipelines that have had a refusal
 	unsettled int
 	browsing  int // kernel queues, which answer later
-	stored    wire.Stored
-	delivery  wire.Delivery
+
+	producer   *producer
+	ticket     wire.Ticket
+	lastNumber uint64
+
+	// Reused, to save allocating.
+	message  wire.Message
+	stored   wire.Stored
+	delivery wire.Delivery
 
 	// A chanmgr's.
 	channel *config.Channel
@@ -58,6 +70,7 @@ func (e *Engine) Connect(caller Caller, peer Peer) (*Session, error) {
 	s := &Session{
 		e: e, peer: peer, caller: caller, routes: map[string]route{},
 		streams: map[uint64]*stream{}, txs: map[uint64]*transaction{}, broken: map[uint64]bool{},
+		handles: map[uint64]*handle{}, uploads: map[uint64]upload{},
 	}
 	s.member = e.sessions.PushBack(s)
 	return s, nil
@@ -72,7 +85,7 @@ func (e *Engine) ConnectListener(name string, peer Peer) (*Session, error) {
 	return e.Connect(Caller{User: def.User}, peer)
 }
 
-// ErrNoRoomYet says that a Put with a Wait has done nothing. The caller gives it
+// ErrNoRoomYet says that a Put or an Upload with a Wait has done nothing. The caller gives it
 // to Handle again later, with no Wait once its time is up.
 var ErrNoRoomYet = errors.New("no room yet")
 
@@ -100,20 +113,35 @@ func (s *Session) handleClient(f wire.Frame) error {
 	case *wire.Receive:
 		return s.receive(f)
 	case *wire.Credit:
-		return s.credit(f)
+		s.credit(f)
 	case *wire.Settle:
 		return s.settle(f)
 	case *wire.Close:
 		s.closeStream(f.Stream, f.Seen)
 		delete(s.broken, f.Stream)
-		s.done(f.Request, nil)
+		s.endUpload(f.Stream)
+		s.done(f.Request, s.closeHandle(f.Stream, f.Disposal))
 	case *wire.End:
+		if err := s.checkNumber(f.Number); err != nil {
+			return err
+		}
 		s.endTx(f.Tx, f.Commit)
+		s.record(f.Number)
 		s.done(f.Request, nil)
 	case *wire.Flush:
 		s.done(f.Request, nil)
 	case *wire.Browse:
 		s.browse(f)
+	case *wire.Upload:
+		return s.upload(f)
+	case *wire.Download:
+		s.download(f)
+	case *wire.OpenQueue:
+		return s.openQueue(f)
+	case *wire.Recall:
+		s.recall(f)
+	case *wire.Forget:
+		s.forget(f)
 	default:
 		return wire.Unexpected(f)
 	}
@@ -147,7 +175,15 @@ func (s *Session) Close() {
 	for _, tx := range inOrder(s.txs) {
 		s.endTx(tx.id, false)
 	}
-	if s.link != nil {
+	for _, request := range slices.Sorted(maps.Keys(s.uploads)) {
+		s.endUpload(request)
+	}
+	for _, h := range inOrder(s.handles) {
+		if s.handles[h.request] == h { // another's queue may have taken it along
+			h.release()
+		}
+	}
+	if s.retire(); s.link != nil {
 		s.link.detach()
 	}
 	s.commit()

@@ -29,7 +29,7 @@ func (e *Engine) queueStatus(def config.Queue) admin.QueueStatus {
 	status := admin.QueueStatus{Queue: def}
 	if q := e.queues[def.Name]; q != nil {
 		status.Depth, status.Held = q.depth(), q.depth()-q.count[available]
-		status.Expired = q.expired
+		status.Handles, status.Expired, status.Purged, status.LastPut, status.LastGet = len(q.handles), q.expired, q.purged, q.lastPut, q.lastGet
 		if arrived, ok := q.oldest(); ok {
 			status.OldestAgeSeconds = max(0, e.env.Now().Unix()-int64(arrived))
 		}
@@ -70,7 +70,7 @@ func (e *Engine) channelStatus(def config.Channel) admin.ChannelStatus {
 
 // Health sums up the store and the queues.
 func (e *Engine) Health() admin.ManagerHealth {
-	health := admin.ManagerHealth{Name: e.catalog.Manager.Name, Attention: e.KeptObjects()}
+	health := admin.ManagerHealth{Name: e.catalog.Manager.Name, Purged: e.purged, Attention: e.KeptObjects()}
 	attend := func(format string, args ...any) {
 		health.Attention = append(health.Attention, fmt.Sprintf(format, args...))
 	}
@@ -96,7 +96,8 @@ func (e *Engine) Health() admin.ManagerHealth {
 			attend("kernel queue %s: %s", q.Name, q.Kernel.Problem)
 		case q.Depth == 0:
 		case q.Name == e.catalog.Manager.DeadLetterQueue:
-			attend("the dead-letter queue holds %s: see why with `barge browse %s --all --json`", admin.Messages(q.Depth), q.Name)
+			attend("the dead-letter queue holds %s: see why with `barge browse %s --all --lines`, and then send them on with `barge queue move %[2]s`",
+				admin.Messages(q.Depth), q.Name)
 		case q.Usage == config.Transmission && !served[q.Name]:
 			attend("transmission queue %s holds %d messages and no channel serves it: define a sender channel", q.Name, q.Depth)
 		case q.Usage == config.Transmission && q.InhibitGet:

@@ -21,6 +21,8 @@ type stream struct {
 	noWait    bool
 	selection wire.Selection
 	maxBody   int
+	bare      bool          // it takes no attachments
+	member    *list.Element // in queue.streams
 
 	messages, bytes        int64 // credit
 	delivered              uint64
@@ -36,7 +38,7 @@ type stream struct {
 func (s *Session) sortedStreams() []*stream { return inOrder(s.streams) }
 
 func (s *Session) receive(f *wire.Receive) error {
-	if s.streams[f.Request] != nil {
+	if s.streams[f.Request] != nil || s.handles[f.Request] != nil {
 		return wire.Errorf(wire.ProtocolError, "stream %d is open already", f.Request)
 	}
 	q, err := s.source(f.Queue, config.Fetch, f.Select)
@@ -57,19 +59,24 @@ func (s *Session) receive(f *wire.Receive) error {
 		session: s, request: f.Request, name: f.Queue, queue: q, limit: f.Limit, noWait: f.NoWait,
 		messages: int64(f.Messages), bytes: int64(f.Bytes), holds: map[uint64]place{},
 		selection: f.Select, demanded: f.Limit == 1, maxBody: int(cmp.Or(f.MaxBody, wire.MaxBody)), fromKernel: q.kernel != nil,
+		bare: f.NoAttachments,
 	}
 	if st.fromKernel {
 		st.messages = min(st.messages, 1)
 	}
-	s.streams[f.Request] = st
+	s.streams[f.Request], st.member = st, q.streams.PushBack(st)
 	st.enlist()
 	return nil
 }
 
-func (s *Session) credit(f *wire.Credit) error {
+func (s *Session) credit(f *wire.Credit) {
+	if h := s.handles[f.Stream]; h != nil && h.queue != nil {
+		h.credit += int64(f.Messages)
+		s.e.stir(h.queue)
+	}
 	st := s.streams[f.Stream]
 	if st == nil {
-		return wire.Errorf(wire.ProtocolError, "stream %d is not open", f.Stream)
+		return // the client may not yet know that it was refused or ended
 	}
 	st.messages += int64(f.Messages)
 	st.bytes += int64(f.Bytes)
@@ -77,13 +84,17 @@ func (s *Session) credit(f *wire.Credit) error {
 		st.demanded, st.toldOnDemand = true, false
 	}
 	st.enlist()
-	return nil
 }
 
 // Drained says that the peer is no longer congested.
 func (s *Session) Drained() {
 	for _, st := range s.sortedStreams() {
 		st.enlist()
+	}
+	for _, h := range inOrder(s.handles) {
+		if h.credit > 0 {
+			s.e.stir(h.queue)
+		}
 	}
 }
 
@@ -168,12 +179,14 @@ func (st *stream) deliver(p place, m *entry) {
 		st.end(s.e.log.Err())
 		return
 	}
-	if len(content) > st.maxBody {
-		if length := len(s.e.peek(content).Body); length > st.maxBody {
-			st.end(wire.Errorf(wire.TooLong, "the next message on %s is %d bytes, and this caller takes at most %d", st.name, length, st.maxBody))
+	if len(content) > st.maxBody || s.e.cargoOf[m.seq] != nil || st.bare {
+		if err := st.refuses(s.e.peek(content)); err != nil {
+			st.end(err)
 			return
 		}
 	}
+	s.noteInvitation(content)
+	st.queue.lastGet = s.e.env.Now()
 	st.delivered++
 	st.messages--
 	st.bytes -= int64(len(content))
@@ -183,6 +196,17 @@ func (st *stream) deliver(p place, m *entry) {
 	if s.e.setState(p, m, held); st.delivered == st.limit {
 		st.end(st.errNoMessage())
 	}
+}
+
+func (st *stream) refuses(m *wire.Message) error {
+	switch {
+	case m.BodyLength() > st.maxBody:
+		return wire.Errorf(wire.TooLong, "the next message on %s is %d bytes, and this caller takes at most %d", st.name, m.BodyLength(), st.maxBody)
+	case st.bare && len(m.Attachments) > 0:
+		return wire.Errorf(wire.HasAttachments, "the next message on %s has attachments, which this get would lose: "+
+			"use `barge get` with --save-to DIR or --skip-attachments, or in a program a Receiver or a transaction", st.name)
+	}
+	return nil
 }
 
 func (s *Session) send(from *queue, d wire.Delivery) {
@@ -201,7 +225,9 @@ func (s *Session) settle(f *wire.Settle) error {
 	if !isHeld {
 		return wire.Errorf(wire.ProtocolError, "stream %d holds no delivery %d", f.Stream, f.Tag)
 	}
-	switch {
+	switch err := s.checkNumber(f.Number); {
+	case err != nil:
+		return err
 	case f.Tx != 0 && st.fromKernel:
 		return errKernelTx(st.queue)
 	case f.Tx != 0:
@@ -218,6 +244,7 @@ func (s *Session) settle(f *wire.Settle) error {
 		s.unsettled--
 	}
 	st.release(f.Tag)
+	s.record(f.Number)
 	s.commit()
 	return nil
 }
@@ -225,7 +252,7 @@ func (s *Session) settle(f *wire.Settle) error {
 func (s *Session) closeStream(request, seen uint64) {
 	st := s.streams[request]
 	if st == nil {
-		return // it was refused, or this is a pipeline's number
+		return // it was refused, or this is the number of something else
 	}
 	st.end(st.errNoMessage())
 	for _, tag := range slices.Sorted(maps.Keys(st.holds)) {
@@ -234,6 +261,7 @@ func (s *Session) closeStream(request, seen uint64) {
 		st.release(tag)
 	}
 	delete(s.streams, request)
+	st.queue.streams.Remove(st.member)
 }
 
 func (st *stream) giveBack(p place, seen bool) {

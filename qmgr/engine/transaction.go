@@ -1,5 +1,7 @@
 package engine
 
+import "github.com/bargemq/barge/config"
+
 // A transaction is puts and gets that one commit record will hold.
 type transaction struct {
 	id         uint64
@@ -25,7 +27,7 @@ func (s *Session) endTx(id uint64, commit bool) {
 	s.unsettled -= len(tx.puts) + len(tx.gets)
 	for _, p := range tx.puts {
 		if commit {
-			s.e.publish(s.e.inFeedingOrder(p))
+			s.e.publish(s.e.inArrivalOrder(p))
 		} else {
 			s.e.remove(p)
 		}
@@ -36,5 +38,28 @@ func (s *Session) endTx(id uint64, commit bool) {
 		} else {
 			s.e.giveBack(p, true)
 		}
+	}
+}
+
+// inArrivalOrder moves a put to the tail of a queue whose feeder or handles go
+// by seq, and may have passed it while it was uncommitted.
+func (e *Engine) inArrivalOrder(p place) place {
+	q, l := e.laneOf(p)
+	if q.kernel == nil && q.def.DeliveryMode != config.Notice {
+		return p
+	}
+	m, _ := l.remove(p.seq)
+	e.leave(q, p.priority, &m)
+	m.seq = e.lastSeq + 1
+	rekey(e.expiresAt, p.seq, m.seq)
+	rekey(e.cargoOf, p.seq, m.seq)
+	e.insert(q, p.priority, m)
+	return place{q.id, p.priority, m.seq}
+}
+
+func rekey[V any](bySeq map[uint64]V, from, to uint64) {
+	if value, ok := bySeq[from]; ok {
+		delete(bySeq, from)
+		bySeq[to] = value
 	}
 }

@@ -148,8 +148,8 @@ func (q *queue) Browse(mtype int64, from uint64, copied func([]sysv.Message, uin
 			} else if err != nil {
 				return explain(id, err)
 			}
-			if len(m.Data()) > wire.MaxBody {
-				return wire.Errorf(wire.TooLong, "a message on %s is %d bytes, and Barge moves at most %d", q.name, len(m.Data()), wire.MaxBody)
+			if len(m.Data()) > wire.MaxInline {
+				return wire.Errorf(wire.TooLong, "a message on %s is %d bytes, and Barge moves at most %d", q.name, len(m.Data()), wire.MaxInline)
 			}
 			if selector.Matches(m.Type()) {
 				messages = append(messages, slices.Clone(m))

@@ -92,7 +92,7 @@ func (q *queue) takeBatch(ctx context.Context, id sysv.Queue, room int, peeker *
 				return err == nil, err
 			}
 		}
-		if length := next[0].length; taken > 0 && (length > wire.MaxBody || !q.witness.fits(length)) {
+		if length := next[0].length; taken > 0 && (length > wire.MaxInline || !q.witness.fits(length)) {
 			return false, nil
 		}
 		if err := q.take(id, next[0]); err != nil {
@@ -103,8 +103,8 @@ func (q *queue) takeBatch(ctx context.Context, id sysv.Queue, room int, peeker *
 }
 
 func (q *queue) take(id sysv.Queue, next outline) error {
-	if next.length > wire.MaxBody {
-		return fmt.Errorf("its next message is %d bytes, and Barge moves at most %d: take that one off with another program", next.length, wire.MaxBody)
+	if next.length > wire.MaxInline {
+		return fmt.Errorf("its next message is %d bytes, and Barge moves at most %d: take that one off with another program", next.length, wire.MaxInline)
 	}
 	if err := q.witness.grow(next.length); err != nil {
 		return err

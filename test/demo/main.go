@@ -90,9 +90,6 @@ func show(ctx context.Context, branch, hq *site.Site) error {
 	}
 	fmt.Printf("\nAfter %d kills, HQ's queue was read and counted:\n", t.Kills)
 	fmt.Printf("  confirmed %d, arrived %d, lost %d, doubled %d, out of order %d\n", t.Confirmed, t.ConfirmedArrived, t.Lost, t.Doubled, t.OutOfOrder)
-	if t.Unknown > 0 {
-		fmt.Printf("  (a kill cut off %d more puts before their confirm; %d of those were stored, and arrived too)\n", t.Unknown, t.UnknownArrived)
-	}
 	if !t.Sound() {
 		return fmt.Errorf("the count is wrong: %+v", t)
 	}

@@ -30,7 +30,6 @@ type Ordeal struct {
 	// Killed, if set, is told of each kill.
 	Killed func(at *Site, p admin.Process, confirmed int)
 
-	fates     []Fate
 	confirmed atomic.Int64
 	allowed   atomic.Int64 // keeps the messages from running out before the kills do
 }
@@ -39,10 +38,16 @@ type Ordeal struct {
 func (o *Ordeal) Run(ctx context.Context) (Tally, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	// Before any kill, since only a connection that has been made waits for its manager.
+	conn, err := client.Dial(ctx, string(o.Branch.Dir))
+	if err != nil {
+		return Tally{}, err
+	}
+	defer func() { _ = conn.Close() }()
 	produced := make(chan struct{})
 	go func() {
 		defer close(produced)
-		if err := o.produce(ctx); err != nil {
+		if err := o.produce(ctx, conn.Pipeline(ordealQueue)); err != nil {
 			cancel(err)
 		}
 	}()
@@ -57,7 +62,7 @@ func (o *Ordeal) Run(ctx context.Context) (Tally, error) {
 		return Tally{}, err
 	}
 	arrived, err := o.drain(ctx)
-	tally := Count(o.fates, arrived)
+	tally := Count(int(o.confirmed.Load()), arrived)
 	tally.Kills = kills
 	return tally, err
 }
@@ -138,41 +143,20 @@ func (o *Ordeal) awaitDelivered(ctx context.Context) error {
 	})
 }
 
-func (o *Ordeal) produce(ctx context.Context) error {
-	for o.confirmed.Load() < int64(o.Messages) {
-		var conn *client.Conn
-		err := Until(ctx, func() (err error) {
-			conn, err = client.Dial(ctx, string(o.Branch.Dir))
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		err = o.produceOn(ctx, conn.Pipeline(ordealQueue))
-		if _ = conn.Close(); err != nil && !errors.Is(err, client.ErrConnectionBroken) {
-			return err
-		}
-	}
-	return nil
-}
-
-// produceOn never repeats a number. A put whose connection broke stays Unknown.
-func (o *Ordeal) produceOn(ctx context.Context, pipeline *client.Pipeline) (err error) {
+// produce uses one pipeline throughout, and takes any error for a failure.
+func (o *Ordeal) produce(ctx context.Context, pipeline *client.Pipeline) (err error) {
 	body := make([]byte, ordealBody)
 	for err == nil && o.confirmed.Load() < int64(o.Messages) {
-		switch pending := pipeline.Unconfirmed(); {
-		case pending < 256 && o.confirmed.Load()+int64(pending) < o.allowed.Load():
-			binary.BigEndian.PutUint64(body, uint64(len(o.fates)))
-			if err = pipeline.Send(ctx, client.Message{Body: body}); err == nil {
-				o.fates = append(o.fates, Unknown)
-			}
+		switch pending, confirmed := int64(pipeline.Unconfirmed()), o.confirmed.Load(); {
+		case pending < 256 && confirmed+pending < o.allowed.Load():
+			binary.BigEndian.PutUint64(body, uint64(confirmed+pending))
+			err = pipeline.Send(ctx, client.Message{Body: body})
 		case pending > 0:
 			if _, err = pipeline.Confirm(ctx); err == nil {
-				o.fates[len(o.fates)-pending] = Confirmed
 				o.confirmed.Add(1)
 			}
 		default:
-			err = AwaitCount(ctx, &o.allowed, o.confirmed.Load()+1)
+			err = AwaitCount(ctx, &o.allowed, confirmed+1)
 		}
 	}
 	return err

@@ -1,20 +1,10 @@
 package site
 
-// A Fate is what the producer knows of a put.
-type Fate bool
-
-// The fates.
-const (
-	Confirmed Fate = true
-	Unknown   Fate = false // its connection broke first, so it may arrive or not
-)
-
 // A Tally compares what arrived with what was put.
 type Tally struct {
 	Kills int
 
 	Confirmed, ConfirmedArrived int
-	Unknown, UnknownArrived     int
 
 	Lost, Doubled, OutOfOrder, Invented int
 }
@@ -22,13 +12,13 @@ type Tally struct {
 // Sound reports whether each confirmed message arrived once and in order.
 func (t Tally) Sound() bool { return t.Lost+t.Doubled+t.OutOfOrder+t.Invented == 0 }
 
-// Count tallies the numbers that arrived, given the fate of each number that was put.
-func Count(fates []Fate, arrived []uint64) (t Tally) {
-	seen := make([]bool, len(fates))
+// Count tallies the numbers that arrived, given how many were confirmed.
+func Count(confirmed int, arrived []uint64) (t Tally) {
+	seen := make([]bool, confirmed)
 	var highest uint64
 	for _, n := range arrived {
 		switch {
-		case n >= uint64(len(fates)):
+		case n >= uint64(confirmed):
 			t.Invented++
 			continue
 		case seen[n]:
@@ -38,13 +28,9 @@ func Count(fates []Fate, arrived []uint64) (t Tally) {
 		}
 		seen[n], highest = true, max(highest, n)
 	}
-	for n, fate := range fates {
-		put, got := &t.Unknown, &t.UnknownArrived
-		if fate == Confirmed {
-			put, got = &t.Confirmed, &t.ConfirmedArrived
-		}
-		if *put++; seen[n] {
-			*got++
+	for _, arrived := range seen {
+		if t.Confirmed++; arrived {
+			t.ConfirmedArrived++
 		}
 	}
 	t.Lost = t.Confirmed - t.ConfirmedArrived

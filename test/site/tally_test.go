@@ -6,11 +6,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestCountSeesEachKindOfFault(t *testing.T) {
-	fates := []Fate{Confirmed, Unknown, Confirmed, Confirmed, Unknown}
-	require.True(t, Count(fates, []uint64{0, 2, 3, 4}).Sound())
-
-	tally := Count(fates, []uint64{2, 1, 2, 9, 3})
+func TestCountSeesEveryKindOfFault(t *testing.T) {
+	require.True(t, Count(3, []uint64{0, 1, 2}).Sound())
+	tally := Count(4, []uint64{2, 0, 2, 3, 9})
 	require.False(t, tally.Sound())
-	require.Equal(t, Tally{Confirmed: 3, ConfirmedArrived: 2, Unknown: 2, UnknownArrived: 1, Lost: 1, Doubled: 1, OutOfOrder: 1, Invented: 1}, tally)
+	require.Equal(t, Tally{Confirmed: 4, ConfirmedArrived: 3, Lost: 1, Doubled: 1, OutOfOrder: 1, Invented: 1}, tally)
 }

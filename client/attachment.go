@@ -1,0 +1,199 @@
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// An Attachment is a file that travels with a message, and does not count
+// against its length.
+type Attachment struct {
+	Name string // a file's name, with no directory
+	// Open returns the content. A put calls it again if the connection breaks.
+	//
+	// On a message that was received, Open works until the message has been
+	// acknowledged or committed. Its reader ends with [ErrCorrupt], not io.EOF,
+	// if the content is not what was put.
+	Open func(ctx context.Context) (io.ReadCloser, error)
+
+	// Barge sets these.
+	Size   int64
+	SHA256 [32]byte
+}
+
+// File returns the file at path as an attachment.
+func File(path string) Attachment {
+	return Attachment{Name: filepath.Base(path), Open: func(context.Context) (io.ReadCloser, error) { return os.Open(path) }}
+}
+
+// An uploader cuts what is written to it into chunks, and sends them.
+type uploader struct {
+	ctx   context.Context
+	call  *call
+	frame wire.Upload
+	size  int64
+}
+
+// upload sends m's cargo, and has put describe it.
+func (l *link) upload(ctx context.Context, put *wire.Put, m *Message) error {
+	u := &uploader{ctx: ctx, call: l.open()}
+	defer u.call.forget()
+	u.frame = wire.Upload{Request: u.call.request, Address: put.Address, Length: put.Message.Length(), Wait: put.Wait, Data: make([]byte, 0, wire.ChunkSize)}
+	_, err := u.Write(m.Body[:put.Message.LongBody])
+	for i := 0; i < len(m.Attachments) && err == nil; i++ {
+		err = u.attach(m.Attachments[i], &put.Message.Attachments[i])
+	}
+	if err == nil && len(u.frame.Data) > 0 {
+		err = u.flush()
+	}
+	if err != nil {
+		u.call.abandon()
+		return err
+	}
+	if put.Message.Cargo = 0; u.size > 0 {
+		put.Message.Cargo = u.call.request
+	}
+	return nil
+}
+
+func (u *uploader) attach(a Attachment, sent *wire.Attachment) error {
+	content, err := a.Open(u.ctx)
+	if err == nil {
+		defer func() { _ = content.Close() }()
+		sum := sha256.New()
+		sent.Size, err = io.Copy(io.MultiWriter(u, sum), content)
+		sum.Sum(sent.SHA256[:0])
+	}
+	if err == nil || u.call.link.cutOff(err) || u.call.refused() != nil {
+		return err
+	}
+	return fmt.Errorf("cannot attach %s: %w", a.Name, err)
+}
+
+func (u *uploader) Write(data []byte) (n int, err error) {
+	for n < len(data) && err == nil {
+		part := data[n:min(len(data), n+wire.ChunkSize-len(u.frame.Data))]
+		u.frame.Data, n = append(u.frame.Data, part...), n+len(part)
+		if len(u.frame.Data) == wire.ChunkSize {
+			err = u.flush()
+		}
+	}
+	return n, err
+}
+
+func (u *uploader) flush() error {
+	if err := cmp.Or(u.call.refused(), u.call.link.awaitRoom(u.ctx)); err != nil {
+		return err
+	}
+	u.call.link.writer.Send(&u.frame)
+	u.size, u.frame.Data = u.size+int64(len(u.frame.Data)), u.frame.Data[:0]
+	return nil
+}
+
+// unload completes a message that has come: it reads a long body, and makes the attachments readable.
+func (c *Conn) unload(ctx context.Context, l *link, m *Message) error {
+	at := int64(0)
+	if m.Length > len(m.Body) { // which is then empty
+		body := bytes.NewBuffer(make([]byte, 0, min(m.Length, wire.MaxBody)+bytes.MinRead))
+		d := &download{ctx: ctx, cargo: m.cargo, call: l.open(), end: int64(m.Length)}
+		defer d.call.forget()
+		if _, err := body.ReadFrom(d); err != nil {
+			return err
+		}
+		m.Body, at = body.Bytes(), int64(m.Length)
+	}
+	for i, a := range m.Attachments {
+		from, cargo := at, m.cargo
+		m.Attachments[i].Open = func(ctx context.Context) (io.ReadCloser, error) {
+			return &checked{conn: c, want: a, sum: sha256.New(), download: download{ctx: ctx, cargo: cargo, at: from, end: from + a.Size}}, nil
+		}
+		at += a.Size
+	}
+	return nil
+}
+
+// chunksAhead fills a link of 100 Mbit/s with a round trip of 160 ms.
+const chunksAhead = 32
+
+// A download reads a stretch of cargo over one link.
+type download struct {
+	ctx     context.Context
+	call    *call
+	cargo   uint64
+	at, end int64 // at is where unread ends
+	asked   int64 // chunks on their way
+	unread  []byte
+}
+
+func (d *download) Read(p []byte) (int, error) {
+	if len(d.unread) == 0 {
+		if d.at >= d.end {
+			return 0, io.EOF
+		}
+		if err := d.fetch(); err != nil {
+			return 0, err
+		}
+	}
+	n := copy(p, d.unread)
+	d.unread = d.unread[n:]
+	return n, nil
+}
+
+func (d *download) fetch() error {
+	if err := context.Cause(d.ctx); err != nil {
+		return err
+	}
+	index, last := d.at/wire.ChunkSize, (d.end-1)/wire.ChunkSize
+	for ; d.asked < chunksAhead && index+d.asked <= last; d.asked++ {
+		d.call.link.writer.Send(&wire.Download{Request: d.call.request, Cargo: d.cargo, Index: uint64(index + d.asked)})
+	}
+	chunk, err := frameIn[*wire.Chunk](d.call.next(d.ctx))
+	if err != nil {
+		return cmp.Or(d.call.refused(), err)
+	}
+	from, to := d.at%wire.ChunkSize, min(wire.ChunkSize, d.end-index*wire.ChunkSize)
+	if int64(len(chunk.Data)) < to {
+		return ErrCorrupt
+	}
+	d.unread, d.at, d.asked = chunk.Data[from:to], d.at+to-from, d.asked-1
+	return nil
+}
+
+// A checked download goes on from one link to the next, and is compared with its checksum.
+type checked struct {
+	download
+	conn *Conn
+	want Attachment
+	sum  hash.Hash
+}
+
+func (c *checked) Read(p []byte) (n int, err error) {
+	err = c.conn.retry(c.ctx, func(l *link) (err error) {
+		if c.call == nil || c.call.link != l {
+			c.call, c.asked = l.open(), 0
+		}
+		n, err = c.download.Read(p)
+		return err
+	})
+	if c.sum.Write(p[:n]); errors.Is(err, io.EOF) && !bytes.Equal(c.sum.Sum(nil), c.want.SHA256[:]) {
+		err = &Error{Reason: ErrCorrupt.Reason, Text: fmt.Sprintf("attachment %s does not match its checksum: have it sent again", c.want.Name)}
+	}
+	return n, err
+}
+
+func (c *checked) Close() error {
+	if c.call != nil {
+		c.call.forget()
+	}
+	return nil
+}

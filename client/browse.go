@@ -1,0 +1,85 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// Browse yields the messages on a queue in the order of delivery, and leaves them
+// there. After an error it stops.
+func (c *Conn) Browse(ctx context.Context, queue string, selectors ...Selector) iter.Seq2[*Message, error] {
+	return func(yield func(*Message, error) bool) {
+		source := newReceive(queue, selectors)
+		for at := (cursor{conn: c, page: wire.Browse{Queue: source.Queue, Select: source.Select}}); ; {
+			m, err := at.next(ctx)
+			if errors.Is(err, ErrNoMessage) || !yield(m, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// A cursor is a place on a queue, and the rest of the page that it is in.
+type cursor struct {
+	conn  *Conn
+	page  wire.Browse
+	ahead []*Message
+	spent bool // at its end, a kernel queue gives no place to go on from
+}
+
+func (at *cursor) next(ctx context.Context) (m *Message, err error) {
+	err = at.conn.retry(ctx, func(l *link) error {
+		for {
+			if err := at.fill(ctx, l); err != nil {
+				return err
+			}
+			// A message that has gone since the page was read is passed over.
+			err := at.conn.unload(ctx, l, at.ahead[0])
+			if err != nil && !errors.Is(err, ErrNoMessage) {
+				return err
+			}
+			if m, at.ahead[0], at.ahead = at.ahead[0], nil, at.ahead[1:]; err == nil {
+				return nil
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// fill reads pages until there is a message ahead. A page counts only when it is whole.
+func (at *cursor) fill(ctx context.Context, l *link) error {
+	for len(at.ahead) == 0 {
+		if at.spent {
+			return ErrNoMessage
+		}
+		page, end, err := at.readPage(ctx, l)
+		if err != nil || len(page) == 0 && end != nil {
+			return cmp.Or(err, end)
+		}
+		if at.ahead = page; len(page) > 0 {
+			at.page.After, at.page.AfterType = page[len(page)-1].tag, page[len(page)-1].Type
+		}
+		at.spent = end != nil && len(page) > 0 && at.page.After == 0
+	}
+	return nil
+}
+
+func (at *cursor) readPage(ctx context.Context, l *link) (page []*Message, end, err error) {
+	call := l.open()
+	defer call.forget()
+	at.page.Request = call.request
+	for l.writer.Send(&at.page); ; {
+		a, err := call.next(ctx)
+		if err != nil || a.message == nil {
+			return page, a.err, err
+		}
+		page = append(page, a.message)
+	}
+}

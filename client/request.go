@@ -1,0 +1,54 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// Request puts m, and waits for the reply until ctx ends. Whoever serves the
+// address, at this manager or another, puts the reply to the request's ReplyTo
+// with the request's CorrelID. Request makes up a CorrelID if m has none.
+//
+// If m has no ReplyTo, the reply comes to a temporary queue, to which the server
+// needs no grant. That queue does not outlive a broken connection. If m names a
+// queue of this manager, the reply waits there through anything.
+//
+// An error after the request was put is [ErrNoReply], and wraps its cause.
+func (c *Conn) Request(ctx context.Context, address string, m Message, options ...PutOption) (*Message, error) {
+	if len(m.CorrelID) == 0 {
+		m.CorrelID = []byte(rand.Text())
+	}
+	reply, temporary := WithCorrelID(m.CorrelID), m.ReplyTo == ""
+	if temporary {
+		h, err := c.open(ctx, wire.OpenQueue{Queue: clipAddress(address), Access: wire.ToFetch, ForReplies: true})
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = h.Close(ended, Keep) }() // which need not wait
+		m.ReplyTo, reply = h.Name(), Selector{}
+	} else if _, err := c.Get(ctx, m.ReplyTo, 0, WithCorrelID([]byte(rand.Text()))); !ErrNoMessage.Is(err) {
+		return nil, err // no reply could be read
+	}
+	if _, err := c.Put(ctx, address, m, options...); err != nil {
+		return nil, err
+	}
+	const forever = 100 * 365 * 24 * time.Hour
+	answer, err := c.Get(ctx, m.ReplyTo, forever, reply)
+	if temporary && (ErrUnknownQueue.Is(err) || ErrNotAuthorised.Is(err)) {
+		err = errTemporaryGone
+	}
+	if answer == nil {
+		return nil, &Error{Reason: ErrNoReply.Reason, Text: fmt.Sprintf("the request was put to %s, and no reply has come: %v", address, err), cause: err}
+	}
+	return answer, nil
+}
+
+var ended = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}()

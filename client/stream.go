@@ -1,0 +1,148 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+const prefetchBytes = 4 << 20
+
+// A stream is a Receive on one link.
+type stream struct {
+	conn     *Conn
+	call     *call
+	prefetch int
+	owner    *Receiver // nil for a single get
+
+	mu              sync.Mutex
+	holds           map[uint64]bool // by tag; a copy of a Message cannot be settled too
+	seen            uint64          // the last tag that next returned
+	messages, bytes int             // returned by next, and not yet made up with credit
+	waiting         int             // callers of next
+	acked, flushed  uint64          // counts of acknowledgements
+	fromKernel      bool
+	settlement      wire.Settle
+	ended           error
+	closed          bool
+}
+
+var (
+	errReceiverClosed = errors.New("the receiver has been closed")
+	errNotHeld        = errors.New("the message is not one that this receiver is holding")
+)
+
+func (c *Conn) openStream(l *link, request wire.Receive, prefetch int) *stream {
+	s := &stream{conn: c, call: l.open(), prefetch: prefetch, holds: map[uint64]bool{}}
+	request.Request, request.Messages, request.Bytes = s.call.request, uint32(prefetch), prefetchBytes
+	l.writer.Send(&request)
+	return s
+}
+
+func (s *stream) next(ctx context.Context) (*Message, error) {
+	// What was fetched ahead on a broken link is back on its queue.
+	if err := s.call.link.broken(); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	if s.waiting++; s.fromKernel && s.messages > 0 && !s.closed {
+		s.grant()
+	}
+	s.mu.Unlock()
+	a, err := s.nextAnswer(ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.waiting--; err != nil {
+		return nil, err
+	}
+	m := a.message
+	if m == nil || s.closed {
+		if s.ended == nil {
+			s.ended = a.err
+		}
+		s.call.add(answer{err: s.ended}) // for the next caller
+		return nil, s.ended
+	}
+	m.holder, s.holds[m.tag], s.seen = s, true, max(s.seen, m.tag)
+	s.messages, s.bytes = s.messages+1, s.bytes+m.size
+	// Nothing is fetched ahead from a kernel queue, which cannot take it back in order.
+	if s.fromKernel = m.fromKernel; s.fromKernel && s.waiting > 0 || !s.fromKernel && (2*s.messages >= s.prefetch || 2*s.bytes >= prefetchBytes) {
+		s.grant()
+	}
+	return m, nil
+}
+
+// nextAnswer returns a whole message, or the end of the stream.
+func (s *stream) nextAnswer(ctx context.Context) (answer, error) {
+	a, err := s.call.next(ctx)
+	for ; a.other != nil; a, err = s.call.next(ctx) {
+		s.call.link.writer.Send(&wire.Credit{Stream: s.call.request, Demand: true})
+	}
+	if a.message != nil {
+		if err = s.conn.unload(ctx, s.call.link, a.message); err != nil {
+			s.call.putBack(a)
+		}
+	}
+	return a, err
+}
+
+func (s *stream) grant() {
+	s.call.link.writer.Send(&wire.Credit{Stream: s.call.request, Messages: uint32(s.messages), Bytes: uint32(s.bytes)})
+	s.messages, s.bytes = 0, 0
+}
+
+func (s *stream) settle(m *Message, how wire.Settle) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.closed:
+		return errReceiverClosed
+	case !s.holds[m.tag]:
+		return errNotHeld
+	}
+	if delete(s.holds, m.tag); s.call.link.broken() != nil {
+		return &Error{Reason: ErrConnectionBroken.Reason, Text: "the connection broke after the message came, so it will be delivered again"}
+	}
+	if !how.Backout && how.Tx == 0 {
+		s.acked++
+	}
+	how.Stream, how.Tag = s.call.request, m.tag
+	s.settlement = how
+	s.call.link.writer.Send(&s.settlement)
+	return nil
+}
+
+// confirm sends a request that is answered once the acknowledgements before it
+// are on disk. Its error says why no answer came.
+func (s *stream) confirm(ctx context.Context, frame func(request uint64) wire.Frame) error {
+	s.mu.Lock()
+	acked := s.acked
+	s.mu.Unlock()
+	_, err := s.call.link.ask(ctx, frame)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil {
+		s.flushed = max(s.flushed, acked)
+	}
+	return err
+}
+
+func (s *stream) unflushed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.acked > s.flushed
+}
+
+func (s *stream) close(ctx context.Context) error {
+	s.mu.Lock()
+	s.closed, s.ended = true, errReceiverClosed
+	seen := s.seen
+	s.mu.Unlock()
+	s.call.forget()
+	s.call.add(answer{err: errReceiverClosed})
+	return s.confirm(ctx, func(request uint64) wire.Frame {
+		return &wire.Close{Request: request, Stream: s.call.request, Seen: seen}
+	})
+}

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/bargemq/barge/client"
+)
+
+// With --follow, the pause after a failure doubles.
+const (
+	firstPause   = 100 * time.Millisecond
+	longestPause = 30 * time.Second
+)
+
+// execute runs the command for each message. It fetches none ahead, so that one
+// that fails keeps its place and other consumers can have the rest.
+func (g *getter) execute(interrupted context.Context) error {
+	for pause := firstPause; g.limit == 0 || g.taken < g.limit; {
+		err := g.executeOne(interrupted)
+		_, failed := errors.AsType[*exec.ExitError](err)
+		switch {
+		case err == nil:
+			g.taken, pause = g.taken+1, firstPause
+		case errors.Is(err, client.ErrNoMessage):
+			return nil
+		case !g.follow || !failed && !outage(err) || interrupted.Err() != nil:
+			return err
+		default:
+			note("barge: %v; going on in %s", err, pause)
+			rest(interrupted, pause)
+			pause = min(2*pause, longestPause)
+		}
+	}
+	return nil
+}
+
+func rest(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
+
+func (g *getter) executeOne(interrupted context.Context) error {
+	var m *client.Message
+	var err error
+	// Only the manager can say that the queue is empty.
+	for waiting := g.wait > 0; ; waiting = false {
+		g.receiver = g.conn.Receive(g.queue, client.ReceiveOptions{Limit: 1, NoWait: !waiting, NoAttachments: g.options.saver.unprepared()}, g.options.selectors...)
+		if m, err = g.next(interrupted, waiting); !errors.Is(err, errWaited) {
+			break
+		}
+		_ = g.receiver.Close(ended)
+	}
+	if err == nil {
+		err = g.runFor(m)
+	}
+	// Closing backs the message out, unless it has been acknowledged.
+	if unsure := g.dog.during(g.receiver.Close); unsure != nil {
+		return fmt.Errorf("the command has dealt with message %s, which may be delivered again: %w", m.ID, unsure)
+	}
+	return err
+}
+
+func (g *getter) runFor(m *client.Message) error {
+	if err := g.options.saver.save(m, g.dog); err != nil {
+		return fmt.Errorf("the message stays on %s: %w", g.queue, err)
+	}
+	env, err := g.environment(m)
+	if err != nil {
+		return err
+	}
+	command := exec.Command(g.command[0], g.command[1:]...)
+	command.Stdin, command.Stdout, command.Stderr, command.Env = bytes.NewReader(m.Body), os.Stdout, os.Stderr, env
+	// Its own children may keep its input open. And if we die, the message is someone else's.
+	command.WaitDelay, command.SysProcAttr = time.Second, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	if err := command.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return fmt.Errorf("%s failed, so the message is backed out: %w", g.command[0], err)
+	}
+	if err := g.receiver.Ack(m); err != nil {
+		return mayRepeat{fmt.Errorf("the command has dealt with message %s, but %w", m.ID, err)}
+	}
+	return nil
+}
+
+// environment describes m. A value that holds a NUL is only in BARGE_MESSAGE.
+func (g *getter) environment(m *client.Message) ([]string, error) {
+	shown := describe(m)
+	shown.Body, shown.BodyBase64 = nil, nil
+	whole, err := json.Marshal(shown)
+	if len(whole) > maxVariable {
+		shown.Properties, shown.Attachments = nil, nil
+		whole, err = json.Marshal(shown)
+	}
+	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "BARGE_PROPERTY_") })
+	set := func(name, value string) {
+		if strings.ContainsRune(value, 0) {
+			value = ""
+		}
+		env = append(env, "BARGE_"+name+"="+value)
+	}
+	if dir, err := g.dir(); err == nil {
+		set("DIR", string(dir))
+	}
+	set("MESSAGE", string(whole))
+	set("QUEUE", g.queue)
+	set("ID", shown.ID)
+	set("TYPE", strconv.FormatInt(m.Type, 10))
+	set("PRIORITY", strconv.Itoa(m.Priority))
+	set("PERSISTENT", strconv.FormatBool(shown.Persistent))
+	set("CORREL_ID", string(m.CorrelID))
+	set("CORREL_ID_HEX", hex.EncodeToString(m.CorrelID))
+	set("REPLY_TO", m.ReplyTo)
+	set("USER", m.User)
+	set("ORIGIN", m.Origin)
+	set("BACKOUTS", strconv.Itoa(m.Backouts))
+	var names []string
+	for _, a := range m.Attachments {
+		names = append(names, a.Name)
+	}
+	set("ATTACHMENTS", strings.Join(names, "\n"))
+	for _, name := range slices.Sorted(maps.Keys(m.Properties)) {
+		set("PROPERTY_"+cmp.Or(strings.Map(variableRune, name), "_"), m.Properties[name])
+	}
+	return env, err
+}
+
+// maxVariable is within the kernel's limit on one variable.
+const maxVariable = 120 << 10
+
+func variableRune(r rune) rune {
+	if 'A' <= r && r <= 'Z' || 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
+		return r
+	}
+	return '_'
+}

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"context"
+	"math"
+	"time"
+)
+
+// A watchdog ends a long series of exchanges when one of them takes too long.
+// It costs far less than a context for each message.
+type watchdog struct {
+	ctx     context.Context
+	timer   *time.Timer
+	timeout time.Duration
+	cause   error
+}
+
+// watchdog returns one that is not yet counting. It allows for a wait that was asked for.
+func (a *app) watchdog(wait time.Duration) *watchdog {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	w := &watchdog{ctx: ctx, timeout: a.timeout + min(wait, math.MaxInt64-a.timeout), cause: a.errTimeout()}
+	w.timer = time.AfterFunc(math.MaxInt64, func() { cancel(w.cause) })
+	return w
+}
+
+// during counts while exchange runs.
+func (w *watchdog) during(exchange func(ctx context.Context) error) error {
+	w.feed()
+	defer w.timer.Stop()
+	return exchange(w.ctx)
+}
+
+// feed starts the count again.
+func (w *watchdog) feed() { w.timer.Reset(w.timeout) }

@@ -1,0 +1,72 @@
+package wire
+
+import "github.com/bargemq/barge/ipc/codec"
+
+// Access is a set of things that a handle is for.
+type Access uint8
+
+// The kinds of access.
+const (
+	ToDeliver Access = 1 << iota
+	ToFetch
+	ToFetchAlone
+	ToBrowse
+
+	AnyAccess = ToDeliver | ToFetch | ToFetchAlone | ToBrowse
+)
+
+// OpenQueue asks for a Handle, which a Close of Request gives up. A Done refuses
+// it, or ends it later.
+//
+// On a queue in notice mode, a handle that is for more than delivering takes
+// Credit. It is then sent a Delivery for each message, with no body or cargo.
+type OpenQueue struct {
+	Request uint64
+	// Queue, if it is a model, has a dynamic queue made from it.
+	Queue  string
+	Access Access
+	// As names the dynamic queue. A * at its end is replaced by something unique.
+	As string
+	// ForReplies makes a temporary queue for the replies from Queue, and needs no model.
+	ForReplies bool
+}
+
+func (*OpenQueue) kind() kind { return kindOpenQueue }
+
+// Fields implements codec.Value.
+func (f *OpenQueue) Fields(c *codec.Codec) {
+	codec.Int(c, &f.Request)
+	c.String(&f.Queue)
+	codec.Int(c, &f.Access)
+	c.String(&f.As)
+	c.Bool(&f.ForReplies)
+}
+
+// Handle grants an OpenQueue.
+type Handle struct {
+	Request   uint64
+	Queue     string
+	Temporary bool // the queue will go with this handle
+	Notices   bool
+}
+
+func (*Handle) kind() kind { return kindHandle }
+
+// Fields implements codec.Value.
+func (f *Handle) Fields(c *codec.Codec) {
+	codec.Int(c, &f.Request)
+	c.String(&f.Queue)
+	c.Bool(&f.Temporary)
+	c.Bool(&f.Notices)
+}
+
+// A Disposal is what becomes of a dynamic queue when a handle is closed. If it is
+// refused, the handle stays open.
+type Disposal uint8
+
+// The disposals.
+const (
+	Keep Disposal = iota
+	DeleteIfEmpty
+	PurgeAndDelete
+)

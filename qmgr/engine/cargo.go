@@ -1,0 +1,243 @@
+package engine
+
+import (
+	"cmp"
+	"encoding/binary"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/bargemq/barge/ipc/codec"
+	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/store"
+)
+
+// A cargo is a message's long body and attachments, as blobs in the log.
+//
+// Each chunk is logged as it comes, and the end of a cargo is not: recovery
+// keeps only those that a logged message or a channel holds.
+type cargo struct {
+	id      uint64
+	chunks  []store.Ref
+	size    int64
+	holders int // messages, and an upload or a channel's receiver
+}
+
+// randomID returns a number that cannot be guessed, and is not 0.
+func (e *Engine) randomID() (uint64, error) {
+	var id [8]byte
+	_, err := io.ReadFull(e.env.Random, id[:])
+	return max(binary.BigEndian.Uint64(id[:]), 1), err
+}
+
+// addChunk extends c, or starts a cargo with no holder if c is nil.
+func (e *Engine) addChunk(c *cargo, data []byte) (*cargo, error) {
+	var o opChunk
+	var err error
+	switch {
+	case len(data) == 0 || len(data) > wire.ChunkSize || c != nil && c.size%wire.ChunkSize != 0:
+		err = wire.Errorf(wire.ProtocolError, "every chunk but the last must have %d bytes", wire.ChunkSize)
+	case c == nil:
+		o.cargo, err = e.randomID()
+	case c.size >= wire.MaxCargo:
+		err = wire.ErrCargoTooLarge
+	default:
+		o.cargo, o.index = c.id, len(c.chunks)
+	}
+	if err == nil {
+		err = e.reserve(len(data))
+	}
+	if err != nil {
+		return c, err
+	}
+	o.ref = e.log.AppendBlob(data)
+	e.do(&o)
+	return e.cargo[o.cargo], nil
+}
+
+// holdCargo has a message hold a cargo, if id is not 0.
+func (e *Engine) holdCargo(seq, id uint64) {
+	if id != 0 {
+		e.cargoOf[seq] = e.cargo[id]
+		e.cargo[id].holders++
+	}
+}
+
+// letGo gives up one hold on c, which may be nil.
+func (e *Engine) letGo(c *cargo) {
+	if c == nil {
+		return
+	}
+	if c.holders--; c.holders == 0 && e.log != nil {
+		delete(e.cargo, c.id)
+		e.released, e.eased = append(e.released, c.chunks...), true
+	}
+}
+
+func (e *Engine) retainCargo() error {
+	for _, c := range inOrder(e.cargo) {
+		if c.holders == 0 {
+			delete(e.cargo, c.id)
+			continue
+		}
+		for _, ref := range c.chunks {
+			if err := e.log.Retain(ref); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// inline moves a long body into its message.
+func (e *Engine) inline(m *wire.Message) error {
+	body := make([]byte, 0, m.LongBody)
+	for _, ref := range e.cargo[m.Cargo].chunks {
+		data, err := e.log.ReadBlob(ref)
+		if err != nil {
+			return err
+		}
+		body = append(body, data...)
+	}
+	m.Body, m.LongBody, m.Cargo = body, 0, 0
+	return nil
+}
+
+// An upload is the cargo of a put that has yet to come.
+type upload struct {
+	cargo *cargo
+	err   error
+}
+
+func (s *Session) upload(f *wire.Upload) error {
+	up, begun := s.uploads[f.Request]
+	if !begun && len(s.uploads) >= MaxOpen {
+		return errTooManyOpen("uploads")
+	}
+	if up.err != nil {
+		return nil
+	}
+	route, err := s.route(f.Address)
+	if err == nil {
+		err = route.queue.fits(f.Length)
+	}
+	if err == nil && !begun && route.queue.full() {
+		err = route.queue.errFull()
+	}
+	if err == nil {
+		if up.cargo, err = s.e.addChunk(up.cargo, f.Data); err == nil && !begun {
+			up.cargo.holders++
+		}
+	}
+	if worthWaiting(f.Wait, err) {
+		return ErrNoRoomYet
+	}
+	if err != nil {
+		s.e.letGo(up.cargo)
+		up = upload{err: err}
+		s.done(f.Request, err)
+	}
+	s.uploads[f.Request] = up
+	s.e.commit()
+	return nil
+}
+
+// uploaded returns the id of the cargo that a put's message claims.
+func (s *Session) uploaded(m *wire.Message) (uint64, error) {
+	if m.Cargo == 0 {
+		return 0, nil
+	}
+	up := s.uploads[m.Cargo]
+	if up.cargo == nil || up.cargo.size != m.CargoSize() {
+		return 0, cmp.Or(up.err, wire.Errorf(wire.BadMessage, "the message describes other cargo than was uploaded"))
+	}
+	return up.cargo.id, nil
+}
+
+func (s *Session) endUpload(request uint64) {
+	s.e.letGo(s.uploads[request].cargo)
+	delete(s.uploads, request)
+}
+
+func (s *Session) download(f *wire.Download) {
+	c := s.e.cargo[f.Cargo]
+	if c == nil || f.Index >= uint64(len(c.chunks)) {
+		s.done(f.Request, wire.Errorf(wire.NoMessage, "the message has left its queue: read its attachments before acknowledging it"))
+		return
+	}
+	data, err := s.e.log.ReadBlob(c.chunks[f.Index])
+	if err != nil {
+		s.done(f.Request, err)
+		return
+	}
+	s.peer.Send(&wire.Chunk{Request: f.Request, Data: data}, 0)
+}
+
+func (e *Engine) snapshotCargo() (all []cargo) {
+	for _, c := range inOrder(e.cargo) {
+		all = append(all, cargo{id: c.id, chunks: slices.Clone(c.chunks)})
+	}
+	return all
+}
+
+func (e *Engine) compactCargo(lock sync.Locker, sparse store.Sparse) error {
+	lock.Lock()
+	all := e.snapshotCargo()
+	lock.Unlock()
+	for _, c := range all {
+		for index, ref := range c.chunks {
+			if !sparse.Holds(ref) {
+				continue
+			}
+			if room, err := e.paced(lock, func() (bool, error) { return e.copyChunk(c.id, index) }); !room {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (e *Engine) copyChunk(id uint64, index int) (room bool, err error) {
+	c := e.cargo[id]
+	if c == nil {
+		return true, nil // it has gone meanwhile
+	}
+	moved, room, err := e.log.Copy(c.chunks[index])
+	if room {
+		e.released = append(e.released, c.chunks[index])
+		e.do(&opChunk{id, index, moved})
+		e.commit()
+	}
+	return room, err
+}
+
+// opChunk adds a chunk to a cargo, or says that one has been copied forward.
+type opChunk struct {
+	cargo uint64
+	index int
+	ref   store.Ref
+}
+
+func (*opChunk) kind() opKind { return kindChunk }
+
+func (o *opChunk) Fields(c *codec.Codec) {
+	codec.Int(c, &o.cargo)
+	codec.Int(c, &o.index)
+	codec.Int(c, &o.ref.Pos)
+	codec.Int(c, &o.ref.Size)
+}
+
+func (o *opChunk) apply(e *Engine) error {
+	if e.cargo[o.cargo] == nil {
+		e.cargo[o.cargo] = &cargo{id: o.cargo}
+	}
+	switch c := e.cargo[o.cargo]; {
+	case o.index < 0 || o.index > len(c.chunks):
+		return errInconsistent
+	case o.index == len(c.chunks):
+		c.chunks, c.size = append(c.chunks, o.ref), c.size+int64(o.ref.Size)
+	default:
+		c.chunks[o.index] = o.ref
+	}
+	return nil
+}

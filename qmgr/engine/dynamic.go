@@ -1,0 +1,208 @@
+package engine
+
+import (
+	"cmp"
+	"encoding/base32"
+	"encoding/json"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// Programs make and delete dynamic queues far more often than anyone edits the
+// catalog, so these take a path whose cost does not grow with it. A temporary
+// queue is in the catalog, and never in the log.
+
+const (
+	maxTemporary = 50_000
+	// maxDynamicCatalog leaves administrators room for definitions of their own.
+	maxDynamicCatalog = maxCatalogSize * 3 / 4
+	uniqueBytes       = 10 // which make 16 characters
+)
+
+// makeDynamic makes the queue that f asks for, if it asks for one that is not there.
+func (h *handle) makeDynamic(f *wire.OpenQueue) (made bool, err error) {
+	s, e := h.session, h.session.e
+	def, err := s.template(f)
+	if def.Type == "" || err != nil {
+		return false, err
+	}
+	pattern := cmp.Or(f.As, "DYNAMIC.*")
+	if f.ForReplies {
+		pattern = "REPLY.*"
+	}
+	if h.name, err = e.dynamicName(pattern); err != nil {
+		return false, err
+	}
+	if existing, exists := e.catalog.Queues[h.name]; exists {
+		if existing.Source != config.Dynamic || def.Source != config.Dynamic || existing.Model != def.Model {
+			err = wire.Errorf(wire.AlreadyExists, "queue %s exists already: open it by its own name, or choose another", h.name)
+		}
+		return false, err
+	}
+	def.Name, def.Creator = h.name, s.caller.User
+	if def.Source == config.Temporary {
+		err = e.addTemporary(def, h)
+	} else {
+		err = e.addPermanent(def)
+	}
+	h.queue = e.queues[h.name]
+	return err == nil, err
+}
+
+// template returns the definition that f's dynamic queue is to have, or the zero one.
+func (s *Session) template(f *wire.OpenQueue) (def config.Queue, err error) {
+	if f.ForReplies {
+		_, err := s.route(f.Queue)
+		return config.ReplyQueue(), err
+	}
+	var address config.Address
+	for _, privilege := range privileges(f.Access) {
+		if address, err = s.permitted(f.Queue, privilege); err != nil {
+			return def, err
+		}
+	}
+	if model := s.e.catalog.Queues[address.Queue]; model.Type == config.Model && address.Manager == "" {
+		return model.Instance(), nil
+	}
+	if f.As != "" {
+		err = wire.Errorf(wire.WrongQueueType, "%s is not a model, so no queue can be made from it: define one with `barge queue define NAME --type model`", address)
+	}
+	return def, err
+}
+
+func (e *Engine) dynamicName(pattern string) (string, error) {
+	name := pattern
+	if prefix, generated := strings.CutSuffix(pattern, "*"); generated {
+		var unique [uniqueBytes]byte
+		if _, err := io.ReadFull(e.env.Random, unique[:]); err != nil {
+			return "", err
+		}
+		name = prefix + base32.StdEncoding.EncodeToString(unique[:])
+	}
+	if err := config.CheckQueueName(name); err != nil {
+		return "", wire.Errorf(wire.BadName, "%v", err)
+	}
+	if strings.HasPrefix(name, "SYSTEM.") {
+		return "", wire.Errorf(wire.BadName, "names that begin SYSTEM. are the manager's own: choose another than %s", name)
+	}
+	return name, nil
+}
+
+func (e *Engine) addTemporary(def config.Queue, creator *handle) error {
+	if e.temporaries >= maxTemporary {
+		return wire.Errorf(wire.TooManyHandles, "the manager has %d temporary queues, which is the limit: close some", maxTemporary)
+	}
+	q := &queue{def: def, creator: creator}
+	if last := len(e.spareIDs) - 1; last >= 0 {
+		q.id, e.spareIDs = e.spareIDs[last], e.spareIDs[:last]
+	} else {
+		e.lastQueue++
+		q.id = e.lastQueue
+	}
+	e.catalog.Queues[def.Name], e.queues[def.Name], e.queueByID[q.id] = def, q, q
+	e.temporaries++
+	return nil
+}
+
+func (e *Engine) addPermanent(def config.Queue) error {
+	text := encodeChange(config.Change{Queues: config.Delta[config.Queue]{Set: []config.Queue{def}}})
+	if e.catalogSize+len(text) > maxDynamicCatalog {
+		return wire.Errorf(wire.TooManyHandles, "the definitions take %d MiB, and programs may add no more: delete some dynamic queues", maxDynamicCatalog>>20)
+	}
+	if err := e.reserve(3 * len(text)); err != nil { // here, and in two checkpoints
+		return err
+	}
+	e.do(&opCatalog{text})
+	e.do(&opQueue{e.lastQueue + 1, def.Name})
+	e.resizeCatalog(def, +1)
+	return nil
+}
+
+func (e *Engine) resizeCatalog(def config.Queue, sign int) {
+	text, _ := json.Marshal(def) // which cannot fail
+	e.catalogSize += sign * (len(text) + len(","))
+	e.setLimits(e.catalog, e.catalogSize)
+}
+
+func (h *handle) mayDelete(disposal wire.Disposal) error {
+	q, caller := h.queue, h.session.caller
+	switch {
+	case disposal > wire.PurgeAndDelete:
+		return wire.Errorf(wire.BadOption, "close option %d is unknown", disposal)
+	case q == nil || !q.def.IsDynamic():
+		return wire.Errorf(wire.WrongQueueType, "queue %s is predefined: an administrator deletes it, with `barge queue delete %[1]s`", h.name)
+	case q.creator == h:
+	case q.creator != nil:
+		return wire.Errorf(wire.InUse, "queue %s is temporary, and goes when its creator closes it", q.def.Name)
+	case !caller.Admin && caller.User != q.def.Creator:
+		return wire.Errorf(wire.NotAuthorised, "only its creator or an administrator may delete queue %s", q.def.Name)
+	case len(q.handles) > 1 || q.depth() > q.count[available]:
+		return wire.Errorf(wire.InUse, "queue %s has other handles, or messages that are held or uncommitted: try again when they have gone", q.def.Name)
+	}
+	if disposal == wire.DeleteIfEmpty && q.depth() > 0 {
+		return wire.Errorf(wire.NotEmpty, "queue %s is not empty: empty it, or purge it in closing", q.def.Name)
+	}
+	return nil
+}
+
+// deleteDynamic deletes a queue and its messages. A temporary one whose messages
+// others still hold lingers, nameless, until they let go.
+func (e *Engine) deleteDynamic(q *queue) {
+	def := q.def
+	q.deleted = true
+	e.routing++
+	gone := wire.Errorf(wire.UnknownObject, "queue %s has been deleted", def.Name)
+	for _, h := range slices.Clone(q.handles) {
+		h.end(gone)
+	}
+	for at := q.streams.Front(); at != nil; at = at.Next() {
+		at.Value.(*stream).end(gone)
+	}
+	if e.purge(q, everyMessage); def.Source == config.Temporary {
+		delete(e.catalog.Queues, def.Name)
+		delete(e.queues, def.Name)
+		e.lingering = append(e.lingering, q)
+		return
+	}
+	e.do(&opCatalog{encodeChange(config.Change{Queues: config.Delta[config.Queue]{Removed: []string{def.Name}}})})
+	e.resizeCatalog(def, -1)
+}
+
+func (e *Engine) sweepLingering() {
+	e.lingering = slices.DeleteFunc(e.lingering, func(q *queue) bool {
+		if e.purge(q, everyMessage); q.depth() > 0 {
+			return false
+		}
+		delete(e.queueByID, q.id)
+		e.spareIDs, e.temporaries = append(e.spareIDs, q.id), e.temporaries-1
+		return true
+	})
+}
+
+func everyMessage(entry) bool { return true }
+
+// purge drops, and counts, the available messages that are chosen.
+func (e *Engine) purge(q *queue, chosen func(entry) bool) {
+	var places []place
+	for priority := 0; priority < len(q.lanes) && q.count[available] > 0; priority++ {
+		for m := range q.lanes[priority].from(0) {
+			if m.state == available && chosen(m) {
+				places = append(places, place{q.id, uint8(priority), m.seq})
+			}
+		}
+	}
+	for group := range slices.Chunk(places, bulkGroup) {
+		for _, p := range group {
+			e.remove(p)
+		}
+		e.commit()
+	}
+	if n := int64(len(places)); n > 0 {
+		q.purged, e.purged = q.purged+n, e.purged+n
+		e.purgeLog.Info().Str("queue", q.def.Name).Int64("messages", n).Msg("purged a queue as it was closed: `barge status --json` counts them all")
+	}
+}

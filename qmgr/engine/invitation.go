@@ -1,0 +1,81 @@
+package engine
+
+import (
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// A request whose reply-to is its sender's own temporary queue invites a reply:
+// whoever is given the request may deliver there, with no grant. That is the user
+// who reads it and, at each manager on its way, the partner that it is sent to.
+
+// maxInvitations is how many of the latest are remembered, at least.
+const maxInvitations = 32_768
+
+type invitation struct {
+	user    string
+	way     string // or the transmission queue that the request left by
+	replyTo string
+}
+
+type invitations struct{ newer, older map[invitation]bool }
+
+func (all *invitations) add(i invitation) {
+	if all.newer == nil || len(all.newer) == maxInvitations {
+		all.newer, all.older = map[invitation]bool{}, all.newer
+	}
+	all.newer[i] = true
+}
+
+func (all *invitations) has(i invitation) bool { return all.newer[i] || all.older[i] }
+
+// owns reports whether address is a temporary queue that the session made.
+func (s *Session) owns(address config.Address) bool {
+	q := s.e.queues[address.Queue]
+	return q != nil && q.creator != nil && q.creator.session == s && s.e.isHere(address)
+}
+
+// noteInvitation is for each message that the session is shown.
+func (s *Session) noteInvitation(content []byte) {
+	if s.caller.Admin {
+		return
+	}
+	if m := s.e.peek(content); m.InvitesReply {
+		s.e.invitations.add(invitation{user: s.caller.User, replyTo: m.ReplyTo})
+	}
+}
+
+func (s *Session) invited(address config.Address) bool {
+	e := s.e
+	if address.Manager == "" {
+		if def, defined := e.catalog.Queues[address.Queue]; defined && def.Source != config.Temporary {
+			return false // its name has been taken since
+		}
+		address.Manager = e.catalog.Manager.Name
+	}
+	in, isChannel := s.link.(*inbound)
+	if !isChannel {
+		return e.invitations.has(invitation{user: s.caller.User, replyTo: address.String()})
+	}
+	return in.anyWayBack(func(way string) bool { return e.invitations.has(invitation{way: way, replyTo: address.String()}) })
+}
+
+// anyWayBack tries each transmission queue that leads to the partner.
+func (in *inbound) anyWayBack(try func(way string) bool) bool {
+	for _, def := range in.session.e.catalog.Channels {
+		if def.Type == config.Sender && def.Partner == in.seq.key.partner && try(def.Serves()) {
+			return true
+		}
+	}
+	return false
+}
+
+// mayInvite keeps a partner from inviting replies to anywhere but its own direction.
+func (in *inbound) mayInvite(m *wire.Message) bool {
+	replyTo, err := config.ParseAddress(m.ReplyTo)
+	if err != nil || in.session.e.isHere(replyTo) {
+		return false
+	}
+	r, _ := in.session.e.resolve(replyTo, in.session.caller)
+	return r.queue != nil && in.anyWayBack(func(way string) bool { return way == r.queue.def.Name })
+}

@@ -1,0 +1,124 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// What one Step looks at, at most. The last message may overdraw the bytes.
+const (
+	moveMessages = 1024
+	moveBytes    = 1 << 20
+)
+
+// A Mover carries out `barge queue move`, a transaction at a time.
+type Mover struct {
+	session *Session
+	from    string
+	order   admin.Move
+	last    uint64 // later messages may be those that it has moved
+	cursor  rank
+	// stuck is the destinations that had no room. A later message must not pass one that stayed.
+	stuck  map[string]error
+	Result admin.Moved
+}
+
+// Move starts moving messages off a queue.
+func (s *Session) Move(from string, order admin.Move) *Mover {
+	return &Mover{session: s, from: from, order: order, last: s.e.lastSeq, stuck: map[string]error{}}
+}
+
+// Step moves some messages, and reports whether there may be more.
+func (mv *Mover) Step() (more bool, err error) {
+	s, e := mv.session, mv.session.e
+	q, err := s.source(mv.from, config.Fetch, wire.Selection{})
+	switch {
+	case err != nil:
+		return false, err
+	case q.kernel != nil:
+		return false, errKernelTx(q)
+	case q.outbound != nil:
+		q.outbound.clearSidings()
+	}
+	defer s.commit()
+	places := mv.next(q)
+	for _, p := range places {
+		if mv.order.Count > 0 && mv.Result.Moved == mv.order.Count {
+			return false, nil
+		}
+		message := new(wire.Message)
+		if err := e.load(p, message); err != nil {
+			return false, err
+		}
+		if !mv.order.Selects(message) {
+			continue
+		}
+		if err := mv.move(p, message); err == nil {
+			mv.Result.Moved++
+		} else if mv.Result.Left++; mv.Result.Problem == "" {
+			mv.Result.Problem = fmt.Sprintf("message %x: %v", message.ID[:], err)
+		}
+	}
+	return len(places) > 0, nil
+}
+
+func (mv *Mover) next(q *queue) (places []place) {
+	bytes := 0
+	for r, m := range mv.session.e.browsable(q, &wire.Browse{After: uint64(mv.cursor)}) {
+		if mv.cursor = r; m.state != available || m.seq > mv.last {
+			continue
+		}
+		if places, bytes = append(places, r.on(q)), bytes+int(m.size); len(places) == moveMessages || bytes >= moveBytes {
+			break
+		}
+	}
+	return places
+}
+
+func (mv *Mover) move(p place, m *wire.Message) error {
+	e, to := mv.session.e, cmp.Or(mv.order.To, m.Destination)
+	if to == "" {
+		return wire.Errorf(wire.BadName, "it is not a dead letter, so it was going nowhere: name the queue to move it to")
+	}
+	route, err := mv.session.route(to)
+	if err == nil && mv.order.To == "" && m.DeadChannel != "" {
+		err = e.authoriseReplay(m.DeadChannel, to)
+	}
+	if err == nil && route.queue.def.Forwards(m.Type) {
+		route, err = e.shortcut(route.queue, m.BodyLength())
+	}
+	if err == nil && mv.order.To != "" && m.Persistent && route.queue.def.MemoryOnly {
+		err = route.queue.errMemoryOnly()
+	}
+	if err = cmp.Or(err, mv.stuck[to]); err != nil {
+		return err
+	}
+	if m.DeadReason != 0 && m.Expiry != 0 { // its time stood still meanwhile
+		m.Expiry += e.env.Now().UnixMicro() - m.DeadTime
+	}
+	m.Destination, m.Hops = route.destination, min(m.Hops, 1)
+	m.DeadReason, m.DeadText, m.DeadTime, m.DeadChannel = 0, "", 0, ""
+	staged, err := e.stage(route.queue, m)
+	if mustWait(err) {
+		mv.stuck[to] = err
+	}
+	if err == nil {
+		e.publish(staged)
+		e.remove(p)
+	}
+	return err
+}
+
+// authoriseReplay keeps a partner's message from going where the partner may not put it.
+func (e *Engine) authoriseReplay(channel, to string) error {
+	def, defined := e.catalog.Channels[channel]
+	if !defined {
+		return wire.Errorf(wire.NotAuthorised, "it came by channel %s, which has gone: name the queue to move it to", channel)
+	}
+	asChannel := Session{e: e, caller: Caller{User: def.User}}
+	return asChannel.Authorise(to, config.Deliver)
+}
