@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -31,8 +32,8 @@ type Attachment struct {
 	SHA256 [32]byte
 }
 
-// File returns the file at path as an attachment.
-func File(path string) Attachment {
+// AttachFile returns the file at path as an attachment.
+func AttachFile(path string) Attachment {
 	return Attachment{Name: filepath.Base(path), Open: func(context.Context) (io.ReadCloser, error) { return os.Open(path) }}
 }
 
@@ -103,14 +104,11 @@ func (u *uploader) flush() error {
 // unload completes a message that has come: it reads a long body, and makes the attachments readable.
 func (c *Conn) unload(ctx context.Context, l *link, m *Message) error {
 	at := int64(0)
-	if m.Length > len(m.Body) { // which is then empty
-		body := bytes.NewBuffer(make([]byte, 0, min(m.Length, wire.MaxBody)+bytes.MinRead))
-		d := &download{ctx: ctx, cargo: m.cargo, call: l.open(), end: int64(m.Length)}
-		defer d.call.forget()
-		if _, err := body.ReadFrom(d); err != nil {
+	if m.Length > len(m.Body) {
+		if err := l.downloadBody(ctx, m); err != nil {
 			return err
 		}
-		m.Body, at = body.Bytes(), int64(m.Length)
+		at = int64(m.Length)
 	}
 	for i, a := range m.Attachments {
 		from, cargo := at, m.cargo
@@ -120,6 +118,29 @@ func (c *Conn) unload(ctx context.Context, l *link, m *Message) error {
 		at += a.Size
 	}
 	return nil
+}
+
+// downloadBody goes on from where an earlier call's context or link ended.
+func (l *link) downloadBody(ctx context.Context, m *Message) (err error) {
+	if m.loading == nil || m.loading.call.link != l {
+		m.loading = &download{cargo: m.cargo, call: l.open(), at: int64(len(m.Body)), end: int64(m.Length)}
+	}
+	d := m.loading
+	d.ctx, m.Body = ctx, slices.Grow(m.Body, min(m.Length, wire.MaxBody)-len(m.Body))
+	for ; d.at < d.end; m.Body = append(m.Body, d.unread...) {
+		if err := d.fetch(); err != nil {
+			return err
+		}
+	}
+	m.stopLoading()
+	return nil
+}
+
+func (m *Message) stopLoading() {
+	if m.loading != nil {
+		m.loading.call.forget()
+		m.loading = nil
+	}
 }
 
 // chunksAhead fills a link of 100 Mbit/s with a round trip of 160 ms.
@@ -150,9 +171,6 @@ func (d *download) Read(p []byte) (int, error) {
 }
 
 func (d *download) fetch() error {
-	if err := context.Cause(d.ctx); err != nil {
-		return err
-	}
 	index, last := d.at/wire.ChunkSize, (d.end-1)/wire.ChunkSize
 	for ; d.asked < chunksAhead && index+d.asked <= last; d.asked++ {
 		d.call.link.writer.Send(&wire.Download{Request: d.call.request, Cargo: d.cargo, Index: uint64(index + d.asked)})
@@ -178,6 +196,9 @@ type checked struct {
 }
 
 func (c *checked) Read(p []byte) (n int, err error) {
+	if err := context.Cause(c.ctx); err != nil {
+		return 0, err
+	}
 	err = c.conn.retry(c.ctx, func(l *link) (err error) {
 		if c.call == nil || c.call.link != l {
 			c.call, c.asked = l.open(), 0

@@ -16,6 +16,9 @@ func (c *Conn) Browse(ctx context.Context, queue string, selectors ...Selector) 
 		source := newReceive(queue, selectors)
 		for at := (cursor{conn: c, page: wire.Browse{Queue: source.Queue, Select: source.Select}}); ; {
 			m, err := at.next(ctx)
+			if err != nil && len(at.ahead) > 0 {
+				at.ahead[0].stopLoading()
+			}
 			if errors.Is(err, ErrNoMessage) || !yield(m, err) || err != nil {
 				return
 			}
@@ -42,6 +45,7 @@ func (at *cursor) next(ctx context.Context) (m *Message, err error) {
 			if err != nil && !errors.Is(err, ErrNoMessage) {
 				return err
 			}
+			at.ahead[0].stopLoading()
 			if m, at.ahead[0], at.ahead = at.ahead[0], nil, at.ahead[1:]; err == nil {
 				return nil
 			}

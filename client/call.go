@@ -58,6 +58,13 @@ func (l *link) open() *call {
 }
 
 func (call *call) forget() {
+	call.mu.Lock()
+	for _, a := range call.answers[call.taken:] {
+		if a.message != nil {
+			a.message.stopLoading()
+		}
+	}
+	call.mu.Unlock()
 	call.link.mu.Lock()
 	defer call.link.mu.Unlock()
 	delete(call.link.calls, call.request)

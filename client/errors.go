@@ -19,6 +19,8 @@ type Error struct {
 var (
 	ErrConnectionBroken = &Error{Reason: 2009, Text: "the connection is broken"}
 	ErrGetInhibited     = &Error{Reason: 2016, Text: "gets are inhibited"}
+	ErrTooManyOpen      = &Error{Reason: 2017, Text: "too many are open"}
+	ErrTxTooLarge       = &Error{Reason: 2024, Text: "the transaction is too large"}
 	ErrTooLong          = &Error{Reason: 2030, Text: "the message is too long for the queue"}
 	ErrNoMessage        = &Error{Reason: 2033, Text: "no message"}
 	ErrNotAuthorised    = &Error{Reason: 2035, Text: "not authorised"}
@@ -30,12 +32,13 @@ var (
 	ErrUnavailable      = &Error{Reason: 2059, Text: "the manager is not available"}
 	ErrUnknownQueue     = &Error{Reason: 2085, Text: "unknown queue"}
 	ErrUnknownManager   = &Error{Reason: 2087, Text: "unknown remote manager"}
+	ErrExists           = &Error{Reason: 2100, Text: "the queue exists already"}
 	ErrQuiescing        = &Error{Reason: 2161, Text: "the manager is stopping"}
 	ErrHasAttachments   = &Error{Reason: 9013, Text: "the message has attachments"}
 	ErrCorrupt          = &Error{Reason: 9014, Text: "an attachment is corrupt"}
 	ErrNoReply          = &Error{Reason: 9015, Text: "no reply"}
 	// ErrOutcomeUnknown means that a request was sent, and its fate could not be
-	// learnt. It wraps the cause.
+	// learnt. If a context ended, it wraps that context's cause.
 	ErrOutcomeUnknown = &Error{Reason: 9001, Text: "the outcome is unknown"}
 )
 

@@ -63,7 +63,7 @@ func ExampleConn_Request() {
 func ExampleAttachment() {
 	manifest := client.Attachment{Name: "manifest.txt", Open: func(context.Context) (io.ReadCloser, error) {
 		return io.NopCloser(strings.NewReader("quay 4")), nil
-	}} // or client.File(path)
+	}} // or client.AttachFile(path)
 	_, err := conn.Put(ctx, "ORDERS", client.Message{Attachments: []client.Attachment{manifest}})
 	check(err)
 
@@ -83,23 +83,23 @@ func ExampleAttachment() {
 
 func ExampleConn_Open() {
 	// SCRATCH is a model, so this makes a queue.
-	q, err := conn.Open(ctx, "SCRATCH", client.Deliver|client.Browse, client.Named("TILL.7"))
+	q, err := conn.Open(ctx, "SCRATCH", client.ToDeliver|client.ToBrowse, client.Named("TILL.7"))
 	check(err)
 	_, err = q.Put(ctx, client.Message{Body: []byte("subtotal")})
 	check(err)
-	first, err := q.Next(ctx)
+	first, err := q.BrowseNext(ctx)
 	check(err)
 	info, err := conn.Inquire(ctx, q.Name())
 	check(err)
 	fmt.Printf("%s is %s, and holds %d: %s\n", q.Name(), info.Kind, info.Depth, first.Body)
-	check(q.Close(ctx, client.PurgeAndDelete))
+	check(q.Close(ctx))
 	// Output: TILL.7 is temporary, and holds 1: subtotal
 }
 
 func ExampleHandle_Notice() {
-	alarms, err := conn.Open(ctx, "ALARMS", client.Fetch)
+	alarms, err := conn.Open(ctx, "ALARMS", client.ToFetch)
 	check(err)
-	defer func() { check(alarms.Close(ctx, client.Keep)) }()
+	defer func() { check(alarms.Close(ctx)) }()
 	_, err = conn.Put(ctx, "ALARMS", client.Message{Body: []byte("bilge pump 2"), Priority: 9})
 	check(err)
 

@@ -15,21 +15,11 @@ type Access uint8
 
 // The kinds of access.
 const (
-	Deliver Access = 1 << iota
-	Fetch
-	// FetchExclusively refuses every other connection's gets while the handle is open.
-	FetchExclusively
-	Browse
-)
-
-// A Disposal is what becomes of a dynamic queue when a Handle is closed.
-type Disposal uint8
-
-// The disposals.
-const (
-	Keep Disposal = iota // though a temporary queue always goes with its creator's handle
-	DeleteIfEmpty
-	PurgeAndDelete
+	ToDeliver Access = 1 << iota
+	ToFetch
+	// ToFetchExclusively refuses every other connection's gets while the handle is open.
+	ToFetchExclusively
+	ToBrowse
 )
 
 // A Handle is an open queue. It is safe for concurrent use, and the connection's
@@ -131,27 +121,27 @@ func (h *Handle) ready(ctx context.Context, access Access, verb string) (*call, 
 	return h.call, h.call.refused()
 }
 
-// Put is [Conn.Put] on a queue that is open to Deliver.
+// Put is [Conn.Put] on a queue that is open ToDeliver.
 func (h *Handle) Put(ctx context.Context, m Message, options ...PutOption) (ID, error) {
-	if _, err := h.ready(ctx, Deliver, "deliver"); err != nil {
+	if _, err := h.ready(ctx, ToDeliver, "deliver"); err != nil {
 		return ID{}, err
 	}
 	return h.conn.Put(ctx, h.Name(), m, options...)
 }
 
-// Get is [Conn.Get] on a queue that is open to Fetch or FetchExclusively.
+// Get is [Conn.Get] on a queue that is open ToFetch or ToFetchExclusively.
 func (h *Handle) Get(ctx context.Context, wait time.Duration, selectors ...Selector) (*Message, error) {
-	if _, err := h.ready(ctx, Fetch|FetchExclusively, "fetch"); err != nil {
+	if _, err := h.ready(ctx, ToFetch|ToFetchExclusively, "fetch"); err != nil {
 		return nil, err
 	}
 	return h.conn.Get(ctx, h.Name(), wait, selectors...)
 }
 
-// Next moves the cursor of a queue that is open to Browse, and returns a copy of
+// BrowseNext moves the cursor of a queue that is open ToBrowse, and returns a copy of
 // the message there. At the end it returns [ErrNoMessage], and can go on when
 // more have come. Those of a higher priority come behind the cursor.
-func (h *Handle) Next(ctx context.Context) (*Message, error) {
-	if _, err := h.ready(ctx, Browse, "browse"); err != nil {
+func (h *Handle) BrowseNext(ctx context.Context) (*Message, error) {
+	if _, err := h.ready(ctx, ToBrowse, "browse"); err != nil {
 		return nil, err
 	}
 	h.browsing.Lock()
@@ -166,7 +156,8 @@ const noticesAhead = 256
 //
 // Each handle that is open to fetch or browse is told of each message once, in
 // order of arrival, starting with those that are there when it is opened, or
-// opened again. It is not told of one that has gone before its turn.
+// opened again. It is told again of one that is backed out, and not of one that
+// has gone before its turn.
 func (h *Handle) Notice(ctx context.Context) (*Message, error) {
 	if !h.granted.Notices {
 		return nil, public(wire.Errorf(wire.BadOption, "queue %s gives this handle no notices: set its delivery_mode to notice, and then open it to fetch or browse", h.Name()))
@@ -202,10 +193,18 @@ func (h *Handle) spendCredit(call *call, n int) {
 	}
 }
 
-// Close gives up the handle. Only a dynamic queue can be deleted, by its creator
-// or an administrator. If the disposal is refused, the handle stays open.
-func (h *Handle) Close(ctx context.Context, disposal Disposal) error {
-	deletes := disposal != Keep && (disposal != PurgeAndDelete || !h.granted.Temporary)
+// Close gives up the handle. A temporary queue goes with its creator's.
+func (h *Handle) Close(ctx context.Context) error { return h.close(ctx, wire.Keep) }
+
+// CloseAndDelete also deletes a dynamic queue, if it is empty and the caller is its
+// creator or an administrator. If that is refused, the handle stays open.
+func (h *Handle) CloseAndDelete(ctx context.Context) error { return h.close(ctx, wire.DeleteIfEmpty) }
+
+// CloseAndPurge is CloseAndDelete for a queue that need not be empty.
+func (h *Handle) CloseAndPurge(ctx context.Context) error { return h.close(ctx, wire.PurgeAndDelete) }
+
+func (h *Handle) close(ctx context.Context, disposal wire.Disposal) error {
+	deletes := disposal == wire.DeleteIfEmpty || disposal == wire.PurgeAndDelete && !h.granted.Temporary
 	if deletes {
 		if _, err := h.ready(ctx, h.access, ""); err != nil {
 			return err
@@ -217,7 +216,7 @@ func (h *Handle) Close(ctx context.Context, disposal Disposal) error {
 	call := h.call
 	h.mu.Unlock()
 	a, err := call.link.ask(ctx, func(request uint64) wire.Frame {
-		return &wire.Close{Request: request, Stream: call.request, Disposal: wire.Disposal(disposal)}
+		return &wire.Close{Request: request, Stream: call.request, Disposal: disposal}
 	})
 	switch {
 	case a.err != nil:

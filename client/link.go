@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bargemq/barge/ipc/codec"
@@ -26,6 +27,8 @@ type link struct {
 	hopeless bool
 	// recalled is set before the Conn moves on to another link.
 	recalled wire.Recalled
+
+	transactions atomic.Int64 // open
 
 	numbering sync.Mutex // keeps the numbers in order on the wire
 	number    uint64

@@ -55,6 +55,7 @@ type Message struct {
 	tag        uint64
 	size       int
 	fromKernel bool
+	loading    *download // of a long body, until it has all come
 	cargo      uint64
 	holder     *stream
 }
@@ -85,7 +86,7 @@ func (m *Message) encodeInto(put *wire.Put) error {
 	}
 	for _, a := range m.Attachments {
 		if a.Open == nil {
-			return public(wire.Errorf(wire.BadMessage, "attachment %.300q has no Open: give it one, or use client.File", a.Name))
+			return public(wire.Errorf(wire.BadMessage, "attachment %.300q has no Open: give it one, or use client.AttachFile", a.Name))
 		}
 		put.Message.Attachments = append(put.Message.Attachments, wire.Attachment{Name: a.Name})
 	}

@@ -18,7 +18,7 @@ const (
 
 // A Pipeline puts messages to one address without waiting for each, so that many
 // share a sync. They are stored in order, once each, and with no gap, even through
-// a broken connection. Once one has failed, so do the rest. Use a Pipeline from
+// a broken connection. Once Confirm fails for one, it does for the rest. Use a Pipeline from
 // one goroutine.
 type Pipeline struct {
 	conn   *Conn
@@ -61,7 +61,7 @@ func (c *Conn) Pipeline(address string, options ...PutOption) *Pipeline {
 
 // Send starts a put, and waits only if the connection is congested, or if m has
 // attachments or a body over 256 KiB. The caller may reuse m's memory at once.
-// After an error, m was not stored.
+// After an error, m is no part of the pipeline, which can go on without it.
 func (p *Pipeline) Send(ctx context.Context, m Message) error {
 	if p.closed {
 		return errPipelineClosed

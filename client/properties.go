@@ -43,15 +43,15 @@ func (c *Conn) Inquire(ctx context.Context, queue string) (QueueInfo, error) {
 // A Setting is a change to a queue.
 type Setting struct{ key, value string }
 
-// MaxDepth sets the most messages that a queue holds, or with -1 no limit.
-func MaxDepth(n int64) Setting { return Setting{"max_depth", strconv.FormatInt(n, 10)} }
+// SetMaxDepth sets the most messages that a queue holds, or with -1 no limit.
+func SetMaxDepth(n int64) Setting { return Setting{"max_depth", strconv.FormatInt(n, 10)} }
 
-// MaxLength sets the most bytes of body and properties in one message.
-func MaxLength(n int64) Setting { return Setting{"max_length", strconv.FormatInt(n, 10)} }
+// SetMaxLength sets the most bytes of body and properties in one message.
+func SetMaxLength(n int64) Setting { return Setting{"max_length", strconv.FormatInt(n, 10)} }
 
-// Notices turns notice mode on or off. That is refused with [ErrInUse] while the
+// SetNotices turns notice mode on or off. That is refused with [ErrInUse] while the
 // queue is open to fetch or browse.
-func Notices(on bool) Setting {
+func SetNotices(on bool) Setting {
 	if on {
 		return Setting{"delivery_mode", string(config.Notice)}
 	}

@@ -134,7 +134,7 @@ func (c *Conn) settle(ctx context.Context, l *link, number uint64, cause error) 
 	return outcomeUnknown(cause)
 }
 
-var errForgotten = errors.New("the connection broke, and the manager no longer knows what it had done")
+var errForgotten = &Error{Text: "the connection broke, and the manager no longer knows what it had done"}
 
 func (l *link) fate(number uint64) error {
 	switch history := &l.recalled.History; {
@@ -146,7 +146,7 @@ func (l *link) fate(number uint64) error {
 	return l.err
 }
 
-var errNoRecord = errors.New("the manager restarted, and keeps no record of non-persistent messages")
+var errNoRecord = &Error{Text: "the manager restarted, and keeps no record of non-persistent messages"}
 
 // settleKnowing is settle for a caller that knows whether the request touched a persistent message.
 func (c *Conn) settleKnowing(ctx context.Context, l *link, number uint64, cause error, persistent bool) error {
@@ -158,5 +158,16 @@ func (c *Conn) settleKnowing(ctx context.Context, l *link, number uint64, cause 
 }
 
 func outcomeUnknown(cause error) error {
-	return &Error{Reason: ErrOutcomeUnknown.Reason, Text: fmt.Sprintf("the outcome is unknown: %v", cause), cause: cause}
+	return &Error{Reason: ErrOutcomeUnknown.Reason, Text: fmt.Sprintf("the outcome is unknown: %v", cause), cause: contextCause(cause)}
+}
+
+// contextCause drops our own errors from a cause, since they would say that nothing happened.
+func contextCause(err error) error {
+	for {
+		own, ok := errors.AsType[*Error](err)
+		if !ok {
+			return err
+		}
+		err = own.cause
+	}
 }

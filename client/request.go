@@ -17,7 +17,7 @@ import (
 // needs no grant. That queue does not outlive a broken connection. If m names a
 // queue of this manager, the reply waits there through anything.
 //
-// An error after the request was put is [ErrNoReply], and wraps its cause.
+// An error after the request was put is [ErrNoReply], and wraps the context's if that ended.
 func (c *Conn) Request(ctx context.Context, address string, m Message, options ...PutOption) (*Message, error) {
 	if len(m.CorrelID) == 0 {
 		m.CorrelID = []byte(rand.Text())
@@ -28,7 +28,7 @@ func (c *Conn) Request(ctx context.Context, address string, m Message, options .
 		if err != nil {
 			return nil, err
 		}
-		defer func() { _ = h.Close(ended, Keep) }() // which need not wait
+		defer func() { _ = h.Close(ended) }() // which need not wait
 		m.ReplyTo, reply = h.Name(), Selector{}
 	} else if _, err := c.Get(ctx, m.ReplyTo, 0, WithCorrelID([]byte(rand.Text()))); !ErrNoMessage.Is(err) {
 		return nil, err // no reply could be read
@@ -42,7 +42,7 @@ func (c *Conn) Request(ctx context.Context, address string, m Message, options .
 		err = errTemporaryGone
 	}
 	if answer == nil {
-		return nil, &Error{Reason: ErrNoReply.Reason, Text: fmt.Sprintf("the request was put to %s, and no reply has come: %v", address, err), cause: err}
+		return nil, &Error{Reason: ErrNoReply.Reason, Text: fmt.Sprintf("the request was put to %s, and no reply has come: %v", address, err), cause: contextCause(err)}
 	}
 	return answer, nil
 }

@@ -44,12 +44,32 @@ func (tx *Tx) do(ctx context.Context, work func(l *link) error) (err error) {
 		return err
 	}
 	return tx.conn.retry(ctx, func(l *link) error {
-		tx.id = l.newNumber()
-		if err = work(l); !l.cutOff(err) {
-			tx.link = l
+		if err := tx.start(l); err != nil {
+			return err
+		}
+		if err = work(l); l.cutOff(err) {
+			tx.link = nil
 		}
 		return err
 	})
+}
+
+// start counts here, since the manager could refuse an Ack only by ending the connection.
+func (tx *Tx) start(l *link) error {
+	if l.transactions.Add(1) > wire.MaxOpen {
+		l.transactions.Add(-1)
+		return public(wire.Errorf(wire.TooManyHandles, "this connection has %d transactions open, which is the limit: end some", wire.MaxOpen))
+	}
+	tx.link, tx.id = l, l.newNumber()
+	return nil
+}
+
+// abort backs out, and does not wait.
+func (tx *Tx) abort(why error) error {
+	tx.link.writer.Send(&wire.End{Request: tx.id, Tx: tx.id})
+	tx.link.transactions.Add(-1)
+	tx.ended = why
+	return why
 }
 
 // Put adds a put. If the manager refuses it, the transaction goes on without it.
@@ -68,9 +88,7 @@ func (tx *Tx) Put(ctx context.Context, address string, m Message, options ...Put
 		a, err := call.next(ctx)
 		if err != nil && !l.cutOff(err) {
 			// Nobody knows what the transaction holds, so it must not commit.
-			l.writer.Send(&wire.End{Request: tx.id, Tx: tx.id})
-			tx.ended = fmt.Errorf("the transaction has been backed out: %w", err)
-			return tx.ended
+			return tx.abort(fmt.Errorf("the transaction has been backed out: %w", err))
 		}
 		id, tx.persistent = a.id, tx.persistent || a.persistent
 		return cmp.Or(err, a.err)
@@ -108,7 +126,9 @@ func (tx *Tx) Ack(m *Message) error {
 	}
 	from := m.holder.call.link
 	if tx.link == nil {
-		tx.link, tx.id = from, from.newNumber()
+		if err := tx.start(from); err != nil {
+			return err
+		}
 	}
 	var err error = errTxBroken
 	if from == tx.link {
@@ -117,8 +137,7 @@ func (tx *Tx) Ack(m *Message) error {
 		_ = m.holder.settle(m, wire.Settle{Backout: true}) // one of the two is on a link that has gone
 	}
 	if errors.Is(err, ErrConnectionBroken) {
-		tx.link.writer.Send(&wire.End{Request: tx.id, Tx: tx.id})
-		tx.ended, err = errTxBroken, errTxBroken
+		return tx.abort(errTxBroken)
 	}
 	tx.persistent = tx.persistent || m.Persistence == Persistent
 	return err
@@ -133,6 +152,7 @@ func (tx *Tx) Commit(ctx context.Context) error {
 		return nil
 	}
 	l := tx.link
+	defer l.transactions.Add(-1)
 	if l.broken() != nil {
 		return errTxBroken
 	}
@@ -157,6 +177,7 @@ func (tx *Tx) Backout(ctx context.Context) error {
 	if tx.ended = cmp.Or(ended, errTxEnded); ended != nil || tx.link == nil {
 		return nil
 	}
+	defer tx.link.transactions.Add(-1)
 	_, err := tx.link.ask(ctx, func(request uint64) wire.Frame { return &wire.End{Request: request, Tx: tx.id} })
 	if tx.link.cutOff(err) {
 		return nil // which backs it out as well

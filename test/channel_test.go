@@ -129,6 +129,8 @@ type muffler struct {
 	address     string
 	era         atomic.Int64 // connections of an earlier era pass nothing
 	cutting     atomic.Bool  // the next bytes to pass break their connection
+	cutEvery    atomic.Int64 // if not 0, so does each of these many bytes
+	carried     atomic.Int64
 	connections atomic.Int64
 	returned    atomic.Int64 // writes from the far end
 }
@@ -147,7 +149,8 @@ func newMuffler(t testing.TB, target string) *muffler {
 				}
 				return
 			}
-			if p.cutting.Swap(false) { // in the middle of whatever this is
+			total, every := p.carried.Add(int64(n)), p.cutEvery.Load()
+			if p.cutting.Swap(false) || every > 0 && total%every < int64(n) { // in the middle of whatever this is
 				_, _ = to.Write(buf[:n/2])
 				_, _ = to.Close(), from.Close()
 			} else if p.era.Load() == era {

@@ -22,10 +22,10 @@ import (
 	"github.com/bargemq/barge/test/site"
 )
 
-// fill puts count numbered messages of at least size bytes.
-func fill(t *testing.T, conn *client.Conn, queue string, count, size int) {
+// fill puts count numbered messages of at least size bytes on Q.
+func fill(t *testing.T, conn *client.Conn, count, size int) {
 	t.Helper()
-	ctx, p := patient(t), conn.Pipeline(queue)
+	ctx, p := patient(t), conn.Pipeline("Q")
 	defer p.Close()
 	for n := range count {
 		require.NoError(t, p.Send(ctx, client.Message{Body: make([]byte, size), CorrelID: []byte(strconv.Itoa(n))}))
@@ -182,7 +182,7 @@ func TestTransactionalWorkerMovesEachMessageOnceThroughKills(t *testing.T) {
 	t.Parallel()
 	const count = 2000
 	m := startManager(t, oneQueue+"[[queue]]\nname = 'DONE'\n")
-	fill(t, m.dial(), "Q", count, 100)
+	fill(t, m.dial(), count, 100)
 	ctx := patient(t)
 	move := func(conn *client.Conn, r *client.Receiver, beforeCommit func()) error {
 		tx := conn.Begin()
@@ -254,7 +254,7 @@ func TestClosingTheConnectionSendsItsAcknowledgements(t *testing.T) {
 	m := startManager(t, oneQueue)
 	for range 20 {
 		conn := m.dial()
-		fill(t, conn, "Q", 1, 0)
+		fill(t, conn, 1, 0)
 		r := conn.Receive("Q", client.ReceiveOptions{})
 		got, err := r.Next(patient(t))
 		require.NoError(t, err)
@@ -319,7 +319,7 @@ func TestClientThatStopsReadingHarmsOnlyItself(t *testing.T) {
 	const count = 200
 	m := startManager(t, oneQueue)
 	ctx, conn := patient(t), m.dial()
-	fill(t, conn, "Q", count, 100_000)
+	fill(t, conn, count, 100_000)
 	deaf, _, err := m.Dir.Connect(ctx, home.ClientSocket, wire.Hello{})
 	require.NoError(t, err)
 	_, err = deaf.Write(wire.Append(nil, &wire.Receive{Request: 1, Queue: "Q", Messages: 1 << 30, Bytes: 1 << 30}))
@@ -383,4 +383,52 @@ func BenchmarkLoneMessage(b *testing.B) {
 	}
 	slices.Sort(times)
 	b.ReportMetric(times[len(times)/2].Seconds()*1e3, "median-ms")
+}
+
+func TestUnknownOutcomeMatchesNoErrorThatSaysNothingHappened(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	conn, qmgr := m.dial(), m.process(admin.RoleQmgr)
+	p := conn.Pipeline("Q")
+	require.NoError(t, m.Signal(qmgr, syscall.SIGSTOP))
+	require.NoError(t, errors.Join(p.Send(patient(t), text("x")), conn.Close(), m.Signal(qmgr, syscall.SIGCONT)))
+	_, err := p.Confirm(patient(t))
+	require.ErrorIs(t, err, client.ErrOutcomeUnknown)
+	require.NotErrorIs(t, err, client.ErrConnectionBroken)
+}
+
+func TestOneTransactionTooManyIsRefusedAndTheConnectionGoesOn(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	ctx, conn := patient(t), m.dial()
+	fill(t, conn, wire.MaxOpen+1, 0)
+	var last *client.Tx
+	for range wire.MaxOpen {
+		last = conn.Begin()
+		_, err := last.Get(ctx, "Q", 0)
+		require.NoError(t, err)
+	}
+	extra := conn.Begin()
+	_, err := extra.Get(ctx, "Q", 0)
+	require.ErrorIs(t, err, client.ErrTooManyOpen)
+	require.NoError(t, last.Commit(ctx))
+	_, err = extra.Get(ctx, "Q", 0)
+	require.NoError(t, err)
+}
+
+func TestLongBodyComesToACallerThatOnlyPolls(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	conn := m.dial()
+	fill(t, conn, 1, 4<<20)
+	r := conn.Receive("Q", client.ReceiveOptions{})
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	eventually(t, func() error {
+		got, err := r.Next(ended)
+		if err == nil {
+			require.Len(t, got.Body, 4<<20)
+		}
+		return err
+	})
 }

@@ -23,6 +23,7 @@ type world struct {
 	t        *testing.T
 	random   *rand.Rand
 	from, to *et.Manager
+	diskSize int64
 	// conns are the connections so far. A cut one may still have frames on
 	// their way from its chanmgr to its qmgr.
 	conns []*conn
@@ -36,17 +37,20 @@ type end struct {
 	qmgr              *et.Conn // nil once that connection is closed
 	link              *protocol.Link
 	toQmgr, toPartner [][]byte
+	parts             int   // chunks that its qmgr has sent
 	err               error // why the link ended
 }
 
-func newWorld(t *testing.T, seed uint64) *world {
-	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0))}
+func newWorld(t *testing.T, seed uint64) *world { return newWorldOn(t, seed, et.DiskSize) }
+
+func newWorldOn(t *testing.T, seed uint64, diskSize int64) *world {
+	w := &world{t: t, diskSize: diskSize, random: rand.New(rand.NewPCG(seed, 0))}
 	w.from, w.to = w.newSender("A"), w.newReceiver()
 	return w
 }
 
 func (w *world) newSender(name string) *et.Manager {
-	m := et.New(w.t, name, w.random.Uint64())
+	m := et.NewOn(w.t, w.diskSize, name, w.random.Uint64())
 	m.Change(func(c *config.Catalog) { c.Channels[channelName] = senderDefinition() })
 	return m
 }
@@ -58,7 +62,7 @@ func senderDefinition() config.Channel {
 }
 
 func (w *world) newReceiver() *et.Manager {
-	m := et.New(w.t, "B", w.random.Uint64(), "Q", "PRIVATE")
+	m := et.NewOn(w.t, w.diskSize, "B", w.random.Uint64(), "Q", "PRIVATE")
 	m.Change(func(c *config.Catalog) {
 		def := config.NewChannel(channelName, config.FromFile)
 		def.Type, def.Allow, def.User = config.Receiver, config.Networks{"127.0.0.1"}, "branch"
@@ -100,6 +104,9 @@ func (w *world) connectAlso() *conn {
 func (e *end) apply(effects protocol.Effects) {
 	if effects.ToQmgr != nil {
 		e.toQmgr = append(e.toQmgr, wire.Append(nil, effects.ToQmgr))
+	}
+	if part, isPart := effects.ToPartner.(*wire.Part); isPart && len(part.Data) > 0 {
+		e.parts++
 	}
 	if effects.ToPartner != nil {
 		e.toPartner = append(e.toPartner, wire.Append(nil, effects.ToPartner))

@@ -64,7 +64,7 @@ func attach(paths []string, dog *watchdog) (attachments []client.Attachment, err
 		} else if info.IsDir() {
 			return nil, usageErrorf("cannot attach %s: it is a directory: attach its files, or an archive of it", path)
 		}
-		file, opened := client.File(path), false
+		file, opened := client.AttachFile(path), false
 		attachments = append(attachments, client.Attachment{Name: file.Name, Open: func(ctx context.Context) (io.ReadCloser, error) {
 			if opened && !info.Mode().IsRegular() {
 				return nil, errors.New("the connection broke, and a pipe cannot be read twice: run the command again")

@@ -71,7 +71,7 @@ func (g *getter) executeOne(interrupted context.Context) error {
 	}
 	// Closing backs the message out, unless it has been acknowledged.
 	if unsure := g.dog.during(g.receiver.Close); unsure != nil {
-		return fmt.Errorf("the command has dealt with message %s, which may be delivered again: %w", m.ID, unsure)
+		return mayRepeat{fmt.Errorf("the command has dealt with message %s, which may be delivered again: %w", m.ID, unsure)}
 	}
 	return err
 }
@@ -86,8 +86,9 @@ func (g *getter) runFor(m *client.Message) error {
 	}
 	command := exec.Command(g.command[0], g.command[1:]...)
 	command.Stdin, command.Stdout, command.Stderr, command.Env = bytes.NewReader(m.Body), os.Stdout, os.Stderr, env
-	// Its own children may keep its input open. And if we die, the message is someone else's.
-	command.WaitDelay, command.SysProcAttr = time.Second, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	command.WaitDelay = time.Second // its own children may keep its input open
+	// Ctrl-C lets it finish. But if we die, the message is someone else's.
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 	if err := command.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return fmt.Errorf("%s failed, so the message is backed out: %w", g.command[0], err)
 	}

@@ -75,12 +75,12 @@ type getter struct {
 	follow, exec bool
 	command      []string
 
-	conn     *client.Conn
-	dog      *watchdog
-	out      *output
-	receiver *client.Receiver
-	printed  []*client.Message // and not yet safe with the reader
-	taken    int
+	conn           *client.Conn
+	dog            *watchdog
+	out            *output
+	receiver       *client.Receiver
+	printed        []*client.Message // and not yet safe with the reader
+	taken, flushed int
 }
 
 func (g *getter) run() (err error) {
@@ -92,10 +92,9 @@ func (g *getter) run() (err error) {
 	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(interrupted, stop) // a second one kills
-	g.dog = g.watchdog(0)
-	if g.exec {
+	if g.dog = g.watchdog(0); g.exec {
 		err = g.execute(interrupted)
-	} else if g.out, err = newOutput(interrupted, os.Stdout, g.timeout); err == nil {
+	} else if g.out, err = newOutput(interrupted, os.Stdout, g.patienceWithReader()); err == nil {
 		err = g.printAll(interrupted)
 	}
 	switch {
@@ -107,9 +106,17 @@ func (g *getter) run() (err error) {
 	return err
 }
 
+func (g *getter) patienceWithReader() time.Duration {
+	if g.follow {
+		return math.MaxInt64
+	}
+	return g.timeout
+}
+
 // outage reports whether err is one that --follow waits out.
 func outage(err error) bool {
-	return errors.Is(err, client.ErrQuiescing) || errors.Is(err, client.ErrUnavailable) || errors.Is(err, client.ErrConnectionBroken) || errors.Is(err, client.ErrGetInhibited)
+	_, cutOff := errors.AsType[mayRepeat](err)
+	return cutOff || errors.Is(err, client.ErrQuiescing) || errors.Is(err, client.ErrUnavailable) || errors.Is(err, client.ErrConnectionBroken) || errors.Is(err, client.ErrGetInhibited)
 }
 
 func (g *getter) printAll(interrupted context.Context) error {
@@ -152,7 +159,7 @@ func (g *getter) stream(interrupted context.Context, waiting bool) error {
 	}
 	err = errors.Join(err, g.acknowledge())
 	if unsure := g.dog.during(g.receiver.Close); unsure != nil {
-		return errMayRepeat(errors.Unwrap(unsure))
+		return errMayRepeat(unsure)
 	}
 	return err
 }
@@ -178,6 +185,11 @@ func (g *getter) next(interrupted context.Context, waiting bool) (*client.Messag
 	}
 	if err := g.acknowledge(); err != nil {
 		return nil, err
+	}
+	if g.follow && !g.exec && g.flushed < g.taken { // so that a later crash casts no doubt on these
+		if g.flushed = g.taken; g.dog.during(g.receiver.Flush) != nil {
+			note("barge: the last messages printed may be delivered again")
+		}
 	}
 	patience, expiry := g.timeout, g.errTimeout()
 	if waiting {

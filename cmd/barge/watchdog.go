@@ -17,14 +17,21 @@ type watchdog struct {
 
 // watchdog returns one that is not yet counting. It allows for a wait that was asked for.
 func (a *app) watchdog(wait time.Duration) *watchdog {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	w := &watchdog{ctx: ctx, timeout: a.timeout + min(wait, math.MaxInt64-a.timeout), cause: a.errTimeout()}
-	w.timer = time.AfterFunc(math.MaxInt64, func() { cancel(w.cause) })
+	w := &watchdog{timeout: a.timeout + min(wait, math.MaxInt64-a.timeout), cause: a.errTimeout()}
+	w.arm()
 	return w
+}
+
+func (w *watchdog) arm() {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	w.ctx, w.timer = ctx, time.AfterFunc(math.MaxInt64, func() { cancel(w.cause) })
 }
 
 // during counts while exchange runs.
 func (w *watchdog) during(exchange func(ctx context.Context) error) error {
+	if w.ctx.Err() != nil { // the caller goes on after a timeout
+		w.arm()
+	}
 	w.feed()
 	defer w.timer.Stop()
 	return exchange(w.ctx)

@@ -116,6 +116,8 @@ type Confirm struct {
 	Last   Position
 	Taken  uint64 // the Cost of all messages taken on this connection
 	Paused string // why the next message cannot be taken yet, if it cannot
+	// Crowded says that unfinished cargoes have filled the disk, and should come one at a time.
+	Crowded bool
 }
 
 func (*Confirm) kind() kind { return kindConfirm }
@@ -125,6 +127,7 @@ func (f *Confirm) Fields(c *codec.Codec) {
 	f.Last.Fields(c)
 	codec.Int(c, &f.Taken)
 	c.String(&f.Paused)
+	c.Bool(&f.Crowded)
 }
 
 // Heartbeat keeps an idle link from looking dead.

@@ -6,6 +6,9 @@ import (
 	"github.com/bargemq/barge/ipc/codec"
 )
 
+// MaxOpen is how many of each kind of thing a connection may have open.
+const MaxOpen = 4096
+
 // Persistence is a put's choice of whether its message is logged.
 type Persistence uint8
 

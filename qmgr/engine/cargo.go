@@ -20,7 +20,8 @@ type cargo struct {
 	id      uint64
 	chunks  []store.Ref
 	size    int64
-	holders int // messages, and an upload or a channel's receiver
+	holders int     // messages, and an upload or a channel's receiver
+	on      queueID // where its latest message is
 }
 
 // randomID returns a number that cannot be guessed, and is not 0.
@@ -56,10 +57,10 @@ func (e *Engine) addChunk(c *cargo, data []byte) (*cargo, error) {
 }
 
 // holdCargo has a message hold a cargo, if id is not 0.
-func (e *Engine) holdCargo(seq, id uint64) {
+func (e *Engine) holdCargo(q *queue, seq, id uint64) {
 	if id != 0 {
-		e.cargoOf[seq] = e.cargo[id]
-		e.cargo[id].holders++
+		c := e.cargo[id]
+		e.cargoOf[seq], c.on, c.holders = c, q.id, c.holders+1
 	}
 }
 

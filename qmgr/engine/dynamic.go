@@ -43,6 +43,11 @@ func (h *handle) makeDynamic(f *wire.OpenQueue) (made bool, err error) {
 		}
 		return false, err
 	}
+	for _, g := range e.catalog.Grants {
+		if string(g.Queue) == h.name && s.Authorise(h.name, config.Fetch) != nil {
+			return false, wire.Errorf(wire.NotAuthorised, "the name %s is reserved, since a grant has it: choose another", h.name)
+		}
+	}
 	def.Name, def.Creator = h.name, s.caller.User
 	if def.Source == config.Temporary {
 		err = e.addTemporary(def, h)

@@ -23,7 +23,9 @@ func (e *Engine) forwardRoute(q *queue) (route, error) {
 		return route{}, err
 	}
 	r, err := e.resolve(address, Caller{Admin: true})
-	r.persistent = true
+	if r.persistent = true; err == nil && r.queue.def.IsDynamic() {
+		err = errDynamicTarget(q.def.Name, r.queue.def.Name)
+	}
 	return r, err
 }
 

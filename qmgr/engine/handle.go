@@ -18,8 +18,9 @@ type handle struct {
 	access  wire.Access
 	queue   *queue // nil if it is at another manager
 
-	credit    int64  // for notices
-	announced uint64 // the seq of the last
+	credit    int64   // for notices
+	announced uint64  // the seq of the last
+	returned  []place // messages that were announced, taken and given back
 }
 
 func (h *handle) reads() bool { return h.access != wire.ToDeliver }
@@ -112,7 +113,7 @@ func (q *queue) errExclusive() error {
 // fetchedFrom reports whether q has a handle to fetch, or a stream that is not s's.
 func (q *queue) fetchedFrom(s *Session) bool {
 	for at := q.streams.Front(); at != nil; at = at.Next() {
-		if st := at.Value.(*stream); st.session != s && !st.ended {
+		if st := at.Value.(*stream); st.session != s && (!st.ended || len(st.holds) > 0) {
 			return true
 		}
 	}
@@ -179,7 +180,7 @@ func (h *handle) notices() bool { return h.reads() && h.queue.def.DeliveryMode =
 func (e *Engine) announce(q *queue) {
 	for _, h := range q.handles {
 		for h.credit > 0 && h.notices() && !h.session.peer.Congested() {
-			m, found := q.arrivalAfter(h.announced)
+			m, found := h.nextNotice()
 			if !found {
 				break
 			}
@@ -191,7 +192,26 @@ func (e *Engine) announce(q *queue) {
 			description.LongBody, description.Body, description.Cargo = description.BodyLength(), nil, 0
 			e.encoded = e.codec.Append(e.encoded[:0], description)
 			h.session.send(q, wire.Delivery{Request: h.request, Backouts: m.backouts, Message: e.encoded, Lifetime: e.lifetime(&m)})
-			h.credit, h.announced = h.credit-1, m.seq
+			h.credit, h.announced = h.credit-1, max(h.announced, m.seq)
+		}
+	}
+}
+
+func (h *handle) nextNotice() (entry, bool) {
+	for len(h.returned) > 0 {
+		m := h.session.e.entryAt(h.returned[0])
+		if h.returned = h.returned[1:]; m != nil {
+			return *m, true
+		}
+	}
+	return h.queue.arrivalAfter(h.announced)
+}
+
+// announceAgain keeps a message that was given back from being stranded.
+func (q *queue) announceAgain(p place) {
+	for _, h := range q.handles {
+		if p.seq <= h.announced && !slices.Contains(h.returned, p) {
+			h.returned = append(h.returned, p)
 		}
 	}
 }

@@ -21,6 +21,7 @@ type inbound struct {
 	// While the channel is paused, what has come waits here, in order.
 	waiting   []wire.Frame // batches and parts
 	paused    string
+	crowded   bool
 	blockedOn *queue // the full queue that paused it, if that is the cause
 
 	message wire.Message
@@ -107,6 +108,7 @@ func (in *inbound) take(f wire.Frame) (taken bool, err error) {
 	} else {
 		blocked, err = in.takeBatch(f.(*wire.Batch))
 	}
+	in.crowded = wire.ReasonOf(blocked) == wire.NoSpace && in.partialsFillTheDisk()
 	if in.paused = ""; blocked != nil {
 		in.paused = blocked.Error()
 	}
@@ -119,7 +121,7 @@ func (in *inbound) take(f wire.Frame) (taken bool, err error) {
 func (in *inbound) confirm() {
 	s := in.session
 	s.commit()
-	s.peer.Send(&wire.Confirm{Last: in.seq.last, Taken: in.taken, Paused: in.paused}, s.written)
+	s.peer.Send(&wire.Confirm{Last: in.seq.last, Taken: in.taken, Paused: in.paused, Crowded: in.crowded}, s.written)
 }
 
 // takeBatch adds messages to the commit, with the last one's position, and leaves in b those that must wait.

@@ -43,11 +43,15 @@ var errNoMemory = wire.Errorf(wire.NoMemory, "non-persistent messages have fille
 
 // admits refuses a message that no amount of waiting would get onto q.
 func (q *queue) admits(message *wire.Message) error {
-	if err := q.fits(message.Length()); err != nil || q.kernel == nil {
+	switch err := q.fits(message.Length()); {
+	case err != nil:
 		return err
-	}
-	if len(message.Attachments) > 0 {
+	case len(message.Attachments) > 0 && q.kernel != nil:
 		return errKernelAttachments(q)
+	case len(message.Attachments) > 0 && q.creator != nil && q.def.Model == "":
+		return wire.Errorf(wire.HasAttachments, "queue %s goes as soon as its reply is read, and would lose attachments: have the request name a reply-to queue of its own", q.def.Name)
+	case q.kernel == nil:
+		return nil
 	}
 	if q.def.Forwards(message.Type) {
 		return wire.Errorf(wire.WouldLoop, "queue %s forwards messages of type %d, so this one would go straight out again: "+
@@ -87,7 +91,7 @@ func (e *Engine) keep(q *queue, message *wire.Message) place {
 	if message.Expiry != 0 && message.DeadReason == 0 { // a dead letter waits for someone to see it
 		e.expiresAt[m.seq] = message.Expiry
 	}
-	if e.holdCargo(m.seq, message.Cargo); message.InvitesReply && q.def.Usage == config.Transmission {
+	if e.holdCargo(q, m.seq, message.Cargo); message.InvitesReply && q.def.Usage == config.Transmission {
 		e.invitations.add(invitation{way: q.def.Name, replyTo: message.ReplyTo})
 	}
 	priority := message.Priority
@@ -156,10 +160,10 @@ func (e *Engine) remove(p place) {
 func (e *Engine) giveBack(p place, seen bool) {
 	m := e.entryAt(p)
 	e.setState(p, m, available)
-	if !seen {
+	q := e.queueByID[p.queue]
+	if q.announceAgain(p); !seen {
 		return
 	}
-	q := e.queueByID[p.queue]
 	poison := q.lastChance(m)
 	if backout := (&opBackout{p}); m.persistent {
 		e.do(backout)

@@ -231,7 +231,7 @@ func (o *opPut) apply(e *Engine) error {
 	if o.expiry != 0 {
 		e.expiresAt[o.seq] = o.expiry
 	}
-	e.holdCargo(o.seq, o.cargo)
+	e.holdCargo(q, o.seq, o.cargo)
 	e.insert(q, o.priority, o.entry)
 	return nil
 }

@@ -87,7 +87,9 @@ func (out *outbound) confirm(f *wire.Confirm) error {
 		s.e.do(&opConfirm{out.seq.id, f.Last})
 		s.commit()
 	}
-	out.taken = f.Taken
+	if out.taken = f.Taken; f.Crowded {
+		out.goSingleFile()
+	}
 	s.e.stir(out.queue)
 	return nil
 }

@@ -43,6 +43,15 @@ func (in *inbound) takePart(f *wire.Part) (blocked, err error) {
 	return nil, nil
 }
 
+func (in *inbound) partialsFillTheDisk() bool {
+	var size int64
+	for _, c := range in.seq.partials {
+		size += c.size
+	}
+	used, _ := in.session.e.log.Usage()
+	return len(in.seq.partials) > 1 && 2*size > used
+}
+
 // abandon does not wait its turn, since it may be what ends a pause.
 func (in *inbound) abandon(theirs uint64) {
 	in.waiting = slices.DeleteFunc(in.waiting, func(f wire.Frame) bool {
@@ -53,6 +62,7 @@ func (in *inbound) abandon(theirs uint64) {
 		return isPart && part.Cargo == theirs
 	})
 	in.dropPartial(theirs)
+	in.crowded = false
 	if in.session.e.eased = true; len(in.waiting) == 0 {
 		in.session.e.unpause(in)
 		in.paused = ""

@@ -92,7 +92,8 @@ func (p *producer) add(run wire.Run) {
 		return
 	}
 	if len(h.Runs) == wire.MaxRuns {
-		h.Forgotten, h.Runs = h.Runs[0].Last, slices.Delete(h.Runs, 0, 1)
+		h.Forgotten = h.Runs[0].Last
+		h.Runs = slices.Delete(h.Runs, 0, 1)
 	}
 	h.Runs = append(h.Runs, run)
 }

@@ -114,6 +114,9 @@ func (e *Engine) resolve(address config.Address, c Caller) (r route, err error) 
 		if r.queue, err = e.localQueue(address.Queue, c); err != nil {
 			return r, err
 		}
+		if len(named) > 0 && r.queue.def.IsDynamic() {
+			return route{}, errDynamicTarget(named[0].Name, address.Queue)
+		}
 		if r.queue.def.Usage == config.Transmission {
 			return r, wire.Errorf(wire.WrongQueueType, "%s is a transmission queue: put to QUEUE@MANAGER, or to a remote queue, instead", address.Queue)
 		}
@@ -128,6 +131,11 @@ func (e *Engine) resolve(address config.Address, c Caller) (r route, err error) 
 		err = cmp.Or(err, putAllowed(def))
 	}
 	return r, err
+}
+
+// errDynamicTarget keeps a program from catching a definition's messages by taking the name that it leads to.
+func errDynamicTarget(from, to string) error {
+	return wire.Errorf(wire.UnknownObject, "queue %s leads to %s, which a program made: delete that, and define it with `barge queue define %[2]s`", from, to)
 }
 
 func (e *Engine) isHere(a config.Address) bool {
@@ -166,6 +174,8 @@ func (s *Session) source(text string, privilege config.Privilege, selection wire
 	switch {
 	case err != nil:
 		return nil, err
+	case isAlias && q.def.IsDynamic():
+		return nil, errDynamicTarget(named.Name, address.Queue)
 	case q.def.Usage == config.Transmission && !s.caller.Admin:
 		return nil, wire.Errorf(wire.NotAuthorised, "%s is a transmission queue, which only an administrator may read", address)
 	case q.def.Type == config.Kernel && (selection.ID != "" || selection.CorrelID != ""):

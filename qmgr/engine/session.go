@@ -17,7 +17,7 @@ const (
 	// the size of a transaction.
 	MaxUnsettled = 50_000
 	// MaxOpen bounds each of streams, handles, transactions, uploads and failed pipelines.
-	MaxOpen = 4096
+	MaxOpen = wire.MaxOpen
 )
 
 // A Peer is the far end of a session.

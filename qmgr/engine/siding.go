@@ -31,6 +31,7 @@ type sidings struct {
 	byKey       map[sidingKey]*siding
 	turns       []*siding
 	sidingsNext bool
+	singleFile  bool // the receiver has room for only one cargo at a time
 	// shipped counts the chunks that the receiver has, or has been sent, of each cargo.
 	shipped map[uint64]uint64
 }
@@ -89,12 +90,36 @@ func (out *outbound) advanceSiding() (ok bool) {
 	}
 	if len(s.places) == 0 {
 		delete(out.byKey, s.key)
-		out.turns = out.turns[1:]
+		out.turns, out.singleFile = out.turns[1:], out.singleFile && len(out.turns) > 1
 	} else {
-		active := out.turns[:min(len(out.turns), maxShipping)]
+		active := out.shipping()
 		active[copy(active, active[1:])] = s
 	}
 	return true
+}
+
+func (s *sidings) shipping() []*siding {
+	if s.singleFile {
+		return s.turns[:min(len(s.turns), 1)]
+	}
+	return s.turns[:min(len(s.turns), maxShipping)]
+}
+
+// goSingleFile gives up every cargo but the furthest on, since together they have
+// filled the receiver's disk and none could finish.
+func (out *outbound) goSingleFile() {
+	var kept uint64
+	for i, s := range out.shipping() {
+		if c := out.session.e.cargoOf[s.places[0].seq]; c != nil && out.shipped[c.id] > out.shipped[kept] {
+			kept, out.turns[0], out.turns[i] = c.id, s, out.turns[0]
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(out.shipped)) {
+		if id != kept {
+			out.abandon(id)
+		}
+	}
+	out.singleFile = true
 }
 
 func (out *outbound) ship(c *cargo) (ok bool) {
@@ -115,7 +140,7 @@ func (out *outbound) ship(c *cargo) (ok bool) {
 // idlePartial returns a cargo that was begun, and that no siding is now shipping.
 func (out *outbound) idlePartial() uint64 {
 	idle := maps.Clone(out.shipped)
-	for _, s := range out.turns[:min(len(out.turns), maxShipping)] {
+	for _, s := range out.shipping() {
 		if c := out.session.e.cargoOf[s.places[0].seq]; c != nil {
 			delete(idle, c.id)
 		}
@@ -134,7 +159,7 @@ func (out *outbound) abandonGone() {
 		return
 	}
 	for _, id := range slices.Sorted(maps.Keys(out.shipped)) {
-		if out.session.e.cargo[id] == nil {
+		if c := out.session.e.cargo[id]; c == nil || c.on != out.queue.id {
 			out.abandon(id)
 		}
 	}

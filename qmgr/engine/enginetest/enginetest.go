@@ -48,7 +48,12 @@ func Open(t testing.TB, disk *memfs.FS, seed uint64) *Manager {
 
 // New makes a manager with local queues of those names.
 func New(t testing.TB, name string, seed uint64, queues ...string) *Manager {
-	m := Open(t, memfs.New(DiskSize), seed)
+	return NewOn(t, DiskSize, name, seed, queues...)
+}
+
+// NewOn is New with a disk of another size.
+func NewOn(t testing.TB, diskSize int64, name string, seed uint64, queues ...string) *Manager {
+	m := Open(t, memfs.New(diskSize), seed)
 	m.Change(func(c *config.Catalog) {
 		c.Manager = config.NewManager(name)
 		for _, queue := range queues {
