@@ -2,13 +2,8 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"strconv"
 	"time"
-
-	"github.com/bargemq/barge/config"
-	"github.com/bargemq/barge/ipc/admin"
-	"github.com/bargemq/barge/ipc/wire"
 )
 
 // QueueInfo is a queue's properties.
@@ -29,15 +24,14 @@ type QueueInfo struct {
 
 // Inquire returns a queue's properties. It needs the getprop privilege.
 func (c *Conn) Inquire(ctx context.Context, queue string) (QueueInfo, error) {
-	q, err := command[admin.QueueStatus](ctx, c, admin.Request{Verb: admin.ShowQueue, Name: clipAddress(queue)})
-	info := QueueInfo{
-		Kind: string(q.Type), Persistent: q.Persistent, Notices: q.DeliveryMode == config.Notice, Depth: q.Depth, MaxDepth: q.MaxDepth,
-		MaxLength: int64(q.MaxLength), OldestAge: time.Duration(q.OldestAgeSeconds) * time.Second, Handles: q.Handles, LastPut: q.LastPut, LastGet: q.LastGet,
+	q, err := command[queueStatus](ctx, c, adminRequest{Verb: "queue.show", Name: clipAddress(queue)})
+	if q.Source == "temporary" || q.Source == "dynamic" {
+		q.Type = q.Source
 	}
-	if q.IsDynamic() {
-		info.Kind = string(q.Source)
-	}
-	return info, err
+	return QueueInfo{
+		Kind: q.Type, Persistent: q.Persistent, Notices: q.DeliveryMode == "notice", Depth: q.Depth, MaxDepth: q.MaxDepth,
+		MaxLength: q.MaxLength, OldestAge: time.Duration(q.OldestAgeSeconds) * time.Second, Handles: q.Handles, LastPut: q.LastPut, LastGet: q.LastGet,
+	}, err
 }
 
 // A Setting is a change to a queue.
@@ -53,33 +47,17 @@ func SetMaxLength(n int64) Setting { return Setting{"max_length", strconv.Format
 // queue is open to fetch or browse.
 func SetNotices(on bool) Setting {
 	if on {
-		return Setting{"delivery_mode", string(config.Notice)}
+		return Setting{"delivery_mode", "notice"}
 	}
-	return Setting{"delivery_mode", string(config.OnRequest)}
+	return Setting{"delivery_mode", "fetch"}
 }
 
 // Alter changes a queue, in all these ways or none. It needs the setprop privilege.
 func (c *Conn) Alter(ctx context.Context, queue string, settings ...Setting) error {
-	request := admin.Request{Verb: admin.AlterQueue, Name: clipAddress(queue)}
+	request := adminRequest{Verb: "queue.alter", Name: clipAddress(queue)}
 	for _, s := range settings {
-		request.Settings = append(request.Settings, config.Setting{Key: s.key, Values: []string{s.value}})
+		request.Settings = append(request.Settings, adminSetting{s.key, []string{s.value}})
 	}
-	_, err := command[admin.Changed](ctx, c, request)
+	_, err := command[struct{}](ctx, c, request)
 	return err
-}
-
-// command sends a command that can safely be repeated, and returns its one item.
-func command[T any](ctx context.Context, c *Conn, request admin.Request) (item T, err error) {
-	text, err := json.Marshal(request)
-	if err != nil {
-		return item, err
-	}
-	err = c.retry(ctx, func(l *link) error {
-		answer, err := frameIn[*wire.Item](l.ask(ctx, func(request uint64) wire.Frame { return &wire.Command{Request: request, JSON: text} }))
-		if err != nil {
-			return err
-		}
-		return json.Unmarshal(answer.JSON, &item)
-	})
-	return item, err
 }

@@ -53,7 +53,7 @@ func TestManual(t *testing.T) {
 
 func scratchClone(t *testing.T, private *strings.Replacer) string {
 	dir := t.TempDir()
-	for _, part := range []string{"docs", "client", "config", "ipc"} {
+	for _, part := range []string{"docs", "client", "ipc"} {
 		require.NoError(t, os.CopyFS(filepath.Join(dir, part), os.DirFS(filepath.Join("..", part))))
 	}
 	examples, err := filepath.Glob(dir + "/docs/examples/*.toml")
