@@ -147,7 +147,7 @@ func (call *call) sendPut(ctx context.Context, put *wire.Put, m *Message) error 
 		}
 	}
 	put.Request = call.request
-	l.sendNumbered(put, &put.Number)
+	l.sendNumbered(put, &put.Number, nil)
 	return nil
 }
 
@@ -167,7 +167,7 @@ func (c *Conn) Get(ctx context.Context, queue string, wait time.Duration, select
 		}
 		removal := wire.Settle{Stream: s.call.request, Tag: m.tag}
 		m.holder = nil
-		l.sendNumbered(&removal, &removal.Number)
+		l.sendNumbered(&removal, &removal.Number, nil)
 		if err = s.close(ctx); err != nil {
 			err = c.settleKnowing(ctx, l, removal.Number, err, m.Persistence == Persistent)
 		}

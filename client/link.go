@@ -78,13 +78,17 @@ func (l *link) awaitRoom(ctx context.Context) error {
 	return l.writer.AwaitRoom(ctx)
 }
 
-// sendNumbered sends f with the next number in its field, so that its fate can be recalled.
-func (l *link) sendNumbered(f wire.Frame, field *uint64) {
+// sendNumbered sends f with the next number in its field, so that its fate can
+// be recalled. It adds a copy to kept, if that is not nil.
+func (l *link) sendNumbered(f wire.Frame, field *uint64, kept *bytes.Buffer) {
 	l.numbering.Lock()
 	defer l.numbering.Unlock()
 	l.number++
-	*field = l.number
-	l.writer.Send(f)
+	if *field = l.number; kept != nil {
+		l.writer.SendAndKeep(f, kept)
+	} else {
+		l.writer.Send(f)
+	}
 }
 
 // ask sends a request and waits for its one answer. Its error says why none came.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -34,7 +33,6 @@ type Pipeline struct {
 	// have yet to be sent on call's link.
 	kept                bytes.Buffer
 	behind, behindBytes int
-	codec               codec.Codec
 }
 
 type outcome struct {
@@ -92,14 +90,14 @@ func (p *Pipeline) Send(ctx context.Context, m Message) error {
 }
 
 func (p *Pipeline) sendAndKeep() {
-	encoded := p.codec.Append(p.kept.AvailableBuffer(), &p.put)
-	p.kept.Write(encoded)
-	p.unanswered = append(p.unanswered, sentPut{p.call.link, p.send(&p.put), len(encoded), false})
+	before := p.kept.Len()
+	number := p.send(&p.put, &p.kept)
+	p.unanswered = append(p.unanswered, sentPut{p.call.link, number, p.kept.Len() - before, false})
 }
 
-func (p *Pipeline) send(put *wire.Put) (number uint64) {
+func (p *Pipeline) send(put *wire.Put, kept *bytes.Buffer) (number uint64) {
 	put.Request, put.Pipeline = p.call.request, p.call.request
-	p.call.link.sendNumbered(put, &put.Number)
+	p.call.link.sendNumbered(put, &put.Number, kept)
 	return put.Number
 }
 
@@ -150,12 +148,13 @@ func (p *Pipeline) catchUp(ctx context.Context) error {
 				return err
 			}
 			sent := &p.unanswered[len(p.unanswered)-p.behind]
-			var put wire.Put
-			if err := p.codec.Decode(p.kept.Bytes()[p.kept.Len()-p.behindBytes:][:sent.size], &put); err != nil {
+			f, err := wire.Decode(p.kept.Bytes()[p.kept.Len()-p.behindBytes:][:sent.size])
+			if err != nil {
 				return err
 			}
+			put := f.(*wire.Put)
 			put.Again = sent.mayHaveGone()
-			*sent, p.behindBytes = sentPut{l, p.send(&put), sent.size, put.Again}, p.behindBytes-sent.size
+			*sent, p.behindBytes = sentPut{l, p.send(put, nil), sent.size, put.Again}, p.behindBytes-sent.size
 		}
 		return nil
 	})

@@ -49,6 +49,8 @@ type server struct {
 	engine      *engine.Engine
 	links       map[string]reportedLink // by channel
 	toWake      []*conn
+	clock       time.Time
+	clockUses   int
 	syncTimer   *time.Timer
 	syncArmed   bool
 	expiryTimer *time.Timer
@@ -74,7 +76,7 @@ func run(ctx context.Context, child *control.Child) (err error) {
 
 	started := time.Now()
 	s := &server{child: child, links: map[string]reportedLink{}}
-	env := engine.Env{Now: time.Now, Random: rand.Reader, Logger: child.Log, CheckKernel: func(next *config.Catalog) error { return s.kernel.Check(next) }}
+	env := engine.Env{Now: s.now, Random: rand.Reader, Logger: child.Log, CheckKernel: func(next *config.Catalog) error { return s.kernel.Check(next) }}
 	if s.engine, err = engine.Open(store.Dir(child.Dir.Data()), env); err != nil {
 		return err
 	}
@@ -204,7 +206,19 @@ func (s *server) maintain(ctx context.Context) error {
 }
 
 // Lock gives the caller the engine.
-func (s *server) Lock() { s.mu.Lock() }
+func (s *server) Lock() {
+	s.mu.Lock()
+	s.clockUses = 0
+}
+
+// now reads the clock once for a few messages that are handled together.
+func (s *server) now() time.Time {
+	if s.clockUses%64 == 0 {
+		s.clock = time.Now()
+	}
+	s.clockUses++
+	return s.clock
+}
 
 // Unlock finishes what the caller's work has set in motion, and lets go.
 func (s *server) Unlock() {

@@ -52,6 +52,10 @@ func (c *Codec) uvarint() uint64 {
 	if len(c.buf) == 0 {
 		return 0
 	}
+	if small := c.buf[0]; small < 0x80 {
+		c.buf = c.buf[1:]
+		return uint64(small)
+	}
 	x, n := binary.Uvarint(c.buf)
 	if n <= 0 {
 		c.fail()
@@ -87,6 +91,15 @@ func Int[T integer](c *Codec, v *T) {
 	if *v = T(x); uint64(*v) != x {
 		c.fail()
 	}
+}
+
+// More reports whether a value's remaining fields are to be coded. In encoding
+// the value says, and leaves them out only if all are zero.
+func (c *Codec) More(needed bool) bool {
+	if c.decoding {
+		return len(c.buf) > 0
+	}
+	return needed
 }
 
 // Bool codes a truth value.

@@ -81,6 +81,15 @@ func (m *Message) Fields(c *codec.Codec) {
 	c.String(&m.Origin)
 	c.String(&m.Destination)
 	codec.Int(c, &m.Hops)
+	if c.More(m.DeadReason != 0 || m.DeadText != "" || m.DeadTime != 0 || m.Expiry != 0 || m.Cargo != 0 || m.LongBody != 0 ||
+		len(m.Attachments) > 0 || m.InvitesReply || m.DeadChannel != "") {
+		m.rareFields(c)
+	} else {
+		m.DeadReason, m.DeadText, m.DeadTime, m.Expiry, m.Cargo, m.LongBody, m.Attachments, m.InvitesReply, m.DeadChannel = 0, "", 0, 0, 0, 0, nil, false, ""
+	}
+}
+
+func (m *Message) rareFields(c *codec.Codec) {
 	codec.Int(c, &m.DeadReason)
 	c.String(&m.DeadText)
 	codec.Int(c, &m.DeadTime)
@@ -90,6 +99,19 @@ func (m *Message) Fields(c *codec.Codec) {
 	codec.List(c, &m.Attachments, MaxAttachments, attachmentFields)
 	c.Bool(&m.InvitesReply)
 	c.String(&m.DeadChannel)
+}
+
+// A Lead is the first fields of a Message, which are quick to decode.
+type Lead struct{ ReplyTo []byte }
+
+// Fields implements codec.Value, for decoding.
+func (l *Lead) Fields(c *codec.Codec) {
+	var skipped int64
+	c.Bytes(&l.ReplyTo) // the body
+	codec.Int(c, &skipped)
+	codec.Int(c, &skipped)
+	c.Bytes(&l.ReplyTo) // the correlation id
+	c.Bytes(&l.ReplyTo)
 }
 
 // BodyLength returns the length of the body, wherever that is.

@@ -82,6 +82,9 @@ func (r *Reader) fill() error {
 	return err
 }
 
+// Decode returns the one whole frame in data, whose memory it shares.
+func Decode(data []byte) (Frame, error) { return new(decoder).decode(data[lengthSize:]) }
+
 // A decoder reuses one frame of each kind.
 type decoder struct {
 	codec  codec.Codec

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net"
@@ -46,6 +47,18 @@ func (w *Writer) Wake() { w.work.Signal() }
 func (w *Writer) Send(f Frame) {
 	w.Queue(f)
 	w.Wake()
+}
+
+// SendAndKeep is Send, and also adds the frame's bytes to kept.
+func (w *Writer) SendAndKeep(f Frame, kept *bytes.Buffer) {
+	w.mu.Lock()
+	defer w.Wake()
+	defer w.mu.Unlock()
+	start := len(w.queued)
+	w.queued = appendFrame(&w.codec, w.queued, f)
+	if kept.Write(w.queued[start:]); w.closed {
+		w.queued = w.queued[:start]
+	}
 }
 
 // Congested reports whether the peer has fallen behind.

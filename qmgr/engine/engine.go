@@ -87,6 +87,7 @@ type Engine struct {
 
 	codec   codec.Codec
 	encoded []byte
+	lead    wire.Lead
 	peeked  wire.Message
 	op      opScratch
 }

@@ -3,7 +3,6 @@
 package enginetest
 
 import (
-	"bytes"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -203,7 +202,7 @@ func (c *Conn) Next() wire.Frame {
 
 // Decode returns the frame in data.
 func Decode(t testing.TB, data []byte) wire.Frame {
-	f, err := wire.NewReader(bytes.NewReader(data)).Next()
+	f, err := wire.Decode(data)
 	require.NoError(t, err)
 	return f
 }
