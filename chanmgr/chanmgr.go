@@ -16,6 +16,7 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/control"
 	"github.com/bargemq/barge/ipc/handoff"
+	"github.com/bargemq/barge/ipc/secure"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -31,6 +32,9 @@ type channel struct {
 	protocol.End
 	child    *control.Child
 	status   *status
+	keyring  *secure.Keyring
+	lobby    control.Lobby
+	refusals control.Refusals
 	partners atomic.Int64
 }
 
@@ -44,7 +48,10 @@ func Run(ctx context.Context, child *control.Child) error {
 	if err != nil {
 		return err
 	}
-	c := &channel{End: protocol.End{Manager: manager, Channel: def}, child: child, status: newStatus(def, child.Log)}
+	c := &channel{
+		End: protocol.End{Manager: manager, Channel: def}, child: child, status: newStatus(def, child.Log),
+		keyring: &secure.Keyring{Files: def.Files(child.Dir)}, refusals: control.Refusals{Log: child.Log},
+	}
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	workers.Go(func() { c.status.keepReporting(ctx, child) })
@@ -80,23 +87,26 @@ func (c *channel) dial(ctx context.Context) (ran bool, err error) {
 	address := config.WithPort(c.Channel.Address)
 	greeting, cancel := context.WithTimeoutCause(ctx, dialTimeout, fmt.Errorf("no answer in %s", dialTimeout))
 	defer cancel()
-	conn, err := new(net.Dialer).DialContext(greeting, "tcp", address)
+	tcp, err := new(net.Dialer).DialContext(greeting, "tcp", address)
 	if err != nil {
 		return false, fmt.Errorf("cannot reach %s at %s: %w: check that it is running and listens there", c.Channel.Partner, address, bare(err))
 	}
-	defer func() { _ = conn.Close() }()
-	welcome, err := wire.Greet(greeting, conn, c.Hello())
-	if _, refused := errors.AsType[*wire.Error](err); refused {
-		return false, fmt.Errorf("cannot connect to %s at %s: %.1024s", c.Channel.Partner, address, err.Error())
+	defer func() { _ = tcp.Close() }()
+	p := partner{raw: &watched{Conn: tcp}}
+	var welcome wire.Welcome
+	if p.conn, p.shown, err = c.secureDialled(greeting, p.raw); err == nil {
+		welcome, err = wire.Greet(greeting, p.conn, c.Hello())
+	}
+	if refusal, refused := errors.AsType[*wire.Error](err); refused {
+		return false, wire.Errorf(refusal.Reason, "cannot connect to %s at %s: %.1024s", c.Channel.Partner, address, err.Error())
 	} else if err != nil {
 		return false, fmt.Errorf("%s at %s did not answer: %w", c.Channel.Partner, address, bare(err))
 	}
-	terms, err := c.Welcomed(welcome)
-	if err != nil {
-		wire.Refuse(conn, err)
+	if p.Terms, err = c.Welcomed(welcome); err != nil {
+		wire.Refuse(p.conn, err)
 		return false, err
 	}
-	return c.runLink(ctx, conn, terms)
+	return c.runLink(ctx, p)
 }
 
 // bare drops the addresses from a network error. They hold a port that differs
@@ -109,38 +119,54 @@ func bare(err error) error {
 }
 
 func (c *channel) accept(ctx context.Context, via net.Conn) {
-	conn, note, err := handoff.Receive(via)
+	tcp, note, err := handoff.Receive(via)
 	if err != nil {
 		return // the listener died in passing it, and the partner will dial again
 	}
-	defer func() { _ = conn.Close() }()
-	defer c.partners.Add(-1)
-	terms, welcome, err := c.admit(conn.RemoteAddr(), note.Hello, c.partners.Add(1))
-	if err != nil {
-		c.status.failed(err, false)
-		wire.Refuse(conn, err)
+	defer func() { _ = tcp.Close() }()
+	leave := c.lobby.Enter(control.Source(note.From), tcp)
+	defer leave()
+	p := partner{raw: &watched{Conn: tcp}}
+	stop := context.AfterFunc(ctx, func() { _ = tcp.SetReadDeadline(time.Now()) })
+	welcome, err := c.admit(ctx, &p, note)
+	if stop(); err != nil {
+		if !errors.Is(err, errJoined) {
+			c.refusals.Note(control.Source(note.From), "", note.From, err)
+			c.status.failed(err, false)
+		}
+		if p.conn != nil {
+			wire.Refuse(p.conn, err)
+		}
 		return
 	}
+	leave()
+	c.partners.Add(1)
+	defer c.partners.Add(-1)
 	var ran bool
-	if _, err = conn.Write(wire.Append(nil, welcome)); err == nil {
-		ran, err = c.runLink(ctx, conn, terms)
+	if _, err = p.conn.Write(wire.Append(nil, welcome)); err == nil {
+		ran, err = c.runLink(ctx, p)
 	}
 	if ctx.Err() == nil {
 		c.status.failed(bare(err), ran)
 	}
 }
 
-func (c *channel) admit(from net.Addr, hello wire.Hello, partners int64) (terms protocol.Terms, welcome *wire.Welcome, err error) {
-	switch {
-	case c.Channel.Address != "":
-		err = wire.Errorf(wire.WrongPartner, "channel %s has an address at both ends: remove it at the end that is to listen", c.Channel.Name)
-	case !c.Channel.Allow.Contains(from):
-		host, _, _ := net.SplitHostPort(fmt.Sprint(from))
-		err = wire.Errorf(wire.NotAuthorised, "channel %s at %s does not allow %s: add it to the channel's allow list there", c.Channel.Name, c.Manager, host)
-	case partners > maxPartners:
-		err = wire.Errorf(wire.TooManyConns, "channel %s at %s has %d connections, which is its limit: spread the partners over more channels", c.Channel.Name, c.Manager, maxPartners)
+// admit completes p.
+func (c *channel) admit(ctx context.Context, p *partner, note handoff.Note) (welcome *wire.Welcome, err error) {
+	def, hello := c.Channel, note.Hello
+	switch p.conn = p.raw; {
+	case def.Address != "":
+		err = wire.Errorf(wire.WrongPartner, "channel %s has an address at both ends: remove it at the end that is to listen", def.Name)
+	case (len(def.Allow) > 0 || !def.Secure()) && !def.Allow.Contains(p.raw.RemoteAddr()):
+		host, _, _ := net.SplitHostPort(note.From)
+		err = wire.Errorf(wire.NotAuthorised, "channel %s at %s does not allow %s: add it to the channel's allow list there", def.Name, c.Manager, host)
+	case c.partners.Load() >= maxPartners:
+		err = wire.Errorf(wire.TooManyConns, "channel %s at %s has %d connections, which is its limit: spread the partners over more channels", def.Name, c.Manager, maxPartners)
 	default:
-		return c.Admit(hello)
+		p.conn, hello, p.shown, err = c.secureAccepted(ctx, p.raw, hello, note.TLS)
 	}
-	return terms, nil, err
+	if err == nil {
+		p.Terms, welcome, err = c.Admit(hello)
+	}
+	return welcome, err
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bargemq/barge/chanmgr/protocol"
@@ -16,6 +17,14 @@ import (
 
 // farewellTime is how long an ending link gets to deliver its last frames.
 const farewellTime = time.Second
+
+// A partner is a connection whose other end has been admitted.
+type partner struct {
+	protocol.Terms
+	raw   *watched
+	conn  net.Conn // raw, or TLS over it
+	shown proof
+}
 
 // A link does the I/O for one protocol.Link. Each has its own connection to
 // qmgr, and when either connection fails both end.
@@ -33,7 +42,9 @@ type link struct {
 
 // runLink carries frames between a partner and qmgr until something fails, and
 // reports whether the link got as far as running.
-func (c *channel) runLink(ctx context.Context, partner net.Conn, terms protocol.Terms) (ran bool, err error) {
+func (c *channel) runLink(ctx context.Context, p partner) (ran bool, err error) {
+	partner, terms := p.conn, p.Terms
+	p.raw.silence.Store(int64(terms.Silence()))
 	qmgr, _, err := c.child.ConnectToQmgr(ctx)
 	if err != nil {
 		return false, err
@@ -51,8 +62,9 @@ func (c *channel) runLink(ctx context.Context, partner net.Conn, terms protocol.
 	writers.Go(func() { _ = l.toQmgr.Run(qmgr) })
 	writers.Go(func() { _ = l.toPartner.Run(partner) })
 	readers.Go(func() { l.pump(ctx, protocol.Qmgr, qmgr, l.toPartner) })
-	readers.Go(func() { l.pump(ctx, protocol.Partner, watched{partner, terms.Silence()}, l.toQmgr) })
-	l.beat(ctx)
+	readers.Go(func() { l.pump(ctx, protocol.Partner, partner, l.toQmgr) })
+	l.beat(ctx, func() error { return c.verify(p.shown, p.Partner) })
+	p.raw.silence.Store(0)
 
 	deadline := time.Now().Add(farewellTime)
 	_, _ = qmgr.SetWriteDeadline(deadline), partner.SetWriteDeadline(deadline)
@@ -61,7 +73,7 @@ func (c *channel) runLink(ctx context.Context, partner net.Conn, terms protocol.
 	writers.Wait()
 	_ = qmgr.Close()
 	if errors.Is(context.Cause(ctx), os.ErrDeadlineExceeded) {
-		_ = partner.Close()
+		_ = p.raw.Close()
 	} else {
 		wire.Hangup(partner)
 	}
@@ -70,7 +82,8 @@ func (c *channel) runLink(ctx context.Context, partner net.Conn, terms protocol.
 	return l.ran, context.Cause(ctx)
 }
 
-func (l *link) beat(ctx context.Context) {
+// beat also sees that the partner's certificate has not expired or been revoked.
+func (l *link) beat(ctx context.Context, verify func() error) {
 	tick := time.NewTicker(l.terms.Heartbeat)
 	defer tick.Stop()
 	for {
@@ -78,7 +91,11 @@ func (l *link) beat(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-tick.C:
-			l.step(l.machine.Tick)
+			if err := verify(); err != nil {
+				l.step(func() protocol.Effects { return l.machine.Fail(err) })
+			} else {
+				l.step(l.machine.Tick)
+			}
 		}
 	}
 }
@@ -132,13 +149,17 @@ func (l *link) step(next func() protocol.Effects) {
 // A watched connection fails when no byte comes for a time. It counts bytes, not
 // frames, so a long message on a slow link is not taken for silence.
 type watched struct {
-	conn    net.Conn
-	silence time.Duration
+	net.Conn
+	silence atomic.Int64 // a time.Duration; 0 leaves the deadline to others
 }
 
-func (w watched) Read(p []byte) (int, error) {
-	if err := w.conn.SetReadDeadline(time.Now().Add(w.silence)); err != nil {
-		return 0, err
+func (w *watched) Read(p []byte) (int, error) {
+	if silence := time.Duration(w.silence.Load()); silence > 0 {
+		if err := w.SetReadDeadline(time.Now().Add(silence)); err != nil {
+			return 0, err
+		}
 	}
-	return w.conn.Read(p)
+	return w.Conn.Read(p)
 }
+
+func (w *watched) CloseWrite() error { return w.Conn.(*net.TCPConn).CloseWrite() }

@@ -25,12 +25,13 @@ type status struct {
 	sparse, pauses zerolog.Logger // each with its own ration of lines
 	changed        chan struct{}
 
-	mu       sync.Mutex
-	idle     admin.ChannelState // when no link is running
-	links    map[*link]string   // the running ones, and why each is paused
-	failure  string             // the last, until a link runs again
-	refusing bool               // that failure came before a link was running
-	current  admin.Link
+	mu      sync.Mutex
+	idle    admin.ChannelState // when no link is running
+	links   map[*link]string   // the running ones, and why each is paused
+	failure string             // the last, until a link runs again
+	reason  wire.Reason
+	refused time.Time // if that failure came before a link was running
+	current admin.Link
 }
 
 func newStatus(def config.Channel, log zerolog.Logger) *status {
@@ -47,7 +48,7 @@ func (s *status) running(l *link, partner, paused string) {
 		if _, known := s.links[l]; !known {
 			s.sparse.Info().Str("partner", partner).Msg("channel is running")
 		}
-		if s.links[l], s.failure, s.refusing = paused, "", false; paused != "" {
+		if s.links[l], s.failure, s.reason, s.refused = paused, "", 0, (time.Time{}); paused != "" {
 			s.pauses.Warn().Str("partner", partner).Str("reason", paused).Msg("channel is paused")
 		}
 	})
@@ -64,7 +65,9 @@ func (s *status) failed(err error, ran bool) {
 			s.sparse.Warn().Err(err).Msg("channel is not connected")
 		}
 		// A broken connection has no reason code, and is no refusal.
-		s.refusing = s.idle == admin.Inactive && !ran && wire.ReasonOf(err) != wire.Failed
+		if s.reason, s.refused = wire.ReasonOf(err), (time.Time{}); s.idle == admin.Inactive && !ran && s.reason != wire.Failed {
+			s.refused = time.Now()
+		}
 		if s.failure = err.Error(); s.idle == admin.Binding {
 			s.idle = admin.Retrying
 		}
@@ -75,7 +78,7 @@ func (s *status) update(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change()
-	next := admin.Link{State: s.idle, Since: s.current.Since, LastError: s.failure, PID: os.Getpid(), Refusing: s.refusing}
+	next := admin.Link{State: s.idle, Since: s.current.Since, LastError: s.failure, PID: os.Getpid(), Reason: s.reason, Refused: s.refused}
 	for _, paused := range s.links {
 		if paused != "" {
 			next.State, next.LastError = admin.Paused, paused

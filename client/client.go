@@ -16,14 +16,13 @@ package client
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
-	"net"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/bargemq/barge/ipc/home"
+	"github.com/bargemq/barge/ipc/dial"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -33,7 +32,7 @@ import (
 // manager. A put, get or commit that was under way then happens exactly once. A
 // transaction that was open, and a temporary queue, are gone.
 type Conn struct {
-	target  string
+	target  dial.Target
 	link    atomic.Pointer[link]
 	mending chan struct{} // held to replace link
 	life    context.Context
@@ -43,11 +42,33 @@ type Conn struct {
 	handles map[*Handle]bool
 }
 
-// Dial connects to a manager. The target is its directory, or barge://HOST:PORT
-// for one of its listeners. Dial waits out the restart of one of the manager's
-// processes, but if the manager is not running it returns [ErrUnavailable].
-func Dial(ctx context.Context, target string) (*Conn, error) {
-	c := &Conn{target: target, mending: make(chan struct{}, 1), handles: map[*Handle]bool{}}
+// A DialOption says who the caller is, or whom it trusts.
+type DialOption struct{ apply func(*dial.Target) }
+
+// WithPassword gives the password of the user in the address. It is sent only over TLS or loopback.
+func WithPassword(password string) DialOption {
+	return DialOption{func(t *dial.Target) { t.Password = password }}
+}
+
+// WithTLS gives the authorities to trust, if not the system's, and the caller's certificate.
+func WithTLS(settings *tls.Config) DialOption {
+	return DialOption{func(t *dial.Target) { t.TLS = settings }}
+}
+
+// Dial connects to a manager. The target is its directory, or one of its listeners:
+//
+//	barge://[USER@]HOST[:PORT]
+//	barges://[USER@]HOST[:PORT][?pin=sha256:…]    with TLS
+//
+// Dial waits out the restart of one of the manager's processes, but if the
+// manager is not running it returns [ErrUnavailable].
+func Dial(ctx context.Context, target string, options ...DialOption) (*Conn, error) {
+	c := &Conn{target: dial.Target{Where: target}, mending: make(chan struct{}, 1), handles: map[*Handle]bool{}}
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(&c.target)
+		}
+	}
 	l, err := c.connect(ctx)
 	if err != nil {
 		return nil, err
@@ -58,36 +79,11 @@ func Dial(ctx context.Context, target string) (*Conn, error) {
 }
 
 func (c *Conn) connect(ctx context.Context) (*link, error) {
-	socket, welcome, err := connect(ctx, c.target)
+	socket, welcome, err := c.target.Connect(ctx)
 	if err != nil {
 		return nil, public(err)
 	}
 	return newLink(socket, welcome), nil
-}
-
-func connect(ctx context.Context, target string) (net.Conn, wire.Welcome, error) {
-	address, isNetwork := strings.CutPrefix(target, "barge://")
-	if !isNetwork {
-		if target == "" || strings.Contains(target, "://") {
-			return nil, wire.Welcome{}, wire.Errorf(wire.BadName, "cannot connect to %q: give a manager's directory, or barge://HOST:PORT", target)
-		}
-		return home.Dir(target).Connect(ctx, home.ClientSocket, wire.Hello{})
-	}
-	address = strings.TrimSuffix(address, "/")
-	if _, _, err := net.SplitHostPort(address); err != nil {
-		address += ":1414"
-	}
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	var welcome wire.Welcome
-	if err == nil {
-		if welcome, err = wire.Greet(ctx, socket, wire.Hello{}); err != nil {
-			_ = socket.Close()
-		}
-	}
-	if wire.ReasonOf(err) == wire.Failed {
-		err = wire.Errorf(wire.Unavailable, "cannot reach a manager at %s: %v", target, err)
-	}
-	return socket, welcome, err
 }
 
 // Manager returns the manager's name.

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"time"
@@ -12,9 +13,11 @@ import (
 // readers of definitions and their dependencies.
 
 type adminRequest struct {
-	Verb     string         `json:"verb"`
-	Name     string         `json:"name"`
-	Settings []adminSetting `json:"settings,omitempty"`
+	Verb       string         `json:"verb"`
+	Name       string         `json:"name"`
+	Settings   []adminSetting `json:"settings,omitempty"`
+	Who        string         `json:"who,omitempty"`
+	Privileges []Privilege    `json:"privileges,omitempty"`
 }
 
 type adminSetting struct {
@@ -36,18 +39,27 @@ type queueStatus struct {
 	LastGet          time.Time `json:"last_get"`
 }
 
-// command sends a command that can safely be repeated, and returns its one item.
-func command[T any](ctx context.Context, c *Conn, request adminRequest) (item T, err error) {
+// command sends a command that can safely be repeated, and returns its items.
+func command[T any](ctx context.Context, c *Conn, request adminRequest) (items []T, err error) {
 	text, err := json.Marshal(request)
 	if err != nil {
-		return item, err
+		return nil, err
 	}
 	err = c.retry(ctx, func(l *link) error {
-		answer, err := frameIn[*wire.Item](l.ask(ctx, func(request uint64) wire.Frame { return &wire.Command{Request: request, JSON: text} }))
-		if err != nil {
-			return err
+		call := l.open()
+		defer call.forget()
+		l.writer.Send(&wire.Command{Request: call.request, JSON: text})
+		for items = nil; ; {
+			a, err := call.next(ctx)
+			item, isItem := a.other.(*wire.Item)
+			if !isItem {
+				return cmp.Or(err, a.err)
+			}
+			items = append(items, *new(T))
+			if err := json.Unmarshal(item.JSON, &items[len(items)-1]); err != nil {
+				return err
+			}
 		}
-		return json.Unmarshal(answer.JSON, &item)
 	})
-	return item, err
+	return items, err
 }

@@ -34,6 +34,7 @@ var (
 	ErrUnknownManager   = &Error{Reason: 2087, Text: "unknown remote manager"}
 	ErrExists           = &Error{Reason: 2100, Text: "the queue exists already"}
 	ErrQuiescing        = &Error{Reason: 2161, Text: "the manager is stopping"}
+	ErrBadCertificate   = &Error{Reason: 2393, Text: "a certificate is missing or refused"}
 	ErrHasAttachments   = &Error{Reason: 9013, Text: "the message has attachments"}
 	ErrCorrupt          = &Error{Reason: 9014, Text: "an attachment is corrupt"}
 	ErrNoReply          = &Error{Reason: 9015, Text: "no reply"}

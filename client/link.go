@@ -110,7 +110,7 @@ func (l *link) read() {
 	case errors.Is(err, io.EOF):
 		text = "the manager closed the connection"
 	}
-	_, l.hopeless = errors.AsType[*wire.Error](err)
+	l.hopeless = wire.ReasonOf(err) == wire.ProtocolError || wire.ReasonOf(err) == wire.TooManyHandles
 	l.err = &Error{Reason: ErrConnectionBroken.Reason, Text: text}
 	l.writer.Close()
 	_ = l.socket.Close()

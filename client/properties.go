@@ -24,14 +24,18 @@ type QueueInfo struct {
 
 // Inquire returns a queue's properties. It needs the getprop privilege.
 func (c *Conn) Inquire(ctx context.Context, queue string) (QueueInfo, error) {
-	q, err := command[queueStatus](ctx, c, adminRequest{Verb: "queue.show", Name: clipAddress(queue)})
+	items, err := command[queueStatus](ctx, c, adminRequest{Verb: "queue.show", Name: clipAddress(queue)})
+	if err != nil || len(items) == 0 {
+		return QueueInfo{}, err
+	}
+	q := items[0]
 	if q.Source == "temporary" || q.Source == "dynamic" {
 		q.Type = q.Source
 	}
 	return QueueInfo{
 		Kind: q.Type, Persistent: q.Persistent, Notices: q.DeliveryMode == "notice", Depth: q.Depth, MaxDepth: q.MaxDepth,
 		MaxLength: q.MaxLength, OldestAge: time.Duration(q.OldestAgeSeconds) * time.Second, Handles: q.Handles, LastPut: q.LastPut, LastGet: q.LastGet,
-	}, err
+	}, nil
 }
 
 // A Setting is a change to a queue.

@@ -1,9 +1,11 @@
 package config
 
 import (
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 )
 
 // A Catalog is all of a manager's definitions.
@@ -12,6 +14,8 @@ type Catalog struct {
 	Queues    Objects[Queue]
 	Channels  Objects[Channel]
 	Listeners Objects[Listener]
+	Users     Objects[User]
+	Groups    Objects[Group]
 	Grants    Objects[Grant]
 }
 
@@ -20,12 +24,13 @@ type Objects[T object] map[string]T
 
 // NewCatalog returns a catalog with nothing in it.
 func NewCatalog() *Catalog {
-	return &Catalog{Queues: Objects[Queue]{}, Channels: Objects[Channel]{}, Listeners: Objects[Listener]{}, Grants: Objects[Grant]{}}
+	return &Catalog{Queues: Objects[Queue]{}, Channels: Objects[Channel]{}, Listeners: Objects[Listener]{},
+		Users: Objects[User]{}, Groups: Objects[Group]{}, Grants: Objects[Grant]{}}
 }
 
 // Clone returns a copy in which definitions can be added, replaced or removed.
 func (c *Catalog) Clone() *Catalog {
-	return &Catalog{c.Manager, maps.Clone(c.Queues), maps.Clone(c.Channels), maps.Clone(c.Listeners), maps.Clone(c.Grants)}
+	return &Catalog{c.Manager, maps.Clone(c.Queues), maps.Clone(c.Channels), maps.Clone(c.Listeners), maps.Clone(c.Users), maps.Clone(c.Groups), maps.Clone(c.Grants)}
 }
 
 func (c *Catalog) isHere(a Address) bool { return a.Manager == "" || a.Manager == c.Manager.Name }
@@ -40,7 +45,7 @@ func (c *Catalog) unalias(a Address) Address {
 
 // Len returns the number of objects.
 func (c *Catalog) Len() int {
-	return len(c.Queues) + len(c.Channels) + len(c.Listeners) + len(c.Grants)
+	return len(c.Queues) + len(c.Channels) + len(c.Listeners) + len(c.Users) + len(c.Groups) + len(c.Grants)
 }
 
 // Sorted returns the definitions in order of name.
@@ -65,7 +70,14 @@ func (c *Catalog) Declare(file *Catalog) {
 	c.Queues.declare(file.Queues)
 	c.Channels.declare(file.Channels)
 	c.Listeners.declare(file.Listeners)
+	c.Groups.declare(file.Groups)
 	c.Grants.declare(file.Grants)
+	before := maps.Clone(c.Users)
+	c.Users.declare(file.Users)
+	for name, u := range file.Users {
+		u.keepSecrets(before[name])
+		c.Users[name] = u
+	}
 }
 
 func (o Objects[T]) declare(file Objects[T]) {
@@ -79,8 +91,22 @@ func (c *Catalog) DropKept() {
 	c.Channels.dropFrom(Kept)
 }
 
-// DropTemporary removes the queues that do not outlive qmgr.
-func (c *Catalog) DropTemporary() { c.Queues.dropFrom(Temporary) }
+// DropTemporary removes the queues that do not outlive qmgr, and their grants.
+func (c *Catalog) DropTemporary() {
+	c.Queues.dropFrom(Temporary)
+	c.Grants.dropFrom(Temporary)
+}
+
+// StrandedGrants returns the keys of the grants that were made on dynamic queues that have gone.
+func (c *Catalog) StrandedGrants() (keys []string) {
+	for key, g := range c.Grants {
+		if (g.Source == Dynamic || g.Source == Temporary) && c.Queues[string(g.Queue)].Source != g.Source {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
+}
 
 // Imply gives c exactly the queues that its other definitions take for granted:
 // the default dead-letter queue, and each sender's transmission queue.
@@ -109,6 +135,8 @@ type Change struct {
 	Queues    Delta[Queue]    `json:"queues,omitzero"`
 	Channels  Delta[Channel]  `json:"channels,omitzero"`
 	Listeners Delta[Listener] `json:"listeners,omitzero"`
+	Users     Delta[User]     `json:"users,omitzero"`
+	Groups    Delta[Group]    `json:"groups,omitzero"`
 	Grants    Delta[Grant]    `json:"grants,omitzero"`
 }
 
@@ -124,6 +152,8 @@ func (c *Catalog) Diff(next *Catalog) Change {
 		Queues:    c.Queues.diff(next.Queues),
 		Channels:  c.Channels.diff(next.Channels),
 		Listeners: c.Listeners.diff(next.Listeners),
+		Users:     c.Users.diff(next.Users),
+		Groups:    c.Groups.diff(next.Groups),
 		Grants:    c.Grants.diff(next.Grants),
 	}
 	if c.Manager != next.Manager {
@@ -156,6 +186,8 @@ func (c *Catalog) Apply(change Change) {
 	c.Queues.apply(change.Queues)
 	c.Channels.apply(change.Channels)
 	c.Listeners.apply(change.Listeners)
+	c.Users.apply(change.Users)
+	c.Groups.apply(change.Groups)
 	c.Grants.apply(change.Grants)
 }
 
@@ -175,15 +207,41 @@ func (change Change) Summary() []string {
 		lines = append(lines, "set manager "+change.Manager.Name)
 	}
 	return slices.Concat(lines, change.Queues.summary(queueKind), change.Channels.summary(channelKind),
-		change.Listeners.summary(listenerKind), change.Grants.summary(grantKind))
+		change.Listeners.summary(listenerKind), change.Users.summary(userKind), change.Groups.summary(groupKind), change.Grants.summary(grantKind))
 }
 
 func (d Delta[T]) summary(kind string) (lines []string) {
 	for _, def := range d.Set {
-		lines = append(lines, "set "+kind+" "+def.key())
+		line := "set " + kind + " " + def.key()
+		if g, isGrant := object(def).(Grant); isGrant {
+			line += ": " + JoinPrivileges(g.Privileges)
+		} else if g, isGroup := object(def).(Group); isGroup {
+			line += fmt.Sprintf(": %.1024s", strings.Join(g.Members, ", "))
+		}
+		lines = append(lines, line)
 	}
 	for _, name := range d.Removed {
 		lines = append(lines, "removed "+kind+" "+name)
 	}
 	return lines
+}
+
+// Declared names the objects that change sets and that barge.toml declares.
+func (change Change) Declared() []string {
+	return slices.Concat(change.Queues.declared(queueKind), change.Channels.declared(channelKind), change.Listeners.declared(listenerKind),
+		change.Users.declared(userKind), change.Groups.declared(groupKind), change.Grants.declared(grantKind))
+}
+
+func (d Delta[T]) declared(kind string) (names []string) {
+	for _, def := range d.Set {
+		if def.source() == FromFile {
+			names = append(names, kind+" "+def.key())
+		}
+	}
+	return names
+}
+
+// TouchesRights reports whether a Rights made before change is out of date after it.
+func (change Change) TouchesRights() bool {
+	return !reflect.ValueOf(Change{Users: change.Users, Groups: change.Groups, Grants: change.Grants}).IsZero()
 }

@@ -44,7 +44,7 @@ privileges = ["deliver"]
 func check(t *testing.T, text string) (*Catalog, error) {
 	t.Chdir(t.TempDir())
 	require.NoError(t, os.WriteFile("f", []byte(text), 0o600))
-	file, err := ReadFile("f")
+	file, err := ReadFile("f", "")
 	if err != nil {
 		return nil, err
 	}
@@ -97,51 +97,51 @@ func TestMistakes(t *testing.T) {
 	const queue, sender = "[[queue]]\nname = 'Q'\n", "[[channel]]\nname = 'C'\ntype = 'sender'\npartner = 'P'\n"
 	const kernel = queue + "type = 'kernel'\n"
 	for text, want := range map[string]string{
-		"namw = 'X'":               `f:1: unknown key "namw": did you mean "name"?`,
-		"\n[[queues]]\nname = 'Q'": `f:2: unknown section "queues": did you mean "queue"?`,
-		"\n[queue]\nname = 'Q'":    "f:2: each queue must start with [[queue]]",
-		"name = 'X'\nname = 'Y'":   "f:2: this is not valid TOML",
-		"name = ''":                "f:1: name: is empty",
-		"name = X":                 "f:1: this is not valid TOML",
-		"max_disk = '1,5GB'":       `f:1: max_disk: "1,5GB" is not a size`,
-		"max_disk = 1000":          "f:1: max_disk: must be at least 64MiB",
-		queue + "colour = 1\n[[queue]]\ncolour = 2": `f:3: unknown key "colour": use one of name, type,`,
-		queue + queue:                                         `f:4: queue "Q" is defined at line 1 already`,
+		"namw = 'X'":               `f:1:1: unknown key "namw": did you mean "name"?`,
+		"\n[[queues]]\nname = 'Q'": `f:2:1: unknown section "queues": did you mean "queue"?`,
+		"\n[queue]\nname = 'Q'":    "f:2:1: each queue must start with [[queue]]",
+		"name = 'X'\nname = 'Y'":   "f:2:12: this is not valid TOML",
+		"name = ''":                "f:1:1: name: is empty",
+		"name = X":                 "f:1:8: this is not valid TOML",
+		"max_disk = '1,5GB'":       `f:1:1: max_disk: "1,5GB" is not a size`,
+		"max_disk = 1000":          "f:1:1: max_disk: must be at least 64MiB",
+		queue + "colour = 1\n[[queue]]\ncolour = 2": `f:3:1: unknown key "colour": use one of name, type,`,
+		queue + queue:                                         `f:4:1: queue "Q" is defined at line 1 already`,
 		queue + "max_depth = 1\nMAX_DEPTH = 2":                "max_depth is set twice",
-		queue + "max_depth = 1.5":                             "f:3: max_depth: use text, a whole number",
-		queue + "max_depth = [1, 2]":                          "f:3: max_depth: takes one value",
-		queue + "max_length = '101MiB'":                       `f:3: queue "Q": max_length: must be at most 100MiB`,
-		queue + "warn_age = 10":                               `f:3: warn_age: "10" is not a length of time`,
-		queue + "remote_queue = 'R'":                          `f:3: queue "Q": remote_queue: is only for a queue with type = "remote"`,
-		queue + "type = 'remote'":                             `f:1: queue "Q": remote_queue: a name is missing`,
+		queue + "max_depth = 1.5":                             "f:3:1: max_depth: use text, a whole number",
+		queue + "max_depth = [1, 2]":                          "f:3:1: max_depth: takes one value",
+		queue + "max_length = '101MiB'":                       `f:3:1: queue "Q": max_length: must be at most 100MiB`,
+		queue + "warn_age = 10":                               `f:3:1: warn_age: "10" is not a length of time`,
+		queue + "remote_queue = 'R'":                          `f:3:1: queue "Q": remote_queue: is only for a queue with type = "remote"`,
+		queue + "type = 'remote'":                             `f:1:1: queue "Q": remote_queue: a name is missing`,
 		"[[queue]]\nname = '" + tooLong + "'":                 "has 49 characters: use at most 48",
-		queue + "key = 1":                                     `f:3: queue "Q": key: is only for a queue with type = "kernel"`,
-		kernel + "mode = 0o660":                               `f:4: mode: write it in quotes`,
-		kernel + "mode = '0999'":                              `f:4: mode: "0999" is not a mode in octal`,
-		kernel + "key = 0x1_0000_0000":                        `f:4: key: "4294967296" is not a 32-bit key`,
+		queue + "key = 1":                                     `f:3:1: queue "Q": key: is only for a queue with type = "kernel"`,
+		kernel + "mode = 0o660":                               `f:4:1: mode: write it in quotes`,
+		kernel + "mode = '0999'":                              `f:4:1: mode: "0999" is not a mode in octal`,
+		kernel + "key = 0x1_0000_0000":                        `f:4:1: key: "4294967296" is not a 32-bit key`,
 		kernel + "ftok_path = '/x'":                           "ftok_id: is missing",
-		kernel + "forward = 'Q'":                              `f:4: queue "Q": forward: names this queue itself`,
-		queue + "type = 'alias'\ntarget = 'Q'":                `f:4: queue "Q": target: is itself an alias`,
-		queue + "type = 'alias'\ntarget = 'R'\nmax_depth = 1": `f:5: queue "Q": max_depth: is only for a queue with type = "local" or "kernel"`,
-		queue + "backout_queue = 'R'":                         `f:3: queue "Q": backout_queue: queue R is not defined`,
+		kernel + "forward = 'Q'":                              `f:4:1: queue "Q": forward: names this queue itself`,
+		queue + "type = 'alias'\ntarget = 'Q'":                `f:4:1: queue "Q": target: is itself an alias`,
+		queue + "type = 'alias'\ntarget = 'R'\nmax_depth = 1": `f:5:1: queue "Q": max_depth: is only for a queue with type = "local" or "kernel"`,
+		queue + "backout_queue = 'R'":                         `f:3:1: queue "Q": backout_queue: queue R is not defined`,
 		queue + "backout_threshold = 1\nbackout_queue = 'Q'":  "backout_queue: must name another queue",
 		kernel + "forward = 'A'\n[[queue]]\nname='A'\ntype='alias'\ntarget='Q'":                                       "forward: names this queue itself",
 		queue + "backout_threshold=1\nbackout_queue='R'\n[[queue]]\nname='R'\nbackout_threshold=1\nbackout_queue='Q'": "does not send its own backouts here",
-		kernel + "key = 0": "f:4: key: 0 is IPC_PRIVATE",
+		kernel + "key = 0": "f:4:1: key: 0 is IPC_PRIVATE",
 		kernel + "forward = 'R'\n[[queue]]\nname='R'\ntype='kernel'\nforward='S@M'": "queue R would forward these messages again",
-		kernel + "forward = 'R'":                                          `f:4: queue "Q": forward: queue R is not defined`,
+		kernel + "forward = 'R'":                                          `f:4:1: queue "Q": forward: queue R is not defined`,
 		kernel + "forward_types = [1]":                                    "forward: is missing",
-		kernel + "forward = 'R@M'\nforward_types = [0]":                   `f:5: queue "Q": forward_types: must each be 1 or more`,
-		kernel + "key = 7\n[[queue]]\nname='R'\ntype='kernel'\nkey='0x7'": `f:8: queue "R": key: queue Q is the same System V queue`,
-		sender:                            `f:1: channel "C": address: is missing`,
-		sender + "address = 'host(1414)'": `f:5: channel "C": address: "host(1414)" is not of the form HOST:PORT`,
-		sender + "allow = ['10.1']":       `f:5: channel "C": allow: "10.1" is not an IP address`,
-		sender + "address = 'h'\n[[queue]]\nname='P'": `f:4: channel "C": partner: queue P must be a local queue with usage = "transmission"`,
-		"[[listener]]\nname = 'L'\naddress = ':1414'": `f:3: listener "L": address: ":1414" is not of the form HOST:PORT`,
-		"[[listener]]\nname = 'L'\naddress = 1414":    `f:3: listener "L": address: "1414" is not of the form HOST:PORT`,
-		"[[grant]]\nwho = 'a'\nqueue = 'A*B'":         `f:3: grant "a on A*B": queue: "A*B" is not an address`,
+		kernel + "forward = 'R@M'\nforward_types = [0]":                   `f:5:1: queue "Q": forward_types: must each be 1 or more`,
+		kernel + "key = 7\n[[queue]]\nname='R'\ntype='kernel'\nkey='0x7'": `f:8:1: queue "R": key: queue Q is the same System V queue`,
+		sender:                            `f:1:1: channel "C": address: is missing`,
+		sender + "address = 'host(1414)'": `f:5:1: channel "C": address: "host(1414)" is not of the form HOST:PORT`,
+		sender + "allow = ['10.1']":       `f:5:1: channel "C": allow: "10.1" is not an IP address`,
+		sender + "address = 'h'\n[[queue]]\nname='P'": `f:4:1: channel "C": partner: queue P must be a local queue with usage = "transmission"`,
+		"[[listener]]\nname = 'L'\naddress = ':1414'": `f:3:1: listener "L": address: ":1414" is not of the form HOST:PORT`,
+		"[[listener]]\nname = 'L'\naddress = 1414":    `f:3:1: listener "L": address: "1414" is not of the form HOST:PORT`,
+		"[[grant]]\nwho = 'a'\nqueue = 'A*B'":         `f:3:1: grant "a on A*B": queue: "A*B" is not an address`,
 
-		"[[listener]]\nname = 'A'\n[[listener]]\nname = 'B'":                              `f:3: listener "B": address: listener A has 127.0.0.1:1414 already`,
+		"[[listener]]\nname = 'A'\n[[listener]]\nname = 'B'":                              `f:3:1: listener "B": address: listener A has 127.0.0.1:1414 already`,
 		sender + "address = 'h'\n" + strings.Replace(sender, "C", "D", 1) + "address='h'": "channel C serves transmission queue P already",
 	} {
 		_, err := check(t, text)
@@ -203,10 +203,15 @@ func TestManualListsEveryKey(t *testing.T) {
 	require.NoError(t, err)
 	for heading, keys := range map[string][]Key{
 		"The manager": Keys[Manager](), "`[[queue]]`": Keys[Queue](), "`[[channel]]`": Keys[Channel](),
-		"`[[listener]]`": Keys[Listener](), "`[[grant]]`": Keys[Grant](),
+		"`[[listener]]`": Keys[Listener](), "`[[grant]]`": Keys[Grant](), "`[[user]]`": Keys[User](), "`[[group]]`": Keys[Group](),
 	} {
 		_, section, _ := strings.Cut(string(manual), "\n## "+heading)
 		section, _, _ = strings.Cut(section, "\n## ")
+		if strings.Contains(heading, "channel") || strings.Contains(heading, "listener") {
+			_, shared, _ := strings.Cut(string(manual), "\n## Certificates")
+			shared, _, _ = strings.Cut(shared, "\n## ")
+			section += shared
+		}
 		for _, key := range keys {
 			require.Contains(t, section, "| `"+key.Name+"` |", heading)
 		}
@@ -217,7 +222,7 @@ func FuzzTOML(f *testing.F) {
 	f.Add(sample)
 	f.Add("queue = [{name = 'A'}, {name = 'B', type.x = 1}]\n[[grant.x]]")
 	f.Fuzz(func(t *testing.T, text string) {
-		file, err := parseTOML("f", text)
+		file, err := Parse([]Text{{"f", TOML, text}})
 		if err == nil {
 			_, err = file.Check()
 		}

@@ -1,5 +1,5 @@
 // Package config holds the definitions of a manager's objects, their one
-// validator, and the reader of barge.toml.
+// validator, and the readers and writers of TOML and registry files.
 //
 // A field's json tag is also its key in the file and, with hyphens, its flag.
 // A field without a help tag cannot be set by users, and one with a for tag
@@ -9,6 +9,7 @@ package config
 import (
 	"time"
 
+	"github.com/bargemq/barge/ipc/secure"
 	"github.com/bargemq/barge/ipc/sysv"
 )
 
@@ -199,6 +200,14 @@ type Channel struct {
 	TransmissionQueue string `json:"transmission_queue,omitempty" help:"the queue that a sender serves, if not the one named after its partner"`
 	User              string `json:"user,omitempty" help:"the user that a receiver puts messages as"`
 
+	Certificates
+	Peers   secure.Peers `json:"peers,omitempty" help:"a pin, or a subject such as CN=hq,O=Shop, that the partner's certificate must have"`
+	Revoked secure.Peers `json:"revoked,omitempty" help:"a pin that is refused"`
+
+	// These leave qmgr only for the channel's own process.
+	Invitation *Invitation `json:"invitation,omitempty"`
+	JoinSecret string      `json:"join_secret,omitempty"`
+
 	Source Source `json:"source"`
 }
 
@@ -239,10 +248,12 @@ type Listener struct {
 	Name      string     `json:"name" help:"the listener's name"`
 	Address   string     `json:"address" help:"HOST:PORT to listen on"`
 	Protocols []Protocol `json:"protocols" help:"what it speaks"`
-	User      string     `json:"user,omitempty" help:"who its clients are"`
+	User      string     `json:"user,omitempty" help:"who its clients are, unless they prove to be someone"`
 	Allow     Networks   `json:"allow,omitempty" help:"the addresses or networks that may connect"`
 
 	ClassicLayout Layout `json:"classic_layout,omitempty" help:"the struct that classic callers write"`
+
+	Certificates
 
 	Source Source `json:"source"`
 }
@@ -250,27 +261,6 @@ type Listener struct {
 // NewListener returns a listener with the default settings.
 func NewListener(name string, source Source) Listener {
 	return Listener{Name: name, Address: "127.0.0.1:" + DefaultPort, Protocols: []Protocol{Native}, Source: source}
-}
-
-// A Privilege is a right on a queue.
-type Privilege string
-
-// The privileges.
-const (
-	Deliver Privilege = "deliver"
-	Fetch   Privilege = "fetch"
-	Browse  Privilege = "browse"
-	GetProp Privilege = "getprop"
-	SetProp Privilege = "setprop"
-)
-
-// Grant gives privileges on addresses to a user, a group or Anonymous.
-type Grant struct {
-	Who        string      `json:"who" help:"a user, a group, or ANONYMOUS for everyone"`
-	Queue      Pattern     `json:"queue" help:"an address, which may end in *"`
-	Privileges []Privilege `json:"privileges" help:"what they may do there"`
-
-	Source Source `json:"source"`
 }
 
 // An object is a definition that the catalog holds under a key.
@@ -282,9 +272,13 @@ type object interface {
 func (q Queue) key() string    { return q.Name }
 func (c Channel) key() string  { return c.Name }
 func (l Listener) key() string { return l.Name }
-func (g Grant) key() string    { return g.Who + " on " + string(g.Queue) }
 
 func (q Queue) source() Source    { return q.Source }
 func (c Channel) source() Source  { return c.Source }
 func (l Listener) source() Source { return l.Source }
-func (g Grant) source() Source    { return g.Source }
+
+// Named is a definition of which a manager may have many.
+type Named interface {
+	Definition
+	object
+}

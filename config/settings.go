@@ -12,32 +12,36 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/bargemq/barge/ipc/secure"
 	"github.com/bargemq/barge/ipc/sysv"
 )
 
 // A Definition is something with keys that users set.
 type Definition interface {
-	Manager | Queue | Channel | Listener | Grant
+	Manager | Queue | Channel | Listener | User | Group | Grant
 }
 
 // A Key describes one of a definition's settings.
 type Key struct {
 	Name, Help   string
 	IsBool, List bool
-	field        int
+	IsPath       bool
+	Commas       bool // may be part of a value
+	field        []int
 	queueTypes   []string // that have it; empty for all
 }
 
 // Keys lists the settings of a T.
 func Keys[T Definition]() []Key {
 	var keys []Key
-	for field := range reflect.TypeFor[T]().Fields() {
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
 		if help := field.Tag.Get("help"); help != "" {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 			kind := field.Type.Kind()
 			queueTypes := strings.FieldsFunc(field.Tag.Get("for"), func(r rune) bool { return r == ',' })
 			isBool := kind == reflect.Bool || field.Type == reflect.TypeFor[*bool]()
-			keys = append(keys, Key{name, help, isBool, kind == reflect.Slice, field.Index[0], queueTypes})
+			isPath, isPeers := field.Type == reflect.TypeFor[Path](), field.Type == reflect.TypeFor[secure.Peers]()
+			keys = append(keys, Key{name, help, isBool, kind == reflect.Slice, isPath, isPeers, field.Index, queueTypes})
 		}
 	}
 	return keys
@@ -83,7 +87,7 @@ func setOne[T Definition](def *T, s Setting) error {
 		}
 		return unknownWord("key", s.Key, names)
 	}
-	if err := setField(reflect.ValueOf(def).Elem().Field(keys[at].field), s.Values); err != nil {
+	if err := setField(reflect.ValueOf(def).Elem().FieldByIndex(keys[at].field), s.Values); err != nil {
 		return fmt.Errorf("%s: %w", wanted, err)
 	}
 	return nil
@@ -100,6 +104,9 @@ func setField(field reflect.Value, values []string) error {
 	}
 	field.SetZero()
 	for _, text := range values {
+		if text == "" && len(values) == 1 {
+			break // which is how a flag empties a list
+		}
 		item := reflect.New(field.Type().Elem()).Elem()
 		if err := setValue(item, text); err != nil {
 			return err
@@ -144,6 +151,10 @@ func setValue(field reflect.Value, text string) (err error) {
 		}
 	case *QueueType, *DeliveryMode, *Usage, *ChannelType, *Protocol, *Layout, *Privilege:
 		field.SetString(strings.ToLower(text))
+	case *secure.Peer:
+		if *v = secure.Peer(text); v.IsPin() {
+			*v = secure.Peer(strings.ToLower(text))
+		}
 	default:
 		field.SetString(text)
 	}
@@ -160,7 +171,7 @@ func unknownWord(what, word string, known []string) error {
 // Nearest returns the candidate that word is most likely a slip for, or "".
 func Nearest(word string, candidates iter.Seq[string]) string {
 	word = strings.ToLower(word[:min(len(word), maxText)])
-	best, bound := "", len(word)/3+1
+	best, bound := "", min(len(word)/3+1, len(word)-1) // a slip leaves something of the word
 	for candidate := range candidates {
 		distance := levenshtein.ComputeDistance(word, strings.ToLower(candidate))
 		if distance < bound || distance == bound && (best == "" || candidate < best) {

@@ -15,13 +15,18 @@ import (
 
 const maxFileSize = 16 << 20
 
-// readText reads a file however an editor saved it, as UTF-8 with LF line ends.
-func readText(path string) (string, error) {
+// ReadText reads a file however an editor saved it, as UTF-8 with LF line ends.
+func ReadText(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer func() { _ = f.Close() }()
+	return DecodeText(f, path)
+}
+
+// DecodeText is ReadText for what is open already.
+func DecodeText(f io.Reader, path string) (string, error) {
 	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
 	if err != nil {
 		return "", err

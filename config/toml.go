@@ -13,120 +13,85 @@ import (
 	"github.com/BurntSushi/toml"
 )
 
-// A File is the definitions in a barge.toml.
-type File struct {
-	// Catalog has no implied queues, and an empty manager name if the file gives none.
-	Catalog *Catalog
-
-	path  string
-	lines lineIndex
-	where map[[2]string]table // by kind and name
-}
-
-// ReadFile reads path and checks each definition in it. Whether they agree with
-// one another depends on the manager's other objects: see Check. Mistakes in
-// the file come back as Problems.
-func ReadFile(path string) (*File, error) {
-	text, err := readText(path)
-	if err != nil {
-		return nil, err
-	}
-	return parseTOML(path, text)
-}
-
-// Check validates the file as if the manager had no other objects, and returns
-// the catalog that it would then have.
-func (f *File) Check() (*Catalog, error) {
-	c := f.alone()
-	return c, f.Locate(c.Validate())
-}
-
-func (f *File) alone() *Catalog {
-	c := NewCatalog()
-	c.Manager.Name = DefaultManagerName
-	c.Declare(f.Catalog)
-	c.Imply()
-	return c
-}
-
-// Locate adds lines of the file to the Problems in err.
-func (f *File) Locate(err error) error {
-	problems, ok := errors.AsType[Problems](err)
-	if !ok {
-		return err
-	}
-	for i, p := range problems {
-		if t, ok := f.where[[2]string{p.kind, p.name}]; ok && p.key != "" {
-			problems[i].Path, problems[i].Line = f.path, f.lines.find(t, p.key)
-		}
-	}
-	slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
-	return problems
-}
-
 const noBreakSpace = "\u00a0"
 
 type tomlReader struct {
 	*File
+	lines    lineIndex
 	meta     toml.MetaData
+	defined  map[[2]string]table // in this text, by kind and name
 	problems Problems
 }
 
 type tomlTable map[string]toml.Primitive
 
-func parseTOML(path, text string) (*File, error) {
-	r := tomlReader{File: &File{Catalog: NewCatalog(), path: path, lines: indexLines(text), where: map[[2]string]table{{}: {}}}}
+func (f *File) readTOML(text Text) Problems {
+	r := &tomlReader{File: f, lines: indexLines(text), defined: map[[2]string]table{}}
 	var top tomlTable
 	var err error
-	if r.meta, err = toml.Decode(text, &top); err != nil {
-		if strings.Contains(text, noBreakSpace) { // as in text pasted from a web page
-			return parseTOML(path, strings.ReplaceAll(text, noBreakSpace, " "))
+	if r.meta, err = toml.Decode(text.Content, &top); err != nil {
+		if strings.Contains(text.Content, noBreakSpace) { // as in text pasted from a web page
+			text.Content = strings.ReplaceAll(text.Content, noBreakSpace, " ")
+			return f.readTOML(text)
 		}
 		syntax, _ := errors.AsType[toml.ParseError](err)
-		return nil, Problems{{Path: path, Line: syntax.Position.Line, Text: "this is not valid TOML: " + cmp.Or(syntax.Message, err.Error())}}
+		return Problems{spot{text.Path, syntax.Position.Line, syntax.Position.Col}.problem("this is not valid TOML: %s", cmp.Or(syntax.Message, err.Error()))}
 	}
-	c := r.Catalog
-	c.Manager = NewManager("")
+	c := f.tomlOnly
 	for _, key := range slices.Sorted(maps.Keys(top)) {
 		switch strings.ToLower(key) {
 		case queueKind:
-			readTables(&r, key, top[key], NewQueue("", FromFile), c.Queues)
+			readTables(r, key, top[key], NewQueue("", FromFile), c.Queues)
 		case channelKind:
-			readTables(&r, key, top[key], NewChannel("", FromFile), c.Channels)
+			readTables(r, key, top[key], NewChannel("", FromFile), c.Channels)
 		case listenerKind:
-			readTables(&r, key, top[key], NewListener("", FromFile), c.Listeners)
+			readTables(r, key, top[key], NewListener("", FromFile), c.Listeners)
+		case userKind:
+			readTables(r, key, top[key], User{Source: FromFile}, c.Users)
+		case groupKind:
+			readTables(r, key, top[key], Group{Source: FromFile}, c.Groups)
 		case grantKind:
-			readTables(&r, key, top[key], Grant{Source: FromFile}, c.Grants)
+			readTables(r, key, top[key], Grant{Source: FromFile}, c.Grants)
+		case "include":
+			r.readIncludes(key, top[key])
 		default:
 			r.readManagerKey(key, top[key])
 		}
 	}
-	v := validator{catalog: r.alone(), problems: r.problems}
-	if v.each(); len(v.problems) > 0 {
-		return nil, r.Locate(v.problems)
-	}
-	return r.File, nil
+	return r.problems
 }
 
 func (r *tomlReader) report(t table, key string, err error) {
-	r.problems = append(r.problems, Problem{Path: r.path, Line: r.lines.find(t, key), Text: err.Error()})
+	r.problems = append(r.problems, r.lines.find(t, key).problem("%v", err))
+}
+
+func (r *tomlReader) readIncludes(key string, value toml.Primitive) {
+	var paths typedValue
+	switch {
+	case len(r.Texts) > 1:
+		r.report(table{}, key, errors.New("include: an included file can include no others: list them in the first"))
+	case r.meta.PrimitiveDecode(value, &paths) != nil || paths.number:
+		r.report(table{}, key, errors.New(`include: use a list of files, such as ["queues.registry"]`))
+	default:
+		for _, path := range paths.texts {
+			r.includes = append(r.includes, located[string]{r.lines.find(table{}, key), path})
+		}
+	}
 }
 
 func (r *tomlReader) readManagerKey(key string, value toml.Primitive) {
 	if kind := r.meta.Type(key); kind == "Hash" || kind == "ArrayHash" {
-		r.report(table{}, key, unknownWord("section", key, []string{listenerKind, queueKind, channelKind, grantKind}))
-	} else {
-		readKeys(r, table{}, &r.Catalog.Manager, tomlTable{key: value})
+		r.report(table{}, key, unknownWord("section", key, []string{listenerKind, queueKind, channelKind, userKind, groupKind, grantKind}))
+		return
 	}
-	if canonicalKey(key) == "name" && r.Catalog.Manager.Name == "" {
+	r.managerSettings = append(r.managerSettings, readKeys(r, table{}, &r.tomlOnly.Manager, tomlTable{key: value})...)
+	r.where[[2]string{}] = r.lines.locator(table{})
+	if canonicalKey(key) == "name" && r.tomlOnly.Manager.Name == "" {
 		r.report(table{}, key, errors.New("name: is empty: name the manager, or leave the key out"))
 	}
 }
 
-func readTables[T interface {
-	Definition
-	object
-}](r *tomlReader, key string, value toml.Primitive, defaults T, into Objects[T]) {
+func readTables[T Named](r *tomlReader, key string, value toml.Primitive, defaults T, into Objects[T]) {
 	kind := strings.ToLower(key)
 	var tables []tomlTable
 	if r.meta.PrimitiveDecode(value, &tables) != nil {
@@ -136,18 +101,20 @@ func readTables[T interface {
 	for i, keys := range tables {
 		def, t := defaults, table{key, i}
 		readKeys(r, t, &def, keys)
-		if grant, ok := any(&def).(*Grant); ok { // grants add up
-			grant.Privileges = append(r.Catalog.Grants[grant.key()].Privileges, grant.Privileges...)
-		} else if first, taken := r.where[[2]string{kind, def.key()}]; taken {
-			r.report(t, "name", fmt.Errorf("%s %.100q is defined at line %d already: keep one", kind, def.key(), r.lines.find(first, "")))
+		id := [2]string{kind, def.key()}
+		if grant, isGrant := object(def).(Grant); isGrant {
+			r.tomlOnly.Grant(grant) // they add up
+		} else if first, taken := r.defined[id]; taken {
+			r.report(t, "name", fmt.Errorf("%s %.100q is defined at line %d already: keep one", kind, def.key(), r.lines.find(first, "").line))
 			continue
+		} else {
+			into[def.key()] = def
 		}
-		into[def.key()], r.where[[2]string{kind, def.key()}] = def, t
+		r.defined[id], r.where[id] = t, r.lines.locator(t)
 	}
 }
 
-func readKeys[T Definition](r *tomlReader, t table, def *T, keys tomlTable) {
-	var settings []Setting
+func readKeys[T Definition](r *tomlReader, t table, def *T, keys tomlTable) (settings []Setting) {
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		var value typedValue
 		switch {
@@ -155,6 +122,8 @@ func readKeys[T Definition](r *tomlReader, t table, def *T, keys tomlTable) {
 			r.report(t, key, fmt.Errorf("%.64s is set twice: keep one", canonicalKey(key)))
 		case r.meta.PrimitiveDecode(keys[key], &value) != nil:
 			r.report(t, key, fmt.Errorf("%.64s: use text, a whole number, true or false, or a list of those", key))
+		case canonicalKey(key) == "password":
+			r.report(t, key, errors.New("password: would be there for all who read this file: use password_file, or `barge user password`"))
 		case canonicalKey(key) == "mode" && value.number: // 660 and 0o660 can no longer be told apart
 			r.report(t, key, errors.New(`mode: write it in quotes, such as "0660"`))
 		default:
@@ -166,6 +135,7 @@ func readKeys[T Definition](r *tomlReader, t table, def *T, keys tomlTable) {
 			r.report(t, settings[i].Key, err)
 		}
 	}
+	return settings
 }
 
 // A typedValue is a TOML value turned back into what the user typed.
@@ -202,7 +172,10 @@ type table struct {
 
 // A lineIndex says where keys stand. The TOML library remembers only the last
 // line of a key that every [[queue]] repeats.
-type lineIndex map[keyIn]int
+type lineIndex struct {
+	path  string
+	spots map[keyIn]spot
+}
 
 type keyIn struct {
 	table
@@ -214,27 +187,31 @@ var (
 	keyLine    = regexp.MustCompile(`^\s*["']?([\w-]+)["']?\s*[=.]`)
 )
 
-func indexLines(text string) lineIndex {
-	index, counts, current := lineIndex{}, map[string]int{}, table{}
-	note := func(t table, key string, line int) {
-		if at := (keyIn{t, canonicalKey(key)}); index[at] == 0 {
-			index[at] = line
+func indexLines(text Text) lineIndex {
+	index, counts, current := lineIndex{text.Path, map[keyIn]spot{}}, map[string]int{}, table{}
+	for i, line := range strings.Split(text.Content, "\n") {
+		note := func(t table, key string) {
+			if at := (keyIn{t, canonicalKey(key)}); index.spots[at].line == 0 {
+				index.spots[at] = spot{text.Path, i + 1, 1 + len(line) - len(strings.TrimLeft(line, " \t"))}
+			}
 		}
-	}
-	for i, line := range strings.Split(text, "\n") {
 		if match := headerLine.FindStringSubmatch(line); match != nil {
 			current = table{match[1], counts[match[1]]}
 			counts[current.kind]++
-			note(current, "", i+1)
-			note(table{}, current.kind, i+1)
+			note(current, "")
+			note(table{}, current.kind)
 		} else if match := keyLine.FindStringSubmatch(line); match != nil {
-			note(current, match[1], i+1)
+			note(current, match[1])
 		}
 	}
 	return index
 }
 
-// find returns the line of a key, or failing that of its table, or 0.
-func (index lineIndex) find(t table, key string) int {
-	return cmp.Or(index[keyIn{t, canonicalKey(key)}], index[keyIn{t, ""}], index[keyIn{key: canonicalKey(t.kind)}])
+// find returns the place of a key, or failing that of its table, or just the file.
+func (index lineIndex) find(t table, key string) spot {
+	return cmp.Or(index.spots[keyIn{t, canonicalKey(key)}], index.spots[keyIn{t, ""}], index.spots[keyIn{key: canonicalKey(t.kind)}], spot{path: index.path})
+}
+
+func (index lineIndex) locator(t table) locator {
+	return func(key string) spot { return index.find(t, key) }
 }

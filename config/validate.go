@@ -18,14 +18,16 @@ const (
 	queueKind    = "queue"
 	channelKind  = "channel"
 	listenerKind = "listener"
+	userKind     = "user"
+	groupKind    = "group"
 	grantKind    = "grant"
 )
 
 // A Problem is one thing wrong with the definitions.
 type Problem struct {
-	Path string // of the file, if the problem lies in one
-	Line int
-	Text string
+	Path         string // of the file, if the problem lies in one
+	Line, Column int
+	Text         string
 
 	kind, name, key string
 }
@@ -37,7 +39,7 @@ func (p Problem) String() string {
 	case p.Line == 0:
 		return p.Path + ": " + p.Text
 	}
-	return fmt.Sprintf("%s:%d: %s", p.Path, p.Line, p.Text)
+	return fmt.Sprintf("%s:%d:%d: %s", p.Path, p.Line, p.Column, p.Text)
 }
 
 // Problems is the error for bad definitions: all that is wrong, one a line.
@@ -125,14 +127,14 @@ func (v *validator) each() {
 	v.check("name", CheckName(c.Manager.Name))
 	v.optional("dead_letter_queue", c.Manager.DeadLetterQueue, CheckQueueName)
 	v.refuse(c.Manager.MaxDisk != 0 && c.Manager.MaxDisk < minDisk, "max_disk", "must be at least 64MiB, or 0 for no limit")
-	n := len(c.Grants)
+	n := len(c.Grants) + len(c.Users) + len(c.Groups)
 	for _, q := range c.Queues {
 		if !q.IsDynamic() {
 			n++
 		}
 	}
 	if n > maxObjects {
-		v.check("queue", fmt.Errorf("there are %d queues and grants: define at most %d", n, maxObjects))
+		v.check("queue", fmt.Errorf("there are %d queues, users, groups and grants: define at most %d", n, maxObjects))
 	}
 	if n := len(c.Channels) + len(c.Listeners); n > maxProcesses {
 		v.check("channel", fmt.Errorf("there are %d channels and listeners: define at most %d", n, maxProcesses))
@@ -140,6 +142,8 @@ func (v *validator) each() {
 	checkAll(v, queueKind, c.Queues, v.queue)
 	checkAll(v, channelKind, c.Channels, v.channel)
 	checkAll(v, listenerKind, c.Listeners, v.listener)
+	checkAll(v, userKind, c.Users, v.user)
+	checkAll(v, groupKind, c.Groups, v.group)
 	checkAll(v, grantKind, c.Grants, v.grant)
 }
 
@@ -189,7 +193,7 @@ func (v *validator) keysFitType(q Queue) {
 	given, defaults := reflect.ValueOf(q), reflect.ValueOf(NewQueue(q.Name, q.Source))
 	for _, key := range queueKeys {
 		if len(key.queueTypes) > 0 && !slices.Contains(key.queueTypes, string(q.Type)) &&
-			!reflect.DeepEqual(given.Field(key.field).Interface(), defaults.Field(key.field).Interface()) {
+			!reflect.DeepEqual(given.FieldByIndex(key.field).Interface(), defaults.FieldByIndex(key.field).Interface()) {
 			v.check(key.Name, fmt.Errorf(`is only for a queue with type = "%s"`, strings.Join(key.queueTypes, `" or "`)))
 		}
 	}
@@ -218,7 +222,7 @@ func (v *validator) channel(c Channel) {
 	v.check("type", oneOf(c.Type, Sender, Receiver))
 	v.optional("description", c.Description, checkText)
 	v.optional("partner", c.Partner, CheckName)
-	v.optional("address", c.Address, checkHostPort)
+	v.optional("address", c.Address, CheckHostPort)
 	v.optional("transmission_queue", c.TransmissionQueue, CheckName)
 	v.optional("user", c.User, checkText)
 	v.check("allow", c.Allow.check())
@@ -226,8 +230,9 @@ func (v *validator) channel(c Channel) {
 	v.refuse(heartbeat < MinHeartbeat || heartbeat > maxHeartbeat, "heartbeat", "must be from 100ms to 1h")
 	v.refuse(c.Partner == "" && (c.Type == Sender || c.Address != ""), "partner", "is missing: name the manager at the other end")
 	v.refuse(c.Partner != "" && c.Partner == v.catalog.Manager.Name, "partner", "is this manager itself: name the manager at the other end")
-	v.refuse(c.Address == "" && len(c.Allow) == 0, "address",
-		`is missing: set address = "HOST:PORT" to dial the partner, or allow = ["IP"] to be dialled from there`)
+	v.refuse(c.Address == "" && len(c.Allow) == 0 && !c.Secure(), "address",
+		`is missing: set address = "HOST:PORT" to dial the partner, or name who may dial in, with peers or allow`)
+	v.channelPeers(c)
 	v.refuse(c.Address != "" && len(c.Allow) > 0, "allow", "is only for the end that listens, and this end has an address to dial")
 	v.refuse(c.Type == Sender && c.User != "", "user", "is only for a receiver")
 	v.refuse(c.Type == Receiver && c.TransmissionQueue != "", "transmission_queue", "is only for a sender")
@@ -235,26 +240,18 @@ func (v *validator) channel(c Channel) {
 
 func (v *validator) listener(l Listener) {
 	v.check("name", CheckName(l.Name))
-	v.check("address", checkHostPort(l.Address))
+	v.check("address", CheckHostPort(l.Address))
 	v.optional("user", l.User, checkText)
 	v.check("allow", l.Allow.check())
 	v.refuse(len(l.Protocols) == 0, "protocols", `is empty: use ["barge"]`)
 	for _, protocol := range l.Protocols {
 		v.check("protocols", oneOf(protocol, Native, Classic))
 	}
+	v.certificates(l.Certificates)
+	v.refuse(l.Secure() && slices.Contains(l.Protocols, Classic), "protocols", "the classic protocol has no TLS: give it a listener of its own")
 	if l.ClassicLayout != "" {
 		v.check("classic_layout", oneOf(l.ClassicLayout, Layout64, Layout32Little, Layout32Big))
 		v.refuse(!slices.Contains(l.Protocols, Classic), "classic_layout", `is only for a listener with "classic" among its protocols`)
-	}
-}
-
-func (v *validator) grant(g Grant) {
-	v.refuse(g.Who == "", "who", "is missing: name a user, a group, or "+Anonymous)
-	v.optional("who", g.Who, checkText)
-	v.check("queue", g.Queue.check())
-	v.refuse(len(g.Privileges) == 0, "privileges", "is missing: list some of deliver, fetch, browse, getprop, setprop")
-	for _, privilege := range g.Privileges {
-		v.check("privileges", oneOf(privilege, Deliver, Fetch, Browse, GetProp, SetProp))
 	}
 }
 
@@ -308,13 +305,22 @@ func (v *validator) needQueue(key, name string, usage Usage) {
 // Warnings lists what is valid but unlikely to be meant.
 func (c *Catalog) Warnings() []string {
 	var warnings []string
+	rights := c.Rights()
+	if g, exists := c.Existing(Grant{Who: Anonymous}); exists {
+		warnings = append(warnings, fmt.Sprintf("everyone who can connect is an administrator, with %s: revoke that from %s unless it is meant", g.Privileges[len(g.Privileges)-1], Anonymous))
+	}
 	for _, channel := range c.Channels.Sorted() {
 		if channel.Address == "" && len(c.Listeners) == 0 {
 			warnings = append(warnings, fmt.Sprintf("channel %s waits to be dialled, but there is no listener: add a [[listener]]", channel.Name))
 		}
-		if channel.Type == Receiver && !c.mayDeliverSomewhere(channel.User) {
+		switch {
+		case channel.Type == Sender || rights.Any(channel.User, nil, func(g Grant) bool { return slices.Contains(g.Privileges, Deliver) }):
+		case channel.User == "":
 			warnings = append(warnings, fmt.Sprintf("channel %s may put to no queue, so its messages will be dead-lettered: "+
 				"give it a user, and that user a [[grant]] of deliver", channel.Name))
+		default:
+			warnings = append(warnings, fmt.Sprintf("channel %s may put to no queue, so its messages will be dead-lettered: "+
+				"run `barge grant %s QUEUE deliver`", channel.Name, channel.User))
 		}
 	}
 	for _, q := range c.Queues.Sorted() {
@@ -333,13 +339,4 @@ func (c *Catalog) Warnings() []string {
 		}
 	}
 	return warnings
-}
-
-func (c *Catalog) mayDeliverSomewhere(user string) bool {
-	for _, g := range c.Grants {
-		if (g.Who == user || g.Who == Anonymous) && slices.Contains(g.Privileges, Deliver) {
-			return true
-		}
-	}
-	return false
 }

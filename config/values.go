@@ -86,7 +86,8 @@ func WithPort(address string) string {
 	return address
 }
 
-func checkHostPort(address string) error {
+// CheckHostPort refuses what could not be listened on or dialled.
+func CheckHostPort(address string) error {
 	host, port, err := net.SplitHostPort(WithPort(address))
 	number, _ := strconv.Atoi(port)
 	stray := strings.ContainsFunc(host, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune("/(),@", r) })

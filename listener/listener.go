@@ -1,14 +1,13 @@
 // Package listener is the process that serves one TCP port. It tells protocols
 // apart by their first byte. Of Barge's own it reads only the introduction, and
-// hands the connection itself to qmgr or to the channel's chanmgr. The classic
-// protocol it translates.
+// hands the connection itself to qmgr or to the channel's chanmgr. A client
+// with TLS it relays, and the classic protocol it translates.
 package listener
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"net"
@@ -16,28 +15,26 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rs/zerolog"
-
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/classic"
 	"github.com/bargemq/barge/ipc/control"
 	"github.com/bargemq/barge/ipc/handoff"
 	"github.com/bargemq/barge/ipc/home"
+	"github.com/bargemq/barge/ipc/secure"
 	"github.com/bargemq/barge/ipc/wire"
 )
-
-// maxGreeting bounds the callers that have yet to introduce themselves.
-const maxGreeting = 4096
 
 // orderly is the linger setting of an ordinary close.
 const orderly = -1
 
 type listener struct {
-	def                config.Listener
-	manager            string
-	child              *control.Child
-	refusals           zerolog.Logger
-	greeting, classics room
+	def      config.Listener
+	manager  string
+	child    *control.Child
+	keyring  *secure.Keyring
+	refusals control.Refusals
+	lobby    control.Lobby
+	classics room
 }
 
 // A room bounds how many callers are at some stage.
@@ -64,22 +61,48 @@ func Run(ctx context.Context, child *control.Child) error {
 	if err != nil {
 		return err
 	}
-	l := &listener{def, manager, child, control.Sparingly(child.Log), make(room, maxGreeting), make(room, maxClassic)}
+	l := &listener{
+		def: def, manager: manager, child: child, keyring: &secure.Keyring{Files: def.Files(child.Dir)},
+		refusals: control.Refusals{Log: child.Log}, classics: make(room, maxClassic),
+	}
 	child.Log.Info().Stringer("address", port.Addr()).Msg("listening")
 	child.Ready()
 	control.Serve(ctx, port, child.Log, func(conn net.Conn) { l.serve(ctx, conn.(*net.TCPConn)) })
 	return nil
 }
 
+// A manner is how a caller has begun.
+type manner int
+
+const (
+	native manner = iota
+	classicFrames
+	overTLS
+)
+
 func (l *listener) serve(ctx context.Context, conn *net.TCPConn) {
 	defer func() { _ = conn.Close() }()
 	// To a classic caller an orderly close means "stored". So until we know better
 	// any close is a reset, even by the death of this process.
 	_ = conn.SetLinger(0)
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	isClassic, err := l.greet(ctx, conn)
-	if err == nil && isClassic {
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	defer stop()
+	from := conn.RemoteAddr().String()
+	leave := l.lobby.Enter(control.Source(from), conn)
+	defer leave()
+	manner, err := l.sniff(conn)
+	if manner != classicFrames {
+		_ = conn.SetLinger(orderly)
+	}
+	switch {
+	case err != nil:
+	case manner == classicFrames:
+		leave()
 		err = l.serveClassic(ctx, conn)
+	case manner == overTLS:
+		err = l.serveTLS(ctx, conn, func() { leave(); stop() })
+	default:
+		err = l.handOver(ctx, conn)
 	}
 	// A caller that only connects and closes is someone checking the port.
 	if errors.Is(err, io.EOF) {
@@ -89,22 +112,15 @@ func (l *listener) serve(ctx context.Context, conn *net.TCPConn) {
 	if err == nil || ctx.Err() != nil {
 		return
 	}
-	l.refusals.Warn().Stringer("from", conn.RemoteAddr()).Bool("classic", isClassic).Err(err).Msg("refused a caller")
-	if !isClassic {
-		_ = conn.SetLinger(orderly)
+	if l.refusals.Note(control.Source(from), "", from, err); manner == native {
 		wire.Refuse(conn, err)
 	}
 }
 
 func (l *listener) speaks(p config.Protocol) bool { return slices.Contains(l.def.Protocols, p) }
 
-// greet hands over a caller in Barge's own protocol. For any other it says
-// whether to treat it as a classic one, even in refusing it.
-func (l *listener) greet(ctx context.Context, conn *net.TCPConn) (isClassic bool, err error) {
-	if !l.greeting.enter() {
-		return true, fmt.Errorf("%d callers have yet to introduce themselves, which is the limit", maxGreeting)
-	}
-	defer l.greeting.leave()
+// sniff says how to treat a caller, even in refusing it.
+func (l *listener) sniff(conn *net.TCPConn) (manner, error) {
 	var refusal error
 	if len(l.def.Allow) > 0 && !l.def.Allow.Contains(conn.RemoteAddr()) {
 		refusal = wire.Errorf(wire.NotAuthorised, "the listener does not allow %s: add it to the listener's allow list", conn.RemoteAddr().(*net.TCPAddr).IP)
@@ -116,19 +132,23 @@ func (l *listener) greet(ctx context.Context, conn *net.TCPConn) (isClassic bool
 		patience = classicGreeting
 	}
 	first, err := firstByte(conn, patience)
-	isClassic = first != wire.Magic[0] && (l.speaks(config.Classic) || classic.IsOp(first))
+	how := native
+	if first == tlsRecord && l.def.Secure() {
+		how = overTLS
+	} else if first != wire.Magic[0] && (l.speaks(config.Classic) || classic.IsOp(first)) {
+		how = classicFrames
+	}
 	switch {
 	case refusal != nil || err != nil:
-		return isClassic, cmp.Or(refusal, err)
-	case isClassic && !l.speaks(config.Classic):
-		return true, errors.New(`the caller seems to speak the classic protocol: add "classic" to the listener's protocols`)
-	case isClassic:
-		return true, nil
-	case !l.speaks(config.Native):
-		return false, wire.Errorf(wire.ProtocolError, `this listener does not speak Barge's own protocol: add "barge" to its protocols`)
+		return how, cmp.Or(refusal, err)
+	case how == classicFrames && !l.speaks(config.Classic):
+		return how, errors.New(`the caller seems to speak the classic protocol: add "classic" to the listener's protocols`)
+	case how != classicFrames && !l.speaks(config.Native):
+		return how, wire.Errorf(wire.ProtocolError, `this listener does not speak Barge's own protocol: add "barge" to its protocols`)
+	case how == native && first == tlsRecord:
+		return how, wire.Errorf(wire.ProtocolError, "the caller speaks TLS, and this listener does not: set tls = true on it")
 	}
-	_ = conn.SetLinger(orderly)
-	return false, l.handOver(ctx, conn)
+	return how, nil
 }
 
 // firstByte waits for a byte, and leaves it to be read.
@@ -155,9 +175,12 @@ func (l *listener) handOver(ctx context.Context, conn *net.TCPConn) error {
 	if err != nil {
 		return err
 	}
-	note := handoff.Note{Listener: l.def.Name, Hello: hello}
+	note := handoff.Note{Listener: l.def.Name, Hello: hello, From: conn.RemoteAddr().String(), TLS: l.def.Secure()}
 	switch hello.Role {
 	case wire.RoleClient:
+		if l.def.Secure() {
+			return wire.Errorf(wire.BadCertificate, "this listener takes only TLS, and was called in plain text: use barges://")
+		}
 		err = handoff.Send(ctx, l.child.Dir, home.QmgrHandoff, conn, note)
 	case wire.RoleSender, wire.RoleReceiver:
 		err = handoff.Send(ctx, l.child.Dir, home.ChannelHandoff(hello.Name), conn, note)
@@ -168,8 +191,19 @@ func (l *listener) handOver(ctx context.Context, conn *net.TCPConn) error {
 		return wire.Errorf(wire.NotAuthorised, "only clients and channels may connect to a listener")
 	}
 	if err != nil {
-		l.refusals.Error().Err(err).Msg("cannot hand a connection over")
-		return wire.Errorf(wire.Unavailable, "%s cannot take the connection just now: try again", l.manager)
+		return l.errHandingOver(err)
 	}
 	return nil
+}
+
+func (l *listener) errHandingOver(cause error) error {
+	return wire.Errorf(wire.Unavailable, "%s cannot take the connection just now: %v: try again", l.manager, bareError(cause))
+}
+
+// bareError leaves out paths, which are no business of a caller's.
+func bareError(err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno
+	}
+	return err
 }

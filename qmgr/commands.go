@@ -2,7 +2,6 @@ package qmgr
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/bargemq/barge/config"
@@ -10,40 +9,84 @@ import (
 	"github.com/bargemq/barge/ipc/wire"
 )
 
-// An answer is the items for a command, before they have its number.
-type answer func(request uint64) ([]wire.Frame, error)
-
-func many[T any](items []T) answer {
-	return func(request uint64) ([]wire.Frame, error) { return admin.Items(request, items...) }
+// A call is a command that is being carried out.
+type call struct {
+	*conn
+	admin.Request
+	number uint64
 }
 
-func one[T any](item T, err error) (answer, error) { return many([]T{item}), err }
+// A command is what a verb does, and who may have that done.
+type command struct {
+	needs config.Privilege // Display or Unlimited
+	// also, if set, decides on everyone else. It holds the lock.
+	also func(call) error
+	run  func(call) error
+}
+
+var commands = map[admin.Verb]command{
+	admin.Health:    {config.Display, nil, call.health},
+	admin.Processes: {config.Display, nil, call.processes},
+	admin.Stop:      {config.Unlimited, nil, call.stop},
+	admin.Reload:    changing(nil, func(c call) (admin.Changed, error) { return c.server.reload() }),
+	admin.AddText:   {config.Unlimited, nil, call.addText},
+	admin.Apply:     changing(nil, call.apply),
+	admin.Dump:      {config.Display, nil, call.dump},
+
+	admin.ListQueues:   listing(nil, func(c call) []admin.QueueStatus { return c.server.engine.Queues() }),
+	admin.ShowQueue:    showing(holding(config.GetProp), func(c call) (admin.QueueStatus, error) { return c.server.engine.QueueStatus(c.Name) }),
+	admin.DefineQueue:  changing(nil, queues.define),
+	admin.AlterQueue:   changing(call.maySetProperties, queues.alter),
+	admin.DeleteQueue:  changing(nil, queues.delete),
+	admin.ClearQueue:   changing(nil, call.clear),
+	admin.MoveMessages: {config.Unlimited, holding(config.Fetch), call.move},
+
+	admin.ListChannels:   listing(nil, func(c call) []admin.ChannelStatus { return c.server.channels() }),
+	admin.ShowChannel:    showing(nil, func(c call) (admin.ChannelStatus, error) { return c.server.channel(c.Name) }),
+	admin.DefineChannel:  changing(nil, channels.define),
+	admin.AlterChannel:   changing(nil, channels.alter),
+	admin.DeleteChannel:  changing(nil, channels.delete),
+	admin.ResolveChannel: changing(nil, call.resolve),
+
+	admin.ListListeners:  listing(nil, listeners.list),
+	admin.ShowListener:   showing(nil, listeners.find),
+	admin.DefineListener: changing(nil, listeners.define),
+	admin.AlterListener:  changing(nil, listeners.alter),
+	admin.DeleteListener: changing(nil, listeners.delete),
+
+	admin.ListUsers:  listing(nil, call.users),
+	admin.ShowUser:   showing(nil, call.user),
+	admin.DefineUser: changing(nil, users.define),
+	admin.AlterUser:  changing(nil, users.alter),
+	admin.DeleteUser: changing(nil, users.delete),
+
+	admin.ListGroups:  listing(nil, groups.list),
+	admin.ShowGroup:   showing(nil, groups.find),
+	admin.DefineGroup: changing(nil, groups.define),
+	admin.AlterGroup:  changing(nil, groups.alter),
+	admin.DeleteGroup: changing(nil, groups.delete),
+
+	admin.ListGrants: listing(holding(config.GetSec), call.grants),
+	admin.Grant:      changing(call.maySetGrants, call.grant),
+	admin.Revoke:     changing(call.maySetGrants, call.revoke),
+
+	admin.Key:        {config.Display, nil, call.key},
+	admin.Invite:     changing(nil, call.invite),
+	admin.Join:       changing(nil, call.join),
+	admin.RevokeSite: changing(nil, call.revokeSite),
+}
 
 func (c *conn) command(f *wire.Command) {
 	request, err := admin.Parse(f)
-	if err == nil && request.Verb == admin.MoveMessages && c.hello.Role == wire.RoleClient {
-		err = c.move(f.Request, request)
+	if err == nil && c.hello.Role == wire.RoleClient {
+		err = call{c, request, f.Request}.forClient()
 	} else if err == nil {
-		var items answer
-		if items, err = c.execute(request); err == nil {
-			err = c.reply(f.Request, items)
-		}
+		err = call{c, request, f.Request}.forChild()
 	}
-	c.sendSynced(wire.Outcome(f.Request, asRefusal(err)))
-}
-
-func (c *conn) reply(request uint64, items answer) error {
-	frames, err := items(request)
-	c.sendSynced(frames...)
-	return err
-}
-
-func (c *conn) sendSynced(frames ...wire.Frame) {
 	c.server.Lock()
 	defer c.server.Unlock()
-	for _, f := range frames {
-		c.Send(f, c.server.engine.Written())
-	}
+	c.Send(wire.Outcome(f.Request, asRefusal(err)), c.server.engine.Written())
+	c.session.Commanding(false)
 }
 
 // asRefusal gives mistakes in definitions their reason.
@@ -54,176 +97,127 @@ func asRefusal(err error) error {
 	return err
 }
 
-func (c *conn) execute(r admin.Request) (answer, error) {
-	s := c.server
+func (c call) forClient() error {
+	command, known := commands[c.Verb]
+	if !known {
+		return admin.UnknownVerb(c.Verb)
+	}
+	if err := c.authorise(command); err != nil {
+		return err
+	}
+	return command.run(c)
+}
+
+func (c call) authorise(command command) error {
+	c.server.Lock()
+	defer c.server.Unlock()
+	c.session.Commanding(true)
 	switch {
-	case c.hello.Role != wire.RoleClient:
-		return c.executeForChild(r)
-	case !c.caller.Admin:
-		if err := c.authorise(r); err != nil {
-			return nil, err
-		}
+	case c.session.Ended():
+		return wire.Errorf(wire.ConnectionBroken, "the session has ended")
+	case c.session.Administers(command.needs):
+		return nil
+	case command.also != nil && c.Name != "":
+		return command.also(c)
 	}
-	var changed admin.Changed
-	var err error
-	switch r.Verb {
-	case admin.Reload:
-		changed, err = s.declare(false)
-	case admin.DefineQueue, admin.AlterQueue, admin.DeleteQueue:
-		changed, err = s.editQueue(r)
-	case admin.DefineChannel, admin.AlterChannel, admin.DeleteChannel:
-		changed, err = s.editChannel(r)
-	case admin.ClearQueue, admin.ResolveChannel:
-		err = s.alter(func() (err error) { changed, err = s.disposeOfMessages(r); return err })
-	default:
-		return s.describe(r)
-	}
-	if err == nil {
-		s.child.Log.Info().Str("user", c.caller.User).Str("command", string(r.Verb)).Strs("changes", changed.Changes).Msg("carried out a command")
-	}
-	return one(changed, err)
+	return c.refuse(command.needs)
+}
+
+func (c call) refuse(needs config.Privilege) error {
+	return c.session.Refuse(wire.Errorf(wire.NotAuthorised, "only an administrator may run %s, and %s is not one with the %s privilege: "+
+		"run it as root or as the directory's owner, who can run `barge grant WHO --admin %[3]s`", c.Verb, c.caller, needs))
+}
+
+func holding(privilege config.Privilege) func(call) error {
+	return func(c call) error { return c.session.Authorise(c.Name, privilege) }
 }
 
 // programKeys are those that the setprop privilege covers.
 var programKeys = []string{"delivery_mode", "max_depth", "max_length"}
 
-// authorise refuses a command to a caller who is no administrator, unless a grant allows it.
-func (c *conn) authorise(r admin.Request) error {
-	c.server.Lock()
-	defer c.server.Unlock()
-	switch {
-	case r.Verb == admin.ShowQueue:
-		return c.session.Authorise(r.Name, config.GetProp)
-	case r.Verb == admin.AlterQueue && !slices.ContainsFunc(r.Settings, func(s config.Setting) bool { return !slices.Contains(programKeys, s.Key) }):
-		return c.session.Authorise(r.Name, config.SetProp)
+func (c call) maySetProperties() error {
+	if slices.ContainsFunc(c.Settings, func(s config.Setting) bool { return !slices.Contains(programKeys, s.Key) }) {
+		return c.refuse(config.Unlimited)
 	}
-	return wire.Errorf(wire.NotAuthorised, "only an administrator may do that: run it as root or as the owner of the manager's directory")
+	return c.session.Authorise(c.Name, config.SetProp)
 }
 
-// move lets go of the engine between transactions, and stops if the caller has gone.
-func (c *conn) move(request uint64, r admin.Request) (err error) {
-	s := c.server
-	s.Lock()
-	mover := c.session.Move(r.Name, r.Move)
-	s.Unlock()
-	for more := true; more && err == nil && !wire.HungUp(c.socket); {
-		s.Lock()
-		more, err = mover.Step()
-		s.Unlock()
-		err = errors.Join(err, c.reply(request, many([]admin.Moved{mover.Result})))
-	}
-	if result := mover.Result; result.Moved > 0 {
-		s.child.Log.Info().Str("user", c.caller.User).Str("from", r.Name).Str("to", r.Move.To).Int64("messages", result.Moved).Msg("moved messages")
+// reply sends items once all that they could tell of is synced. The caller does not hold the lock.
+func reply[T any](c call, items ...T) error {
+	frames, err := admin.Items(c.number, items...)
+	c.server.Lock()
+	defer c.server.Unlock()
+	for _, f := range frames {
+		c.Send(f, c.server.engine.Written())
 	}
 	return err
 }
 
-func (s *server) disposeOfMessages(r admin.Request) (admin.Changed, error) {
-	if r.AcceptLoss {
-		n, err := s.engine.AcceptLoss(r.Name)
-		return changed(fmt.Sprintf("accepted the loss of %s by the partner of channel %s", admin.Messages(n), r.Name)), err
-	}
-	if r.Verb == admin.ResolveChannel {
-		n, err := s.engine.Resolve(r.Name, r.Resend)
-		if r.Resend {
-			return changed(fmt.Sprintf("channel %s will send %s again", r.Name, admin.Messages(n))), err
+func listing[T any](also func(call) error, list func(call) []T) command {
+	return command{config.Display, also, func(c call) error {
+		c.server.Lock()
+		items := list(c)
+		c.server.Unlock()
+		return reply(c, items...)
+	}}
+}
+
+func showing[T any](also func(call) error, find func(call) (T, error)) command {
+	return command{config.Display, also, func(c call) error {
+		c.server.Lock()
+		item, err := find(c)
+		c.server.Unlock()
+		if err != nil {
+			return err
 		}
-		return changed(fmt.Sprintf("dead-lettered %s of channel %s", admin.Messages(n), r.Name)), err
-	}
-	n, err := s.engine.Clear(r.Name)
-	if err != nil {
-		return admin.Changed{}, err
-	}
-	result := changed(fmt.Sprintf("deleted %s from queue %s", admin.Messages(n), r.Name))
-	q, err := s.engine.QueueStatus(r.Name)
-	if q.Held > 0 {
-		result.Warnings = append(result.Warnings, fmt.Sprintf("left %s held by a program or in doubt on a channel", admin.Messages(q.Held)))
-	}
-	return result, err
+		return reply(c, item)
+	}}
+}
+
+func changing(also func(call) error, change func(call) (admin.Changed, error)) command {
+	return command{config.Unlimited, also, func(c call) error {
+		result, err := change(c)
+		if err != nil {
+			return err
+		}
+		if !c.DryRun {
+			c.audit(result.Changes...)
+		}
+		return reply(c, result.Shortened())
+	}}
+}
+
+func (c call) audit(changes ...string) {
+	c.server.child.Log.Info().Str("user", c.caller.User).Str("from", c.caller.From).Str("command", string(c.Verb)).
+		Strs("changes", changes).Msg("carried out a command")
 }
 
 func changed(lines ...string) admin.Changed {
 	return admin.Changed{Changes: append([]string{}, lines...), Warnings: []string{}}
 }
 
-func (s *server) describe(r admin.Request) (answer, error) {
-	s.Lock()
-	defer s.Unlock()
-	switch r.Verb {
-	case admin.Health:
-		return one(s.health(), nil)
-	case admin.ListQueues:
-		return many(s.engine.Queues()), nil
-	case admin.ShowQueue:
-		return one(s.engine.QueueStatus(r.Name))
-	case admin.ListChannels:
-		return many(s.channels()), nil
-	case admin.ShowChannel:
-		status, err := s.engine.ChannelStatus(r.Name)
-		status.Link = s.link(r.Name)
-		return one(status, err)
-	default:
-		return nil, admin.UnknownVerb(r.Verb)
-	}
-}
-
-func (s *server) channels() []admin.ChannelStatus {
-	all := s.engine.Channels()
-	for i := range all {
-		all[i].Link = s.link(all[i].Name)
-	}
-	return all
-}
-
-func (s *server) health() admin.ManagerHealth {
-	health := s.engine.Health()
-	for _, c := range s.channels() {
-		if c.LostByPartner > 0 {
-			health.Attention = append(health.Attention, fmt.Sprintf("%s has been rebuilt or restored, and lacks %s that it had confirmed: "+
-				"when that is dealt with, run `barge channel resolve %s --accept-loss`", c.Partner, admin.Messages(c.LostByPartner), c.Name))
-		}
-		switch {
-		case c.State == admin.Retrying || c.State == admin.Paused:
-			health.Attention = append(health.Attention, fmt.Sprintf("channel %s is %s: %s", c.Name, c.State, c.LastError))
-		case c.State == admin.Inactive && c.Refusing:
-			health.Attention = append(health.Attention, fmt.Sprintf("channel %s was dialled, but did not start: %s", c.Name, c.LastError))
-		case c.State == admin.Inactive && c.Backlog > 0:
-			health.Attention = append(health.Attention, fmt.Sprintf("channel %s has %s waiting for %s to dial in: check the channel there", c.Name, admin.Messages(c.Backlog), c.Partner))
-		}
-	}
-	return health
-}
-
-// A reportedLink holds only while the chanmgr that reported it stays connected.
-type reportedLink struct {
-	admin.Link
-	from *conn
-}
-
-func (s *server) link(channel string) admin.Link {
-	if reported, ok := s.links[channel]; ok {
-		return reported.Link
-	}
-	return admin.Link{State: admin.Starting}
-}
-
-func (c *conn) executeForChild(r admin.Request) (answer, error) {
+func (c call) forChild() error {
 	s, name := c.server, c.hello.Name
+	isChannel := c.hello.Role == wire.RoleChannel
 	s.Lock()
-	defer s.Unlock()
-	catalog, _ := s.engine.Catalog()
-	switch isChannel := c.hello.Role == wire.RoleChannel; {
-	case r.Verb == admin.OwnDefinition && isChannel:
-		status, err := s.engine.ChannelStatus(name)
-		return one(status.Channel, err)
-	case r.Verb == admin.OwnDefinition:
-		if def, ok := catalog.Listeners[name]; ok {
-			return one(def, nil)
-		}
-		return nil, wire.Errorf(wire.UnknownObject, "listener %s is no longer defined", name)
-	case r.Verb == admin.ReportLink && isChannel:
-		s.links[name] = reportedLink{r.Link, c}
-		return many([]admin.Link{}), nil
+	catalog := s.catalog()
+	channel, hasChannel := catalog.Channels[name]
+	listener, hasListener := catalog.Listeners[name]
+	if c.Verb == admin.ReportLink && isChannel {
+		s.links[name] = reportedLink{c.Link, c.conn}
 	}
-	return nil, wire.Errorf(wire.NotAuthorised, "a process in this role may not do that")
+	s.Unlock()
+	switch {
+	case isChannel && !hasChannel || !isChannel && !hasListener:
+		return wire.Errorf(wire.UnknownObject, "%s is no longer defined", name)
+	case c.Verb == admin.ReportLink && isChannel:
+		return nil
+	case c.Verb == admin.Redeem && isChannel:
+		return c.redeem()
+	case c.Verb == admin.OwnDefinition && isChannel:
+		return reply(c, channel)
+	case c.Verb == admin.OwnDefinition:
+		return reply(c, listener)
+	}
+	return wire.Errorf(wire.NotAuthorised, "a process in this role may not do that")
 }

@@ -21,6 +21,8 @@ type conn struct {
 	socket net.Conn
 	hello  wire.Hello
 	caller engine.Caller
+	life   context.Context
+	text   []byte // of the files for an apply
 	writer *wire.Writer
 	gate   atomic.Uint64 // the last commit that a queued frame depends on
 
@@ -29,11 +31,16 @@ type conn struct {
 	wakeDue bool
 }
 
-func (s *server) serveConn(ctx context.Context, socket net.Conn, hello wire.Hello, caller engine.Caller) {
-	c := &conn{server: s, socket: socket, hello: hello, caller: caller, writer: wire.NewWriter()}
-	if err := c.open(); err != nil {
+func (s *server) serveConn(ctx context.Context, socket net.Conn, hello wire.Hello, caller engine.Caller, admitted func()) {
+	c := &conn{server: s, life: ctx, socket: socket, hello: hello, caller: caller, writer: wire.NewWriter()}
+	stranger, err := c.open()
+	if err != nil {
 		wire.Refuse(socket, err)
 		return
+	}
+	// A caller with no rights stays in the lobby, where it can crowd nobody out.
+	if !stranger {
+		admitted()
 	}
 	written := make(chan struct{})
 	go func() {
@@ -41,7 +48,7 @@ func (s *server) serveConn(ctx context.Context, socket net.Conn, hello wire.Hell
 		_ = c.writer.Run(c) // if the peer has gone, the reader will see it
 	}()
 	stop := context.AfterFunc(ctx, func() { _ = socket.SetReadDeadline(time.Now()) })
-	err := c.read(ctx)
+	err = c.read(ctx)
 	stop()
 
 	c.close(err)
@@ -50,7 +57,7 @@ func (s *server) serveConn(ctx context.Context, socket net.Conn, hello wire.Hell
 	wire.Hangup(socket)
 }
 
-func (c *conn) open() (err error) {
+func (c *conn) open() (stranger bool, err error) {
 	s := c.server
 	s.Lock()
 	defer s.Unlock()
@@ -65,18 +72,18 @@ func (c *conn) open() (err error) {
 		err = wire.Errorf(wire.ProtocolError, "a channel must connect to a listener's port")
 	}
 	if err != nil {
-		return err
+		return false, err
 	}
 	catalog, _ := s.engine.Catalog()
 	welcome := wire.Welcome{Version: wire.Version, Manager: catalog.Manager.Name}
 	if c.hello.Role == wire.RoleClient {
 		if welcome.Ticket, err = c.session.Ticket(); err != nil {
 			c.session.Close()
-			return err
+			return false, err
 		}
 	}
 	c.Send(&welcome, 0)
-	return nil
+	return c.hello.Role == wire.RoleClient && c.session.Stranger(), nil
 }
 
 func (c *conn) close(cause error) {

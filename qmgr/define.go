@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"hash/fnv"
-	"io/fs"
 	"net"
 	"slices"
 	"strings"
@@ -16,57 +14,128 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/control"
-	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/ipc/secure"
 )
 
-// declare applies barge.toml, whole or not at all. A manager may start without one.
-func (s *server) declare(starting bool) (admin.Changed, error) {
-	file, err := config.ReadFile(s.child.Dir.Config())
-	switch absent := errors.Is(err, fs.ErrNotExist); {
-	case absent && starting: // and what an earlier file declared stays
-		return s.define(func(*config.Catalog) error { return nil })
-	case absent:
-		return admin.Changed{}, fmt.Errorf("there is no %s to reload: write one", s.child.Dir.Config())
-	case err != nil:
-		return admin.Changed{}, asRefusal(err)
-	case !starting:
-		if err := s.tryNewPorts(file.Catalog); err != nil {
-			return admin.Changed{}, err
-		}
-	}
-	result, err := s.define(func(next *config.Catalog) error {
-		next.Declare(file.Catalog)
-		return nil
-	})
-	if err != nil {
-		return result, asRefusal(file.Locate(err))
-	}
-	s.child.Log.Info().Int("changes", len(result.Changes)).Msg("applied barge.toml")
-	for _, warning := range result.Warnings {
-		s.child.Log.Warn().Str("warning", warning).Msg("check the definitions")
-	}
-	return result, nil
+// A draft is the catalog as an edit would have it.
+type draft struct {
+	*config.Catalog
+	purge  []string // queues that lose their messages in the same commit
+	done   []string // what the edit has to report besides
+	dryRun bool
 }
 
-// tryNewPorts refuses a reload before it costs a listener that works.
-func (s *server) tryNewPorts(file *config.Catalog) error {
-	portOf := func(l config.Listener) string {
-		_, port, _ := net.SplitHostPort(config.WithPort(l.Address))
-		return port
-	}
-	s.Lock()
+func (s *server) catalog() *config.Catalog {
 	catalog, _ := s.engine.Catalog()
-	current := catalog.Listeners.Sorted()
+	return catalog
+}
+
+func (s *server) newDraft() *draft {
+	d := &draft{Catalog: s.catalog().Clone()}
+	if d.Manager.Name == "" {
+		d.Manager = config.NewManager(cmp.Or(s.child.Name, config.DefaultManagerName))
+	}
+	return d
+}
+
+// define changes the catalog, and asks the supervisor for the processes it then needs.
+func (s *server) define(edit func(*draft) error) (result admin.Changed, err error) {
+	err = s.alter(func() error {
+		d, known := s.newDraft(), s.catalog().Warnings()
+		if err := edit(d); err != nil {
+			return err
+		}
+		if err := s.checkCertificates(d); err != nil {
+			return err
+		}
+		for _, name := range d.purge {
+			if q, _ := s.engine.QueueStatus(name); q.Holds() {
+				d.done = append(d.done, fmt.Sprintf("deleted %s from queue %s", admin.Messages(q.Depth), name))
+			}
+		}
+		change, err := s.engine.Redefine(d.Catalog, d.purge, d.dryRun)
+		if result = changed(append(change.Summary(), d.done...)...); !d.dryRun {
+			_, result.Revision = s.engine.Catalog()
+		}
+		result.Warnings = append(s.engine.KeptObjects(), slices.DeleteFunc(d.Warnings(), func(w string) bool { return slices.Contains(known, w) })...)
+		return err
+	})
+	return result, err
+}
+
+// defineCarefully is define for an edit that may add ports or password files. It
+// tries the edit first, so that what is slow is done without the lock.
+func (s *server) defineCarefully(edit func(*draft) error) (admin.Changed, error) {
+	s.Lock()
+	trial, listening := s.newDraft(), s.catalog().Listeners.Sorted()
+	err := edit(trial)
 	s.Unlock()
+	if trial.Imply(); err == nil && s.serving.Load() && trial.Validate() == nil {
+		err = tryNewPorts(listening, trial.Listeners.Sorted())
+	}
+	hashes := map[string]string{}
+	for _, u := range trial.Users.Sorted() {
+		if u.PasswordFile != "" && err == nil {
+			hashes[u.Name], err = u.HashOfFile(s.child.Dir)
+		}
+	}
+	if err != nil {
+		return admin.Changed{}, err
+	}
+	return s.define(func(d *draft) error {
+		err := edit(d)
+		for name, hash := range hashes {
+			if u := d.Users[name]; u.PasswordFile != "" {
+				u.PasswordHash = hash
+				d.Users[name] = u
+			}
+		}
+		return err
+	})
+}
+
+// checkCertificates refuses new settings whose files will not do, and makes the manager's own key if any needs it.
+func (s *server) checkCertificates(d *draft) error {
+	var problems config.Problems
+	before, loaded := s.catalog().Secured(), map[config.Certificates]error{}
+	for name, certificates := range d.Secured() {
+		err, known := loaded[certificates]
+		if !known && certificates.Certificate == "" {
+			_, err = secure.MakeOwn(s.child.Dir.OwnKey())
+		}
+		if old, had := before[name]; had && old == certificates {
+			continue // if they have gone bad, status says so
+		}
+		if !known && err == nil {
+			_, err = certificates.Files(s.child.Dir).Load()
+		}
+		if loaded[certificates] = err; err != nil {
+			problems = append(problems, config.Problem{Text: fmt.Sprintf("%s: %v", name, err)})
+		}
+	}
+	if problems == nil {
+		return nil
+	}
+	slices.SortFunc(problems, func(a, b config.Problem) int { return cmp.Compare(a.Text, b.Text) })
+	return problems
+}
+
+func portOf(address string) string {
+	_, port, _ := net.SplitHostPort(config.WithPort(address))
+	return port
+}
+
+// tryNewPorts refuses a change before it costs a listener that works.
+func tryNewPorts(current, next []config.Listener) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
-	for _, def := range file.Listeners.Sorted() {
-		address := config.WithPort(def.Address)
+	for _, def := range next {
+		address, port := config.WithPort(def.Address), portOf(def.Address)
 		if slices.ContainsFunc(current, func(l config.Listener) bool { return l.Address == def.Address }) {
 			continue
 		}
-		if slices.ContainsFunc(current, func(l config.Listener) bool { return portOf(l) == portOf(def) }) {
-			address = strings.TrimSuffix(address, portOf(def)) + "0" // we have the port, so try just the host
+		if slices.ContainsFunc(current, func(l config.Listener) bool { return portOf(l.Address) == port }) {
+			address = strings.TrimSuffix(address, port) + "0" // we have the port, so try just the host
 		}
 		l, err := control.ListenTCP(ctx, control.Spec{Name: def.Name, Address: address})
 		if err != nil {
@@ -75,26 +144,6 @@ func (s *server) tryNewPorts(file *config.Catalog) error {
 		_ = l.Close()
 	}
 	return nil
-}
-
-// define changes the catalog, and asks the supervisor for the processes it then needs.
-func (s *server) define(edit func(next *config.Catalog) error) (result admin.Changed, err error) {
-	err = s.alter(func() error {
-		before, _ := s.engine.Catalog()
-		known := before.Warnings()
-		change, err := s.engine.Define(func(next *config.Catalog) error {
-			if next.Manager.Name == "" {
-				next.Manager = config.NewManager(cmp.Or(s.child.Name, config.DefaultManagerName))
-			}
-			return edit(next)
-		})
-		catalog, revision := s.engine.Catalog()
-		result = changed(change.Summary()...)
-		result.Revision = revision
-		result.Warnings = append(s.engine.KeptObjects(), slices.DeleteFunc(catalog.Warnings(), func(w string) bool { return slices.Contains(known, w) })...)
-		return err
-	})
-	return result, err
 }
 
 func (s *server) publish() {
@@ -115,116 +164,4 @@ func digest[T config.Listener | config.Channel](catalog *config.Catalog, def T) 
 	_, _ = hash.Write([]byte(catalog.Manager.Name))
 	_ = json.NewEncoder(hash).Encode(def) // neither can fail
 	return hash.Sum64()
-}
-
-func (s *server) editQueue(r admin.Request) (admin.Changed, error) {
-	var purged int64
-	var source config.Source
-	result, err := s.define(func(next *config.Catalog) error {
-		q, err := s.engine.QueueStatus(r.Name)
-		switch source = q.Source; {
-		case r.Verb == admin.DefineQueue:
-			return add(next.Queues, "queue", r, source, config.NewQueue(r.Name, config.FromCommand))
-		case err != nil:
-			return err
-		case r.Verb == admin.AlterQueue:
-			q.Source = altered(source)
-			return set(next.Queues, r, q.Queue)
-		}
-		delete(next.Queues, r.Name)
-		purged, err = s.emptyForDeletion(next, q, r.Purge)
-		return err
-	})
-	if purged > 0 {
-		result.Changes = append(result.Changes, fmt.Sprintf("deleted its %s", admin.Messages(purged)))
-	}
-	return warnOfFile(result, source, "queue", r.Name), err
-}
-
-// emptyForDeletion deletes messages only once nothing else can stop the deletion.
-func (s *server) emptyForDeletion(next *config.Catalog, q admin.QueueStatus, purge bool) (int64, error) {
-	next.Imply()
-	if k := q.Kernel; k != nil {
-		if !purge && !k.Made && k.Waiting+k.Fed+k.Forwarding == 0 {
-			q.Depth = 0 // an adopted queue is left as it is, with its messages
-		}
-		q.Depth = max(q.Depth, k.Fed) + k.Waiting + k.Forwarding
-	}
-	switch _, needed := next.Queues[q.Name]; {
-	case needed:
-		return 0, wire.Errorf(wire.InUse, "queue %s is needed, by a channel or for dead letters: use `barge queue clear` to empty it", q.Name)
-	case q.Handles > 0:
-		return 0, wire.Errorf(wire.InUse, "programs have queue %s open: try again when they have closed it", q.Name)
-	case q.Held > 0:
-		return 0, wire.Errorf(wire.InUse, "programs are holding %d messages of queue %s: try again when they have finished", q.Held, q.Name)
-	case q.Depth > 0 && !purge:
-		return 0, wire.Errorf(wire.NotEmpty, "queue %s holds %s: empty it, or add --purge to delete all it holds", q.Name, admin.Messages(q.Depth))
-	case q.Depth == 0:
-		return 0, nil
-	}
-	if err := next.Validate(); err != nil {
-		return 0, err
-	}
-	return s.engine.Clear(q.Name)
-}
-
-func (s *server) editChannel(r admin.Request) (admin.Changed, error) {
-	var source config.Source
-	result, err := s.define(func(next *config.Catalog) error {
-		c, err := s.engine.ChannelStatus(r.Name)
-		switch source = c.Source; {
-		case r.Verb == admin.DefineChannel:
-			return add(next.Channels, "channel", r, source, config.NewChannel(r.Name, config.FromCommand))
-		case err != nil:
-			return err
-		case r.Verb == admin.AlterChannel:
-			c.Source = altered(source)
-			return set(next.Channels, r, c.Channel)
-		case c.InDoubt > 0:
-			return wire.Errorf(wire.InUse, "channel %s has %d messages in doubt: let it reconnect to %s first or, if that is gone for good, run `barge channel resolve %[1]s`", c.Name, c.InDoubt, c.Partner)
-		}
-		delete(next.Channels, r.Name)
-		return nil
-	})
-	return warnOfFile(result, source, "channel", r.Name), err
-}
-
-// add defines an object. It may take the place of one that is only implied or kept.
-func add[T config.Queue | config.Channel](objects map[string]T, kind string, r admin.Request, existing config.Source, def T) error {
-	if existing != "" && existing != config.Implied && existing != config.Kept {
-		return wire.Errorf(wire.AlreadyExists, "%s %s exists already: change it with `barge %[1]s alter %[2]s`", kind, r.Name)
-	}
-	return set(objects, r, def)
-}
-
-func set[T config.Queue | config.Channel](objects map[string]T, r admin.Request, def T) error {
-	var problems config.Problems
-	for i, err := range config.Set(&def, r.Settings) {
-		if strings.EqualFold(r.Settings[i].Key, "name") {
-			err = errors.New("name: cannot be changed")
-		}
-		if err != nil {
-			problems = append(problems, config.Problem{Text: err.Error()})
-		}
-	}
-	if problems != nil {
-		return problems
-	}
-	objects[r.Name] = def
-	return nil
-}
-
-// altered returns the source of an object that a command has changed.
-func altered(source config.Source) config.Source {
-	if source == config.Implied || source == config.Kept {
-		return config.FromCommand
-	}
-	return source
-}
-
-func warnOfFile(result admin.Changed, source config.Source, kind, name string) admin.Changed {
-	if source == config.FromFile {
-		result.Warnings = append(result.Warnings, fmt.Sprintf("%s %s is in barge.toml, so the next start or reload will undo this: change the file too", kind, name))
-	}
-	return result
 }

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bargemq/barge/ipc/control"
 	"github.com/bargemq/barge/ipc/handoff"
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/sysv"
@@ -63,64 +64,75 @@ func (d doors) pass(c net.Conn, privileged bool, serve func()) {
 // serveLocal serves a connection to barge.sock, where the caller is whoever the
 // kernel says it is.
 func (s *server) serveLocal(ctx context.Context, c net.Conn) {
-	uid, gids, err := peerIdentity(c.(*net.UnixConn))
+	cred, gids, err := peerIdentity(c.(*net.UnixConn))
 	if err != nil {
 		wire.Refuse(c, err)
 		return
 	}
-	own := uid == uint32(os.Geteuid())
-	caller := engine.Caller{Admin: own || uid == 0 || uid == s.doors.owner}
+	own := cred.Uid == uint32(os.Geteuid())
+	caller := engine.Caller{Admin: own || cred.Uid == 0 || cred.Uid == s.doors.owner, From: fmt.Sprint("process ", cred.Pid)}
+	leave := func() {}
+	if !caller.Admin {
+		leave = s.lobby.Enter(fmt.Sprint("uid ", cred.Uid), c)
+	}
+	defer leave()
 	s.doors.pass(c, caller.Admin, func() {
 		stop := context.AfterFunc(ctx, func() { _ = c.Close() })
 		hello, err := wire.ReadHello(c)
+		if caller.User = sysv.UserName(cred.Uid); !caller.Admin {
+			caller.Groups = groupNames(gids)
+		}
 		if stop(); err == nil && hello.Role != wire.RoleClient && !own {
 			err = wire.Errorf(wire.NotAuthorised, "only the manager's own processes may connect in that role")
+			s.refused(caller, err)
 		}
 		if err != nil {
 			wire.Refuse(c, err)
 			return
 		}
-		if caller.User = sysv.UserName(uid); !caller.Admin {
-			caller.Groups = groupNames(gids)
-		}
-		s.serveConn(ctx, c, hello, caller)
+		s.serveConn(ctx, c, hello, caller, leave)
 	})
 }
 
-// serveHanded serves a client that came through a listener, as that listener's user.
+// serveHanded serves a client that came through a listener.
 func (s *server) serveHanded(ctx context.Context, via net.Conn) {
 	c, note, err := handoff.Receive(via)
 	if err != nil {
 		return // the listener died in passing it, and the caller sees it close
 	}
+	source := control.Source(note.From)
+	leave := s.lobby.Enter(source, c)
+	defer leave()
 	s.doors.pass(c, false, func() {
-		s.Lock()
-		catalog, _ := s.engine.Catalog()
-		def, defined := catalog.Listeners[note.Listener]
-		s.Unlock()
-		if !defined || note.Hello.Role != wire.RoleClient {
-			wire.Refuse(c, wire.Errorf(wire.NotAuthorised, "this listener does not admit the caller"))
+		caller, err := s.identify(ctx, note)
+		if err != nil {
+			s.refusals.Note(source, fmt.Sprintf("%.255s", caller.User), caller.From, err)
+			wire.Refuse(c, err)
 			return
 		}
-		s.serveConn(ctx, c, note.Hello, engine.Caller{User: def.User})
+		note.Hello.Secret = ""
+		s.serveConn(ctx, c, note.Hello, caller, leave)
 	})
 }
 
-func peerIdentity(c *net.UnixConn) (uid uint32, gids []uint32, err error) {
+func (s *server) refused(caller engine.Caller, cause error) {
+	s.refusals.Note(caller.String(), caller.User, caller.From, cause)
+}
+
+func peerIdentity(c *net.UnixConn) (cred *unix.Ucred, gids []uint32, err error) {
 	raw, err := c.SyscallConn()
 	if err != nil {
-		return 0, nil, err
+		return nil, nil, err
 	}
-	var cred *unix.Ucred
 	var credErr, groupsErr error
 	err = raw.Control(func(fd uintptr) {
 		cred, credErr = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
 		gids, groupsErr = peerGroups(fd)
 	})
 	if err = errors.Join(err, credErr, groupsErr); err != nil {
-		return 0, nil, fmt.Errorf("cannot tell who the caller is: %w", err)
+		return nil, nil, fmt.Errorf("cannot tell who the caller is: %w", err)
 	}
-	return cred.Uid, append(gids, cred.Gid), nil
+	return cred, append(gids, cred.Gid), nil
 }
 
 func peerGroups(fd uintptr) ([]uint32, error) {

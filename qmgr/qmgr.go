@@ -14,6 +14,7 @@ import (
 	"math"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bargemq/barge/config"
@@ -37,9 +38,14 @@ const (
 )
 
 type server struct {
-	child *control.Child
-	log   *store.Log
-	doors doors
+	child   *control.Child
+	log     *store.Log
+	doors   doors
+	serving atomic.Bool
+
+	passwords *passwords
+	lobby     control.Lobby
+	refusals  control.Refusals
 
 	kernel *kernel.Set
 	// altering is held, before mu, for as long as the kernel queues are paused.
@@ -75,8 +81,8 @@ func run(ctx context.Context, child *control.Child) (err error) {
 	defer func() { _ = lock.Close() }()
 
 	started := time.Now()
-	s := &server{child: child, links: map[string]reportedLink{}}
-	env := engine.Env{Now: s.now, Random: rand.Reader, Logger: child.Log, CheckKernel: func(next *config.Catalog) error { return s.kernel.Check(next) }}
+	s := &server{child: child, links: map[string]reportedLink{}, passwords: newPasswords(), refusals: control.Refusals{Log: child.Log}}
+	env := engine.Env{Now: s.now, Random: rand.Reader, Logger: child.Log, Refused: s.refused, CheckKernel: func(next *config.Catalog) error { return s.kernel.Check(next) }}
 	if s.engine, err = engine.Open(store.Dir(child.Dir.Data()), env); err != nil {
 		return err
 	}
@@ -103,12 +109,12 @@ func (s *server) start() (err error) {
 	if s.doors, err = newDoors(s.child.Dir); err != nil {
 		return err
 	}
+	s.lobby.Size = int(s.doors.limit / 2)
 	s.Lock()
 	s.kernel = kernel.Open(s.engine, s, s.child.Dir, s.child.Log)
 	s.Unlock()
 	if s.child.First {
-		_, err = s.declare(true)
-		return err
+		return s.declareAtStart()
 	}
 	return s.alter(func() error { return nil })
 }
@@ -149,6 +155,7 @@ func (s *server) serve(stopped context.Context) error {
 	workers.Go(func() { control.Serve(ctx, handed, s.child.Log, func(c net.Conn) { s.serveHanded(ctx, c) }) })
 	maintenance := make(chan error, 1)
 	go func() { maintenance <- s.maintain(ctx) }()
+	s.serving.Store(true)
 	s.child.Ready()
 
 	for {
@@ -159,8 +166,10 @@ func (s *server) serve(stopped context.Context) error {
 		case err := <-maintenance:
 			return err
 		case <-s.child.Reloads:
-			if _, err := s.declare(false); err != nil {
+			if result, err := s.reload(); err != nil {
 				s.child.Log.Error().Err(err).Msg("cannot reload: the old definitions stay")
+			} else {
+				s.logDeclared("SIGHUP", result)
 			}
 		case <-stopped.Done():
 			s.quiesce()

@@ -26,9 +26,10 @@ import (
 
 // Options configure Run.
 type Options struct {
-	Dir  home.Dir
-	Name string // for a new manager whose file gives none
-	Log  zerolog.Logger
+	Dir   home.Dir
+	Name  string // for a new manager whose file gives none
+	Start control.Start
+	Log   zerolog.Logger
 	// Ready is called once, when every process is serving.
 	Ready func()
 }
@@ -314,7 +315,7 @@ func (s *supervisor) start(p *process) {
 	s.generation++
 	args := []string{"--dir", string(s.Dir), "--name", cmp.Or(p.spec.Name, s.Name)}
 	if s.revision == 0 {
-		args = append(args, "--first")
+		args = append(append(args, "--first"), s.Start.Flags()...)
 	}
 	err := p.start(s.Dir, s.programs, s.queue, s.generation, args)
 	if err != nil {

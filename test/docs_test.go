@@ -37,7 +37,7 @@ func TestManual(t *testing.T) {
 			if strings.Contains(string(text), "$ perl") {
 				needProgram(t, "perl")
 			}
-			private := strings.NewReplacer("127.0.0.1:1414", site.FreeAddress(), "127.0.0.1:1415", site.FreeAddress(), "0x4d510", freeKey().String()[:7])
+			private := strings.NewReplacer("127.0.0.1:1414", site.FreeAddress(), "127.0.0.1:1415", site.FreeAddress(), "127.0.0.1:1416", site.FreeAddress(), "0x4d510", freeKey().String()[:7])
 			dir := scratchClone(t, private)
 			for _, block := range blocks {
 				for _, exchange := range prompt.Split(block[1], -1)[1:] {

@@ -31,7 +31,14 @@ func (e End) role() wire.Role {
 
 // Hello is how the end that dials introduces itself.
 func (e End) Hello() wire.Hello {
-	return wire.Hello{Role: e.role(), Name: e.Channel.Name, Manager: e.Manager, Heartbeat: time.Duration(e.Channel.Heartbeat)}
+	return wire.Hello{Role: e.role(), Name: e.Channel.Name, Manager: e.Manager, Heartbeat: time.Duration(e.Channel.Heartbeat), Secret: e.secret()}
+}
+
+func (e End) secret() string {
+	if !e.Channel.Secure() {
+		return ""
+	}
+	return e.Channel.JoinSecret
 }
 
 // Admit decides on a partner that has dialled in.

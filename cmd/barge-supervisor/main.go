@@ -20,6 +20,7 @@ func run() int {
 	options := supervisor.Options{Log: control.NewLogger(admin.RoleSupervisor)}
 	flag.StringVar((*string)(&options.Dir), "dir", "", "the manager's directory, as an absolute path")
 	flag.StringVar(&options.Name, "name", "", "the name of a new manager whose barge.toml gives none")
+	options.Start.AddTo(flag.CommandLine)
 	outcomeFD := flag.Int("outcome-fd", 0, "a descriptor on which to say whether the start succeeded")
 	if flag.Parse(); options.Dir == "" {
 		fmt.Fprintln(os.Stderr, "barge-supervisor is started by the barge command: use `barge start` or `barge run`")

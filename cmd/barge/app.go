@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/dial"
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -18,6 +20,8 @@ import (
 // app holds the flags that every command takes, and finds the manager.
 type app struct {
 	dirFlag, managerFlag string
+	remote               serverOptions
+	reached              func() (dial.Target, error)
 	timeout              time.Duration
 	json                 bool
 	running              bool // the command line has been accepted
@@ -25,6 +29,9 @@ type app struct {
 
 // dir returns the chosen manager's directory, which need not exist.
 func (a *app) dir() (home.Dir, error) {
+	if a.server() != "" {
+		return "", usageErrorf("this command works only at the manager's own host: leave out --server, or unset BARGE_SERVER")
+	}
 	if a.managerFlag != "" {
 		if err := config.CheckName(a.managerFlag); err != nil {
 			return "", usageErrorf("-m: %v", err)
@@ -44,6 +51,7 @@ func (a *app) dir() (home.Dir, error) {
 
 // patience returns a context for one exchange with the manager.
 func (a *app) patience() (context.Context, context.CancelFunc) {
+	_, _ = a.target() // typing a password takes none of it; connecting meets any error again
 	return context.WithTimeoutCause(context.Background(), a.timeout, a.errTimeout())
 }
 
@@ -52,21 +60,30 @@ func (a *app) errTimeout() error {
 }
 
 func (a *app) dial() (*client.Conn, error) {
-	dir, err := a.dir()
+	t, err := a.target()
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := a.patience()
 	defer cancel()
-	return client.Dial(ctx, string(dir))
+	return client.Dial(ctx, t.Where, client.WithPassword(t.Password), client.WithTLS(t.TLS))
 }
 
+// connect goes through qmgr to a supervisor whose own socket is out of reach.
 func (a *app) connect(ctx context.Context, socket home.Socket) (*admin.Conn, error) {
-	dir, err := a.dir()
+	t, err := a.target()
 	if err != nil {
 		return nil, err
 	}
-	conn, welcome, err := dir.Connect(ctx, socket, wire.Hello{})
+	var conn net.Conn
+	var welcome wire.Welcome
+	direct := socket == home.SupervisorSocket && a.server() == ""
+	if direct {
+		conn, welcome, err = home.Dir(t.Where).Connect(ctx, socket, wire.Hello{})
+	}
+	if !direct || wire.ReasonOf(err) == wire.NotAuthorised {
+		conn, welcome, err = t.Connect(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -93,20 +110,37 @@ func exchange[T any](a *app, socket home.Socket, request admin.Request, call fun
 	return call(ctx, conn, request)
 }
 
-// change sends a command that changes something, waits for the processes to
-// follow, and reports.
+// change sends a command that changes something, and reports.
 func (a *app) change(request admin.Request) error {
-	result, err := askOne[admin.Changed](a, home.ClientSocket, request)
+	result, err := a.makeChange(request)
 	if err != nil {
 		return err
 	}
-	if result.Revision != 0 {
-		supervision, err := askOne[admin.Supervision](a, home.SupervisorSocket, admin.Request{Verb: admin.Processes, Revision: result.Revision})
-		if err != nil {
-			result.Warnings = append(result.Warnings, fmt.Sprintf("the change is made, but its processes may not have started: %v", err))
-		}
-		result.Warnings = append(result.Warnings, processTroubles(supervision.Processes)...)
+	return a.report(result)
+}
+
+func (a *app) makeChange(request admin.Request) (admin.Changed, error) {
+	result, err := askOne[admin.Changed](a, home.ClientSocket, request)
+	if err != nil {
+		return result, err
 	}
+	return a.awaitProcesses(result), nil
+}
+
+// awaitProcesses waits for them to follow a change. A caller who may not see them has changed none.
+func (a *app) awaitProcesses(result admin.Changed) admin.Changed {
+	if result.Revision == 0 {
+		return result
+	}
+	supervision, err := askOne[admin.Supervision](a, home.SupervisorSocket, admin.Request{Verb: admin.Processes, Revision: result.Revision})
+	if err != nil && wire.ReasonOf(err) != wire.NotAuthorised {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("the change is made, but its processes may not have started: %v", err))
+	}
+	result.Warnings = append(result.Warnings, processTroubles(supervision.Processes)...)
+	return result
+}
+
+func (a *app) report(result admin.Changed) error {
 	if a.json {
 		return printJSON(result)
 	}

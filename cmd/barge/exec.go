@@ -114,9 +114,9 @@ func (g *getter) environment(m *client.Message) ([]string, error) {
 		}
 		env = append(env, "BARGE_"+name+"="+value)
 	}
-	if dir, err := g.dir(); err == nil {
-		set("DIR", string(dir))
-	}
+	dir, _ := g.dir() // of these two, one is empty
+	set("DIR", string(dir))
+	set("SERVER", g.server())
 	set("MESSAGE", string(whole))
 	set("QUEUE", g.queue)
 	set("ID", shown.ID)

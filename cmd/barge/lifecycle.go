@@ -28,7 +28,7 @@ func init() { runtime.LockOSThread() }
 
 // supervisorLine checks what can be checked from here, so that the errors reach
 // the user plainly, and returns the supervisor's command line.
-func (a *app) supervisorLine() (home.Dir, []string, error) {
+func (a *app) supervisorLine(start control.Start) (home.Dir, []string, error) {
 	dir, err := a.dir()
 	if err != nil {
 		return "", nil, err
@@ -44,7 +44,7 @@ func (a *app) supervisorLine() (home.Dir, []string, error) {
 	if err := dir.Prepare(); err != nil {
 		return "", nil, err
 	}
-	file, err := config.ReadFile(dir.Config())
+	file, err := config.ReadFile(dir.Config(), config.TOML)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
@@ -52,12 +52,44 @@ func (a *app) supervisorLine() (home.Dir, []string, error) {
 	case a.managerFlag != "" && file.Catalog.Manager.Name != "" && file.Catalog.Manager.Name != a.managerFlag:
 		return "", nil, usageErrorf("%s names the manager %s, not %s: correct it, or use -d", dir.Config(), file.Catalog.Manager.Name, a.managerFlag)
 	}
-	return dir, []string{program, "--dir", string(dir), "--name", a.managerFlag}, nil
+	if start.Registry != "" {
+		if start, err = prepareRegistry(dir, start.Registry); err != nil {
+			return "", nil, err
+		}
+	}
+	return dir, append([]string{program, "--dir", string(dir), "--name", a.managerFlag}, start.Flags()...), nil
+}
+
+// prepareRegistry asks the file's questions now, since the manager will have no terminal.
+func prepareRegistry(dir home.Dir, path string) (start control.Start, err error) {
+	file, err := config.ReadFile(path, config.Registry)
+	if err != nil {
+		return start, err
+	}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return start, usageErrorf("--registry %s is not an ordinary file, which the manager could read again: save it as one", path)
+	}
+	stored, _ := os.ReadDir(dir.Data())
+	for _, q := range file.Prompts() {
+		if len(stored) > 0 && !dir.Running() && onTerminal() && agrees(q, "its messages") {
+			start.Agreed = append(start.Agreed, q.Object)
+		}
+	}
+	start.Registry, err = filepath.Abs(path)
+	return start, err
+}
+
+// startingCommand makes a command that starts a manager.
+func (a *app) startingCommand(name, short string, run func(control.Start) error) *cobra.Command {
+	var start control.Start
+	command := a.command(name, short, func([]string) error { return run(start) })
+	command.Flags().StringVar(&start.Registry, "registry", "", "a registry `file` to carry out before serving")
+	return command
 }
 
 func (a *app) runCommand() *cobra.Command {
-	return a.command("run", "Run a manager in the foreground, logging to standard error", func([]string) error {
-		_, line, err := a.supervisorLine()
+	return a.startingCommand("run", "Run a manager in the foreground, logging to standard error", func(start control.Start) error {
+		_, line, err := a.supervisorLine(start)
 		if err != nil {
 			return err
 		}
@@ -66,17 +98,18 @@ func (a *app) runCommand() *cobra.Command {
 }
 
 func (a *app) startCommand() *cobra.Command {
-	return a.command("start", "Start a manager in the background, and return once it is ready", func([]string) error {
-		dir, line, err := a.supervisorLine()
-		if err != nil {
-			return err
-		}
-		if err := a.startInBackground(dir, line); err != nil {
-			return err
-		}
+	return a.startingCommand("start", "Start a manager in the background, and return once it is ready", a.start)
+}
+
+func (a *app) start(start control.Start) error {
+	dir, line, err := a.supervisorLine(start)
+	if err == nil {
+		err = a.startInBackground(dir, line)
+	}
+	if err == nil {
 		note("the manager in %s is running; its log is %s", dir, dir.Log())
-		return nil
-	})
+	}
+	return err
 }
 
 func (a *app) startInBackground(dir home.Dir, line []string) error {
@@ -133,7 +166,11 @@ func (a *app) stopCommand() *cobra.Command {
 		if _, err := io.Copy(io.Discard, conn); errors.Is(err, os.ErrDeadlineExceeded) {
 			return wire.Errorf(wire.OutcomeUnknown, "the manager is still stopping after %s: watch `barge status`, or use `barge stop --now`", a.timeout)
 		}
-		note("the manager has stopped")
+		if conn.Manager != "" { // it was qmgr that answered, and this connection ends a little before the rest
+			note("the manager is stopping")
+		} else {
+			note("the manager has stopped")
+		}
 		return nil
 	})
 	command.Flags().BoolVar(&now, "now", false, "do not wait for clients to finish what they hold")

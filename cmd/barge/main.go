@@ -110,12 +110,14 @@ Exit status: 0 done, 1 failed, 2 bad usage or definitions, 3 no message,
 	flags.StringVarP(&a.managerFlag, "manager", "m", "", "the manager's `name`, to look for in the usual places")
 	flags.DurationVar(&a.timeout, "timeout", 30*time.Second, "how long to wait for an unresponsive manager")
 	flags.BoolVar(&a.json, "json", false, "report as JSON")
-	root.MarkFlagsMutuallyExclusive("dir", "manager")
+	a.remote.addTo(flags)
+	root.MarkFlagsMutuallyExclusive("dir", "manager", "server")
 
 	cobra.EnableCommandSorting = false
 	addGroup(root, "Run a manager", a.startCommand(), a.runCommand(), a.stopCommand(), a.reloadCommand(), a.statusCommand())
 	addGroup(root, "Move messages", a.putCommand(), a.getCommand(), a.browseCommand(), a.requestCommand())
-	addGroup(root, "Define and inspect", a.queueCommand(), a.channelCommand(), a.checkCommand())
+	addGroup(root, "Define and inspect", a.queueCommand(), a.channelCommand(), a.listenerCommand(), a.applyCommand(), a.checkCommand(), a.dumpCommand())
+	addGroup(root, "Let users and sites in", a.userCommand(), a.groupCommand(), a.grantCommand(), a.revokeCommand(), a.inviteCommand(), a.joinCommand(), a.keyCommand())
 	addGroup(root, "System V queues and old programs", a.ipcsCommand(), a.ipcrmCommand(), a.classicCommand())
 	root.AddCommand(a.benchCommand(), a.versionCommand())
 	return root
@@ -145,7 +147,7 @@ func (a *app) command(use, short string, run func(args []string) error) *cobra.C
 			return nil
 		},
 		RunE: func(command *cobra.Command, args []string) error {
-			for name, value := range map[string]string{"dir": a.dirFlag, "manager": a.managerFlag} {
+			for name, value := range map[string]string{"dir": a.dirFlag, "manager": a.managerFlag, "server": a.remote.address} {
 				if value == "" && command.Flags().Changed(name) { // an unset shell variable, most likely
 					return fmt.Errorf("--%s is empty", name)
 				}

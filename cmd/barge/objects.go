@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -24,9 +25,7 @@ func (a *app) queueCommand() *cobra.Command {
 		showCommand[admin.QueueStatus](a, "Show a queue's definition and state", admin.ShowQueue),
 		settingsCommand[config.Queue](a, "define NAME", "Define a queue", admin.DefineQueue),
 		settingsCommand[config.Queue](a, "alter NAME", "Change a queue's definition", admin.AlterQueue),
-		a.command("clear NAME", "Delete the messages on a queue", func(args []string) error {
-			return a.change(admin.Request{Verb: admin.ClearQueue, Name: args[0]})
-		}),
+		a.namingCommand("clear", "Delete the messages on a queue", admin.ClearQueue),
 		remove, a.moveCommand())
 }
 
@@ -71,9 +70,7 @@ func (a *app) channelCommand() *cobra.Command {
 		showCommand[admin.ChannelStatus](a, "Show a channel's definition and state", admin.ShowChannel),
 		settingsCommand[config.Channel](a, "define NAME", "Define a channel, and start it", admin.DefineChannel),
 		settingsCommand[config.Channel](a, "alter NAME", "Change a channel's definition, and restart it", admin.AlterChannel),
-		a.command("delete NAME", "Stop a channel and delete it", func(args []string) error {
-			return a.change(admin.Request{Verb: admin.DeleteChannel, Name: args[0]})
-		}),
+		a.namingCommand("delete", "Stop a channel and delete it", admin.DeleteChannel),
 		resolve)
 }
 
@@ -89,18 +86,40 @@ func channelTable(channels []admin.ChannelStatus) table {
 	return t
 }
 
+func (a *app) listenerCommand() *cobra.Command {
+	return family("listener", "List, show, define, alter or delete listeners",
+		listCommand(a, "List the listeners", admin.ListListeners, func(listeners []config.Listener) table {
+			t := table{{"NAME", "ADDRESS", "TLS", "USER"}}
+			for _, l := range listeners {
+				t.add(l.Name, l.Address, yesOrNo(l.Secure()), cmp.Or(l.User, "-"))
+			}
+			return t
+		}),
+		showCommand[config.Listener](a, "Show a listener's definition", admin.ShowListener),
+		settingsCommand[config.Listener](a, "define NAME", "Define a listener, and start it", admin.DefineListener),
+		settingsCommand[config.Listener](a, "alter NAME", "Change a listener's definition, and restart it", admin.AlterListener),
+		a.namingCommand("delete", "Stop a listener and delete it", admin.DeleteListener))
+}
+
+// namingCommand makes a command that needs only an object's name.
+func (a *app) namingCommand(word, short string, verb admin.Verb) *cobra.Command {
+	return a.command(word+" NAME", short, func(args []string) error { return a.change(admin.Request{Verb: verb, Name: args[0]}) })
+}
+
 func listCommand[T any](a *app, short string, verb admin.Verb, tabulate func([]T) table) *cobra.Command {
-	return a.command("list", short, func([]string) error {
-		items, err := ask[T](a, home.ClientSocket, admin.Request{Verb: verb})
-		if err != nil {
-			return err
-		}
-		if a.json {
-			return printJSON(items)
-		}
-		t := tabulate(items)
-		return t.print()
-	})
+	return a.command("list", short, func([]string) error { return list(a, admin.Request{Verb: verb}, tabulate) })
+}
+
+func list[T any](a *app, request admin.Request, tabulate func([]T) table) error {
+	items, err := ask[T](a, home.ClientSocket, request)
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return printJSON(items)
+	}
+	t := tabulate(items)
+	return t.print()
 }
 
 func showCommand[T any](a *app, short string, verb admin.Verb) *cobra.Command {
@@ -117,6 +136,12 @@ func showCommand[T any](a *app, short string, verb admin.Verb) *cobra.Command {
 func settingsCommand[T config.Definition](a *app, use, short string, verb admin.Verb) *cobra.Command {
 	var settings []config.Setting
 	command := a.command(use, short, func(args []string) error {
+		for _, setting := range settings {
+			isPath := slices.ContainsFunc(config.Keys[T](), func(key config.Key) bool { return key.Name == setting.Key && key.IsPath })
+			if isPath && setting.Values[0] != "" && a.server() == "" { // as a shell's user means it
+				setting.Values[0], _ = filepath.Abs(setting.Values[0])
+			}
+		}
 		return a.change(admin.Request{Verb: verb, Name: args[0], Settings: settings})
 	})
 	for _, key := range config.Keys[T]() {
@@ -158,7 +183,7 @@ func (f settingFlag) Set(text string) error {
 				setting.Values = earlier.Values
 			}
 		}
-		setting.Values = append(setting.Values, strings.FieldsFunc(text, func(r rune) bool { return r == ',' })...)
+		setting.Values = append(setting.Values, strings.FieldsFunc(text, func(r rune) bool { return r == ',' && !f.key.Commas })...)
 	}
 	*f.settings = append(*f.settings, setting)
 	return nil

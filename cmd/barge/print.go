@@ -109,3 +109,10 @@ func orDash[T int | int64](n T) string {
 	}
 	return number(n)
 }
+
+func yesOrNo(yes bool) string {
+	if yes {
+		return "yes"
+	}
+	return "no"
+}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -68,13 +69,11 @@ func (a *app) status() (s status, err error) {
 		return s, err
 	}
 	s.Processes = supervision.Processes
-	if s.Dir, err = a.dir(); err != nil {
-		return s, err
-	}
+	s.Dir, _ = a.dir() // a server has none that is of use here
 	brisk := *a
 	brisk.timeout = min(a.timeout, qmgrPatience)
 	if s.ManagerHealth, err = askOne[admin.ManagerHealth](&brisk, home.ClientSocket, admin.Request{Verb: admin.Health}); err != nil {
-		s.Name, s.Attention = s.Processes[0].Name, []string{fmt.Sprintf("qmgr is not answering: see %s", s.Dir.Log())}
+		s.Name, s.Attention = s.Processes[0].Name, []string{"qmgr is not answering: see " + s.Dir.Log()}
 	}
 	s.Attention = append(s.Attention, processTroubles(s.Processes)...)
 	return s, nil
@@ -100,7 +99,7 @@ func (a *app) printStatus(s status) error {
 	} else if s.Waiting > 0 {
 		holdings += fmt.Sprintf("; %d waiting to be fed to kernel queues", s.Waiting)
 	}
-	fmt.Fprintf(&out, "manager %s in %s: %s\n\n", s.Name, inert(string(s.Dir)), holdings)
+	fmt.Fprintf(&out, "manager %s in %s: %s\n\n", inert(s.Name), inert(cmp.Or(string(s.Dir), a.server())), holdings)
 	processes := table{{"ROLE", "NAME", "PID", "STATE", "RESTARTS", "MEMORY"}}
 	for _, p := range s.Processes {
 		processes.add(string(p.Role), p.Name, orDash(p.PID), string(p.State), number(p.Restarts), humanize.IBytes(uint64(p.MemoryBytes)))

@@ -27,6 +27,7 @@ type Child struct {
 	Log  zerolog.Logger
 	// First tells qmgr that the manager is starting, not that it alone restarts.
 	First bool
+	Start Start
 	// Reloads receives the orders to reload.
 	Reloads chan struct{}
 	// Hurry ends when a stop is not to wait for clients.
@@ -45,6 +46,33 @@ type Child struct {
 	wantsDue bool
 }
 
+// A Start is what the operator asked of one start of the manager. It passes as
+// flags, from the command to the supervisor and on to qmgr.
+type Start struct {
+	Registry string   // a file to carry out
+	Agreed   []string // the objects that its REPLACE(prompt) may replace
+}
+
+// AddTo has flags set s.
+func (s *Start) AddTo(flags *flag.FlagSet) {
+	flags.StringVar(&s.Registry, "registry", "", "a registry file to carry out")
+	flags.Func("agreed", "an object that it may replace", func(object string) error {
+		s.Agreed = append(s.Agreed, object)
+		return nil
+	})
+}
+
+// Flags returns the flags that set s.
+func (s *Start) Flags() (flags []string) {
+	if s.Registry != "" {
+		flags = []string{"--registry", s.Registry}
+	}
+	for _, object := range s.Agreed {
+		flags = append(flags, "--agreed", object)
+	}
+	return flags
+}
+
 // NoRetry marks an error that starting again would not mend.
 type NoRetry struct{ Err error }
 
@@ -60,6 +88,7 @@ func Main(role admin.Role, run func(context.Context, *Child) error) int {
 	flags.StringVar((*string)(&c.Dir), "dir", "", "")
 	flags.StringVar(&c.Name, "name", "", "")
 	flags.BoolVar(&c.First, "first", false, "")
+	c.Start.AddTo(flags)
 	flags.Int64Var((*int64)(&c.generation), "generation", 0, "")
 	if flags.Parse(os.Args[1:]) != nil || c.generation == 0 {
 		fmt.Fprintf(os.Stderr, "%s is started by the supervisor: use `barge start` or `barge run`\n", role.Program())

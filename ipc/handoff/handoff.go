@@ -12,6 +12,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -21,23 +22,36 @@ import (
 	"github.com/bargemq/barge/ipc/wire"
 )
 
-const maxNote = 8 << 10
+const maxNote = 64 << 10
 
 // A Note is what the listener learned of a connection.
 type Note struct {
 	Listener string
 	Hello    wire.Hello
+	From     string // the caller's address
+	// TLS says that a client is relayed from TLS, or that a channel must use it.
+	TLS         bool
+	Certificate []byte // a client's, if it showed one
+	Distrust    string // why no authority vouches for that, if none does
 }
 
 // Fields implements codec.Value.
 func (n *Note) Fields(c *codec.Codec) {
 	c.String(&n.Listener)
 	c.Nested(&n.Hello)
+	c.String(&n.From)
+	c.Bool(&n.TLS)
+	c.Bytes(&n.Certificate)
+	c.String(&n.Distrust)
 }
 
 // Send passes conn on. If its process is restarting, conn waits in the socket.
 // The caller still closes its own copy.
-func Send(ctx context.Context, dir home.Dir, to home.Socket, conn *net.TCPConn, note Note) error {
+func Send(ctx context.Context, dir home.Dir, to home.Socket, conn syscall.Conn, note Note) error {
+	encoded := new(codec.Codec).Append(nil, &note)
+	if len(encoded) > maxNote {
+		return errors.New("the caller's certificate is too large")
+	}
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return err
@@ -48,7 +62,7 @@ func Send(ctx context.Context, dir home.Dir, to home.Socket, conn *net.TCPConn, 
 	}
 	var sendErr error
 	err = raw.Control(func(fd uintptr) {
-		_, _, sendErr = via.WriteMsgUnix(new(codec.Codec).Append(nil, &note), unix.UnixRights(int(fd)), nil)
+		_, _, sendErr = via.WriteMsgUnix(encoded, unix.UnixRights(int(fd)), nil)
 	})
 	return errors.Join(err, sendErr, via.Close())
 }
@@ -59,7 +73,7 @@ func Receive(via net.Conn) (conn net.Conn, note Note, err error) {
 	if err := via.SetReadDeadline(time.Now().Add(wire.GreetingTimeout)); err != nil {
 		return nil, note, err
 	}
-	data, rights := make([]byte, maxNote), make([]byte, unix.CmsgSpace(4))
+	data, rights := make([]byte, 512), make([]byte, unix.CmsgSpace(4))
 	n, rightsSize, _, _, err := via.(*net.UnixConn).ReadMsgUnix(data, rights)
 	if err != nil {
 		return nil, note, err
@@ -74,7 +88,8 @@ func Receive(via net.Conn) (conn net.Conn, note Note, err error) {
 	}
 	f := os.NewFile(uintptr(fds[0]), "handoff")
 	defer func() { _ = f.Close() }()
-	if err := new(codec.Codec).Decode(data[:n], &note); err != nil {
+	rest, err := io.ReadAll(io.LimitReader(via, maxNote))
+	if err = errors.Join(err, new(codec.Codec).Decode(append(data[:n], rest...), &note)); err != nil {
 		return nil, note, err
 	}
 	conn, err = net.FileConn(f)

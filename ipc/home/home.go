@@ -3,6 +3,7 @@
 //	barge.toml   the definitions, if the operator keeps them in a file
 //	barge.sock   where local programs connect; anyone may
 //	data/        the store
+//	keys/        the manager's own key, once it needs one
 //	logs/        barge.log, when started in the background
 //	run/         the lock, and the sockets between the manager's own processes
 package home
@@ -34,6 +35,9 @@ func (d Dir) Data() string { return d.join("data") }
 // DataLock returns the file that qmgr locks.
 func (d Dir) DataLock() string { return d.join("data/lock") }
 
+// OwnKey returns the file with the key and certificate that Barge makes for a manager.
+func (d Dir) OwnKey() string { return d.join("keys/manager.pem") }
+
 // Lock returns the file that the supervisor locks.
 func (d Dir) Lock() string { return d.join("run/lock") }
 
@@ -45,7 +49,7 @@ func (d Dir) join(name string) string { return filepath.Join(string(d), name) }
 // Prepare makes the directory and its parts, and checks that they can be written.
 func (d Dir) Prepare() error {
 	err := makeDir(string(d), 0o711)
-	for _, part := range []string{"data", "logs", "run"} {
+	for _, part := range []string{"data", "keys", "logs", "run"} {
 		if err == nil {
 			err = makeDir(d.join(part), 0o700)
 		}

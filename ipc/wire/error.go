@@ -34,6 +34,7 @@ const (
 	BadName          Reason = 2152
 	Quiescing        Reason = 2161
 	BackedOut        Reason = 2362
+	BadCertificate   Reason = 2393
 
 	OutcomeUnknown Reason = 9001
 	BadDefinition  Reason = 9002
@@ -50,6 +51,7 @@ const (
 	HasAttachments Reason = 9013
 	Corrupt        Reason = 9014
 	NoReply        Reason = 9015
+	NoGrant        Reason = 9016
 )
 
 // An Error is a refusal as it crosses a connection.

@@ -46,6 +46,11 @@ type Hello struct {
 	Name      string        // of the listener or channel
 	Manager   string        // a partner's own name
 	Heartbeat time.Duration // how often a partner wants to hear from us
+	// StartTLS has a partner's Welcome followed by a handshake, and then by another
+	// introduction. Only that one is believed.
+	StartTLS bool
+	User     string
+	Secret   string // a client's password, or a partner's from its token
 }
 
 func (*Hello) kind() kind { return kindHello }
@@ -58,6 +63,9 @@ func (f *Hello) Fields(c *codec.Codec) {
 	c.String(&f.Name)
 	c.String(&f.Manager)
 	codec.Int(c, &f.Heartbeat)
+	c.Bool(&f.StartTLS)
+	c.String(&f.User)
+	c.String(&f.Secret)
 }
 
 // Welcome accepts a caller.
@@ -129,11 +137,25 @@ func ReadHello(conn net.Conn) (Hello, error) {
 	if err != nil {
 		return Hello{}, err
 	}
+	if done, ok := f.(*Done); ok && done.Reason != 0 {
+		return Hello{}, Declined{done.Err()}
+	}
 	hello, ok := f.(*Hello)
 	if !ok {
 		return Hello{}, errNotBarge
 	}
 	return *hello, errors.Join(checkVersion(hello.Version), conn.SetReadDeadline(time.Time{}))
+}
+
+// Declined is the error for a caller that gave, in place of a Hello, its reason for not going on.
+type Declined struct{ Err error }
+
+func (d Declined) Error() string { return d.Err.Error() }
+
+// Decline is the caller's side of that. It closes conn.
+func Decline(conn net.Conn, cause error) {
+	_, _ = conn.Write([]byte(Magic))
+	Refuse(conn, cause)
 }
 
 func checkVersion(version uint32) error {

@@ -26,21 +26,22 @@ const (
 // revision, which rises with each change and each restart.
 func (e *Engine) Catalog() (*config.Catalog, uint64) { return e.catalog, uint64(e.revision) }
 
-// Define changes the catalog to what edit makes of a copy, whole or not at all.
-// A queue with messages and a channel in doubt are kept, whatever edit does.
-func (e *Engine) Define(edit func(next *config.Catalog) error) (config.Change, error) {
-	next := e.catalog.Clone()
-	if err := edit(next); err != nil {
-		return config.Change{}, err
+// Redefine changes the catalog to next, and deletes the messages of some queues,
+// whole or not at all. Any other queue with messages is kept, whatever next says,
+// and so is a channel in doubt. A dry run stops short of changing anything.
+func (e *Engine) Redefine(next *config.Catalog, purge []string, dryRun bool) (config.Change, error) {
+	purged, err := e.purgeable(purge)
+	if err == nil {
+		err = e.protect(next, purged)
 	}
-	if err := e.protect(next); err != nil {
+	if err != nil {
 		return config.Change{}, err
 	}
 	if err := next.Validate(); err != nil {
 		return config.Change{}, err
 	}
 	change := e.catalog.Diff(next)
-	if len(change.Summary()) == 0 {
+	if len(change.Summary())+len(purged) == 0 {
 		return change, nil
 	}
 	if e.env.CheckKernel != nil {
@@ -48,11 +49,21 @@ func (e *Engine) Define(edit func(next *config.Catalog) error) (config.Change, e
 			return config.Change{}, err
 		}
 	}
+	if dryRun {
+		return change, nil
+	}
 	text := encodeChange(change)
 	if err := e.makeRoomFor(next, len(text)); err != nil {
 		return config.Change{}, err
 	}
 
+	for _, q := range inOrder(purged) {
+		if q.purged, e.purged = q.purged+q.depth(), e.purged+q.depth(); q.creator != nil {
+			_ = (&opPurge{q.id}).apply(e) // the log does not know the queue
+		} else {
+			e.do(&opPurge{q.id})
+		}
+	}
 	e.do(&opCatalog{text})
 	for _, def := range change.Queues.Set {
 		if def.Holds() && e.queues[def.Name] == nil {
@@ -68,8 +79,24 @@ func (e *Engine) Define(edit func(next *config.Catalog) error) (config.Change, e
 	return change, nil
 }
 
+func (e *Engine) purgeable(names []string) (map[queueID]*queue, error) {
+	purged := map[queueID]*queue{}
+	for _, name := range names {
+		switch q := e.queues[name]; {
+		case q == nil:
+		case q.kernel != nil:
+			return nil, wire.Errorf(wire.WrongQueueType, "%s is a kernel queue, whose messages cannot go together with its definition: delete it first", name)
+		case q.depth() > q.count[available]:
+			return nil, wire.Errorf(wire.InUse, "programs or a channel are holding messages of queue %s: try again when they have finished", name)
+		default:
+			purged[q.id] = q
+		}
+	}
+	return purged, nil
+}
+
 // protect completes next, and keeps it from stranding any message.
-func (e *Engine) protect(next *config.Catalog) error {
+func (e *Engine) protect(next *config.Catalog, purged map[queueID]*queue) error {
 	next.DropKept()
 	for _, def := range e.catalog.Channels.Sorted() {
 		inDoubt := e.inDoubt(def)
@@ -93,7 +120,7 @@ func (e *Engine) protect(next *config.Catalog) error {
 			return wire.Errorf(wire.InUse, "queue %s is open to fetch or browse: change its delivery_mode when those handles are closed", q.def.Name)
 		case stays && q.forwardsDifferently(now):
 			return wire.Errorf(wire.NotEmpty, "queue %s has messages on their way in or out: let them pass before changing which types it forwards", q.def.Name)
-		case q.dependents() == 0:
+		case q.dependents() == 0 || purged[q.id] != nil:
 		case !stays:
 			def := q.def
 			def.Source = config.Kept
@@ -102,6 +129,9 @@ func (e *Engine) protect(next *config.Catalog) error {
 			now.Type == config.Kernel && now.Locator(next.Manager.Name) != q.def.Locator(e.catalog.Manager.Name):
 			return wire.Errorf(wire.NotEmpty, "queue %s holds %d messages: empty it before changing its type, usage or key", q.def.Name, q.dependents())
 		}
+	}
+	for _, key := range next.StrandedGrants() {
+		delete(next.Grants, key)
 	}
 	if name := e.catalog.Manager.Name; name != "" && next.Manager.Name != name && len(e.sequences) > 0 {
 		return config.Problems{{Text: fmt.Sprintf("this is manager %s, and partners know it by that name: keep name = %[1]q, or use another directory for %s",
@@ -144,6 +174,10 @@ func (e *Engine) setLimits(c *config.Catalog, size int) {
 
 // recheck ends whatever the new definitions no longer allow.
 func (s *Session) recheck() {
+	if s.endIfLapsed(); s.member == nil {
+		return
+	}
+	s.assess()
 	for _, h := range inOrder(s.handles) {
 		h.recheck()
 	}
@@ -161,6 +195,7 @@ func (s *Session) recheck() {
 	switch link := s.link.(type) {
 	case *inbound:
 		link.blockedOn = nil
+		clear(link.believed)
 	case *outbound:
 		s.e.stir(link.queue) // gets may be allowed again
 	}
@@ -169,7 +204,7 @@ func (s *Session) recheck() {
 // Clear deletes the messages on a queue, and returns how many. Those that are
 // held, in doubt or uncommitted stay.
 func (e *Engine) Clear(name string) (cleared int64, err error) {
-	q, err := e.localQueue(name, Caller{Admin: true})
+	q, err := e.localQueue(name, true)
 	if err != nil {
 		return 0, err
 	}

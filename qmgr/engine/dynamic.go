@@ -43,10 +43,8 @@ func (h *handle) makeDynamic(f *wire.OpenQueue) (made bool, err error) {
 		}
 		return false, err
 	}
-	for _, g := range e.catalog.Grants {
-		if string(g.Queue) == h.name && s.Authorise(h.name, config.Fetch) != nil {
-			return false, wire.Errorf(wire.NotAuthorised, "the name %s is reserved, since a grant has it: choose another", h.name)
-		}
+	if e.currentRights().Names(h.name) && !s.may(config.Fetch, config.Address{Queue: h.name}) {
+		return false, s.Refuse(wire.Errorf(wire.NotAuthorised, "the name %s is reserved, since a grant has it: choose another", h.name))
 	}
 	def.Name, def.Creator = h.name, s.caller.User
 	if def.Source == config.Temporary {
@@ -143,8 +141,8 @@ func (h *handle) mayDelete(disposal wire.Disposal) error {
 	case q.creator == h:
 	case q.creator != nil:
 		return wire.Errorf(wire.InUse, "queue %s is temporary, and goes when its creator closes it", q.def.Name)
-	case !caller.Admin && caller.User != q.def.Creator:
-		return wire.Errorf(wire.NotAuthorised, "only its creator or an administrator may delete queue %s", q.def.Name)
+	case !h.session.admin && caller.User != q.def.Creator:
+		return h.session.Refuse(wire.Errorf(wire.NotAuthorised, "only its creator or an administrator may delete queue %s", q.def.Name))
 	case len(q.handles) > 1 || q.depth() > q.count[available]:
 		return wire.Errorf(wire.InUse, "queue %s has other handles, or messages that are held or uncommitted: try again when they have gone", q.def.Name)
 	}
@@ -167,13 +165,19 @@ func (e *Engine) deleteDynamic(q *queue) {
 	for at := q.streams.Front(); at != nil; at = at.Next() {
 		at.Value.(*stream).end(gone)
 	}
-	if e.purge(q, everyMessage); def.Source == config.Temporary {
-		delete(e.catalog.Queues, def.Name)
+	e.purge(q, everyMessage)
+	delete(e.catalog.Queues, def.Name)
+	change := config.Change{Queues: config.Delta[config.Queue]{Removed: []string{def.Name}}}
+	if e.currentRights().Names(def.Name) {
+		change.Grants.Removed, e.rights = e.catalog.StrandedGrants(), nil
+	}
+	if def.Source == config.Temporary {
+		e.catalog.Apply(change)
 		delete(e.queues, def.Name)
 		e.lingering = append(e.lingering, q)
 		return
 	}
-	e.do(&opCatalog{encodeChange(config.Change{Queues: config.Delta[config.Queue]{Removed: []string{def.Name}}})})
+	e.do(&opCatalog{encodeChange(change)})
 	e.resizeCatalog(def, -1)
 }
 

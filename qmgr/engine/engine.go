@@ -34,6 +34,8 @@ type Env struct {
 	Logger zerolog.Logger
 	// CheckKernel, if set, says whether the kernel will allow what a catalog defines.
 	CheckKernel func(next *config.Catalog) error
+	// Refused, if set, is told of each thing that a caller was not authorised to do.
+	Refused func(Caller, error)
 }
 
 // An Engine is one manager's state.
@@ -48,11 +50,11 @@ type Engine struct {
 	sequences map[sequenceID]*sequence
 	lastQueue queueID
 	lastSeq   uint64
-	expiresAt map[uint64]int64 // by seq; an entry has no room for it
+	annotations
 	expiring  *btree.BTreeG[expiry]
 	cargo     map[uint64]*cargo
-	cargoOf   map[uint64]*cargo // by seq
 	producers producers
+	forbidden map[sequenceID]int
 
 	sequenceByKey map[sequenceKey]*sequence
 	lastSequence  sequenceID
@@ -62,8 +64,9 @@ type Engine struct {
 	memory        memory
 	sessions      list.List // of *Session
 	quiescing     bool
-	run           uint64 // tells this engine from those before it
-	routing       uint64 // rises when a cached route may have become wrong
+	run           uint64         // tells this engine from those before it
+	routing       uint64         // rises when a cached route may have become wrong
+	rights        *config.Rights // nil until needed
 	invitations   invitations
 	purged        int64
 
@@ -98,8 +101,9 @@ func Open(fs store.FS, env Env) (*Engine, error) {
 		env: env, catalog: config.NewCatalog(),
 		queues: map[string]*queue{}, queueByID: map[queueID]*queue{},
 		sequences: map[sequenceID]*sequence{}, sequenceByKey: map[sequenceKey]*sequence{},
-		expiresAt: map[uint64]int64{}, expiring: newExpiries(),
-		cargo: map[uint64]*cargo{}, cargoOf: map[uint64]*cargo{},
+		annotations: annotations{map[uint64]int64{}, map[uint64]*cargo{}, map[uint64]sequenceID{}}, expiring: newExpiries(),
+		cargo:         map[uint64]*cargo{},
+		forbidden:     map[sequenceID]int{},
 		producers:     producers{bySecret: map[[16]byte]*producer{}, byNumber: map[uint64]*producer{}},
 		purgeLog:      env.Logger.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}),
 		expiryLog:     env.Logger.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),

@@ -22,7 +22,7 @@ func (e *Engine) forwardRoute(q *queue) (route, error) {
 	if err != nil {
 		return route{}, err
 	}
-	r, err := e.resolve(address, Caller{Admin: true})
+	r, err := e.resolve(address, true)
 	if r.persistent = true; err == nil && r.queue.def.IsDynamic() {
 		err = errDynamicTarget(q.def.Name, r.queue.def.Name)
 	}

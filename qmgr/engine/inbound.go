@@ -24,11 +24,12 @@ type inbound struct {
 	crowded   bool
 	blockedOn *queue // the full queue that paused it, if that is the cause
 
-	message wire.Message
+	believed map[string]bool // by origin
+	message  wire.Message
 }
 
 func (s *Session) attachInbound(seq *sequence, sender wire.StoreID) error {
-	s.link = &inbound{session: s, seq: seq, sender: sender}
+	s.link = &inbound{session: s, seq: seq, sender: sender, believed: map[string]bool{}}
 	if sender == (wire.StoreID{}) {
 		return wire.Errorf(wire.ProtocolError, "the sender gave no store identity")
 	}
@@ -159,18 +160,22 @@ func (in *inbound) takeBatch(b *wire.Batch) (blocked, err error) {
 // get there. An error means that it must wait.
 func (in *inbound) deliver(m *wire.Message) error {
 	e := in.session.e
-	if m.Hops == 0 {
-		m.Origin = in.seq.key.partner // the one claim that can be checked
+	if m.Hops == 0 || !in.believes(m.Origin) {
+		m.Origin = in.seq.key.partner
 	}
 	m.Hops = min(m.Hops, maxHops) + 1
 	if m.Expiry != 0 {
 		m.Expiry = max(m.Expiry+in.skew, 1)
 	}
+	m.DeadChannel = ""
 	m.InvitesReply = m.InvitesReply && in.mayInvite(m)
 	destination := m.Destination
 	p, err := in.stage(m)
 	if err != nil {
-		m.DeadChannel = in.seq.key.channel
+		m.Destination, m.DeadChannel = destination, in.seq.key.channel
+	}
+	if wire.ReasonOf(err) == wire.NotAuthorised {
+		return in.deadLetterForbidden(m, err)
 	}
 	return e.publishOrDeadLetter(p, err, m, destination)
 }

@@ -37,7 +37,7 @@ func (s *Session) owns(address config.Address) bool {
 
 // noteInvitation is for each message that the session is shown.
 func (s *Session) noteInvitation(content []byte) {
-	if s.caller.Admin || s.e.codec.Decode(content, &s.e.lead) != nil || len(s.e.lead.ReplyTo) == 0 {
+	if s.admin || s.e.codec.Decode(content, &s.e.lead) != nil || len(s.e.lead.ReplyTo) == 0 {
 		return
 	}
 	if m := s.e.peek(content); m.InvitesReply {
@@ -76,6 +76,6 @@ func (in *inbound) mayInvite(m *wire.Message) bool {
 	if err != nil || in.session.e.isHere(replyTo) {
 		return false
 	}
-	r, _ := in.session.e.resolve(replyTo, in.session.caller)
+	r, _ := in.session.e.resolve(replyTo, false)
 	return r.queue != nil && in.anyWayBack(func(way string) bool { return way == r.queue.def.Name })
 }

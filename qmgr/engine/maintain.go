@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"maps"
 	"slices"
 	"sync"
 
@@ -88,8 +87,7 @@ func (e *Engine) snapshotRest() (before, after []op) {
 func (e *Engine) checkpoint(lock sync.Locker) error {
 	lock.Lock()
 	w := snapshotWriter{checkpoint: e.log.BeginCheckpoint()}
-	parts, expiresAt := e.snapshotIndex(), maps.Clone(e.expiresAt)
-	cargoes, cargoOf := e.snapshotCargo(), maps.Clone(e.cargoOf)
+	parts, cargoes, annotations := e.snapshotIndex(), e.snapshotCargo(), e.cloneAnnotations()
 	before, after := e.snapshotRest()
 	lock.Unlock()
 
@@ -103,7 +101,7 @@ func (e *Engine) checkpoint(lock sync.Locker) error {
 	for _, part := range parts {
 		for _, m := range part.entries {
 			if m.logged() {
-				put = putOf(part.place(m), m, expiresAt[m.seq], cargoOf[m.seq])
+				put = annotations.putOf(part.place(m), m)
 				w.add(&put)
 			}
 		}

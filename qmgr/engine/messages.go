@@ -118,13 +118,17 @@ func (e *Engine) publishOrDeadLetter(staged place, err error, message *wire.Mess
 	if cause := err; cause != nil && !mustWait(cause) && e.log.Err() == nil {
 		message.Destination = destination
 		if staged, err = e.stageDeadLetter(message, cause); err != nil {
-			err = fmt.Errorf("%w; and it cannot be dead-lettered: %w", cause, err)
+			err = errNotDeadLettered(cause, err)
 		}
 	}
 	if err == nil {
 		e.publish(staged)
 	}
 	return err
+}
+
+func errNotDeadLettered(cause, err error) error {
+	return fmt.Errorf("%w; and it cannot be dead-lettered: %w", cause, err)
 }
 
 func (e *Engine) reserve(size int) error {
@@ -143,7 +147,7 @@ func (e *Engine) publish(p place) {
 		e.filled = append(e.filled, q)
 	}
 	if m.persistent {
-		e.op.put = putOf(p, *m, e.expiresAt[m.seq], e.cargoOf[m.seq])
+		e.op.put = e.putOf(p, *m)
 		e.note(&e.op.put)
 	}
 }

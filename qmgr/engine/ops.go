@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 
 	"github.com/bargemq/barge/config"
@@ -41,6 +42,7 @@ const (
 	kindProducer  opKind = 14
 	kindProduced  opKind = 15
 	kindForget    opKind = 16
+	kindPurge     opKind = 17
 )
 
 // opScratch saves allocating the ops that come once for each message.
@@ -85,6 +87,8 @@ func (s *opScratch) ofKind(kind opKind) op {
 		return &s.produced
 	case kindForget:
 		return new(opForget)
+	case kindPurge:
+		return new(opPurge)
 	}
 	return nil
 }
@@ -150,7 +154,9 @@ func (o *opCatalog) apply(e *Engine) error {
 	if err := decoder.Decode(&change); err != nil {
 		return fmt.Errorf("a definition is not understood: %w: run a newer Barge", err)
 	}
-	e.catalog.Apply(change)
+	if e.catalog.Apply(change); change.TouchesRights() {
+		e.rights = nil
+	}
 	changed := change.Queues.Removed
 	for _, def := range change.Queues.Set {
 		changed = append(changed, def.Name)
@@ -200,13 +206,26 @@ type opPut struct {
 	entry  entry
 	expiry int64
 	cargo  uint64
+	blamed sequenceID
 }
 
-func putOf(p place, m entry, expiry int64, c *cargo) opPut {
-	if c == nil {
-		return opPut{p, m, expiry, 0}
+// annotations are what few messages have, and an entry has no room for. Each is by seq.
+type annotations struct {
+	expiresAt map[uint64]int64
+	cargoOf   map[uint64]*cargo
+	blamed    map[uint64]sequenceID // whose forbidden message a dead letter is
+}
+
+func (a annotations) cloneAnnotations() annotations {
+	return annotations{maps.Clone(a.expiresAt), maps.Clone(a.cargoOf), maps.Clone(a.blamed)}
+}
+
+func (a annotations) putOf(p place, m entry) opPut {
+	put := opPut{place: p, entry: m, expiry: a.expiresAt[m.seq], blamed: a.blamed[m.seq]}
+	if c := a.cargoOf[m.seq]; c != nil {
+		put.cargo = c.id
 	}
-	return opPut{p, m, expiry, c.id}
+	return put
 }
 
 func (*opPut) kind() opKind { return kindPut }
@@ -220,6 +239,7 @@ func (o *opPut) Fields(c *codec.Codec) {
 	codec.Int(c, &o.entry.shortType)
 	codec.Int(c, &o.expiry)
 	codec.Int(c, &o.cargo)
+	codec.Int(c, &o.blamed)
 }
 
 func (o *opPut) apply(e *Engine) error {
@@ -231,6 +251,7 @@ func (o *opPut) apply(e *Engine) error {
 	if o.expiry != 0 {
 		e.expiresAt[o.seq] = o.expiry
 	}
+	e.blame(o.seq, o.blamed)
 	e.holdCargo(q, o.seq, o.cargo)
 	e.insert(q, o.priority, o.entry)
 	return nil
@@ -244,6 +265,23 @@ func (*opRemove) kind() opKind { return kindRemove }
 func (o *opRemove) apply(e *Engine) error {
 	if _, ok := e.drop(o.place); !ok {
 		return errInconsistent
+	}
+	return nil
+}
+
+// opPurge deletes every message of a queue on which none is held.
+type opPurge struct{ queue queueID }
+
+func (*opPurge) kind() opKind            { return kindPurge }
+func (o *opPurge) Fields(c *codec.Codec) { codec.Int(c, &o.queue) }
+
+func (o *opPurge) apply(e *Engine) error {
+	q := e.queueByID[o.queue]
+	if q == nil {
+		return errInconsistent
+	}
+	for p, m := q.next(); m != nil; p, m = q.next() {
+		e.drop(p)
 	}
 	return nil
 }

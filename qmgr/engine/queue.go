@@ -158,6 +158,10 @@ func (e *Engine) drop(p place) (m entry, ok bool) {
 	}
 	e.leave(q, p.priority, &m)
 	delete(e.expiresAt, m.seq)
+	if partner, blamed := e.blamed[m.seq]; blamed {
+		delete(e.blamed, m.seq)
+		e.forbidden[partner]--
+	}
 	if c := e.cargoOf[m.seq]; c != nil {
 		delete(e.cargoOf, m.seq)
 		e.letGo(c)

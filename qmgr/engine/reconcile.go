@@ -71,7 +71,7 @@ func (e *Engine) adopt(seq *sequence, receiver wire.Opened) {
 func (e *Engine) AcceptLoss(channel string) (uint64, error) {
 	def, ok := e.catalog.Channels[channel]
 	if !ok {
-		return 0, unknown(e, "channel", channel, e.catalog.Channels)
+		return 0, Unknown(e, "channel", channel, e.catalog.Channels)
 	}
 	seq := e.senderSequence(def)
 	if seq == nil || seq.lost == 0 {
@@ -91,7 +91,7 @@ func (e *Engine) AcceptLoss(channel string) (uint64, error) {
 func (e *Engine) Resolve(channel string, resend bool) (int, error) {
 	def, ok := e.catalog.Channels[channel]
 	if !ok {
-		return 0, unknown(e, "channel", channel, e.catalog.Channels)
+		return 0, Unknown(e, "channel", channel, e.catalog.Channels)
 	}
 	seq := e.senderSequence(def)
 	if seq == nil || seq.hold == nil && (len(seq.doubt) == 0 || seq.owner != nil) {

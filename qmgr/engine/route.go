@@ -4,68 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"slices"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
 const maxCachedRoutes = 64
-
-// A Caller is who a session acts for.
-type Caller struct {
-	User   string // empty for nobody
-	Groups []string
-	Admin  bool
-}
-
-// authorise checks the address as the caller named it, before it is looked up.
-// A grant so covers just one route, and a refusal does not tell what exists.
-func (s *Session) authorise(privilege config.Privilege, address config.Address) error {
-	e, c := s.e, s.caller
-	if c.Admin || e.granted(c, privilege, address) || privilege == config.Deliver && s.invited(address) {
-		return nil
-	}
-	if def := e.catalog.Queues[address.Queue]; def.IsDynamic() && address.Manager == "" {
-		if s.owns(address) || c.User != "" && c.User == def.Creator || def.Model != "" && e.granted(c, privilege, config.Address{Queue: def.Model}) {
-			return nil
-		}
-	}
-	who := fmt.Sprintf("user %q", c.User)
-	if c.User == "" {
-		who = "a caller with no user"
-	}
-	return wire.Errorf(wire.NotAuthorised, "%s has no %s privilege on %s at %s: add a [[grant]] with who = %q, queue = %q and privileges = [%q]",
-		who, privilege, address, e.catalog.Manager.Name, cmp.Or(c.User, config.Anonymous), address, privilege)
-}
-
-func (e *Engine) granted(c Caller, privilege config.Privilege, address config.Address) bool {
-	for _, g := range e.catalog.Grants {
-		grantee := g.Who == config.Anonymous || g.Who == c.User || slices.Contains(c.Groups, g.Who)
-		if grantee && slices.Contains(g.Privileges, privilege) && g.Queue.Covers(address) {
-			return true
-		}
-	}
-	return false
-}
-
-// Authorise refuses what the session may not do to a queue.
-func (s *Session) Authorise(queue string, privilege config.Privilege) error {
-	_, err := s.permitted(queue, privilege)
-	return err
-}
-
-// permitted parses an address and authorises its use.
-func (s *Session) permitted(text string, privilege config.Privilege) (config.Address, error) {
-	address, err := config.ParseAddress(text)
-	if err != nil {
-		return address, wire.Errorf(wire.BadName, "%v", err)
-	}
-	if address.Manager == s.e.catalog.Manager.Name {
-		address.Manager = ""
-	}
-	return address, s.authorise(privilege, address)
-}
 
 // A route is where a put to some address goes.
 type route struct {
@@ -87,7 +31,7 @@ func (s *Session) route(text string) (route, error) {
 	if err != nil {
 		return route{}, err
 	}
-	r, err := s.e.resolve(address, s.caller)
+	r, err := s.e.resolve(address, s.admin)
 	if err != nil {
 		return r, err
 	}
@@ -98,7 +42,7 @@ func (s *Session) route(text string) (route, error) {
 	return r, nil
 }
 
-func (e *Engine) resolve(address config.Address, c Caller) (r route, err error) {
+func (e *Engine) resolve(address config.Address, admin bool) (r route, err error) {
 	// named is the definitions on the way: an alias, a remote queue, and the queue itself.
 	var named []config.Queue
 	if alias, target, ok := e.aliasAt(address); ok {
@@ -111,7 +55,7 @@ func (e *Engine) resolve(address config.Address, c Caller) (r route, err error) 
 	}
 
 	if way == "" || way == e.catalog.Manager.Name {
-		if r.queue, err = e.localQueue(address.Queue, c); err != nil {
+		if r.queue, err = e.localQueue(address.Queue, admin); err != nil {
 			return r, err
 		}
 		if len(named) > 0 && r.queue.def.IsDynamic() {
@@ -170,14 +114,14 @@ func (s *Session) source(text string, privilege config.Privilege, selection wire
 	if !s.e.isHere(address) {
 		return nil, wire.Errorf(wire.WrongQueueType, "%s is at another manager: read it there", address)
 	}
-	q, err := s.e.localQueue(address.Queue, s.caller)
+	q, err := s.e.localQueue(address.Queue, s.admin)
 	switch {
 	case err != nil:
 		return nil, err
 	case isAlias && q.def.IsDynamic():
 		return nil, errDynamicTarget(named.Name, address.Queue)
-	case q.def.Usage == config.Transmission && !s.caller.Admin:
-		return nil, wire.Errorf(wire.NotAuthorised, "%s is a transmission queue, which only an administrator may read", address)
+	case q.def.Usage == config.Transmission && !s.admin:
+		return nil, s.Refuse(wire.Errorf(wire.NotAuthorised, "%s is a transmission queue, which only an administrator may read", address))
 	case q.def.Type == config.Kernel && (selection.ID != "" || selection.CorrelID != ""):
 		return nil, wire.Errorf(wire.WrongQueueType, "%s is a kernel queue, whose messages have no ids: select by type", address)
 	case privilege != config.Fetch:
@@ -198,7 +142,7 @@ func getAllowed(def config.Queue) error {
 	return nil
 }
 
-func (e *Engine) localQueue(name string, c Caller) (*queue, error) {
+func (e *Engine) localQueue(name string, admin bool) (*queue, error) {
 	if q := e.queues[name]; q != nil {
 		return q, nil
 	}
@@ -207,15 +151,15 @@ func (e *Engine) localQueue(name string, c Caller) (*queue, error) {
 	} else if ok {
 		return nil, wire.Errorf(wire.WrongQueueType, "queue %s holds nothing itself: its messages go to %s", name, def.GoesTo())
 	}
-	if !c.Admin {
-		return nil, unknown(e, "queue", name, config.Objects[config.Queue]{})
+	if !admin {
+		return nil, Unknown(e, "queue", name, config.Objects[config.Queue]{})
 	}
-	return nil, unknown(e, "queue", name, e.catalog.Queues)
+	return nil, Unknown(e, "queue", name, e.catalog.Queues)
 }
 
-// unknown returns the error for a name that is not among the known.
-func unknown[T config.Queue | config.Channel](e *Engine, kind, name string, known map[string]T) error {
-	if err := config.CheckQueueName(name); err != nil {
+// Unknown returns the error for a name that is not among the known.
+func Unknown[T config.Named](e *Engine, kind, name string, known map[string]T) error {
+	if err := config.CheckQueueName(name); err != nil && kind != "user" && kind != "group" {
 		return wire.Errorf(wire.UnknownObject, "%s has no such %s: %v", e.catalog.Manager.Name, kind, err)
 	}
 	advice := fmt.Sprintf("define it with `barge %s define %s`", kind, name)

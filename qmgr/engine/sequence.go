@@ -78,11 +78,12 @@ type link interface {
 func (e *Engine) ConnectChannel(name string, peer Peer) (*Session, error) {
 	def, ok := e.catalog.Channels[name]
 	if !ok {
-		return nil, unknown(e, "channel", name, e.catalog.Channels)
+		return nil, Unknown(e, "channel", name, e.catalog.Channels)
 	}
-	s, err := e.Connect(Caller{User: def.User}, peer)
+	s, err := e.Connect(Caller{User: def.User, From: "channel " + name}, peer)
 	if err == nil {
 		s.channel = &def
+		s.assess()
 	}
 	return s, err
 }
@@ -125,7 +126,7 @@ func (s *Session) claim(partner string) (*sequence, error) {
 		seq = e.addSequence(e.lastSequence+1, key)
 		e.setLimits(e.catalog, e.catalogSize)
 	}
-	seq.owner = s
+	seq.owner, s.caller.From = s, partner+" by channel "+def.Name
 	return seq, nil
 }
 

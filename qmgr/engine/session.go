@@ -31,13 +31,15 @@ type Peer interface {
 
 // A Session is one connection's dealings with the engine.
 type Session struct {
-	e       *Engine
-	peer    Peer
-	caller  Caller
-	member  *list.Element // nil once closed
-	written store.Index   // the last commit that it made
-	routes  map[string]route
-	routing uint64 // the engine's, when routes was last cleared
+	e          *Engine
+	peer       Peer
+	caller     Caller
+	admin      bool // unlimited
+	commanding bool
+	member     *list.Element // nil once closed
+	written    store.Index   // the last commit that it made
+	routes     map[string]route
+	routing    uint64 // the engine's, when routes was last cleared
 
 	// A client's.
 	streams   map[uint64]*stream
@@ -72,6 +74,12 @@ func (e *Engine) Connect(caller Caller, peer Peer) (*Session, error) {
 		streams: map[uint64]*stream{}, txs: map[uint64]*transaction{}, broken: map[uint64]bool{},
 		handles: map[uint64]*handle{}, uploads: map[uint64]upload{},
 	}
+	if caller.Lapsed != nil {
+		if err := caller.Lapsed(e.catalog); err != nil {
+			return nil, err
+		}
+	}
+	s.assess()
 	s.member = e.sessions.PushBack(s)
 	return s, nil
 }
@@ -82,7 +90,7 @@ func (e *Engine) ConnectListener(name string, peer Peer) (*Session, error) {
 	if !defined {
 		return nil, wire.Errorf(wire.UnknownObject, "listener %.64q is no longer defined", name)
 	}
-	return e.Connect(Caller{User: def.User}, peer)
+	return e.Connect(Caller{User: def.User, From: "listener " + name}, peer)
 }
 
 // ErrNoRoomYet says that a Put or an Upload with a Wait has done nothing. The caller gives it
@@ -147,6 +155,9 @@ func (s *Session) handleClient(f wire.Frame) error {
 	}
 	return nil
 }
+
+// Ended reports whether the session has been closed.
+func (s *Session) Ended() bool { return s.member == nil }
 
 func (s *Session) commit() { s.written = max(s.written, s.e.commit()) }
 

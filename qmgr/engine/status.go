@@ -12,7 +12,7 @@ import (
 func (e *Engine) QueueStatus(name string) (admin.QueueStatus, error) {
 	def, ok := e.catalog.Queues[name]
 	if !ok {
-		return admin.QueueStatus{}, unknown(e, "queue", name, e.catalog.Queues)
+		return admin.QueueStatus{}, Unknown(e, "queue", name, e.catalog.Queues)
 	}
 	return e.queueStatus(def), nil
 }
@@ -44,7 +44,7 @@ func (e *Engine) queueStatus(def config.Queue) admin.QueueStatus {
 func (e *Engine) ChannelStatus(name string) (admin.ChannelStatus, error) {
 	def, ok := e.catalog.Channels[name]
 	if !ok {
-		return admin.ChannelStatus{}, unknown(e, "channel", name, e.catalog.Channels)
+		return admin.ChannelStatus{}, Unknown(e, "channel", name, e.catalog.Channels)
 	}
 	return e.channelStatus(def), nil
 }
@@ -58,7 +58,7 @@ func (e *Engine) Channels() (all []admin.ChannelStatus) {
 }
 
 func (e *Engine) channelStatus(def config.Channel) admin.ChannelStatus {
-	status := admin.ChannelStatus{Channel: def}
+	status := admin.ChannelStatus{Channel: def.Redacted()}
 	if def.Type == config.Sender {
 		status.Backlog = e.queues[def.Serves()].depth()
 	}

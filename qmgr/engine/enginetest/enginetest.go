@@ -76,6 +76,16 @@ func (m *Manager) PowerCut() { m.Restart(m.Disk.AfterPowerCut(rand.New(m.source)
 // Kill restarts as after SIGKILL.
 func (m *Manager) Kill() { m.Restart(m.Disk.AfterKill()) }
 
+// Define changes the catalog to what edit makes of a copy.
+func (m *Manager) Define(edit func(*config.Catalog) error) (config.Change, error) {
+	catalog, _ := m.Catalog()
+	next := catalog.Clone()
+	if err := edit(next); err != nil {
+		return config.Change{}, err
+	}
+	return m.Redefine(next, nil, false)
+}
+
 // Change edits the catalog, and syncs.
 func (m *Manager) Change(edit func(*config.Catalog)) {
 	m.t.Helper()

@@ -1,0 +1,129 @@
+package chanmgr
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/secure"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// A TLS channel begins in plain text, so that the listener can hand it to the
+// right process and a refusal can be read. Nothing said then is believed.
+
+// A proof is the certificates that a partner has shown.
+type proof []*x509.Certificate
+
+func (c *channel) handshake(ctx context.Context, raw net.Conn, side func(net.Conn, *tls.Config) *tls.Conn) (*tls.Conn, proof, error) {
+	keys, err := c.keyring.Current()
+	if err != nil {
+		return nil, nil, fmt.Errorf("channel %s at %s cannot read its certificates: %w", c.Channel.Name, c.Manager, err)
+	}
+	settings := keys.TLS()
+	settings.MinVersion, settings.ClientAuth = tls.VersionTLS13, tls.RequireAnyClientCert
+	conn := side(raw, settings)
+	if err := conn.HandshakeContext(ctx); err != nil {
+		return nil, nil, fmt.Errorf("the TLS handshake failed: %w", bare(err))
+	}
+	return conn, conn.ConnectionState().PeerCertificates, nil
+}
+
+// verify refuses certificates that are not among the channel's peers. A plain channel has none to verify.
+func (c *channel) verify(shown proof, partner string) error {
+	if !c.Channel.Secure() {
+		return nil
+	}
+	keys, err := c.keyring.Current()
+	def, leaf := c.Channel, shown[0]
+	switch {
+	case err != nil:
+	case def.Revoked.Pin(leaf):
+		err = fmt.Errorf("the key of %s has been revoked: invite it again", partner)
+	case def.Peers.Pin(leaf):
+	default:
+		err = keys.Verify(shown, time.Now())
+		if err == nil && !def.Peers.Name(leaf) {
+			err = fmt.Errorf("the certificate of %s is the wrong one: it is not among the channel's peers", secure.Name(leaf))
+		} else if err == nil && def.Partner == "" && leaf.Subject.CommonName != partner {
+			err = fmt.Errorf("the certificate of %s is the wrong one for manager %.64q: on a shared channel, its CN must be the manager's name", secure.Name(leaf), partner)
+		}
+	}
+	if err != nil {
+		return wire.Errorf(wire.BadCertificate, "channel %s at %s refuses its partner: %v", def.Name, c.Manager, err)
+	}
+	return nil
+}
+
+// secureDialled returns the connection on which to introduce this end for real.
+func (c *channel) secureDialled(ctx context.Context, raw net.Conn) (net.Conn, proof, error) {
+	if !c.Channel.Secure() {
+		return raw, nil, nil
+	}
+	if _, err := wire.Greet(ctx, raw, wire.Hello{Role: c.Hello().Role, Name: c.Channel.Name, StartTLS: true}); err != nil {
+		return nil, nil, err
+	}
+	conn, shown, err := c.handshake(ctx, raw, tls.Client)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := c.verify(shown, c.Channel.Partner); err != nil {
+		wire.Decline(conn, err)
+		return nil, nil, err
+	}
+	return conn, shown, nil
+}
+
+// secureAccepted returns the connection and the introduction that count. With an
+// error, the connection is the one to refuse on, or nil if there is none.
+func (c *channel) secureAccepted(ctx context.Context, raw net.Conn, first wire.Hello, listenerInsists bool) (net.Conn, wire.Hello, proof, error) {
+	switch name := c.Channel.Name; {
+	case c.Channel.Secure() && !first.StartTLS:
+		return raw, first, nil, wire.Errorf(wire.BadCertificate, "channel %s at %s takes only TLS, and was called in plain text: give the other end peers, or join it with `barge invite`", name, c.Manager)
+	case !c.Channel.Secure() && (first.StartTLS || listenerInsists):
+		return raw, first, nil, wire.Errorf(wire.BadCertificate, "channel %s at %s is in plain text, and its caller or its listener takes only TLS: give it peers at both ends", name, c.Manager)
+	case !first.StartTLS:
+		return raw, first, nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	_, _ = raw.Write(wire.Append(nil, &wire.Welcome{Version: wire.Version})) // the handshake meets any failure
+	conn, shown, err := c.handshake(ctx, raw, tls.Server)
+	if err != nil {
+		return nil, first, nil, err
+	}
+	hello, err := wire.ReadHello(conn)
+	if declined, ok := errors.AsType[wire.Declined](err); ok {
+		return nil, hello, nil, wire.Errorf(wire.BadCertificate, "the caller says: %.1024s", declined.Error())
+	} else if err != nil {
+		return conn, hello, nil, err
+	}
+	if hello.Name != c.Channel.Name || hello.Role != first.Role {
+		return conn, hello, nil, wire.Errorf(wire.WrongPartner, "the caller wants channel %.64q, and has reached %s", hello.Name, c.Channel.Name)
+	}
+	if err = c.verify(shown, hello.Manager); err != nil && hello.Secret != "" && hello.Manager == c.Channel.Partner {
+		err = c.redeem(ctx, admin.Site{Token: hello.Secret, Pin: secure.Peer(secure.Pin(shown[0])), Address: raw.RemoteAddr().String()})
+	}
+	return conn, hello, shown, err
+}
+
+var errJoined = wire.Errorf(wire.Replaced, "the token is accepted, and the channel is starting again")
+
+// redeem has qmgr pin the key, which replaces this process.
+func (c *channel) redeem(ctx context.Context, site admin.Site) error {
+	conn, welcome, err := c.child.ConnectToQmgr(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	_, err = admin.Call[struct{}](ctx, admin.NewConn(conn, welcome), admin.Request{Verb: admin.Redeem, Site: site})
+	if err == nil || wire.ReasonOf(err) == wire.Replaced {
+		return errJoined
+	}
+	return err
+}

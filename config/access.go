@@ -1,0 +1,237 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bargemq/barge/ipc/secure"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// A Privilege is a right on a queue, or on the manager.
+type Privilege string
+
+// The privileges.
+const (
+	Deliver Privilege = "deliver"
+	Fetch   Privilege = "fetch"
+	Browse  Privilege = "browse"
+	GetProp Privilege = "getprop"
+	SetProp Privilege = "setprop"
+	GetSec  Privilege = "getsec"
+	SetSec  Privilege = "setsec"
+	// All is short for those above.
+	All Privilege = "all"
+
+	Display   Privilege = "display"
+	Unlimited Privilege = "unlimited"
+)
+
+// The privileges of each kind, in the order that they are shown.
+var (
+	QueuePrivileges = []Privilege{Deliver, Fetch, Browse, GetProp, SetProp, GetSec, SetSec}
+	AdminPrivileges = []Privilege{Display, Unlimited}
+)
+
+// Grant gives privileges to a user, a group or Anonymous: on some addresses or,
+// with no Queue, on the manager.
+type Grant struct {
+	Who        string      `json:"who" help:"a user, a group, or ANONYMOUS for everyone"`
+	Queue      Pattern     `json:"queue,omitempty" help:"an address, which may end in *; none for an administrator"`
+	Privileges []Privilege `json:"privileges" help:"what they may do there"`
+
+	Source Source `json:"source"`
+}
+
+// User defines someone who may connect over the network. The system's users need no definition.
+type User struct {
+	Name         string       `json:"name" help:"the user's name"`
+	Description  string       `json:"description,omitempty" help:"a note for people"`
+	Certificates secure.Peers `json:"certificates,omitempty" help:"a pin, or a subject such as CN=till1,O=Shop, that is this user"`
+	PasswordFile Path         `json:"password_file,omitempty" help:"a file that holds the password"`
+
+	// PasswordHash never leaves qmgr.
+	PasswordHash string `json:"password_hash,omitempty"`
+	Source       Source `json:"source"`
+}
+
+// Group defines a set of users.
+type Group struct {
+	Name    string   `json:"name" help:"the group's name"`
+	Members []string `json:"members" help:"its users"`
+
+	Source Source `json:"source"`
+}
+
+func (g Grant) key() string {
+	if g.Queue == "" {
+		return g.Who + " on the manager"
+	}
+	return g.Who + " on " + string(g.Queue)
+}
+
+func (u User) key() string  { return u.Name }
+func (g Group) key() string { return g.Name }
+
+func (g Grant) source() Source { return g.Source }
+func (u User) source() Source  { return u.Source }
+func (g Group) source() Source { return g.Source }
+
+// JoinPrivileges lists privileges for people.
+func JoinPrivileges(privileges []Privilege) string {
+	words := make([]string, len(privileges))
+	for i, p := range privileges {
+		words[i] = string(p)
+	}
+	return strings.Join(words, ", ")
+}
+
+// tidy spells out All, and puts the privileges in order, once each.
+func tidy(privileges []Privilege) (tidied []Privilege) {
+	for _, p := range slices.Concat(QueuePrivileges, AdminPrivileges, privileges) {
+		given := slices.Contains(privileges, p) || slices.Contains(privileges, All) && slices.Contains(QueuePrivileges, p)
+		if given && p != All && !slices.Contains(tidied, p) {
+			tidied = append(tidied, p)
+		}
+	}
+	return tidied
+}
+
+// Existing returns the grant for the same grantee and queue as g, if there is one.
+func (c *Catalog) Existing(g Grant) (Grant, bool) {
+	if strings.EqualFold(g.Who, Anonymous) {
+		g.Who = Anonymous
+	}
+	existing, exists := c.Grants[g.key()]
+	return existing, exists
+}
+
+// Grant adds g's privileges to those that its grantee has there.
+func (c *Catalog) Grant(g Grant) {
+	if existing, exists := c.Existing(g); exists {
+		g.Who, g.Source, g.Privileges = existing.Who, existing.Source, slices.Concat(existing.Privileges, g.Privileges)
+	} else if strings.EqualFold(g.Who, Anonymous) {
+		g.Who = Anonymous
+	}
+	g.Privileges = tidy(g.Privileges)
+	c.Grants[g.key()] = g
+}
+
+// Revoke takes g's privileges away or, if it lists none, all that its grantee has there.
+func (c *Catalog) Revoke(g Grant) error {
+	left, exists := c.Existing(g)
+	gone := tidy(g.Privileges)
+	for _, p := range gone {
+		if err := oneOf(p, slices.Concat(QueuePrivileges, AdminPrivileges)...); err != nil {
+			return Problems{{Text: "privileges: " + err.Error()}}
+		}
+	}
+	if !exists {
+		return wire.Errorf(wire.NoGrant, "there is no grant to %.200s: `barge grant` lists them, and a right may also come from a group or a *", g.key())
+	}
+	left.Privileges = slices.DeleteFunc(slices.Clone(left.Privileges), func(p Privilege) bool { return len(gone) == 0 || slices.Contains(gone, p) })
+	if c.Grants[left.key()] = left; len(left.Privileges) == 0 {
+		delete(c.Grants, left.key())
+	}
+	return nil
+}
+
+// Forget removes a user's or a group's grants and memberships, so that none waits for the next to have that name.
+func (c *Catalog) Forget(who string) {
+	for key, g := range c.Grants {
+		if g.Who == who {
+			delete(c.Grants, key)
+		}
+	}
+	for name, g := range c.Groups {
+		if slices.Contains(g.Members, who) {
+			g.Members = slices.DeleteFunc(slices.Clone(g.Members), func(member string) bool { return member == who })
+			c.Groups[name] = g
+		}
+	}
+}
+
+// Rights answers questions about a catalog's grants, as they were when it was made.
+type Rights struct {
+	grants       map[string][]Grant  // by grantee
+	groups       map[string][]string // by member
+	users, named map[string]bool     // defined as users, and as groups
+	queues       map[Pattern]bool
+}
+
+// Rights indexes the grants.
+func (c *Catalog) Rights() *Rights {
+	r := &Rights{map[string][]Grant{}, map[string][]string{}, map[string]bool{}, map[string]bool{}, map[Pattern]bool{}}
+	for _, g := range c.Grants {
+		r.grants[g.Who], r.queues[g.Queue] = append(r.grants[g.Who], g), true
+	}
+	for _, g := range c.Groups {
+		r.named[g.Name] = true
+		for _, member := range g.Members {
+			r.groups[member] = append(r.groups[member], g.Name)
+		}
+	}
+	for name := range c.Users {
+		r.users[name] = true
+	}
+	return r
+}
+
+// Names reports whether any grant spells out a queue's name.
+func (r *Rights) Names(queue string) bool { return r.queues[Pattern(queue)] }
+
+// Any reports whether any grant to a user, or to its groups or everyone, passes a
+// test. A name that is defined as a user is no group, and the other way round.
+func (r *Rights) Any(user string, systemGroups []string, passes func(Grant) bool) bool {
+	has := func(who string) bool { return slices.ContainsFunc(r.grants[who], passes) }
+	return has(Anonymous) || !r.named[user] && has(user) || slices.ContainsFunc(r.groups[user], has) ||
+		slices.ContainsFunc(systemGroups, func(group string) bool { return !r.users[group] && has(group) })
+}
+
+func checkWho(name string) error {
+	switch {
+	case name == "":
+		return errors.New("a name is missing")
+	case strings.EqualFold(name, Anonymous):
+		return errors.New(Anonymous + " stands for everyone: choose another name")
+	}
+	return checkText(name)
+}
+
+func (v *validator) grant(g Grant) {
+	v.refuse(g.Who == "", "who", "is missing: name a user, a group, or "+Anonymous)
+	v.optional("who", g.Who, checkText)
+	v.refuse(len(g.Privileges) == 0, "privileges", "is missing: list some of deliver, fetch, browse, getprop, setprop, getsec, setsec")
+	if g.Queue != "" {
+		v.check("queue", g.Queue.check())
+	}
+	for _, privilege := range g.Privileges {
+		v.check("privileges", oneOf(privilege, slices.Concat(QueuePrivileges, AdminPrivileges)...))
+	}
+	onQueue := func(p Privilege) bool { return slices.Contains(QueuePrivileges, p) }
+	onManager := func(p Privilege) bool { return slices.Contains(AdminPrivileges, p) }
+	v.refuse(g.Queue == "" && slices.ContainsFunc(g.Privileges, onQueue), "queue", "is missing: name the address, which may end in *")
+	v.refuse(g.Queue != "" && slices.ContainsFunc(g.Privileges, onManager), "privileges", "unlimited and display are for the whole manager: leave out the queue")
+}
+
+func (v *validator) user(u User) {
+	v.check("name", checkWho(u.Name))
+	v.refuse(strings.HasPrefix(u.Name, sitePrefix), "name", "begins with "+sitePrefix+", which is for joined sites: choose another")
+	v.optional("description", u.Description, checkText)
+	v.optional("password_file", string(u.PasswordFile), checkPath)
+	v.peers("certificates", u.Certificates)
+}
+
+func (v *validator) group(g Group) {
+	v.check("name", checkWho(g.Name))
+	_, isUser := v.catalog.Users[g.Name]
+	v.refuse(isUser, "name", "is a user's too, and a grant could not tell them apart: rename one")
+	for _, member := range g.Members {
+		v.check("members", checkWho(member))
+		if _, isGroup := v.catalog.Groups[member]; isGroup {
+			v.check("members", fmt.Errorf("%s is a group: list its users instead", member))
+		}
+	}
+}

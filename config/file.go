@@ -1,0 +1,197 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A Format is a way of writing definitions.
+type Format string
+
+// The formats.
+const (
+	TOML     Format = "toml"
+	Registry Format = "registry"
+)
+
+const maxIncludes = 100
+
+// A Text is a file's content, which can be parsed at another machine.
+type Text struct {
+	Path    string `json:"path"`
+	Format  Format `json:"format"`
+	Content string `json:"content"`
+}
+
+// A File is some definitions: one file's, and those of the files that it includes.
+type File struct {
+	Texts []Text
+	// Catalog is what the file declares. It has no implied queues, and an empty
+	// manager name if the file gives none.
+	Catalog *Catalog
+	// Warnings are what is not taken as written.
+	Warnings []string
+
+	managerSettings []Setting
+	includes        []located[string]
+	registries      []registry
+	tomlOnly        *Catalog              // Catalog without the registries
+	where           map[[2]string]locator // by kind and name
+}
+
+// A spot is a place in a file.
+type spot struct {
+	path         string
+	line, column int
+}
+
+func (s spot) problem(format string, args ...any) Problem {
+	return Problem{Path: s.path, Line: s.line, Column: s.column, Text: fmt.Sprintf(format, args...)}
+}
+
+// A locator finds one of a definition's keys.
+type locator func(key string) spot
+
+func (s spot) locate(string) spot { return s }
+
+var registryStart = regexp.MustCompile(`(?i)\A\s*(/\*|(user|group|queue|admin)(\s+[^\s=]|/\*))`)
+
+func readAs(path string, format Format) (Text, error) {
+	content, err := ReadText(path)
+	switch extension := strings.ToLower(filepath.Ext(path)); {
+	case format != "":
+	case extension == ".registry" || extension != ".toml" && registryStart.MatchString(content):
+		format = Registry
+	default:
+		format = TOML
+	}
+	return Text{path, format, content}, err
+}
+
+// ReadFile reads path, and checks each definition in it. With no format, the
+// name decides that or else the content. Whether the definitions agree with one
+// another depends on the manager's other objects: see Check. Mistakes in the file
+// come back as Problems.
+func ReadFile(path string, format Format) (*File, error) {
+	text, err := readAs(path, format)
+	if err != nil {
+		return nil, err
+	}
+	f := newFile()
+	problems := f.add(text)
+	for i, include := range f.includes {
+		if !filepath.IsAbs(include.def) {
+			include.def = filepath.Join(filepath.Dir(path), include.def)
+		}
+		if i == maxIncludes {
+			problems = append(problems, include.problem("include: lists over %d files: join some", maxIncludes))
+			break
+		} else if text, err = readAs(include.def, ""); err != nil {
+			problems = append(problems, include.problem("include: %v", err))
+		} else {
+			problems = append(problems, f.add(text)...)
+		}
+	}
+	return f.finish(problems)
+}
+
+// Parse is ReadFile for the Texts of a File that was read elsewhere.
+func Parse(texts []Text) (*File, error) {
+	f := newFile()
+	var problems Problems
+	for _, text := range texts {
+		problems = append(problems, f.add(text)...)
+	}
+	return f.finish(problems)
+}
+
+func newFile() *File {
+	f := &File{tomlOnly: NewCatalog(), where: map[[2]string]locator{}}
+	f.tomlOnly.Manager = NewManager("")
+	return f
+}
+
+func (f *File) add(text Text) Problems {
+	if f.Texts = append(f.Texts, text); text.Format != Registry {
+		return f.readTOML(text)
+	}
+	r, warnings, problems := parseRegistry(text.Path, text.Content)
+	f.Warnings = append(f.Warnings, warnings...)
+	if len(problems) == 0 { // or the validator would say it all again
+		f.registries = append(f.registries, r)
+	}
+	return problems
+}
+
+func (f *File) finish(problems Problems) (*File, error) {
+	f.Catalog = f.tomlOnly.Clone()
+	for _, r := range f.registries {
+		f.declare(r)
+	}
+	v := validator{catalog: f.alone(), problems: problems}
+	if v.each(); len(v.problems) > 0 {
+		return nil, f.Locate(v.problems)
+	}
+	return f, nil
+}
+
+// declare adds a registry to the catalog, as if each directive had REPLACE(yes) and deleted nothing.
+func (f *File) declare(r registry) {
+	c := f.Catalog
+	r.definePeople(c, FromFile)
+	for _, u := range r.users {
+		if key := [2]string{userKind, u.def.Name}; f.where[key] == nil {
+			f.where[key] = u.locate
+		}
+	}
+	for _, g := range r.groups {
+		f.where[[2]string{groupKind, g.def.Name}] = g.locate
+	}
+	for _, d := range r.directives {
+		if _, declared := c.Queues[d.queue.Name]; declared {
+			f.Warnings = append(f.Warnings, d.problem("queue %s is defined more than once", d.queue.Name).String())
+		}
+		if d.define(c, FromFile); d.queue.Name != "" {
+			f.where[[2]string{queueKind, d.queue.Name}] = d.locate
+		}
+	}
+}
+
+// Check validates the file as if the manager had no other objects, and returns
+// the catalog that it would then have.
+func (f *File) Check() (*Catalog, error) {
+	c := f.alone()
+	return c, f.Locate(c.Validate())
+}
+
+func (f *File) alone() *Catalog {
+	c := NewCatalog()
+	c.Manager.Name = DefaultManagerName
+	c.Declare(f.Catalog)
+	c.Imply()
+	return c
+}
+
+// Locate adds places in the file to the Problems in err, and puts them in order.
+func (f *File) Locate(err error) error {
+	problems, ok := errors.AsType[Problems](err)
+	if !ok {
+		return err
+	}
+	for i, p := range problems {
+		if locate := f.where[[2]string{p.kind, p.name}]; locate != nil && p.key != "" && p.Path == "" {
+			at := locate(p.key)
+			problems[i].Path, problems[i].Line, problems[i].Column = at.path, at.line, at.column
+		}
+	}
+	order := func(p Problem) int { return slices.IndexFunc(f.Texts, func(t Text) bool { return t.Path == p.Path }) }
+	slices.SortStableFunc(problems, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(order(a), order(b)), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
+	})
+	return problems
+}

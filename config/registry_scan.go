@@ -1,0 +1,76 @@
+package config
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// A word is a name, a number or one punctuation mark of a registry file. At the
+// end of the file its text is empty.
+type word struct {
+	text string
+	spot
+}
+
+const punctuation = ";()=+,"
+
+func (w word) is(keywords ...string) bool {
+	for _, keyword := range keywords {
+		if strings.EqualFold(w.text, keyword) {
+			return true
+		}
+	}
+	return false
+}
+
+func (w word) isName() bool { return w.text != "" && !strings.Contains(punctuation, w.text) }
+
+func (w word) String() string {
+	if w.text == "" {
+		return "the end of the file"
+	}
+	return fmt.Sprintf("%.64q", w.text)
+}
+
+func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }
+
+// scanRegistry drops the comments. Columns count characters.
+func scanRegistry(path, text string) (words []word, problems Problems) {
+	at := spot{path, 1, 1}
+	pass := func(n int) {
+		for _, r := range text[:n] {
+			if at.column++; r == '\n' {
+				at.line, at.column = at.line+1, 1
+			}
+		}
+		text = text[n:]
+	}
+	for {
+		pass(len(text) - len(strings.TrimLeftFunc(text, isBlank)))
+		if comment, opens := strings.CutPrefix(text, "/*"); opens {
+			_, rest, closes := strings.Cut(comment, "*/")
+			if !closes {
+				start, _, _ := strings.Cut(text, "\n")
+				problems = append(problems, at.problem("the comment %.40q is never closed: end it with */", start))
+			}
+			pass(len(text) - len(rest))
+			continue
+		}
+		if text == "" {
+			return append(words, word{"", at}), problems
+		}
+		length := wordLength(text)
+		words = append(words, word{text[:length], at})
+		pass(length)
+	}
+}
+
+func wordLength(text string) int {
+	for i, r := range text {
+		if isBlank(r) || strings.ContainsRune(punctuation, r) || strings.HasPrefix(text[i:], "/*") {
+			return max(i, 1)
+		}
+	}
+	return len(text)
+}

@@ -1,0 +1,201 @@
+package config
+
+import (
+	"crypto/sha256"
+	"encoding/base32"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bargemq/barge/ipc/codec"
+	"github.com/bargemq/barge/ipc/secure"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// Two sites are joined by a pair of ordinary channels, which the invited one
+// dials. It shows the token's secret until the inviter has pinned its key.
+
+const (
+	sitePrefix  = "site:"
+	tokenPrefix = "barge1-"
+	// maxRevoked is how many of a site's old keys are remembered, to tell them why they are refused.
+	maxRevoked = 16
+)
+
+// SiteUser returns the user that a joined site's messages are put as.
+func SiteUser(site string) string { return sitePrefix + site }
+
+// A Token is what an invited site is told.
+type Token struct {
+	Site, Inviter, Address string
+	Pin, Secret            string
+}
+
+// Fields implements codec.Value.
+func (t *Token) Fields(c *codec.Codec) {
+	for _, field := range []*string{&t.Site, &t.Inviter, &t.Address, &t.Pin, &t.Secret} {
+		c.String(field)
+	}
+}
+
+// Letters and digits survive mail, chat and a double click.
+var tokenEncoding = base32.StdEncoding.WithPadding(base32.NoPadding)
+
+// Text returns the token as people pass it on.
+func (t Token) Text() string {
+	data := new(codec.Codec).Append(nil, &t)
+	return tokenPrefix + tokenEncoding.EncodeToString(fmt.Appendf(data, "%08x", crc32.ChecksumIEEE(data)))
+}
+
+// ParseToken allows for quotes, broken lines and changed case.
+func ParseToken(text string) (t Token, err error) {
+	text = strings.ToUpper(strings.Trim(strings.Join(strings.Fields(text), ""), "\"'`"))
+	encoded, isToken := strings.CutPrefix(text, strings.ToUpper(tokenPrefix))
+	if !isToken {
+		return t, wire.Errorf(wire.BadName, "that is not a token: give what `barge invite` printed, which begins %s", tokenPrefix)
+	}
+	data, err := tokenEncoding.DecodeString(encoded)
+	end := max(len(data)-8, 0)
+	if err != nil || string(data[end:]) != fmt.Sprintf("%08x", crc32.ChecksumIEEE(data[:end])) || new(codec.Codec).Decode(data[:end], &t) != nil ||
+		errors.Join(CheckName(t.Site), CheckName(t.Inviter), secure.Peer(t.Pin).Check()) != nil {
+		return Token{}, wire.Errorf(wire.BadName, "the token is cut short or mistyped: copy all of it again")
+	}
+	return t, nil
+}
+
+// An Invitation is the inviter's record of a token.
+type Invitation struct {
+	SecretHash string      `json:"secret_hash"`
+	Expires    time.Time   `json:"expires"`
+	UsedBy     secure.Peer `json:"used_by,omitempty"`
+}
+
+func hashSecret(secret string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(secret))) }
+
+// ChannelBetween returns the name of the channel from one joined site to another.
+func ChannelBetween(from, to string) string {
+	name := from + "." + to
+	if len(name) > MaxName {
+		name = fmt.Sprintf("%.39s.%08x", name, crc32.ChecksumIEEE([]byte(name)))
+	}
+	return name
+}
+
+// Invite makes ready for a site to join. A key that it has already works until the token is used.
+func (c *Catalog) Invite(t Token, expires time.Time, queues []Pattern) error {
+	return c.pair(t.Site, queues, func(channel *Channel) {
+		channel.Address, channel.JoinSecret = "", ""
+		channel.Invitation = &Invitation{SecretHash: hashSecret(t.Secret), Expires: expires.UTC().Truncate(time.Second)}
+	})
+}
+
+// Join is the invited site's part.
+func (c *Catalog) Join(t Token, queues []Pattern) error {
+	return c.pair(t.Inviter, queues, func(channel *Channel) {
+		channel.Address, channel.Allow, channel.Invitation, channel.JoinSecret = t.Address, nil, nil, t.Secret
+		channel.pin(secure.Peer(t.Pin))
+	})
+}
+
+// pair defines or edits the channels with a site. Queues, if there are any, replace its grants.
+func (c *Catalog) pair(site string, queues []Pattern, edit func(*Channel)) error {
+	here := c.Manager.Name
+	if err := CheckName(site); err != nil {
+		return Problems{{Text: err.Error()}}
+	} else if site == here {
+		return Problems{{Text: fmt.Sprintf("this manager is %s too: give the other site a name of its own", here)}}
+	}
+	for _, direction := range []ChannelType{Sender, Receiver} {
+		name, user := ChannelBetween(here, site), ""
+		if direction == Receiver {
+			name, user = ChannelBetween(site, here), SiteUser(site)
+		}
+		channel, exists := c.Channels[name]
+		switch {
+		case !exists:
+			channel = NewChannel(name, FromCommand)
+		case channel.Source == FromFile || channel.Type != direction || channel.Partner != site:
+			return wire.Errorf(wire.AlreadyExists, "channel %s is defined already, in barge.toml or for another purpose: remove it first", name)
+		}
+		channel.Type, channel.Partner, channel.User, channel.Certificates, channel.Source = direction, site, user, Certificates{TLS: true}, FromCommand
+		channel.Peers = slices.DeleteFunc(slices.Clone(channel.Peers), func(p secure.Peer) bool { return !p.IsPin() })
+		edit(&channel)
+		c.Channels[name] = channel
+	}
+	for key, g := range c.Grants {
+		if len(queues) > 0 && g.Who == SiteUser(site) && g.Source != FromFile {
+			delete(c.Grants, key)
+		}
+	}
+	for _, queue := range queues {
+		c.Grant(Grant{SiteUser(site), queue, []Privilege{Deliver}, FromCommand})
+	}
+	return nil
+}
+
+// pin has the channel accept just one key, or with "" none, and revokes the others.
+func (c *Channel) pin(key secure.Peer) {
+	c.Revoked = slices.DeleteFunc(slices.Concat(c.Revoked, c.Peers), func(p secure.Peer) bool { return p == key || !p.IsPin() })
+	if c.Revoked, c.Peers = c.Revoked[max(len(c.Revoked)-maxRevoked, 0):], nil; key != "" {
+		c.Peers = secure.Peers{key}
+	}
+	if len(c.Revoked) == 0 {
+		c.Revoked = nil // as it reads back from the log
+	}
+}
+
+// Redeem pins the key of a site that has shown a token's secret on a channel.
+func (c *Catalog) Redeem(name, secret string, key secure.Peer, now time.Time) error {
+	channel := c.Channels[name]
+	invitation, again := channel.Invitation, fmt.Sprintf("run `barge invite %s` at %s again", channel.Partner, c.Manager.Name)
+	valid := invitation != nil && invitation.SecretHash == hashSecret(secret)
+	switch {
+	case slices.Contains(channel.Peers, key):
+		return nil // by the other channel, a moment ago
+	case slices.Contains(channel.Revoked, key) && (!valid || invitation.UsedBy != ""):
+		return wire.Errorf(wire.BadCertificate, "the key of %s has been revoked: %s", channel.Partner, again)
+	case !valid:
+		return wire.Errorf(wire.NotAuthorised, "the token has been withdrawn, or replaced by a later one: %s", again)
+	case invitation.UsedBy != "":
+		return wire.Errorf(wire.NotAuthorised, "the token has been used already, by a manager with another key: %s", again)
+	case now.After(invitation.Expires):
+		return wire.Errorf(wire.NotAuthorised, "the token expired at %s: %s", invitation.Expires.Format(time.RFC3339), again)
+	}
+	for _, other := range c.Channels {
+		if other.Invitation != nil && other.Invitation.SecretHash == invitation.SecretHash {
+			other.Invitation = &Invitation{invitation.SecretHash, invitation.Expires, key}
+			other.pin(key)
+			c.Channels[other.Name] = other
+		}
+	}
+	return nil
+}
+
+// RevokeSite shuts a joined site out. Its channels stay, and so do their messages.
+func (c *Catalog) RevokeSite(site string) error {
+	found := false
+	for _, channel := range c.Channels.Sorted() {
+		if channel.Partner != site {
+			continue
+		}
+		if channel.Source == FromFile || !channel.Secure() || channel.CA != "" {
+			return fmt.Errorf("channel %s with %s was not made by `barge invite` or `barge join`: delete it, or change its peers or allow list", channel.Name, site)
+		}
+		found, channel.TLS, channel.Invitation, channel.JoinSecret = true, true, nil, ""
+		channel.pin("")
+		c.Channels[channel.Name] = channel
+	}
+	if !found {
+		return wire.Errorf(wire.UnknownObject, "%s has no channel with a site %.64q: `barge channel list` shows its partners", c.Manager.Name, site)
+	}
+	return nil
+}
+
+// Redacted returns the definition without its secrets.
+func (c Channel) Redacted() Channel {
+	c.Invitation, c.JoinSecret = nil, ""
+	return c
+}

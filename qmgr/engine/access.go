@@ -1,0 +1,161 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// A Caller is who a session acts for.
+type Caller struct {
+	User   string   // empty for nobody
+	Groups []string // the system's
+	Admin  bool     // whatever the grants say
+	From   string   // for the log
+	// Lapsed, if set, says why a catalog no longer lets the caller be User, if it does not.
+	Lapsed func(*config.Catalog) error
+}
+
+func (c Caller) String() string {
+	if c.User == "" {
+		return "a caller with no user"
+	}
+	return fmt.Sprintf("user %q", c.User)
+}
+
+// holds reports whether any of the session's grants passes a test.
+func (s *Session) holds(passes func(config.Grant) bool) bool {
+	return s.e.currentRights().Any(s.caller.User, s.caller.Groups, passes)
+}
+
+func (e *Engine) currentRights() *config.Rights {
+	if e.rights == nil {
+		e.rights = e.catalog.Rights()
+	}
+	return e.rights
+}
+
+func (s *Session) granted(privilege config.Privilege, address config.Address) bool {
+	return s.holds(func(g config.Grant) bool { return slices.Contains(g.Privileges, privilege) && g.Queue.Covers(address) })
+}
+
+// assess works out whether the session is an administrator's. A channel's never is.
+func (s *Session) assess() {
+	s.admin = s.caller.Admin || s.channel == nil && s.holds(func(g config.Grant) bool { return slices.Contains(g.Privileges, config.Unlimited) })
+}
+
+// Administers reports whether the session has config.Display or config.Unlimited, which includes it.
+func (s *Session) Administers(privilege config.Privilege) bool {
+	return s.admin || s.holds(func(g config.Grant) bool { return slices.Contains(g.Privileges, privilege) })
+}
+
+// Stranger reports whether the session's caller has been granted nothing at all.
+func (s *Session) Stranger() bool {
+	return !s.admin && !s.holds(func(config.Grant) bool { return true })
+}
+
+func (s *Session) may(privilege config.Privilege, address config.Address) bool {
+	if s.admin || s.granted(privilege, address) || privilege == config.Deliver && s.invited(address) {
+		return true
+	}
+	def, user := s.e.catalog.Queues[address.Queue], s.caller.User
+	return def.IsDynamic() && address.Manager == "" &&
+		(s.owns(address) || user != "" && user == def.Creator || def.Model != "" && s.granted(privilege, config.Address{Queue: def.Model}))
+}
+
+// Authorise refuses what the session may not do to a queue.
+func (s *Session) Authorise(queue string, privilege config.Privilege) error {
+	_, err := s.permitted(queue, privilege)
+	return err
+}
+
+// permitted checks an address as the caller named it, before it is looked up.
+// A grant so covers just one route, and a refusal does not tell what exists.
+func (s *Session) permitted(text string, privilege config.Privilege) (config.Address, error) {
+	address, err := config.ParseAddress(text)
+	if err != nil {
+		return address, wire.Errorf(wire.BadName, "%v", err)
+	}
+	manager := s.e.catalog.Manager.Name
+	if address.Manager == manager {
+		address.Manager = ""
+	}
+	if s.may(privilege, address) {
+		return address, nil
+	}
+	return address, s.Refuse(wire.Errorf(wire.NotAuthorised, "%s has no %s privilege on %s at %s: an administrator there can run `barge grant %s %[3]s %[2]s`",
+		s.caller, privilege, address, manager, cmp.Or(s.caller.User, config.Anonymous)))
+}
+
+// Refuse logs a refusal, and returns it.
+func (s *Session) Refuse(cause error) error {
+	if s.e.env.Refused != nil {
+		s.e.env.Refused(s.caller, cause)
+	}
+	return cause
+}
+
+// Commanding brackets a command, so that one that ends its own caller's session is answered first.
+func (s *Session) Commanding(begins bool) {
+	if s.commanding = begins; !begins {
+		s.endIfLapsed()
+	}
+}
+
+func (s *Session) endIfLapsed() {
+	if s.caller.Lapsed == nil || s.commanding || s.member == nil {
+		return
+	}
+	if err := s.caller.Lapsed(s.e.catalog); err != nil {
+		s.fail(s.Refuse(err))
+	}
+}
+
+// maxForbidden is how many of one partner's forbidden messages the dead-letter queue holds.
+const maxForbidden = 100
+
+// deadLetterForbidden pauses a partner that has had its share, so that it floods only itself.
+func (in *inbound) deadLetterForbidden(m *wire.Message, cause error) error {
+	e := in.session.e
+	if e.forbidden[in.seq.id] >= maxForbidden {
+		return fmt.Errorf("%w; or clear its %d forbidden messages off the dead-letter queue, which takes no more", cause, maxForbidden)
+	}
+	p, err := e.stageDeadLetter(m, cause)
+	if err != nil {
+		return errNotDeadLettered(cause, err)
+	}
+	e.blame(p.seq, in.seq.id)
+	e.publish(p)
+	return nil
+}
+
+func (e *Engine) blame(seq uint64, partner sequenceID) {
+	if partner != 0 {
+		e.blamed[seq] = partner
+		e.forbidden[partner]++
+	}
+}
+
+// believes reports whether a partner may say that it only relays a message. It
+// may not pose as this manager, nor as another that has a channel to it.
+func (in *inbound) believes(origin string) bool {
+	e := in.session.e
+	if believed, known := in.believed[origin]; known {
+		return believed
+	}
+	believed := origin != e.catalog.Manager.Name && config.CheckName(origin) == nil
+	for _, def := range e.catalog.Channels {
+		believed = believed && def.Partner != origin
+	}
+	for key := range e.sequenceByKey {
+		believed = believed && key.partner != origin
+	}
+	if len(in.believed) >= maxSequences {
+		clear(in.believed)
+	}
+	in.believed[origin] = believed
+	return believed
+}

@@ -1,0 +1,129 @@
+package qmgr
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// declareAtStart applies barge.toml and the registry file that the manager was
+// started with, together or not at all. It may have neither.
+func (s *server) declareAtStart() error {
+	file, err := config.ReadFile(s.child.Dir.Config(), config.TOML)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil // and what an earlier file declared stays
+	}
+	var registry *config.File
+	if path := s.child.Start.Registry; path != "" && err == nil {
+		registry, err = config.ReadFile(path, config.Registry)
+	}
+	var result admin.Changed
+	if err == nil {
+		result, err = s.declare(file, registry)
+	}
+	if err == nil {
+		s.logDeclared("the start", result)
+	}
+	return asRefusal(err)
+}
+
+func (s *server) reload() (admin.Changed, error) {
+	file, err := config.ReadFile(s.child.Dir.Config(), config.TOML)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("there is no %s to reload: write one", s.child.Dir.Config())
+	}
+	if err != nil {
+		return admin.Changed{}, err
+	}
+	return s.declare(file, nil)
+}
+
+// declare takes nil for a file that is not there.
+func (s *server) declare(file, registry *config.File) (admin.Changed, error) {
+	var outcome config.Outcome
+	result, err := s.defineCarefully(func(d *draft) error {
+		if file != nil {
+			d.Declare(file.Catalog)
+		}
+		if registry != nil {
+			outcome = registry.CarryOut(d.Catalog, s.child.Start.Agreed)
+			d.purge = outcome.Purges
+		}
+		return nil
+	})
+	if result.Warnings = append(result.Warnings, outcome.Warnings...); registry != nil {
+		err = registry.Locate(err)
+	}
+	if file != nil {
+		result.Warnings, err = slices.Concat(result.Warnings, file.Warnings, file.Ignored()), file.Locate(err)
+	}
+	return result, err
+}
+
+func (s *server) logDeclared(cause string, result admin.Changed) {
+	s.child.Log.Info().Str("from", cause).Strs("changes", result.Changes).Msg("applied barge.toml")
+	for _, warning := range result.Warnings {
+		s.child.Log.Warn().Str("warning", warning).Msg("check the definitions")
+	}
+}
+
+// maxApplied allows for a largest file, and its encoding.
+const maxApplied = 64 << 20
+
+func (c call) addText() error {
+	if c.text = append(c.text, c.Piece...); len(c.text) > maxApplied {
+		c.text = nil
+		return wire.Errorf(wire.BadDefinition, "the files take over %d MiB: apply fewer at once", maxApplied>>20)
+	}
+	return nil
+}
+
+func (c call) apply() (admin.Changed, error) {
+	var texts []config.Text
+	err := json.Unmarshal(c.text, &texts)
+	if c.text = nil; err != nil {
+		return admin.Changed{}, wire.Errorf(wire.ProtocolError, "the files are malformed: %v", err)
+	}
+	file, err := config.Parse(texts)
+	if err != nil {
+		return admin.Changed{}, err
+	}
+	var outcome config.Outcome
+	var questions []admin.Question
+	var declared []string
+	result, err := c.server.defineCarefully(func(d *draft) error {
+		outcome, questions = file.CarryOut(d.Catalog, c.Agreed), nil
+		for _, question := range outcome.Questions {
+			q, _ := c.server.engine.QueueStatus(question.Queue) // an administrator has none
+			questions = append(questions, admin.Question{Question: question, Messages: q.Depth})
+		}
+		d.purge, d.dryRun, declared = outcome.Purges, c.DryRun, c.server.catalog().Diff(d.Catalog).Declared()
+		return nil
+	})
+	result.Questions, result.Warnings = questions, append(result.Warnings, outcome.Warnings...)
+	for _, object := range declared {
+		result = warnOfFile(result, config.FromFile, object)
+	}
+	return result, file.Locate(err)
+}
+
+func (c call) dump() error {
+	c.server.Lock()
+	catalog := c.server.catalog().Clone()
+	c.server.Unlock()
+	text, omissions := catalog.Dump(c.Format)
+	var items []admin.Dumped
+	for piece := range slices.Chunk([]byte(text), admin.MaxPiece) {
+		items = append(items, admin.Dumped{Piece: piece})
+	}
+	for _, omission := range omissions {
+		items = append(items, admin.Dumped{Omission: omission})
+	}
+	return reply(c, items...)
+}

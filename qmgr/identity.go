@@ -1,0 +1,82 @@
+package qmgr
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"net"
+	"slices"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/handoff"
+	"github.com/bargemq/barge/ipc/secure"
+	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/engine"
+)
+
+// identify says who a listener's caller is: the user whose password or
+// certificate it has shown, or else the listener's.
+func (s *server) identify(ctx context.Context, note handoff.Note) (caller engine.Caller, err error) {
+	s.Lock()
+	listener, defined := s.catalog().Listeners[note.Listener]
+	claimed := s.catalog().Users[note.Hello.User]
+	s.Unlock()
+	caller = engine.Caller{User: note.Hello.User, From: note.From + " by listener " + note.Listener}
+	from, err := net.ResolveTCPAddr("tcp", note.From)
+	// still says whether what has been proved still holds.
+	var still func(*config.Catalog) bool
+	switch {
+	case err != nil || !defined || note.Hello.Role != wire.RoleClient:
+		err = wire.Errorf(wire.NotAuthorised, "this listener does not admit the caller")
+	case note.Hello.Secret != "" && !note.TLS && !from.IP.IsLoopback():
+		err = wire.Errorf(wire.NotAuthorised, "a password is taken only over TLS or loopback: change this one, since others may have read it, and use barges://")
+	case note.Hello.Secret != "":
+		err = s.passwords.check(ctx, note.From, caller.User, claimed.PasswordHash, note.Hello.Secret)
+		still = func(c *config.Catalog) bool { return c.Users[claimed.Name].PasswordHash == claimed.PasswordHash }
+	case len(note.Certificate) > 0:
+		caller.User, still, err = s.userOfCertificate(note)
+	case caller.User != "":
+		err = wire.Errorf(wire.NotAuthorised, "the caller says that it is user %.64q, and has shown no password or certificate: give one", caller.User)
+	default:
+		caller.User, still = listener.User, func(c *config.Catalog) bool { return c.Listeners[listener.Name].User == listener.User }
+	}
+	caller.Lapsed = func(c *config.Catalog) error {
+		now, defined := c.Listeners[listener.Name]
+		if !defined || len(now.Allow) > 0 && !now.Allow.Contains(from) || now.Secure() && !note.TLS || !still(c) {
+			return wire.Errorf(wire.NotAuthorised, "the listener, user, password or certificate that let this connection in has changed: connect again")
+		}
+		return nil
+	}
+	return caller, err
+}
+
+// userOfCertificate prefers a pin to a subject, and refuses to guess between users.
+func (s *server) userOfCertificate(note handoff.Note) (name string, still func(*config.Catalog) bool, err error) {
+	shown, err := x509.ParseCertificate(note.Certificate)
+	if err != nil {
+		return "", nil, err
+	}
+	pin := secure.Peer(secure.Pin(shown))
+	pinned := func(u config.User) bool { return slices.Contains(u.Certificates, pin) }
+	named := func(u config.User) bool { return note.Distrust == "" && u.Certificates.Name(shown) }
+	s.Lock()
+	defer s.Unlock()
+	for _, proves := range []func(config.User) bool{pinned, named} {
+		var names []string
+		for _, u := range s.catalog().Users {
+			if cmp.Or(note.Hello.User, u.Name) == u.Name && proves(u) {
+				names = append(names, u.Name)
+			}
+		}
+		if len(names) > 1 {
+			return "", nil, wire.Errorf(wire.NotAuthorised, "the certificate of %s fits several users: put USER@ before the host", secure.Name(shown))
+		} else if len(names) == 1 {
+			return names[0], func(c *config.Catalog) bool { return proves(c.Users[names[0]]) }, nil
+		}
+	}
+	if note.Distrust != "" {
+		return note.Hello.User, nil, wire.Errorf(wire.BadCertificate, "%s", note.Distrust)
+	}
+	return note.Hello.User, nil, wire.Errorf(wire.NotAuthorised, "the certificate of %s is not among the certificates of %s: an administrator can add it, with `barge user alter`",
+		secure.Name(shown), cmp.Or(note.Hello.User, "any user"))
+}

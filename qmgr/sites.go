@@ -1,0 +1,142 @@
+package qmgr
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/secure"
+)
+
+const (
+	siteListener    = "SITES"
+	longestLifetime = 366 * 24 * time.Hour
+)
+
+func (s *server) ownPin() (string, error) {
+	s.altering.Lock()
+	defer s.altering.Unlock()
+	return secure.MakeOwn(s.child.Dir.OwnKey())
+}
+
+func (c call) key() error {
+	pin, err := c.server.ownPin()
+	if err != nil {
+		return err
+	}
+	return reply(c, admin.OwnKey{Pin: pin})
+}
+
+func (c call) invite() (admin.Changed, error) {
+	address := config.WithPort(c.Site.Address)
+	host, _, _ := net.SplitHostPort(address)
+	ip, _ := netip.ParseAddr(host)
+	switch err := config.CheckHostPort(c.Site.Address); {
+	case err != nil:
+		return admin.Changed{}, config.Problems{{Text: "address: " + err.Error()}}
+	case ip.IsUnspecified():
+		return admin.Changed{}, config.Problems{{Text: fmt.Sprintf("address: %s cannot be dialled: give this host's name or address as the other site knows it", host)}}
+	case c.Site.Lifetime <= 0 || c.Site.Lifetime > longestLifetime:
+		return admin.Changed{}, config.Problems{{Text: "expires: must be more than 0, and at most 8784h, which is a year"}}
+	}
+	pin, err := c.server.ownPin()
+	if err != nil {
+		return admin.Changed{}, err
+	}
+	token := config.Token{Site: c.Name, Address: address, Pin: pin, Secret: rand.Text()}
+	var warnings []string
+	result, err := c.server.defineCarefully(func(d *draft) error {
+		token.Inviter = d.Manager.Name
+		warnings = slices.Concat(d.listenAt(address), d.undefined(c.Site.Queues))
+		return d.Invite(token, time.Now().Add(c.Site.Lifetime), c.Site.Queues)
+	})
+	result.Token, result.Warnings = token.Text(), append(result.Warnings, warnings...)
+	return result, err
+}
+
+func loopback(address string) (host string, is bool) {
+	host, _, _ = net.SplitHostPort(config.WithPort(address))
+	ip, _ := netip.ParseAddr(host)
+	return host, host == "localhost" || ip.IsLoopback()
+}
+
+// listenAt adds a listener on an address's port, unless there is one.
+func (d *draft) listenAt(address string) (warnings []string) {
+	host, local := loopback(address)
+	for _, l := range d.Listeners.Sorted() {
+		if portOf(l.Address) != portOf(address) {
+			continue
+		}
+		if _, onlyLocal := loopback(l.Address); onlyLocal && !local || len(l.Allow) > 0 || !slices.Contains(l.Protocols, config.Native) {
+			warnings = append(warnings, fmt.Sprintf("listener %s has that port already, and its address, allow list or protocols may keep the site out: see `barge listener show %[1]s`", l.Name))
+		}
+		return warnings
+	}
+	name := siteListener
+	if _, taken := d.Listeners[name]; taken {
+		name += "." + portOf(address)
+	}
+	if !local {
+		host = "0.0.0.0" // which takes IPv6 too
+	}
+	l := config.NewListener(name, config.FromCommand)
+	l.Address, l.TLS = net.JoinHostPort(host, portOf(address)), true
+	d.Listeners[name] = l
+	return nil
+}
+
+func (d *draft) undefined(queues []config.Pattern) (warnings []string) {
+	for _, name := range queues {
+		if _, defined := d.Queues[string(name)]; !defined && !strings.ContainsAny(string(name), "*@") {
+			warnings = append(warnings, fmt.Sprintf("queue %s is not defined yet: run `barge queue define %[1]s`", name))
+		}
+	}
+	return warnings
+}
+
+func (c call) join() (admin.Changed, error) {
+	token, err := config.ParseToken(c.Site.Token)
+	if err != nil {
+		return admin.Changed{}, err
+	}
+	declared, _ := config.ReadFile(c.server.child.Dir.Config(), config.TOML) // a broken one is for reload to report
+	var warnings []string
+	result, err := c.server.define(func(d *draft) error {
+		if name := d.Manager.Name; name != token.Site && (name != config.DefaultManagerName || declared != nil && declared.Catalog.Manager.Name != "") {
+			return config.Problems{{Text: fmt.Sprintf("the token is for a manager named %s, and this is %s: have %[2]s invited, or join in a new directory with -d", token.Site, name)}}
+		}
+		d.Manager.Name, warnings = token.Site, d.undefined(c.Site.Queues)
+		return d.Join(token, c.Site.Queues)
+	})
+	result.Warnings = append(result.Warnings, warnings...)
+	return result, err
+}
+
+// redeem pauses nothing for a stranger whose secret will not do.
+func (c call) redeem() error {
+	edit := func(d *draft) error { return d.Redeem(c.hello.Name, c.Site.Token, c.Site.Pin, time.Now()) }
+	c.server.Lock()
+	trial := &draft{Catalog: &config.Catalog{Manager: c.server.catalog().Manager, Channels: config.Objects[config.Channel]{c.hello.Name: c.server.catalog().Channels[c.hello.Name]}}}
+	c.server.Unlock()
+	if err := edit(trial); err != nil {
+		return err
+	}
+	result, err := c.server.define(edit)
+	if len(result.Changes) > 0 {
+		c.server.child.Log.Info().Str("channel", c.hello.Name).Str("from", c.Site.Address).Str("pin", string(c.Site.Pin)).Msg("a site has joined with its token")
+	}
+	return err
+}
+
+func (c call) revokeSite() (admin.Changed, error) {
+	return c.server.define(func(d *draft) error {
+		d.done = []string{"revoked site " + c.Name}
+		return d.RevokeSite(c.Name)
+	})
+}
