@@ -83,7 +83,7 @@ func (d *dumper) toml() {
 
 func writeTables[T Named](d *dumper, kind string, objects Objects[T], defaults func(T) T) {
 	for _, def := range objects.Sorted() {
-		fmt.Fprintf(d, "\n[[%s]]\n", kind)
+		d.write("\n[[%s]]\n", kind)
 		writeKeys(d, def, defaults(def))
 	}
 }
@@ -117,7 +117,7 @@ func (d *dumper) registry() {
 		d.registryQueue(q, privileges[q.Name])
 	}
 	if admins := privileges[""]; len(admins) > 0 {
-		fmt.Fprintf(d, "ADMIN PRIVILEGES(%s);\n", strings.Join(admins, " "))
+		d.write("ADMIN PRIVILEGES(%s);\n", strings.Join(admins, " "))
 	}
 }
 
@@ -178,7 +178,7 @@ func (d *dumper) writePeople(logins map[string]bool) {
 		} else if !defined {
 			d.omit("that %s is the system's, and may be a group: it is written as a user", login)
 		}
-		fmt.Fprintf(d, "USER %s %[1]s;\n", login)
+		d.write("USER %s %[1]s;\n", login)
 	}
 	for _, g := range d.Groups.Sorted() {
 		if !fitsRegistry(g.Name, maxRegistryName) {
@@ -186,7 +186,7 @@ func (d *dumper) writePeople(logins map[string]bool) {
 			continue
 		}
 		members := slices.DeleteFunc(slices.Clone(g.Members), func(member string) bool { return !logins[member] })
-		fmt.Fprintf(d, "GROUP %s;\n", strings.Join(append([]string{g.Name}, members...), " "))
+		d.write("GROUP %s;\n", strings.Join(append([]string{g.Name}, members...), " "))
 	}
 }
 
@@ -197,10 +197,10 @@ func (d *dumper) registryQueue(q Queue, privileges []string) {
 		d.omit("the %s of queue %s", key.Name, q.Name)
 	}
 	first, name, inCollection := strings.Cut(q.Name, ":")
-	fmt.Fprintf(d, "QUEUE %s", cmp.Or(name, first))
+	d.write("QUEUE %s", cmp.Or(name, first))
 	option := func(wanted bool, format string, args ...any) {
 		if wanted {
-			fmt.Fprintf(d, format, args...)
+			d.write(format, args...)
 		}
 	}
 	option(inCollection, " COLLECTION(%s)", first)
@@ -211,3 +211,5 @@ func (d *dumper) registryQueue(q Queue, privileges []string) {
 	option(len(privileges) > 0, "\n  PRIVILEGES(%s)", strings.Join(privileges, " "))
 	d.WriteString(";\n")
 }
+
+func (d *dumper) write(format string, args ...any) { fmt.Fprintf(&d.Builder, format, args...) }

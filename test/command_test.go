@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"os/user"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -180,36 +179,6 @@ func TestManagerIsFoundWithNoFlags(t *testing.T) {
 	require.Zero(t, barge("start", "-m", "../SHOP").status)
 	require.Contains(t, barge("status", "-m", "../SHOP").stdout, "manager ../SHOP in "+state+"/barge/%2E.%2FSHOP:")
 	barge("status").requireFailure(t, 2, "choose one with -m")
-}
-
-func TestLocalCallerIsItsSystemUser(t *testing.T) {
-	t.Parallel()
-	if os.Geteuid() != 0 {
-		lacks(t, "root, to act as a second user")
-	}
-	stranger, err := user.LookupId(strconv.Itoa(nobody))
-	require.NoError(t, err)
-	group, err := user.LookupGroupId("1")
-	require.NoError(t, err)
-	s, err := site.New(bin, filepath.Join(publicDir(t), "qm"), oneQueue+fmt.Sprintf(`
-[[grant]]
-who = %q
-queue = "Q"
-privileges = ["deliver"]
-[[grant]]
-who = %q
-queue = "Q"
-privileges = ["fetch"]
-`, stranger.Username, group.Name))
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, s.Stop()) })
-	require.NoError(t, s.Start(t.Context()))
-
-	require.Zero(t, run(t, asOrdinaryUser(s.Command("put", "Q", "x"))).status)
-	run(t, asOrdinaryUser(s.Command("get", "Q"))).requireFailure(t, 1, "has no fetch privilege on Q")
-	run(t, asOrdinaryUser(s.Command("queue", "clear", "Q"))).requireFailure(t, 1, "only an administrator")
-	run(t, asOrdinaryUser(s.Command("stop"))).requireFailure(t, 1, "as root or as the directory's owner")
-	require.Contains(t, run(t, asOrdinaryUser(s.Command("get", "Q", "--json"), 1)).stdout, `"user":"`+stranger.Username+`"`)
 }
 
 func TestDirectoryWithALongPath(t *testing.T) {

@@ -30,6 +30,9 @@ var bin string
 const binVariable = "BARGE_TEST_BIN"
 
 func TestMain(m *testing.M) {
+	if os.Getenv(openVariable) != "" {
+		openAndExit(os.Args[1:])
+	}
 	if bin = os.Getenv(binVariable); bin != "" {
 		os.Exit(m.Run())
 	}

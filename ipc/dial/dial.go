@@ -56,9 +56,12 @@ func (t Target) parse() (s server, err error) {
 	return s, nil
 }
 
-// User returns the user that the address names, if it names one.
+// User returns the user that the address names, if it names one and is valid.
 func (t Target) User() string {
-	s, _ := t.parse()
+	s, err := t.parse()
+	if err != nil {
+		return ""
+	}
 	return s.user
 }
 
