@@ -5,9 +5,9 @@ package chanmgr
 import (
 	"context"
 	"errors"
-	"fmt"
-	"math/rand/v2"
 	"net"
+	"runtime"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,13 +20,7 @@ import (
 	"github.com/bargemq/barge/ipc/wire"
 )
 
-const (
-	dialTimeout = 30 * time.Second
-	// The pause between attempts doubles, and attempts never end.
-	firstRetry   = 50 * time.Millisecond
-	longestRetry = 10 * time.Second
-	maxPartners  = 2000 // at once, on one listening channel
-)
+const maxPartners = 2000 // at once, on one listening channel
 
 type channel struct {
 	protocol.End
@@ -44,6 +38,10 @@ func Run(ctx context.Context, child *control.Child) error {
 	if err != nil {
 		return err
 	}
+	// A hub runs hundreds of these, and one partner needs no second core.
+	if debug.SetGCPercent(25); def.Partner != "" {
+		runtime.GOMAXPROCS(1)
+	}
 	handed, err := child.Socket(0)
 	if err != nil {
 		return err
@@ -55,67 +53,12 @@ func Run(ctx context.Context, child *control.Child) error {
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	workers.Go(func() { c.status.keepReporting(ctx, child) })
-	if def.Address != "" {
+	if def.Address != "" && !def.Stopped() { // a stopped one has a process only to ping
 		workers.Go(func() { c.keepDialling(ctx) })
 	}
 	child.Ready()
 	control.Serve(ctx, handed, child.Log, func(via net.Conn) { c.accept(ctx, via) })
 	return nil
-}
-
-func (c *channel) keepDialling(ctx context.Context) {
-	for pause := firstRetry; ; pause = min(2*pause, longestRetry) {
-		start := time.Now()
-		ran, err := c.dial(ctx)
-		if ctx.Err() != nil {
-			return
-		}
-		// A link that is refused soon after it starts would be refused again as soon.
-		reason := wire.ReasonOf(err)
-		if c.status.failed(err, ran); ran && (reason != wire.Replaced && reason != wire.ProtocolError || time.Since(start) > longestRetry) {
-			pause = firstRetry
-		}
-		// Jittered, so that many sites do not come back as one.
-		if !sleep(ctx, pause/2+rand.N(pause/2)) {
-			return
-		}
-	}
-}
-
-// dial makes one connection and runs it until it fails.
-func (c *channel) dial(ctx context.Context) (ran bool, err error) {
-	address := config.WithPort(c.Channel.Address)
-	greeting, cancel := context.WithTimeoutCause(ctx, dialTimeout, fmt.Errorf("no answer in %s", dialTimeout))
-	defer cancel()
-	tcp, err := new(net.Dialer).DialContext(greeting, "tcp", address)
-	if err != nil {
-		return false, fmt.Errorf("cannot reach %s at %s: %w: check that it is running and listens there", c.Channel.Partner, address, bare(err))
-	}
-	defer func() { _ = tcp.Close() }()
-	p := partner{raw: &watched{Conn: tcp}}
-	var welcome wire.Welcome
-	if p.conn, p.shown, err = c.secureDialled(greeting, p.raw); err == nil {
-		welcome, err = wire.Greet(greeting, p.conn, c.Hello())
-	}
-	if refusal, refused := errors.AsType[*wire.Error](err); refused {
-		return false, wire.Errorf(refusal.Reason, "cannot connect to %s at %s: %.1024s", c.Channel.Partner, address, err.Error())
-	} else if err != nil {
-		return false, fmt.Errorf("%s at %s did not answer: %w", c.Channel.Partner, address, bare(err))
-	}
-	if p.Terms, err = c.Welcomed(welcome); err != nil {
-		wire.Refuse(p.conn, err)
-		return false, err
-	}
-	return c.runLink(ctx, p)
-}
-
-// bare drops the addresses from a network error. They hold a port that differs
-// each time, and would make one lasting fault look like many.
-func bare(err error) error {
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		return op.Err
-	}
-	return err
 }
 
 func (c *channel) accept(ctx context.Context, via net.Conn) {
@@ -124,22 +67,29 @@ func (c *channel) accept(ctx context.Context, via net.Conn) {
 		return // the listener died in passing it, and the partner will dial again
 	}
 	defer func() { _ = tcp.Close() }()
+	if note.Hello.Role == wire.RoleClient {
+		c.answerPing(ctx, tcp)
+		return
+	}
 	leave := c.lobby.Enter(control.Source(note.From), tcp)
 	defer leave()
 	p := partner{raw: &watched{Conn: tcp}}
 	stop := context.AfterFunc(ctx, func() { _ = tcp.SetReadDeadline(time.Now()) })
-	welcome, err := c.admit(ctx, &p, note)
+	welcome, ping, err := c.admit(ctx, &p, note)
 	if stop(); err != nil {
 		if !errors.Is(err, errJoined) {
 			c.refusals.Note(control.Source(note.From), "", note.From, err)
-			c.status.failed(err, false)
+			c.status.failed(err, false, time.Time{})
 		}
 		if p.conn != nil {
 			wire.Refuse(p.conn, err)
 		}
 		return
 	}
-	leave()
+	if leave(); ping {
+		c.answerPartnersPing(ctx, p, welcome)
+		return
+	}
 	c.partners.Add(1)
 	defer c.partners.Add(-1)
 	var ran bool
@@ -147,16 +97,18 @@ func (c *channel) accept(ctx context.Context, via net.Conn) {
 		ran, err = c.runLink(ctx, p)
 	}
 	if ctx.Err() == nil {
-		c.status.failed(bare(err), ran)
+		c.status.failed(bare(err), ran, time.Time{})
 	}
 }
 
 // admit completes p.
-func (c *channel) admit(ctx context.Context, p *partner, note handoff.Note) (welcome *wire.Welcome, err error) {
+func (c *channel) admit(ctx context.Context, p *partner, note handoff.Note) (welcome *wire.Welcome, ping bool, err error) {
 	def, hello := c.Channel, note.Hello
 	switch p.conn = p.raw; {
 	case def.Address != "":
-		err = wire.Errorf(wire.WrongPartner, "channel %s has an address at both ends: remove it at the end that is to listen", def.Name)
+		err = def.ErrBothDial()
+	case hello.Version != wire.Version:
+		err = wire.CheckVersion(hello.Version)
 	case (len(def.Allow) > 0 || !def.Secure()) && !def.Allow.Contains(p.raw.RemoteAddr()):
 		host, _, _ := net.SplitHostPort(note.From)
 		err = wire.Errorf(wire.NotAuthorised, "channel %s at %s does not allow %s: add it to the channel's allow list there", def.Name, c.Manager, host)
@@ -168,5 +120,5 @@ func (c *channel) admit(ctx context.Context, p *partner, note handoff.Note) (wel
 	if err == nil {
 		p.Terms, welcome, err = c.Admit(hello)
 	}
-	return welcome, err
+	return welcome, hello.Ping, err
 }

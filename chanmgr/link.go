@@ -8,10 +8,10 @@ import (
 	"net"
 	"os"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/bargemq/barge/chanmgr/protocol"
+	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -26,87 +26,129 @@ type partner struct {
 	shown proof
 }
 
+// streams returns the two directions after the Welcome. Only the one that carries messages is compressed.
+func (p partner) streams(direction config.ChannelType) (io.Reader, io.Writer) {
+	switch {
+	case !p.Compress:
+		return p.conn, p.conn
+	case direction == config.Sender:
+		return p.conn, compress(p.conn)
+	}
+	return decompress(p.conn), p.conn
+}
+
 // A link does the I/O for one protocol.Link. Each has its own connection to
 // qmgr, and when either connection fails both end.
 type link struct {
-	terms             protocol.Terms
+	partner
 	status            *status
 	toQmgr, toPartner *wire.Writer
+	life              context.Context
 	end               context.CancelCauseFunc
+	started           time.Time
 
 	mu      sync.Mutex
 	machine *protocol.Link
 	ran     bool
 	paused  string
+	pings   []ping
 }
 
 // runLink carries frames between a partner and qmgr until something fails, and
 // reports whether the link got as far as running.
 func (c *channel) runLink(ctx context.Context, p partner) (ran bool, err error) {
-	partner, terms := p.conn, p.Terms
-	p.raw.silence.Store(int64(terms.Silence()))
 	qmgr, _, err := c.child.ConnectToQmgr(ctx)
 	if err != nil {
 		return false, err
 	}
-	ctx, end := context.WithCancelCause(ctx)
+	process := ctx
+	ctx, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer end(nil)
-	l := &link{terms: terms, status: c.status, toQmgr: wire.NewWriter(), toPartner: wire.NewWriter(), end: end}
-	var first protocol.Effects
-	l.machine, first = c.Start(terms)
-	l.step(func() protocol.Effects { return first })
+	p.raw.silence.Store(int64(p.Silence()))
+	if p.raw.counts = c.status.countsFor(p.Partner); c.Channel.Type == config.Sender {
+		p.raw.capAt(ctx, p.MaxRate)
+	}
+	l := &link{partner: p, status: c.status, toQmgr: wire.NewWriter(), toPartner: wire.NewWriter(), life: ctx, end: end, started: time.Now()}
+	l.step(func() (first protocol.Effects) {
+		l.machine, first = c.Start(p.Terms)
+		return first
+	})
+	l.step(func() protocol.Effects { return l.machine.Probe(l.clock()) })
+
+	defer context.AfterFunc(process, l.endWithProcess)()
 
 	var readers, writers sync.WaitGroup
+	fromPartner, toPartner := p.streams(c.Channel.Type)
 	// A failed write is left for the reader to report: the peer's own account
 	// of why it hung up may still be there to read.
 	writers.Go(func() { _ = l.toQmgr.Run(qmgr) })
-	writers.Go(func() { _ = l.toPartner.Run(partner) })
-	readers.Go(func() { l.pump(ctx, protocol.Qmgr, qmgr, l.toPartner) })
-	readers.Go(func() { l.pump(ctx, protocol.Partner, partner, l.toQmgr) })
-	l.beat(ctx, func() error { return c.verify(p.shown, p.Partner) })
-	p.raw.silence.Store(0)
+	writers.Go(func() { _ = l.toPartner.Run(toPartner) })
+	readers.Go(func() { l.pump(protocol.Qmgr, qmgr, l.toPartner) })
+	readers.Go(func() { l.pump(protocol.Partner, fromPartner, l.toQmgr) })
+	l.beat(func() error { return c.verify(p.shown, p.Partner) })
+	c.status.ended(l, context.Cause(ctx))
 
+	p.raw.silence.Store(0)
 	deadline := time.Now().Add(farewellTime)
-	_, _ = qmgr.SetWriteDeadline(deadline), partner.SetWriteDeadline(deadline)
+	_, _ = qmgr.SetWriteDeadline(deadline), p.conn.SetWriteDeadline(deadline)
 	l.toQmgr.Close()
 	l.toPartner.Close()
 	writers.Wait()
-	_ = qmgr.Close()
-	if errors.Is(context.Cause(ctx), os.ErrDeadlineExceeded) {
-		_ = p.raw.Close()
-	} else {
-		wire.Hangup(partner)
+	if _ = qmgr.Close(); !errors.Is(context.Cause(ctx), os.ErrDeadlineExceeded) {
+		// So that the last frames arrive, the partner closes first. The pump discards what comes meanwhile.
+		_, _ = p.conn.(interface{ CloseWrite() error }).CloseWrite(), p.conn.SetReadDeadline(time.Now().Add(farewellTime))
+		readers.Wait()
+		wire.Hangup(p.raw)
 	}
+	_ = p.raw.Close()
 	readers.Wait()
-	c.status.forget(l)
 	return l.ran, context.Cause(ctx)
 }
 
+// endWithProcess lets a link that has finished its batches pass on its last word.
+func (l *link) endWithProcess() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.machine.Finished() {
+		time.AfterFunc(farewellTime, func() { l.end(context.Canceled) })
+	} else {
+		l.end(context.Canceled)
+	}
+}
+
+// clock is never 0, which means no time in a Heartbeat.
+func (l *link) clock() time.Duration { return time.Since(l.started) + 1 }
+
 // beat also sees that the partner's certificate has not expired or been revoked.
-func (l *link) beat(ctx context.Context, verify func() error) {
-	tick := time.NewTicker(l.terms.Heartbeat)
+func (l *link) beat(verify func() error) {
+	tick := time.NewTicker(l.Heartbeat)
 	defer tick.Stop()
 	for {
 		select {
-		case <-ctx.Done():
+		case <-l.life.Done():
 			return
 		case <-tick.C:
-			if err := verify(); err != nil {
-				l.step(func() protocol.Effects { return l.machine.Fail(err) })
-			} else {
-				l.step(l.machine.Tick)
-			}
+			err := verify()
+			l.step(func() protocol.Effects {
+				if err != nil {
+					return l.machine.Fail(err)
+				}
+				return l.machine.Tick(l.clock())
+			})
 		}
 	}
 }
 
 // pump steps through the frames from one side, no faster than the other takes them.
-func (l *link) pump(ctx context.Context, from protocol.Side, src io.Reader, onward *wire.Writer) {
-	for reader := wire.NewReader(src); ctx.Err() == nil && onward.AwaitRoom(ctx) == nil; {
+func (l *link) pump(from protocol.Side, src io.Reader, onward *wire.Writer) {
+	for reader := wire.NewReader(src); l.life.Err() == nil && onward.AwaitRoom(l.life) == nil; {
 		f, err := reader.Next()
 		l.step(func() protocol.Effects {
-			switch {
+			switch beat, isBeat := f.(*wire.Heartbeat); {
+			case isBeat && from == protocol.Partner:
+				return l.heard(beat)
 			case err == nil:
+				l.status.moved()
 				return l.machine.Step(from, f)
 			case from == protocol.Qmgr:
 				return l.machine.Fail(wire.Errorf(wire.Unavailable, "qmgr went away"))
@@ -121,45 +163,31 @@ func (l *link) pump(ctx context.Context, from protocol.Side, src io.Reader, onwa
 func (l *link) explain(err error) error {
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return fmt.Errorf("nothing has come from %s for %s: %w", l.terms.Partner, l.terms.Silence(), bare(err))
+		return fmt.Errorf("nothing has come from %s for %s: %w", l.Partner, l.Silence(), bare(err))
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return fmt.Errorf("%s closed the connection", l.terms.Partner)
+		return fmt.Errorf("%s closed the connection", l.Partner)
 	}
-	return fmt.Errorf("the connection with %s broke: %w", l.terms.Partner, bare(err))
+	return fmt.Errorf("the connection with %s broke: %w", l.Partner, bare(err))
 }
 
 func (l *link) step(next func() protocol.Effects) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.life.Err() != nil {
+		return
+	}
 	effects := next()
 	if effects.ToQmgr != nil {
 		l.toQmgr.Send(effects.ToQmgr)
 	}
-	if effects.ToPartner != nil {
+	// A partner that asks for heartbeats and reads none is sent no more.
+	if _, isBeat := effects.ToPartner.(*wire.Heartbeat); effects.ToPartner != nil && (!isBeat || !l.toPartner.Overrun()) {
 		l.toPartner.Send(effects.ToPartner)
 	}
 	if effects.Err != nil {
 		l.end(effects.Err)
-	} else if running, paused := l.machine.Status(); running != l.ran || paused != l.paused {
-		l.ran, l.paused = running, paused
-		l.status.running(l, l.terms.Partner, paused)
+	} else if running, paused := l.machine.Status(); running && (!l.ran || paused != l.paused) {
+		l.ran, l.paused = true, paused
+		l.status.running(l, paused)
 	}
 }
-
-// A watched connection fails when no byte comes for a time. It counts bytes, not
-// frames, so a long message on a slow link is not taken for silence.
-type watched struct {
-	net.Conn
-	silence atomic.Int64 // a time.Duration; 0 leaves the deadline to others
-}
-
-func (w *watched) Read(p []byte) (int, error) {
-	if silence := time.Duration(w.silence.Load()); silence > 0 {
-		if err := w.SetReadDeadline(time.Now().Add(silence)); err != nil {
-			return 0, err
-		}
-	}
-	return w.Conn.Read(p)
-}
-
-func (w *watched) CloseWrite() error { return w.Conn.(*net.TCPConn).CloseWrite() }

@@ -1,12 +1,15 @@
 package chanmgr
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"io"
+	"maps"
 	"net"
 	"os"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -17,25 +20,51 @@ import (
 	"github.com/bargemq/barge/ipc/wire"
 )
 
-// reportPause keeps a link that pauses at every message from flooding qmgr.
-const reportPause = 20 * time.Millisecond
+const (
+	// reportPause keeps a link that pauses at every message from flooding qmgr.
+	reportPause = 20 * time.Millisecond
+	// trafficReport is how often the counts are reported while messages move.
+	trafficReport = time.Second
+	// An outage logs a few different errors, and then no more for a time.
+	maxLogged   = 5
+	remindEvery = time.Hour
+	// maxErrors bounds the text that a report has for all partners together.
+	maxErrors = 1 << 20
+)
 
 // status sums up a channel's links, for the log and for qmgr.
 type status struct {
 	sparse, pauses zerolog.Logger // each with its own ration of lines
+	shared         bool
+	control        config.Control
 	changed        chan struct{}
+	reportDue      atomic.Bool
 
-	mu      sync.Mutex
-	idle    admin.ChannelState // when no link is running
-	links   map[*link]string   // the running ones, and why each is paused
-	failure string             // the last, until a link runs again
-	reason  wire.Reason
-	refused time.Time // if that failure came before a link was running
-	current admin.Link
+	mu       sync.Mutex
+	idle     admin.ChannelState // when no link is running
+	partners map[string]*record
+	current  admin.Link
+	failure  error           // the last, until a link runs again
+	logged   map[string]bool // the errors of this outage, since loggedAt
+	loggedAt time.Time
 }
 
+// A record is what has passed with one partner.
+type record struct {
+	counts
+	admin.Partner
+	link *link // the running one
+}
+
+// counts are of the bytes on the network.
+type counts struct{ sent, received atomic.Int64 }
+
 func newStatus(def config.Channel, log zerolog.Logger) *status {
-	s := &status{sparse: control.Sparingly(log), pauses: control.Sparingly(log), changed: make(chan struct{}, 1), idle: admin.Inactive, links: map[*link]string{}}
+	s := &status{
+		sparse: control.Sparingly(log), pauses: control.Sparingly(log), shared: def.Partner == "", control: def.Control,
+		changed: make(chan struct{}, 1),
+		idle:    admin.Inactive, partners: map[string]*record{},
+	}
 	if def.Address != "" {
 		s.idle = admin.Binding
 	}
@@ -43,59 +72,178 @@ func newStatus(def config.Channel, log zerolog.Logger) *status {
 	return s
 }
 
-func (s *status) running(l *link, partner, paused string) {
-	s.update(func() {
-		if _, known := s.links[l]; !known {
-			s.sparse.Info().Str("partner", partner).Msg("channel is running")
+// countsFor returns where a partner's bytes are counted, across its connections.
+func (s *status) countsFor(partner string) *counts {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.partners[partner] == nil {
+		if len(s.partners) >= 2*maxPartners {
+			maps.DeleteFunc(s.partners, func(_ string, r *record) bool { return r.link == nil })
 		}
-		if s.links[l], s.failure, s.reason, s.refused = paused, "", 0, (time.Time{}); paused != "" {
-			s.pauses.Warn().Str("partner", partner).Str("reason", paused).Msg("channel is paused")
+		s.partners[partner] = &record{Partner: admin.Partner{Name: partner, State: admin.Inactive, Since: time.Now()}}
+	}
+	return &s.partners[partner].counts
+}
+
+func (r *record) become(state admin.ChannelState, lastError string) {
+	if r.LastError = lastError; state != r.State {
+		r.State, r.Since = state, time.Now()
+	}
+}
+
+func (s *status) running(l *link, paused string) {
+	s.countsFor(l.Partner)
+	s.update(func() {
+		r := s.partners[l.Partner]
+		if r.link != l {
+			r.link, r.RemoteAddress = l, l.raw.RemoteAddr().String()
+			s.failure, s.loggedAt, s.current.Refused, s.current.NextAttempt = nil, time.Time{}, time.Time{}, time.Time{}
+			s.sparse.Info().Str("partner", l.Partner).Str("address", r.RemoteAddress).Msg("channel is running")
+		}
+		if paused == "" {
+			r.become(admin.Running, "")
+			return
+		}
+		r.become(admin.Paused, paused)
+		s.pauses.Warn().Str("partner", l.Partner).Str("reason", paused).Msg("channel is paused")
+	})
+}
+
+// timed reports a round trip only if it is news, so that an idle channel stays quiet.
+func (s *status) timed(partner string, roundTrip time.Duration) {
+	ms := float64(roundTrip.Microseconds()) / 1000
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if r := s.partners[partner]; r != nil && (r.RoundTripMS == 0 || max(ms-r.RoundTripMS, r.RoundTripMS-ms) > max(1, ms/10)) {
+		r.RoundTripMS = ms
+		s.poke()
+	}
+}
+
+func (s *status) moved() {
+	if !s.reportDue.Load() && !s.reportDue.Swap(true) {
+		time.AfterFunc(trafficReport, func() {
+			s.reportDue.Store(false)
+			s.poke()
+		})
+	}
+}
+
+// ended is for a link that may have run.
+func (s *status) ended(l *link, cause error) {
+	s.update(func() {
+		if r := s.partners[l.Partner]; r != nil && (r.link == l || r.link == nil) {
+			r.link = nil
+			r.become(admin.Inactive, textOf(unlessOrderly(cause)))
 		}
 	})
 }
 
-func (s *status) forget(l *link) {
-	s.update(func() { delete(s.links, l) })
+// unlessOrderly returns nil for an end that the partner meant.
+func unlessOrderly(err error) error {
+	if wire.ReasonOf(err) == wire.ChannelEnded {
+		return nil
+	}
+	return err
 }
 
-// failed logs a lasting fault once, however often it is retried.
-func (s *status) failed(err error, ran bool) {
+func textOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+// failed logs a lasting fault once, however often it is retried. An end that dials gives its next attempt.
+func (s *status) failed(err error, ran bool, next time.Time) {
 	s.update(func() {
-		if err.Error() != s.failure {
-			s.sparse.Warn().Err(err).Msg("channel is not connected")
+		switch reason := wire.ReasonOf(err); {
+		case ran && reason == wire.ChannelEnded:
+			s.sparse.Info().Err(err).Msg("channel has finished its batches")
+		case ran || s.idle != admin.Inactive: // a refusal has its own line
+			s.logOnce(err)
+		}
+		s.failure, s.current.NextAttempt, s.current.Refused = err, next, time.Time{}
+		if s.idle != admin.Inactive {
+			s.idle = admin.Retrying
+			return
 		}
 		// A broken connection has no reason code, and is no refusal.
-		if s.reason, s.refused = wire.ReasonOf(err), (time.Time{}); s.idle == admin.Inactive && !ran && s.reason != wire.Failed {
-			s.refused = time.Now()
-		}
-		if s.failure = err.Error(); s.idle == admin.Binding {
-			s.idle = admin.Retrying
+		s.failure = unlessOrderly(err)
+		if reason := wire.ReasonOf(s.failure); reason == wire.ProtocolError || !ran && reason != 0 && reason != wire.Failed {
+			s.current.Refused = time.Now()
 		}
 	})
+}
+
+func (s *status) logOnce(err error) {
+	if time.Since(s.loggedAt) > remindEvery {
+		s.logged, s.loggedAt = map[string]bool{}, time.Now()
+	}
+	if !s.logged[err.Error()] && len(s.logged) < maxLogged {
+		s.logged[err.Error()] = true
+		s.sparse.Warn().Err(err).Msg("channel is not connected")
+	}
 }
 
 func (s *status) update(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change()
-	next := admin.Link{State: s.idle, Since: s.current.Since, LastError: s.failure, PID: os.Getpid(), Reason: s.reason, Refused: s.refused}
-	for _, paused := range s.links {
-		if paused != "" {
-			next.State, next.LastError = admin.Paused, paused
+	state, c := s.idle, &s.current
+	c.LastError, c.Reason, c.PID = textOf(s.failure), wire.ReasonOf(s.failure), os.Getpid()
+	for _, r := range s.partners {
+		if r.State == admin.Paused {
+			if state, c.LastError, c.Reason = admin.Paused, r.LastError, 0; s.shared {
+				c.LastError = "for " + r.Name + ": " + r.LastError
+			}
+		} else if r.State == admin.Running && state != admin.Paused {
+			state = admin.Running
+		}
+	}
+	if state != c.State {
+		c.State, c.Since = state, time.Now()
+	}
+	s.poke()
+}
+
+func (s *status) poke() {
+	select {
+	case s.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (s *status) snapshot() admin.Link {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	link, text := s.current, 0
+	for _, r := range s.partners {
+		p := r.Partner
+		p.BytesSent, p.BytesReceived = r.sent.Load(), r.received.Load()
+		if !s.shared {
+			link.Traffic = p.Traffic
 			break
 		}
-		next.State = admin.Running
+		if text += len(p.LastError); text > maxErrors {
+			p.LastError = "see the log"
+		}
+		link.Partners = append(link.Partners, p)
+		link.BytesSent, link.BytesReceived, link.RoundTripMS = link.BytesSent+p.BytesSent, link.BytesReceived+p.BytesReceived, max(link.RoundTripMS, p.RoundTripMS)
 	}
-	if next.State != s.current.State {
-		next.Since = time.Now()
-	}
-	if next != s.current {
-		s.current = next
-		select {
-		case s.changed <- struct{}{}:
-		default:
+	slices.SortFunc(link.Partners, func(a, b admin.Partner) int { return cmp.Compare(a.Name, b.Name) })
+	return link
+}
+
+func (s *status) runningLinks() (links []*link) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(s.partners)) {
+		if l := s.partners[name].link; l != nil {
+			links = append(links, l)
 		}
 	}
+	return links
 }
 
 // keepReporting keeps qmgr informed, through its restarts, until ctx ends.
@@ -113,17 +261,18 @@ func (s *status) report(ctx context.Context, conn net.Conn) {
 	defer broken()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	go func() {
-		_, _ = io.Copy(io.Discard, conn) // the answers say nothing
+		for buf, err := make([]byte, 256), error(nil); err == nil; { // the answers say nothing
+			_, err = conn.Read(buf)
+		}
 		broken()
 	}()
 	for {
-		s.mu.Lock()
-		request, err := json.Marshal(admin.Request{Verb: admin.ReportLink, Link: s.current})
-		s.mu.Unlock()
+		link := s.snapshot()
+		request, err := json.Marshal(admin.Request{Verb: admin.ReportLink, Link: link, Control: s.control})
 		if err == nil {
 			_, err = conn.Write(wire.Append(nil, &wire.Command{Request: 1, JSON: request}))
 		}
-		if err != nil || !sleep(ctx, reportPause) {
+		if err != nil || !sleep(ctx, reportPause+time.Duration(len(link.Partners))*time.Millisecond/4) {
 			return
 		}
 		select {

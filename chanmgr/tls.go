@@ -106,7 +106,9 @@ func (c *channel) secureAccepted(ctx context.Context, raw net.Conn, first wire.H
 	if hello.Name != c.Channel.Name || hello.Role != first.Role {
 		return conn, hello, nil, wire.Errorf(wire.WrongPartner, "the caller wants channel %.64q, and has reached %s", hello.Name, c.Channel.Name)
 	}
-	if err = c.verify(shown, hello.Manager); err != nil && hello.Secret != "" && hello.Manager == c.Channel.Partner {
+	// Even a site that is pinned already spends a new token, or another could.
+	err = c.verify(shown, hello.Manager)
+	if hello.Secret != "" && hello.Manager == c.Channel.Partner && (err != nil || c.Channel.Invitation.Awaits(hello.Secret, time.Now())) {
 		err = c.redeem(ctx, admin.Site{Token: hello.Secret, Pin: secure.Peer(secure.Pin(shown[0])), Address: raw.RemoteAddr().String()})
 	}
 	return conn, hello, shown, err

@@ -153,6 +153,29 @@ func (c *Catalog) Forget(who string) {
 	}
 }
 
+// Knows reports whether any definition has a grantee's name.
+func (c *Catalog) Knows(who string) bool {
+	known := strings.EqualFold(who, Anonymous) || c.Users[who].Name != "" || c.Groups[who].Name != ""
+	for _, channel := range c.Channels {
+		known = known || channel.User == who
+	}
+	for _, l := range c.Listeners {
+		known = known || l.User == who
+	}
+	return known
+}
+
+// Disown takes their dynamic queues' rights from the users that before had and c has not.
+func (c *Catalog) Disown(before *Catalog) {
+	for name, q := range c.Queues {
+		_, was := before.Users[q.Creator]
+		if _, is := c.Users[q.Creator]; was && !is {
+			q.Creator = ""
+			c.Queues[name] = q
+		}
+	}
+}
+
 // Rights answers questions about a catalog's grants, as they were when it was made.
 type Rights struct {
 	grants       map[string][]Grant  // by grantee
@@ -200,6 +223,13 @@ func checkWho(name string) error {
 	return checkText(name)
 }
 
+func checkUser(name string) error {
+	if strings.HasPrefix(name, sitePrefix) {
+		return fmt.Errorf("%.64q begins with %s, which is for joined sites: choose another name", name, sitePrefix)
+	}
+	return checkWho(name)
+}
+
 func (v *validator) grant(g Grant) {
 	v.refuse(g.Who == "", "who", "is missing: name a user, a group, or "+Anonymous)
 	v.optional("who", g.Who, checkText)
@@ -217,8 +247,7 @@ func (v *validator) grant(g Grant) {
 }
 
 func (v *validator) user(u User) {
-	v.check("name", checkWho(u.Name))
-	v.refuse(strings.HasPrefix(u.Name, sitePrefix), "name", "begins with "+sitePrefix+", which is for joined sites: choose another")
+	v.check("name", checkUser(u.Name))
 	v.optional("description", u.Description, checkText)
 	v.optional("password_file", string(u.PasswordFile), checkPath)
 	v.peers("certificates", u.Certificates)

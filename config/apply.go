@@ -34,7 +34,7 @@ func (f *File) CarryOut(c *Catalog, agreed []string) (o Outcome) {
 	put(c.Groups, f.tomlOnly.Groups, func(g *Group, _ Group) *Source { return &g.Source })
 	put(c.Grants, f.tomlOnly.Grants, func(g *Grant, _ Grant) *Source { return &g.Source })
 	put(c.Users, f.tomlOnly.Users, func(u *User, old User) *Source { u.keepSecrets(old); return &u.Source })
-	put(c.Channels, f.tomlOnly.Channels, func(channel *Channel, old Channel) *Source { channel.keepSecrets(old); return &channel.Source })
+	put(c.Channels, f.tomlOnly.Channels, func(channel *Channel, old Channel) *Source { channel.keepState(old); return &channel.Source })
 	for _, r := range f.registries {
 		r.definePeople(c, FromCommand)
 		onQueue := c.grantsByQueue()
@@ -168,8 +168,8 @@ func (u *User) keepSecrets(old User) {
 	}
 }
 
-func (c *Channel) keepSecrets(old Channel) {
-	if c.Partner == old.Partner {
+func (c *Channel) keepState(old Channel) {
+	if c.Control = old.Control; c.Partner == old.Partner {
 		c.Invitation, c.JoinSecret = old.Invitation, old.JoinSecret
 	}
 }

@@ -68,7 +68,12 @@ func (c *Catalog) Declare(file *Catalog) {
 		c.Manager.Name = name
 	}
 	c.Queues.declare(file.Queues)
+	channels := maps.Clone(c.Channels)
 	c.Channels.declare(file.Channels)
+	for name, channel := range file.Channels {
+		channel.keepState(channels[name])
+		c.Channels[name] = channel
+	}
 	c.Listeners.declare(file.Listeners)
 	c.Groups.declare(file.Groups)
 	c.Grants.declare(file.Grants)

@@ -54,14 +54,14 @@ func check(t *testing.T, text string) (*Catalog, error) {
 func TestSample(t *testing.T) {
 	c, err := check(t, sample)
 	require.NoError(t, err)
-	require.Equal(t, Manager{"SHOP", DeadLetterQueue, 2 << 30}, c.Manager)
+	require.Equal(t, Manager{"SHOP", DeadLetterQueue, 2 << 30, "", 16}, c.Manager)
 	require.Equal(t, Queue{
 		Name: "IN", Type: Local, Description: "Entrée", Usage: Normal, MaxDepth: 100_000, MaxLength: 65_536,
 		WarnAge: Duration(10 * time.Minute), DeliveryMode: OnRequest, Source: FromFile,
 	}, c.Queues["IN"])
 	require.Equal(t, Transmission, c.Queues["HQ"].Usage)
 	require.Equal(t, Implied, c.Queues[DeadLetterQueue].Source)
-	require.Equal(t, "hq.example.com:1414", WithPort(c.Channels["SHOP.HQ"].Address))
+	require.Equal(t, []string{"hq.example.com:1414"}, c.Channels["SHOP.HQ"].Address.List())
 	require.Equal(t, []Grant{{"till", "*@HQ", []Privilege{Deliver}, FromFile}}, c.Grants.Sorted())
 }
 
@@ -113,7 +113,7 @@ func TestMistakes(t *testing.T) {
 		queue + "max_length = '101MiB'":                       `f:3:1: queue "Q": max_length: must be at most 100MiB`,
 		queue + "warn_age = 10":                               `f:3:1: warn_age: "10" is not a length of time`,
 		queue + "remote_queue = 'R'":                          `f:3:1: queue "Q": remote_queue: is only for a queue with type = "remote"`,
-		queue + "type = 'remote'":                             `f:1:1: queue "Q": remote_queue: a name is missing`,
+		queue + "type = 'remote'":                             `f:1:1: queue "Q": remote_manager: a name is missing`,
 		"[[queue]]\nname = '" + tooLong + "'":                 "has 49 characters: use at most 48",
 		queue + "key = 1":                                     `f:3:1: queue "Q": key: is only for a queue with type = "kernel"`,
 		kernel + "mode = 0o660":                               `f:4:1: mode: write it in quotes`,

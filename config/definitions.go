@@ -7,9 +7,9 @@
 package config
 
 import (
+	"cmp"
 	"time"
 
-	"github.com/bargemq/barge/ipc/secure"
 	"github.com/bargemq/barge/ipc/sysv"
 )
 
@@ -31,6 +31,7 @@ const (
 
 	defaultHeartbeat = 10 * time.Second
 	maxHeartbeat     = time.Hour
+	defaultHops      = 16
 	minDisk          = 64 << 20
 	maxObjects       = 30_000
 	maxProcesses     = 1_000
@@ -56,10 +57,15 @@ type Manager struct {
 	Name            string `json:"name" help:"the name that partners and addresses use"`
 	DeadLetterQueue string `json:"dead_letter_queue" help:"where undeliverable messages go; empty for none"`
 	MaxDisk         Size   `json:"max_disk" help:"the most that the store may take; 0 for no limit"`
+
+	DefaultTransmissionQueue string `json:"default_transmission_queue,omitempty" help:"the way to managers that have none of their own"`
+	MaxHops                  int64  `json:"max_hops" help:"how many channels a message may have crossed and still be passed on"`
 }
 
 // NewManager returns the default settings.
-func NewManager(name string) Manager { return Manager{Name: name, DeadLetterQueue: DeadLetterQueue} }
+func NewManager(name string) Manager {
+	return Manager{Name: name, DeadLetterQueue: DeadLetterQueue, MaxHops: defaultHops}
+}
 
 // QueueType is what a queue is.
 type QueueType string
@@ -118,7 +124,7 @@ type Queue struct {
 
 	Target string `json:"target,omitempty" for:"alias" help:"the address that an alias stands for"`
 
-	RemoteQueue       string `json:"remote_queue,omitempty" for:"remote" help:"the queue's name at the other manager"`
+	RemoteQueue       string `json:"remote_queue,omitempty" for:"remote" help:"the queue's name at the other manager; none makes this a name for that manager"`
 	RemoteManager     string `json:"remote_manager,omitempty" for:"remote" help:"the other manager"`
 	TransmissionQueue string `json:"transmission_queue,omitempty" for:"remote" help:"the way there, if not the queue named after that manager"`
 
@@ -170,58 +176,15 @@ func (q Queue) IsDynamic() bool { return q.Source == Dynamic || q.Source == Temp
 // Holds reports whether the queue keeps messages at this manager.
 func (q Queue) Holds() bool { return q.Type == Local || q.Type == Kernel }
 
+// NamesManager reports whether q is an alias for a manager.
+func (q Queue) NamesManager() bool { return q.Type == Remote && q.RemoteQueue == "" }
+
 // GoesTo returns the address to which the queue passes messages on, if it does.
 func (q Queue) GoesTo() string {
 	if q.Type == Remote {
-		return q.RemoteQueue + "@" + q.RemoteManager
+		return cmp.Or(q.RemoteQueue, "*") + "@" + q.RemoteManager
 	}
 	return q.Target + q.Forward // no queue has both
-}
-
-// ChannelType is the direction in which a channel moves messages.
-type ChannelType string
-
-// The directions.
-const (
-	Sender   ChannelType = "sender"
-	Receiver ChannelType = "receiver"
-)
-
-// Channel defines one end of a channel.
-type Channel struct {
-	Name        string      `json:"name" help:"the channel's name, the same at both ends"`
-	Type        ChannelType `json:"type" help:"sender or receiver"`
-	Description string      `json:"description,omitempty" help:"a note for people"`
-	Partner     string      `json:"partner,omitempty" help:"the manager at the other end; a listening receiver may leave it open"`
-	Address     string      `json:"address,omitempty" help:"HOST:PORT of the partner's listener, at the end that dials"`
-	Allow       Networks    `json:"allow,omitempty" help:"the addresses or networks that may connect, at the end that listens"`
-	Heartbeat   Duration    `json:"heartbeat" help:"how often an idle link is checked"`
-
-	TransmissionQueue string `json:"transmission_queue,omitempty" help:"the queue that a sender serves, if not the one named after its partner"`
-	User              string `json:"user,omitempty" help:"the user that a receiver puts messages as"`
-
-	Certificates
-	Peers   secure.Peers `json:"peers,omitempty" help:"a pin, or a subject such as CN=hq,O=Shop, that the partner's certificate must have"`
-	Revoked secure.Peers `json:"revoked,omitempty" help:"a pin that is refused"`
-
-	// These leave qmgr only for the channel's own process.
-	Invitation *Invitation `json:"invitation,omitempty"`
-	JoinSecret string      `json:"join_secret,omitempty"`
-
-	Source Source `json:"source"`
-}
-
-// NewChannel returns a channel with the default settings.
-func NewChannel(name string, source Source) Channel {
-	return Channel{Name: name, Heartbeat: Duration(defaultHeartbeat), Source: source}
-}
-
-// Serves returns the transmission queue of a sender.
-func (c Channel) Serves() string {
-	if c.TransmissionQueue != "" {
-		return c.TransmissionQueue
-	}
-	return c.Partner
 }
 
 // Protocol is something that a listener speaks.
@@ -245,11 +208,12 @@ const (
 
 // Listener defines a TCP port.
 type Listener struct {
-	Name      string     `json:"name" help:"the listener's name"`
-	Address   string     `json:"address" help:"HOST:PORT to listen on"`
-	Protocols []Protocol `json:"protocols" help:"what it speaks"`
-	User      string     `json:"user,omitempty" help:"who its clients are, unless they prove to be someone"`
-	Allow     Networks   `json:"allow,omitempty" help:"the addresses or networks that may connect"`
+	Name          string     `json:"name" help:"the listener's name"`
+	Address       string     `json:"address" help:"HOST:PORT to listen on"`
+	Protocols     []Protocol `json:"protocols" help:"what it speaks"`
+	User          string     `json:"user,omitempty" help:"who its clients are, unless they prove to be someone"`
+	LoginRequired bool       `json:"login_required,omitempty" help:"refuse clients that show no password or certificate"`
+	Allow         Networks   `json:"allow,omitempty" help:"the addresses or networks that may connect"`
 
 	ClassicLayout Layout `json:"classic_layout,omitempty" help:"the struct that classic callers write"`
 

@@ -74,6 +74,9 @@ func (d *dumper) toml() {
 		if c.Invitation != nil && c.Invitation.UsedBy == "" {
 			d.omit("the open invitation on channel %s: run `barge invite` again", c.Name)
 		}
+		if c.Stopped() {
+			d.omit("that channel %s is stopped", c.Name)
+		}
 		return NewChannel("", "")
 	})
 	writeTables(d, userKind, d.Users, func(User) User { return User{} })

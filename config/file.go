@@ -41,6 +41,7 @@ type File struct {
 	includes        []located[string]
 	registries      []registry
 	tomlOnly        *Catalog              // Catalog without the registries
+	granted         map[string][]Grant    // by the directives so far, for each object
 	where           map[[2]string]locator // by kind and name
 }
 
@@ -111,7 +112,7 @@ func Parse(texts []Text) (*File, error) {
 }
 
 func newFile() *File {
-	f := &File{tomlOnly: NewCatalog(), where: map[[2]string]locator{}}
+	f := &File{tomlOnly: NewCatalog(), where: map[[2]string]locator{}, granted: map[string][]Grant{}}
 	f.tomlOnly.Manager = NewManager("")
 	return f
 }
@@ -156,6 +157,10 @@ func (f *File) declare(r registry) {
 		if _, declared := c.Queues[d.queue.Name]; declared {
 			f.Warnings = append(f.Warnings, d.problem("queue %s is defined more than once", d.queue.Name).String())
 		}
+		for _, g := range f.granted[d.question().Object] {
+			delete(c.Grants, g.key())
+		}
+		f.granted[d.question().Object] = d.grants
 		if d.define(c, FromFile); d.queue.Name != "" {
 			f.where[[2]string{queueKind, d.queue.Name}] = d.locate
 		}

@@ -86,6 +86,11 @@ func parseRegistry(path, text string) (r registry, warnings []string, problems P
 		}
 		p.end()
 	}
+	for _, u := range p.users {
+		if p.groups[u.def.Name] {
+			p.problems = append(p.problems, u.problem("%q is a group's name too, and a grant could not tell them apart: rename the group", u.def.Name))
+		}
+	}
 	return p.registry, p.warnings, p.problems
 }
 
@@ -170,7 +175,7 @@ func (p *registryParser) user() {
 	login := name
 	if p.atDirective() && p.peek(0).line > name.line {
 		p.report(name, "a login id is missing after %s", name)
-	} else if login = p.name("a login id", maxLogin, checkWho); login.text != "" {
+	} else if login = p.name("a login id", maxLogin, checkUser); login.text != "" {
 		p.users = append(p.users, located[User]{login.spot, User{Name: login.text}})
 	}
 	p.define(name, login.text, false)

@@ -244,3 +244,9 @@ func FuzzRegistry(f *testing.F) {
 		carryOut(t, NewCatalog(), Registry, dump)
 	})
 }
+
+func TestLaterDirectiveOfADeclaredFileReplacesTheGrantsOfAnEarlier(t *testing.T) {
+	c, err := check(t, "USER a a; ADMIN PRIVILEGES(a=U); ADMIN PRIVILEGES(a=D) REPLACE(yes); QUEUE q PRIVILEGES(a=ALL); QUEUE q;")
+	require.NoError(t, err)
+	require.Equal(t, []Grant{{"a", "", []Privilege{Display}, FromFile}}, c.Grants.Sorted())
+}

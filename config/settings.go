@@ -96,6 +96,9 @@ func setOne[T Definition](def *T, s Setting) error {
 func canonicalKey(key string) string { return strings.ReplaceAll(strings.ToLower(key), "-", "_") }
 
 func setField(field reflect.Value, values []string) error {
+	if field.Type() == reflect.TypeFor[Addresses]() {
+		values = []string{strings.Join(values, ", ")}
+	}
 	if field.Kind() != reflect.Slice {
 		if len(values) != 1 {
 			return fmt.Errorf("takes one value, not a list of %d", len(values))

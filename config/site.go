@@ -75,6 +75,11 @@ type Invitation struct {
 
 func hashSecret(secret string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(secret))) }
 
+// Awaits reports whether a secret is that of an invitation, which may be nil, that can still be used.
+func (i *Invitation) Awaits(secret string, now time.Time) bool {
+	return i != nil && i.SecretHash == hashSecret(secret) && i.UsedBy == "" && !now.After(i.Expires)
+}
+
 // ChannelBetween returns the name of the channel from one joined site to another.
 func ChannelBetween(from, to string) string {
 	name := from + "." + to
@@ -87,7 +92,7 @@ func ChannelBetween(from, to string) string {
 // Invite makes ready for a site to join. A key that it has already works until the token is used.
 func (c *Catalog) Invite(t Token, expires time.Time, queues []Pattern) error {
 	return c.pair(t.Site, queues, func(channel *Channel) {
-		channel.Address, channel.JoinSecret = "", ""
+		channel.Address, channel.JoinSecret, channel.OnDemand, channel.IdleTime, channel.RetryMax = "", "", false, 0, 0
 		channel.Invitation = &Invitation{SecretHash: hashSecret(t.Secret), Expires: expires.UTC().Truncate(time.Second)}
 	})
 }
@@ -95,7 +100,7 @@ func (c *Catalog) Invite(t Token, expires time.Time, queues []Pattern) error {
 // Join is the invited site's part.
 func (c *Catalog) Join(t Token, queues []Pattern) error {
 	return c.pair(t.Inviter, queues, func(channel *Channel) {
-		channel.Address, channel.Allow, channel.Invitation, channel.JoinSecret = t.Address, nil, nil, t.Secret
+		channel.Address, channel.Allow, channel.Invitation, channel.JoinSecret = Addresses(t.Address), nil, nil, t.Secret
 		channel.pin(secure.Peer(t.Pin))
 	})
 }
@@ -118,7 +123,7 @@ func (c *Catalog) pair(site string, queues []Pattern, edit func(*Channel)) error
 		case !exists:
 			channel = NewChannel(name, FromCommand)
 		case channel.Source == FromFile || channel.Type != direction || channel.Partner != site:
-			return wire.Errorf(wire.AlreadyExists, "channel %s is defined already, in barge.toml or for another purpose: remove it first", name)
+			return wire.Errorf(wire.AlreadyExists, "channel %s is defined already, in barge.toml or for another purpose: remove it first, which keeps its messages", name)
 		}
 		channel.Type, channel.Partner, channel.User, channel.Certificates, channel.Source = direction, site, user, Certificates{TLS: true}, FromCommand
 		channel.Peers = slices.DeleteFunc(slices.Clone(channel.Peers), func(p secure.Peer) bool { return !p.IsPin() })
@@ -132,6 +137,10 @@ func (c *Catalog) pair(site string, queues []Pattern, edit func(*Channel)) error
 	}
 	for _, queue := range queues {
 		c.Grant(Grant{SiteUser(site), queue, []Privilege{Deliver}, FromCommand})
+		// A backlog may come at once.
+		if _, defined := c.Queues[string(queue)]; !defined && CheckQueueName(string(queue)) == nil {
+			c.Queues[string(queue)] = NewQueue(string(queue), FromCommand)
+		}
 	}
 	return nil
 }
@@ -153,6 +162,7 @@ func (c *Catalog) Redeem(name, secret string, key secure.Peer, now time.Time) er
 	invitation, again := channel.Invitation, fmt.Sprintf("run `barge invite %s` at %s again", channel.Partner, c.Manager.Name)
 	valid := invitation != nil && invitation.SecretHash == hashSecret(secret)
 	switch {
+	case invitation.Awaits(secret, now):
 	case slices.Contains(channel.Peers, key):
 		return nil // by the other channel, a moment ago
 	case slices.Contains(channel.Revoked, key) && (!valid || invitation.UsedBy != ""):
@@ -161,7 +171,7 @@ func (c *Catalog) Redeem(name, secret string, key secure.Peer, now time.Time) er
 		return wire.Errorf(wire.NotAuthorised, "the token has been withdrawn, or replaced by a later one: %s", again)
 	case invitation.UsedBy != "":
 		return wire.Errorf(wire.NotAuthorised, "the token has been used already, by a manager with another key: %s", again)
-	case now.After(invitation.Expires):
+	default:
 		return wire.Errorf(wire.NotAuthorised, "the token expired at %s: %s", invitation.Expires.Format(time.RFC3339), again)
 	}
 	for _, other := range c.Channels {
@@ -181,7 +191,10 @@ func (c *Catalog) RevokeSite(site string) error {
 		if channel.Partner != site {
 			continue
 		}
-		if channel.Source == FromFile || !channel.Secure() || channel.CA != "" {
+		if channel.Source == FromFile {
+			return fmt.Errorf("channel %s with %s is in barge.toml: there, move its pin from peers to revoked or take the channel out, and run `barge reload`", channel.Name, site)
+		}
+		if !channel.Secure() || channel.CA != "" {
 			return fmt.Errorf("channel %s with %s was not made by `barge invite` or `barge join`: delete it, or change its peers or allow list", channel.Name, site)
 		}
 		found, channel.TLS, channel.Invitation, channel.JoinSecret = true, true, nil, ""
@@ -194,8 +207,8 @@ func (c *Catalog) RevokeSite(site string) error {
 	return nil
 }
 
-// Redacted returns the definition without its secrets.
+// Redacted returns the definition without its secrets, or what its state shows.
 func (c Channel) Redacted() Channel {
-	c.Invitation, c.JoinSecret = nil, ""
+	c.Invitation, c.JoinSecret, c.Control = nil, "", Control{}
 	return c
 }

@@ -43,6 +43,10 @@ func TestTokenWorksOnceAndInTime(t *testing.T) {
 	require.NoError(t, redeem("first", "1", 9000*time.Hour), "its own site may say it again")
 	require.ErrorContains(t, redeem("first", "2", 0), "used already")
 
+	invite("again")
+	require.NoError(t, redeem("again", "1", 0))
+	require.ErrorContains(t, redeem("again", "2", 0), "used already")
+
 	invite("second")
 	require.Equal(t, secure.Peers{pinOf("1")}, c.Channels["HQ.BRANCH"].Peers)
 	require.NoError(t, redeem("second", "2", 0))

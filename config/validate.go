@@ -126,6 +126,8 @@ func (v *validator) each() {
 	v.kind, v.name = managerKind, ""
 	v.check("name", CheckName(c.Manager.Name))
 	v.optional("dead_letter_queue", c.Manager.DeadLetterQueue, CheckQueueName)
+	v.optional("default_transmission_queue", c.Manager.DefaultTransmissionQueue, CheckName)
+	v.refuse(c.Manager.MaxHops < 1 || c.Manager.MaxHops > math.MaxUint8, "max_hops", "must be from 1 to 255")
 	v.refuse(c.Manager.MaxDisk != 0 && c.Manager.MaxDisk < minDisk, "max_disk", "must be at least 64MiB, or 0 for no limit")
 	n := len(c.Grants) + len(c.Users) + len(c.Groups)
 	for _, q := range c.Queues {
@@ -176,7 +178,9 @@ func (v *validator) queue(q Queue) {
 			v.kernelQueue(q)
 		}
 	case Remote:
-		v.check("remote_queue", CheckQueueName(q.RemoteQueue))
+		v.optional("remote_queue", q.RemoteQueue, CheckQueueName)
+		v.refuse(q.NamesManager() && (strings.Contains(q.Name, ":") || q.Name == v.catalog.Manager.Name), "remote_queue",
+			"is missing, which makes this an alias for a manager, and its name cannot be one: name the queue there")
 		v.check("remote_manager", CheckName(q.RemoteManager))
 		v.optional("transmission_queue", q.TransmissionQueue, CheckName)
 	case Alias:
@@ -222,7 +226,7 @@ func (v *validator) channel(c Channel) {
 	v.check("type", oneOf(c.Type, Sender, Receiver))
 	v.optional("description", c.Description, checkText)
 	v.optional("partner", c.Partner, CheckName)
-	v.optional("address", c.Address, CheckHostPort)
+	v.channelTuning(c)
 	v.optional("transmission_queue", c.TransmissionQueue, CheckName)
 	v.optional("user", c.User, checkText)
 	v.check("allow", c.Allow.check())
@@ -248,6 +252,7 @@ func (v *validator) listener(l Listener) {
 		v.check("protocols", oneOf(protocol, Native, Classic))
 	}
 	v.certificates(l.Certificates)
+	v.refuse(l.LoginRequired && (l.User != "" || slices.Contains(l.Protocols, Classic)), "login_required", "leaves no caller to be its user, or to speak the classic protocol: keep one or the other")
 	v.refuse(l.Secure() && slices.Contains(l.Protocols, Classic), "protocols", "the classic protocol has no TLS: give it a listener of its own")
 	if l.ClassicLayout != "" {
 		v.check("classic_layout", oneOf(l.ClassicLayout, Layout64, Layout32Little, Layout32Big))
@@ -260,6 +265,7 @@ func (v *validator) references() {
 	c := v.catalog
 	v.kind, v.name = managerKind, ""
 	v.needQueue("dead_letter_queue", c.Manager.DeadLetterQueue, Normal)
+	v.needQueue("default_transmission_queue", c.Manager.DefaultTransmissionQueue, Transmission)
 	checkAll(v, queueKind, c.Queues, v.queueReferences)
 
 	senders := map[string]string{} // by transmission queue
@@ -328,15 +334,18 @@ func (c *Catalog) Warnings() []string {
 			warnings = append(warnings, fmt.Sprintf("queue %s is an alias of %s, which is not defined: define it", q.Name, to.Queue))
 		}
 		to, _ := ParseAddress(q.Forward)
-		if to = c.unalias(to); !c.isHere(to) && c.Queues[to.Manager].Usage != Transmission {
+		if to = c.unalias(to); !c.isHere(to) && !c.reaches(to.Manager) {
 			warnings = append(warnings, fmt.Sprintf("queue %s has no way to reach %s, so its messages will stay in the kernel: "+
 				"add a sender [[channel]] with that partner", q.Name, to.Manager))
 		}
-		way := c.Queues[cmp.Or(q.TransmissionQueue, q.RemoteManager)]
-		if q.Type == Remote && q.RemoteManager != c.Manager.Name && way.Usage != Transmission {
+		if q.Type == Remote && q.RemoteManager != c.Manager.Name && !c.reaches(cmp.Or(q.TransmissionQueue, q.RemoteManager)) {
 			warnings = append(warnings, fmt.Sprintf("queue %s has no way to reach %s, so puts to it will be refused: "+
 				"add a sender [[channel]] with that partner", q.Name, q.RemoteManager))
 		}
 	}
 	return warnings
+}
+
+func (c *Catalog) reaches(manager string) bool {
+	return c.Queues[manager].Usage == Transmission || c.Queues[manager].NamesManager() || c.Manager.DefaultTransmissionQueue != ""
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/classic"
 	"github.com/bargemq/barge/ipc/control"
 	"github.com/bargemq/barge/ipc/handoff"
@@ -172,7 +173,8 @@ func firstByte(conn *net.TCPConn, patience time.Duration) (byte, error) {
 
 func (l *listener) handOver(ctx context.Context, conn *net.TCPConn) error {
 	hello, err := wire.ReadHello(conn)
-	if err != nil {
+	// A partner of another version is for its channel to refuse, so that its status says so.
+	if err != nil && hello.Role != wire.RoleSender && hello.Role != wire.RoleReceiver {
 		return err
 	}
 	note := handoff.Note{Listener: l.def.Name, Hello: hello, From: conn.RemoteAddr().String(), TLS: l.def.Secure()}
@@ -185,7 +187,7 @@ func (l *listener) handOver(ctx context.Context, conn *net.TCPConn) error {
 	case wire.RoleSender, wire.RoleReceiver:
 		err = handoff.Send(ctx, l.child.Dir, home.ChannelHandoff(hello.Name), conn, note)
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) {
-			return wire.Errorf(wire.UnknownObject, "%s has no channel %.64q: define it there, with the same name at both ends", l.manager, hello.Name)
+			return l.whyNoChannel(ctx, note)
 		}
 	default:
 		return wire.Errorf(wire.NotAuthorised, "only clients and channels may connect to a listener")
@@ -194,6 +196,19 @@ func (l *listener) handOver(ctx context.Context, conn *net.TCPConn) error {
 		return l.errHandingOver(err)
 	}
 	return nil
+}
+
+func (l *listener) whyNoChannel(ctx context.Context, note handoff.Note) error {
+	ctx, cancel := context.WithTimeout(ctx, wire.GreetingTimeout)
+	defer cancel()
+	qmgr, welcome, err := l.child.ConnectToQmgr(ctx)
+	if err != nil {
+		return l.errHandingOver(err)
+	}
+	defer func() { _ = qmgr.Close() }()
+	request := admin.Request{Verb: admin.WhyNoChannel, Name: note.Hello.Name, Site: admin.Site{Address: control.Source(note.From)}}
+	_, err = admin.Call[struct{}](ctx, admin.NewConn(qmgr, welcome), request)
+	return err
 }
 
 func (l *listener) errHandingOver(cause error) error {

@@ -8,10 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/bargemq/barge/ipc/handoff"
 	"github.com/bargemq/barge/ipc/home"
@@ -53,7 +50,9 @@ func (l *listener) serveTLS(ctx context.Context, raw *net.TCPConn, introduced fu
 	}
 	var qmgr *net.UnixConn
 	if err == nil {
-		qmgr, err = l.standIn(ctx, note)
+		if qmgr, err = handoff.StandIn(ctx, l.child.Dir, home.QmgrHandoff, note); err != nil {
+			err = l.errHandingOver(err)
+		}
 	}
 	if err != nil {
 		wire.Refuse(conn, err)
@@ -61,23 +60,6 @@ func (l *listener) serveTLS(ctx context.Context, raw *net.TCPConn, introduced fu
 	}
 	introduced()
 	return l.relay(ctx, conn, qmgr, chain)
-}
-
-func (l *listener) standIn(ctx context.Context, note handoff.Note) (*net.UnixConn, error) {
-	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, l.errHandingOver(err)
-	}
-	ours, theirs := os.NewFile(uintptr(fds[0]), "relay"), os.NewFile(uintptr(fds[1]), "relay")
-	defer func() { _, _ = ours.Close(), theirs.Close() }()
-	var conn net.Conn
-	if err = handoff.Send(ctx, l.child.Dir, home.QmgrHandoff, theirs, note); err == nil {
-		conn, err = net.FileConn(ours)
-	}
-	if err != nil {
-		return nil, l.errHandingOver(err)
-	}
-	return conn.(*net.UnixConn), nil
 }
 
 // relay copies both ways until qmgr has had its last word. If chain is not empty, it must stay valid.

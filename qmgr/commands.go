@@ -34,7 +34,7 @@ var commands = map[admin.Verb]command{
 	admin.Dump:      {config.Display, nil, call.dump},
 
 	admin.ListQueues:   listing(nil, func(c call) []admin.QueueStatus { return c.server.engine.Queues() }),
-	admin.ShowQueue:    showing(holding(config.GetProp), func(c call) (admin.QueueStatus, error) { return c.server.engine.QueueStatus(c.Name) }),
+	admin.ShowQueue:    showing(holding(config.GetProp), call.queue),
 	admin.DefineQueue:  changing(nil, queues.define),
 	admin.AlterQueue:   changing(call.maySetProperties, queues.alter),
 	admin.DeleteQueue:  changing(nil, queues.delete),
@@ -46,6 +46,10 @@ var commands = map[admin.Verb]command{
 	admin.DefineChannel:  changing(nil, channels.define),
 	admin.AlterChannel:   changing(nil, channels.alter),
 	admin.DeleteChannel:  changing(nil, channels.delete),
+	admin.StartChannel:   changing(nil, call.control),
+	admin.StopChannel:    changing(nil, call.control),
+	admin.RestartChannel: changing(nil, call.control),
+	admin.PingChannel:    {config.Display, nil, call.ping},
 	admin.ResolveChannel: changing(nil, call.resolve),
 
 	admin.ListListeners:  listing(nil, listeners.list),
@@ -102,6 +106,9 @@ func (c call) forClient() error {
 	if !known {
 		return admin.UnknownVerb(c.Verb)
 	}
+	if c.DryRun && c.Verb != admin.Apply {
+		return wire.Errorf(wire.BadOption, "%s has no dry run", c.Verb)
+	}
 	if err := c.authorise(command); err != nil {
 		return err
 	}
@@ -140,6 +147,13 @@ func (c call) maySetProperties() error {
 		return c.refuse(config.Unlimited)
 	}
 	return c.session.Authorise(c.Name, config.SetProp)
+}
+
+func (c call) queue() (admin.QueueStatus, error) {
+	if _, err := queues.find(c); err != nil {
+		return admin.QueueStatus{}, err
+	}
+	return c.server.engine.QueueStatus(c.Name)
 }
 
 // reply sends items once all that they could tell of is synced. The caller does not hold the lock.
@@ -204,7 +218,7 @@ func (c call) forChild() error {
 	channel, hasChannel := catalog.Channels[name]
 	listener, hasListener := catalog.Listeners[name]
 	if c.Verb == admin.ReportLink && isChannel {
-		s.links[name] = reportedLink{c.Link, c.conn}
+		s.links[name] = reportedLink{c.Link, c.conn, c.Control}
 	}
 	s.Unlock()
 	switch {
@@ -212,6 +226,8 @@ func (c call) forChild() error {
 		return wire.Errorf(wire.UnknownObject, "%s is no longer defined", name)
 	case c.Verb == admin.ReportLink && isChannel:
 		return nil
+	case c.Verb == admin.WhyNoChannel && !isChannel:
+		return c.whyNoChannel()
 	case c.Verb == admin.Redeem && isChannel:
 		return c.redeem()
 	case c.Verb == admin.OwnDefinition && isChannel:

@@ -74,8 +74,7 @@ func (c *conn) open() (stranger bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	catalog, _ := s.engine.Catalog()
-	welcome := wire.Welcome{Version: wire.Version, Manager: catalog.Manager.Name}
+	welcome := wire.Welcome{Version: wire.Version, Manager: s.catalog().Manager.Name}
 	if c.hello.Role == wire.RoleClient {
 		if welcome.Ticket, err = c.session.Ticket(); err != nil {
 			c.session.Close()

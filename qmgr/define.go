@@ -3,9 +3,7 @@ package qmgr
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"hash/fnv"
 	"net"
 	"slices"
 	"strings"
@@ -20,15 +18,13 @@ import (
 // A draft is the catalog as an edit would have it.
 type draft struct {
 	*config.Catalog
-	purge  []string // queues that lose their messages in the same commit
-	done   []string // what the edit has to report besides
-	dryRun bool
+	purge    []string // queues that lose their messages in the same commit
+	warnings []string
+	done     []string // what the edit has to report besides
+	dryRun   bool
 }
 
-func (s *server) catalog() *config.Catalog {
-	catalog, _ := s.engine.Catalog()
-	return catalog
-}
+func (s *server) catalog() *config.Catalog { return s.engine.Catalog() }
 
 func (s *server) newDraft() *draft {
 	d := &draft{Catalog: s.catalog().Clone()}
@@ -40,6 +36,7 @@ func (s *server) newDraft() *draft {
 
 // define changes the catalog, and asks the supervisor for the processes it then needs.
 func (s *server) define(edit func(*draft) error) (result admin.Changed, err error) {
+	var dryRun bool
 	err = s.alter(func() error {
 		d, known := s.newDraft(), s.catalog().Warnings()
 		if err := edit(d); err != nil {
@@ -54,12 +51,15 @@ func (s *server) define(edit func(*draft) error) (result admin.Changed, err erro
 			}
 		}
 		change, err := s.engine.Redefine(d.Catalog, d.purge, d.dryRun)
-		if result = changed(append(change.Summary(), d.done...)...); !d.dryRun {
-			_, result.Revision = s.engine.Catalog()
-		}
-		result.Warnings = append(s.engine.KeptObjects(), slices.DeleteFunc(d.Warnings(), func(w string) bool { return slices.Contains(known, w) })...)
+		result, dryRun = changed(append(change.Summary(), d.done...)...), d.dryRun
+		result.Warnings = append(append(s.engine.KeptObjects(), d.warnings...), slices.DeleteFunc(d.Warnings(), func(w string) bool { return slices.Contains(known, w) })...)
 		return err
 	})
+	s.Lock()
+	defer s.Unlock()
+	if !dryRun {
+		result.Revision = s.revision
+	}
 	return result, err
 }
 
@@ -144,24 +144,4 @@ func tryNewPorts(current, next []config.Listener) error {
 		_ = l.Close()
 	}
 	return nil
-}
-
-func (s *server) publish() {
-	catalog, revision := s.engine.Catalog()
-	specs := []control.Spec{{Role: admin.RoleQmgr, Name: catalog.Manager.Name}}
-	for _, def := range catalog.Listeners.Sorted() {
-		specs = append(specs, control.Spec{Role: admin.RoleListener, Name: def.Name, Address: config.WithPort(def.Address), Digest: digest(catalog, def)})
-	}
-	for _, def := range catalog.Channels.Sorted() {
-		specs = append(specs, control.Spec{Role: admin.RoleChanmgr, Name: def.Name, Digest: digest(catalog, def)})
-	}
-	s.child.Want(revision, specs)
-}
-
-// digest covers all that a child learns when it starts.
-func digest[T config.Listener | config.Channel](catalog *config.Catalog, def T) uint64 {
-	hash := fnv.New64a()
-	_, _ = hash.Write([]byte(catalog.Manager.Name))
-	_ = json.NewEncoder(hash).Encode(def) // neither can fail
-	return hash.Sum64()
 }

@@ -2,6 +2,7 @@ package qmgr
 
 import (
 	"fmt"
+	"os/user"
 	"slices"
 
 	"github.com/bargemq/barge/config"
@@ -80,7 +81,9 @@ func (c call) asGrant(d *draft) config.Grant {
 
 func (c call) grant() (admin.Changed, error) {
 	return c.editGrant(func(d *draft, g config.Grant) error {
-		d.Grant(g)
+		if d.Grant(g); !d.Knows(g.Who) && !isSystems(g.Who) {
+			d.warnings = []string{fmt.Sprintf("%s is no user or group that the manager or the system knows: check the name, or run `barge user define %[1]s`", g.Who)}
+		}
 		return nil
 	})
 }
@@ -96,4 +99,10 @@ func (c call) editGrant(edit func(*draft, config.Grant) error) (admin.Changed, e
 		return edit(d, c.asGrant(d))
 	})
 	return warnOfFile(result, before.Source, "that grant"), err
+}
+
+func isSystems(name string) bool {
+	_, noUser := user.Lookup(name)
+	_, noGroup := user.LookupGroup(name)
+	return noUser == nil || noGroup == nil
 }

@@ -37,8 +37,13 @@ func (s *server) identify(ctx context.Context, note handoff.Note) (caller engine
 		caller.User, still, err = s.userOfCertificate(note)
 	case caller.User != "":
 		err = wire.Errorf(wire.NotAuthorised, "the caller says that it is user %.64q, and has shown no password or certificate: give one", caller.User)
+	case listener.LoginRequired:
+		err = wire.Errorf(wire.NotAuthorised, "listener %s takes only clients that say who they are: put USER@ before the host, or show a certificate", listener.Name)
 	default:
-		caller.User, still = listener.User, func(c *config.Catalog) bool { return c.Listeners[listener.Name].User == listener.User }
+		caller.User = listener.User
+		still = func(c *config.Catalog) bool {
+			return c.Listeners[listener.Name].User == listener.User && !c.Listeners[listener.Name].LoginRequired
+		}
 	}
 	caller.Lapsed = func(c *config.Catalog) error {
 		now, defined := c.Listeners[listener.Name]

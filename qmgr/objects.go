@@ -58,6 +58,9 @@ func (k kind[T]) find(c call) (T, error) {
 	all := k.in(c.server.catalog())
 	def, exists := all[c.Name]
 	if !exists {
+		if !c.session.Administers(config.Display) {
+			all = nil // so that no other name is suggested
+		}
 		return def, engine.Unknown(c.server.engine, k.name, c.Name, all)
 	}
 	return def, nil
@@ -145,7 +148,9 @@ func warnOfFile(result admin.Changed, source config.Source, object string) admin
 func (c call) emptyForDeletion(d *draft) error {
 	e := c.server.engine
 	q, _ := e.QueueStatus(c.Name) // it has just been found
-	d.Imply()
+	if d.Imply(); !q.IsDynamic() && d.Rights().Names(q.Name) {
+		d.warnings = []string{fmt.Sprintf("its grants stay, for any queue of that name: `barge grant --queue %s` lists them", q.Name)}
+	}
 	if k := q.Kernel; k != nil {
 		if !c.Purge && !k.Made && k.Waiting+k.Fed+k.Forwarding == 0 {
 			q.Depth = 0 // an adopted queue is left as it is, with its messages

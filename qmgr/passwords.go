@@ -103,7 +103,11 @@ func (p *passwords) record(try attempt, digest [sha256.Size]byte, right bool) er
 		delete(p.failures, try)
 		return nil
 	}
-	for _, key := range []attempt{try, {source: try.source}} {
+	counted := []attempt{try, {source: try.source}}
+	if p.failures[try].count >= freeForOneUser { // so that one stale password does not lock out all who share an address
+		counted = counted[:1]
+	}
+	for _, key := range counted {
 		f := p.failures[key]
 		if time.Since(f.last) > forgiveAfter {
 			f.count = 0

@@ -51,17 +51,21 @@ type server struct {
 	// altering is held, before mu, for as long as the kernel queues are paused.
 	altering sync.Mutex
 
-	mu          sync.Mutex // taken through Lock and Unlock
-	engine      *engine.Engine
-	links       map[string]reportedLink // by channel
-	toWake      []*conn
-	clock       time.Time
-	clockUses   int
-	syncTimer   *time.Timer
-	syncArmed   bool
-	expiryTimer *time.Timer
-	expiryDue   time.Time     // when it fires; zero once it has
-	idle        chan struct{} // set while quiescing; closed when no client is busy
+	mu        sync.Mutex // taken through Lock and Unlock
+	engine    *engine.Engine
+	links     map[string]reportedLink // by channel
+	running   map[string]control.Spec // the channels' processes, as last published
+	revision  uint64                  // of that; 0 until the first
+	pings     map[string]int
+	strays    []stray
+	toWake    []*conn
+	clock     time.Time
+	clockUses int
+	syncTimer *time.Timer
+	syncArmed bool
+	alarm     *time.Timer
+	alarmDue  time.Time     // when it fires; zero once it has
+	idle      chan struct{} // set while quiescing; closed when no client is busy
 }
 
 // Run recovers the store and serves until ctx ends or the store fails.
@@ -81,13 +85,13 @@ func run(ctx context.Context, child *control.Child) (err error) {
 	defer func() { _ = lock.Close() }()
 
 	started := time.Now()
-	s := &server{child: child, links: map[string]reportedLink{}, passwords: newPasswords(), refusals: control.Refusals{Log: child.Log}}
+	s := &server{child: child, links: map[string]reportedLink{}, pings: map[string]int{}, passwords: newPasswords(), refusals: control.Refusals{Log: child.Log}}
 	env := engine.Env{Now: s.now, Random: rand.Reader, Logger: child.Log, Refused: s.refused, CheckKernel: func(next *config.Catalog) error { return s.kernel.Check(next) }}
 	if s.engine, err = engine.Open(store.Dir(child.Dir.Data()), env); err != nil {
 		return err
 	}
 	s.log = s.engine.Log()
-	s.expiryTimer = time.AfterFunc(math.MaxInt64, s.expire)
+	s.alarm = time.AfterFunc(math.MaxInt64, s.ring)
 	s.syncTimer = time.AfterFunc(lazySync, s.syncLazily)
 	child.Log.Info().Int64("messages", s.engine.Health().Messages).Int64("took_ms", time.Since(started).Milliseconds()).Msg("opened the store")
 	if err := s.start(); err != nil {
@@ -134,6 +138,7 @@ func (s *server) alter(change func() error) error {
 	s.kernel.Reconcile()
 	s.kernel.Run()
 	if refusal == nil {
+		s.engine.Dispatch() // which wakes on-demand channels
 		s.publish()
 	}
 	return refusal
@@ -232,7 +237,9 @@ func (s *server) now() time.Time {
 // Unlock finishes what the caller's work has set in motion, and lets go.
 func (s *server) Unlock() {
 	defer s.mu.Unlock()
-	s.engine.Dispatch()
+	if s.engine.Dispatch(); s.engine.ActivityChanged() && s.revision != 0 {
+		s.publish()
+	}
 	for i, c := range s.toWake {
 		c.wakeDue, s.toWake[i] = false, nil
 		c.writer.Wake()
@@ -242,10 +249,10 @@ func (s *server) Unlock() {
 		s.syncArmed = true
 		s.syncTimer.Reset(lazySync)
 	}
-	if next, ok := s.engine.NextExpiry(); ok && (s.expiryDue.IsZero() || next.Before(s.expiryDue)) {
+	if next, ok := s.engine.NextAlarm(); ok && (s.alarmDue.IsZero() || next.Before(s.alarmDue)) {
 		wait := min(time.Until(next), time.Minute) // in case the clock is set forward
-		s.expiryDue = time.Now().Add(wait)
-		s.expiryTimer.Reset(wait)
+		s.alarmDue = time.Now().Add(wait)
+		s.alarm.Reset(wait)
 	}
 	if s.idle != nil && !s.engine.Busy() {
 		close(s.idle)
@@ -253,11 +260,11 @@ func (s *server) Unlock() {
 	}
 }
 
-// expire has Unlock's Dispatch drop expired messages that nobody is reading.
-func (s *server) expire() {
+// ring has Unlock's Dispatch do what is due by the clock.
+func (s *server) ring() {
 	s.Lock()
 	defer s.Unlock()
-	s.expiryDue = time.Time{}
+	s.alarmDue = time.Time{}
 }
 
 func (s *server) syncLazily() {

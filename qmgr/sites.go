@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/bargemq/barge/config"
@@ -53,7 +52,7 @@ func (c call) invite() (admin.Changed, error) {
 	var warnings []string
 	result, err := c.server.defineCarefully(func(d *draft) error {
 		token.Inviter = d.Manager.Name
-		warnings = slices.Concat(d.listenAt(address), d.undefined(c.Site.Queues))
+		warnings = d.listenAt(address)
 		return d.Invite(token, time.Now().Add(c.Site.Lifetime), c.Site.Queues)
 	})
 	result.Token, result.Warnings = token.Text(), append(result.Warnings, warnings...)
@@ -86,18 +85,9 @@ func (d *draft) listenAt(address string) (warnings []string) {
 		host = "0.0.0.0" // which takes IPv6 too
 	}
 	l := config.NewListener(name, config.FromCommand)
-	l.Address, l.TLS = net.JoinHostPort(host, portOf(address)), true
+	l.Address, l.TLS, l.LoginRequired = net.JoinHostPort(host, portOf(address)), true, true
 	d.Listeners[name] = l
 	return nil
-}
-
-func (d *draft) undefined(queues []config.Pattern) (warnings []string) {
-	for _, name := range queues {
-		if _, defined := d.Queues[string(name)]; !defined && !strings.ContainsAny(string(name), "*@") {
-			warnings = append(warnings, fmt.Sprintf("queue %s is not defined yet: run `barge queue define %[1]s`", name))
-		}
-	}
-	return warnings
 }
 
 func (c call) join() (admin.Changed, error) {
@@ -106,16 +96,18 @@ func (c call) join() (admin.Changed, error) {
 		return admin.Changed{}, err
 	}
 	declared, _ := config.ReadFile(c.server.child.Dir.Config(), config.TOML) // a broken one is for reload to report
-	var warnings []string
-	result, err := c.server.define(func(d *draft) error {
+	return c.server.define(func(d *draft) error {
+		working, _ := c.server.channel(config.ChannelBetween(token.Site, token.Inviter)) // if there is one
+		if working.State == admin.Running && !slices.Contains(working.Peers, secure.Peer(token.Pin)) {
+			return config.Problems{{Text: fmt.Sprintf("this site is connected to %s, and the token is from another manager of that name: "+
+				"if that is meant, run `barge revoke --site %[1]s` first", token.Inviter)}}
+		}
 		if name := d.Manager.Name; name != token.Site && (name != config.DefaultManagerName || declared != nil && declared.Catalog.Manager.Name != "") {
 			return config.Problems{{Text: fmt.Sprintf("the token is for a manager named %s, and this is %s: have %[2]s invited, or join in a new directory with -d", token.Site, name)}}
 		}
-		d.Manager.Name, warnings = token.Site, d.undefined(c.Site.Queues)
+		d.Manager.Name = token.Site
 		return d.Join(token, c.Site.Queues)
 	})
-	result.Warnings = append(result.Warnings, warnings...)
-	return result, err
 }
 
 // redeem pauses nothing for a stranger whose secret will not do.

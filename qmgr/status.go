@@ -1,9 +1,11 @@
 package qmgr
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -16,34 +18,67 @@ import (
 // A reportedLink holds only while the chanmgr that reported it stays connected.
 type reportedLink struct {
 	admin.Link
-	from *conn
-}
-
-func (s *server) link(channel string) admin.Link {
-	if reported, ok := s.links[channel]; ok {
-		return reported.Link
-	}
-	return admin.Link{State: admin.Starting}
+	from    *conn
+	control config.Control
 }
 
 func (s *server) channel(name string) (admin.ChannelStatus, error) {
 	status, err := s.engine.ChannelStatus(name)
-	status.Link = s.link(name)
+	if err == nil {
+		s.complete(&status, s.engine.Flows()[name])
+	}
 	return status, err
 }
 
 func (s *server) channels() []admin.ChannelStatus {
-	all := s.engine.Channels()
+	all, flows := s.engine.Channels(), s.engine.Flows()
 	for i := range all {
-		all[i].Link = s.link(all[i].Name)
+		s.complete(&all[i], flows[all[i].Name])
 	}
 	return all
+}
+
+// complete joins what the engine knows of a channel to what its process has said.
+func (s *server) complete(c *admin.ChannelStatus, flows map[string]admin.Flow) {
+	def := s.catalog().Channels[c.Name]
+	reported, hasProcess := s.links[c.Name]
+	switch c.Link = reported.Link; {
+	case s.engine.Finishing(c.Name) || hasProcess && reported.control != def.Control:
+		c.State, c.NextAttempt = admin.Stopping, time.Time{}
+	case def.Stopped():
+		c.Link = admin.Link{State: admin.Stopped, Since: time.Unix(def.Control.StoppedAt, 0)}
+	case !s.engine.Active(def):
+		c.Link = admin.Link{State: admin.Inactive, PID: c.PID}
+	case !hasProcess:
+		c.State = admin.Starting
+	case c.State == admin.Running && def.Type == config.Sender && s.catalog().Queues[def.Serves()].InhibitGet:
+		c.State, c.LastError = admin.Paused, fmt.Sprintf("gets from its transmission queue are inhibited: run `barge queue alter %s --inhibit-get=false`", def.Serves())
+	}
+	partners := map[string]admin.Partner{}
+	for _, p := range c.Partners {
+		partners[p.Name] = p
+	}
+	for name, flow := range flows {
+		p := cmp.Or(partners[name], admin.Partner{Name: name, State: admin.Inactive})
+		p.Flow, c.Messages, c.Rate = flow, c.Messages+flow.Messages, math.Round(100*(c.Rate+flow.Rate))/100
+		if partners[name] = p; flow.LastConfirmed.After(c.LastConfirmed) {
+			c.LastConfirmed = flow.LastConfirmed
+		}
+	}
+	if def.Partner == "" {
+		c.Partners = slices.SortedFunc(maps.Values(partners), func(a, b admin.Partner) int { return cmp.Compare(a.Name, b.Name) })
+	}
 }
 
 func (c call) health() error {
 	s := c.server
 	s.Lock()
 	health, channels, secured := s.engine.Health(), s.channels(), s.catalog().Secured()
+	for _, call := range s.strays {
+		if _, defined := s.catalog().Channels[call.channel]; !defined && time.Since(call.at) < refusalNews {
+			health.Attention = append(health.Attention, fmt.Sprintf("%s has called for channel %.64q, which is not defined: define it, or correct the name there", call.from, call.channel))
+		}
+	}
 	s.Unlock()
 	for _, channel := range channels {
 		health.Attention = append(health.Attention, channelTroubles(channel)...)
@@ -72,6 +107,8 @@ func channelTroubles(c admin.ChannelStatus) (troubles []string) {
 	switch {
 	case c.State == admin.Retrying || c.State == admin.Paused:
 		add("channel %s is %s: %s", c.Name, c.State, c.LastError)
+	case c.State == admin.Stopped && c.Backlog > 0:
+		add("channel %s is STOPPED, with %s waiting: run `barge channel start %[1]s`", c.Name, admin.Messages(c.Backlog))
 	case c.State == admin.Inactive && !c.Refused.IsZero():
 		add("channel %s was dialled, but did not start: %s", c.Name, c.LastError)
 	case time.Since(c.Refused) < refusalNews:

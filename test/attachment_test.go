@@ -60,7 +60,7 @@ func crossThroughCuts(t testing.TB, size int64) (carried, peak int64) {
 	const cuts = 3
 	address, dir := site.FreeAddress(), t.TempDir()
 	b := startManager(t, receiver(address, "127.0.0.1"))
-	proxy := newMuffler(t, address)
+	proxy := newProxy(t, address)
 	proxy.cutEvery.Store(size / (cuts + 1))
 	a := startManager(t, sender(proxy.address))
 	command := func(m manager, input io.Reader, args ...string) {

@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -124,59 +123,11 @@ allow = [%q]
 `, address, allow)
 }
 
-// A muffler is a proxy whose connections can break, or go silent without closing.
-type muffler struct {
-	address     string
-	era         atomic.Int64 // connections of an earlier era pass nothing
-	cutting     atomic.Bool  // the next bytes to pass break their connection
-	cutEvery    atomic.Int64 // if not 0, so does each of these many bytes
-	carried     atomic.Int64
-	connections atomic.Int64
-	returned    atomic.Int64 // writes from the far end
-}
-
-func newMuffler(t testing.TB, target string) *muffler {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, l.Close()) })
-	p := &muffler{address: l.Addr().String()}
-	pass := func(to, from net.Conn, era int64, count *atomic.Int64) {
-		for buf := make([]byte, 32<<10); ; count.Add(1) {
-			n, err := from.Read(buf)
-			if err != nil {
-				if _ = from.Close(); p.era.Load() == era {
-					_ = to.Close()
-				}
-				return
-			}
-			total, every := p.carried.Add(int64(n)), p.cutEvery.Load()
-			if p.cutting.Swap(false) || every > 0 && total%every < int64(n) { // in the middle of whatever this is
-				_, _ = to.Write(buf[:n/2])
-				_, _ = to.Close(), from.Close()
-			} else if p.era.Load() == era {
-				_, _ = to.Write(buf[:n])
-			}
-		}
-	}
-	go func() {
-		for near, err := l.Accept(); err == nil; near, err = l.Accept() {
-			if far, err := net.Dial("tcp", target); err == nil {
-				p.connections.Add(1)
-				go pass(far, near, p.era.Load(), new(atomic.Int64))
-				go pass(near, far, p.era.Load(), &p.returned)
-			} else {
-				_ = near.Close()
-			}
-		}
-	}()
-	return p
-}
-
 func TestHeartbeatsKeepAnIdleLinkAndFindASilentOne(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
 	b := startManager(t, receiver(address, "127.0.0.1"))
-	proxy := newMuffler(t, address)
+	proxy := newProxy(t, address)
 	a := startManager(t, sender(proxy.address)+"heartbeat = '1s'\n")
 	eventually(t, func() error {
 		if proxy.returned.Load() < 6 {

@@ -14,6 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/secure"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/test/site"
@@ -185,4 +187,14 @@ func TestSilentCallersAreDroppedAndCrowdNobodyOut(t *testing.T) {
 	require.NoError(t, last.SetDeadline(time.Now().Add(site.Patience)))
 	_, err = io.ReadAll(last)
 	require.NotErrorIs(t, err, os.ErrDeadlineExceeded)
+}
+
+func TestOnlyApplyHasADryRun(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	conn, welcome, err := m.Dir.Connect(patient(t), home.ClientSocket, wire.Hello{})
+	require.NoError(t, err)
+	_, err = admin.Call[admin.Changed](patient(t), admin.NewConn(conn, welcome), admin.Request{Verb: admin.DeleteQueue, Name: "Q", DryRun: true})
+	require.ErrorContains(t, errors.Join(err, conn.Close()), "has no dry run")
+	require.Zero(t, m.depth("Q"))
 }

@@ -35,7 +35,7 @@ func compile(t testing.TB, name string) string {
 // A bridge is two managers: what is written to OUT at one comes out of Q at the other.
 type bridge struct {
 	a, b    manager
-	link    *muffler
+	link    *proxy
 	out, in admin.KernelStatus
 }
 
@@ -43,7 +43,7 @@ func startBridge(t testing.TB, viaProxy bool) (br bridge) {
 	address := site.FreeAddress()
 	br.b = startManager(t, strings.Replace(receiver(address, "127.0.0.1"), `name = "Q"`, `name = "Q"`+kernelKeys(), 1))
 	if viaProxy {
-		br.link = newMuffler(t, address)
+		br.link = newProxy(t, address)
 		address = br.link.address
 	}
 	br.a = startManager(t, sender(address)+"[[queue]]\nname = 'OUT'\nforward = 'Q@B'"+kernelKeys())

@@ -63,7 +63,7 @@ func TestEachCallHappensOnceThroughCutsAndKills(t *testing.T) {
 	const workers, each = 4, 300
 	address := site.FreeAddress()
 	m := startManager(t, openToAll(address))
-	proxy := newMuffler(t, address)
+	proxy := newProxy(t, address)
 	ctx, conn := patient(t), dial(t, "barge://"+proxy.address)
 	var calls atomic.Int64
 	var killing sync.Mutex
@@ -113,7 +113,7 @@ func TestPipelineLeavesNoGapThroughCuts(t *testing.T) {
 	address := site.FreeAddress()
 	m := startManager(t, openToAll(address))
 	m.barge("queue", "alter", "Q", "--max-length", "4")
-	proxy := newMuffler(t, address)
+	proxy := newProxy(t, address)
 	ctx, p := patient(t), dial(t, "barge://"+proxy.address).Pipeline("Q")
 	for n := range 2 * room {
 		body := strconv.Itoa(n)

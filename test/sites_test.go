@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -37,12 +38,19 @@ func TestSiteIsInvitedRevokedAndInvitedAgain(t *testing.T) {
 	invite := []string{"invite", "BRANCH", "--address", site.FreeAddress(), "--queues", "Q"}
 	branch.join(hq.barge(append(invite, "--expires", "1ns")...)).requireFailure(t, 1, "the token expired")
 	hq.awaitAttention("the token expired")
-	token := hq.barge(invite...)
+	require.Zero(t, branch.join(hq.barge(invite...)).status)
+	token := hq.barge(invite...) // which a site that has joined already must spend too
 	startManager(t, "name = 'OTHER'").join(token).requireFailure(t, 2, "for a manager named BRANCH")
 	o := branch.join(token, "--queues", "Q")
 	require.Zero(t, o.status, o.stderr)
 	hq.barge("put", "Q@BRANCH", "down")
 	require.Equal(t, "down", branch.barge("get", "Q", "--wait", "2m"))
+
+	namesake := startManager(t, "name = 'HQ'").barge("invite", "BRANCH", "--address", site.FreeAddress())
+	branch.join(namesake).requireFailure(t, 2, "another manager of that name")
+	hq.barge("grant", "ANONYMOUS", "Q", "browse")
+	run(t, exec.Command("barge", "--server", fmt.Sprintf("barges://%s?pin=%s", invite[3], strings.TrimSpace(hq.barge("key"))), "browse", "Q")).
+		requireFailure(t, 1, "only clients that say who they are")
 
 	// A request needs no grant for its reply, at either site.
 	hq.barge("user", "define", "server")
@@ -66,7 +74,7 @@ func TestSiteIsInvitedRevokedAndInvitedAgain(t *testing.T) {
 	branch.awaitAttention("the key of BRANCH has been revoked")
 	hq.awaitAttention("the key of BRANCH has been revoked")
 	hq.barge("put", "Q@BRANCH", "backlog")
-	rebuilt := startManager(t, oneQueue)
+	rebuilt := startManager(t, "")
 	require.Zero(t, rebuilt.join(hq.barge(invite[:4]...), "--queues", "Q").status)
 	require.Equal(t, "backlog", rebuilt.barge("get", "Q", "--wait", "2m"))
 	rebuilt.barge("put", "Q@HQ", "its grants are kept")

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/bargemq/barge/config"
@@ -17,6 +18,8 @@ type End struct {
 type Terms struct {
 	Partner   string
 	Heartbeat time.Duration
+	Compress  bool
+	MaxRate   int64 // 0 for no cap
 }
 
 // Silence is how long a link may bring no byte before it counts as dead.
@@ -31,7 +34,10 @@ func (e End) role() wire.Role {
 
 // Hello is how the end that dials introduces itself.
 func (e End) Hello() wire.Hello {
-	return wire.Hello{Role: e.role(), Name: e.Channel.Name, Manager: e.Manager, Heartbeat: time.Duration(e.Channel.Heartbeat), Secret: e.secret()}
+	return wire.Hello{
+		Role: e.role(), Name: e.Channel.Name, Manager: e.Manager, Heartbeat: time.Duration(e.Channel.Heartbeat), Secret: e.secret(),
+		Features: wire.Zstd, Compress: e.Channel.Compress, MaxRate: int64(e.Channel.MaxRate),
+	}
 }
 
 func (e End) secret() string {
@@ -46,16 +52,22 @@ func (e End) Admit(hello wire.Hello) (Terms, *wire.Welcome, error) {
 	if hello.Role == e.role() {
 		return Terms{}, nil, wire.Errorf(wire.WrongPartner, "channel %s is a %s at both ends: make one a sender and the other a receiver", e.Channel.Name, e.Channel.Type)
 	}
-	terms, err := e.agree(hello.Manager, hello.Heartbeat)
-	return terms, &wire.Welcome{Version: wire.Version, Manager: e.Manager, Heartbeat: terms.Heartbeat}, err
+	terms, err := e.agree(hello.Manager, hello.Heartbeat, hello.MaxRate)
+	welcome := &wire.Welcome{Version: wire.Version, Manager: e.Manager, Heartbeat: terms.Heartbeat, MaxRate: terms.MaxRate}
+	if terms.Compress = hello.Features&wire.Zstd != 0 && (hello.Compress || e.Channel.Compress); terms.Compress {
+		welcome.Features = wire.Zstd
+	}
+	return terms, welcome, err
 }
 
 // Welcomed decides on the partner that answered the dial.
 func (e End) Welcomed(welcome wire.Welcome) (Terms, error) {
-	return e.agree(welcome.Manager, welcome.Heartbeat)
+	terms, err := e.agree(welcome.Manager, welcome.Heartbeat, welcome.MaxRate)
+	terms.Compress = welcome.Features&wire.Zstd != 0
+	return terms, err
 }
 
-func (e End) agree(partner string, heartbeat time.Duration) (Terms, error) {
+func (e End) agree(partner string, heartbeat time.Duration, rate int64) (Terms, error) {
 	switch want := e.Channel.Partner; {
 	case config.CheckName(partner) != nil:
 		return Terms{}, wire.Errorf(wire.ProtocolError, "the partner gave no valid name")
@@ -65,5 +77,9 @@ func (e End) agree(partner string, heartbeat time.Duration) (Terms, error) {
 	case partner == e.Manager:
 		return Terms{}, wire.Errorf(wire.WrongPartner, "both managers are named %s: give each a name of its own", partner)
 	}
-	return Terms{partner, max(min(heartbeat, time.Duration(e.Channel.Heartbeat)), config.MinHeartbeat)}, nil
+	terms := Terms{Partner: partner, Heartbeat: max(min(heartbeat, time.Duration(e.Channel.Heartbeat)), config.MinHeartbeat), MaxRate: int64(e.Channel.MaxRate)}
+	if rate > 0 {
+		terms.MaxRate = max(min(rate, cmp.Or(terms.MaxRate, rate)), config.MinRate)
+	}
+	return terms, nil
 }

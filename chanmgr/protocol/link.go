@@ -8,6 +8,8 @@
 package protocol
 
 import (
+	"cmp"
+
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -39,35 +41,36 @@ const (
 
 // A Link is one connection to a partner.
 type Link struct {
-	partner string
+	manager, partner string
 	// sender is the side on which the sending qmgr lies.
-	sender Side
-	phase  phase
-	paused string
+	sender   Side
+	phase    phase
+	paused   string
+	finished bool
+	pulse
 }
 
 // Start begins a link with a partner that has been admitted.
 func (e End) Start(terms Terms) (*Link, Effects) {
 	if e.Channel.Type == config.Sender {
 		// Fencing comes before the receiver is asked, so no older answer can be used.
-		return &Link{partner: terms.Partner, sender: Qmgr}, Effects{ToQmgr: &wire.Attach{Partner: terms.Partner}}
+		return &Link{manager: e.Manager, partner: terms.Partner, sender: Qmgr}, Effects{ToQmgr: &wire.Attach{Partner: terms.Partner}}
 	}
-	return &Link{partner: terms.Partner, sender: Partner}, Effects{}
+	return &Link{manager: e.Manager, partner: terms.Partner, sender: Partner}, Effects{}
 }
 
 // Status reports whether the link has got going and, if it is paused, why.
-func (l *Link) Status() (isRunning bool, paused string) { return l.phase == running, l.paused }
+func (l *Link) Status() (isRunning bool, paused string) {
+	return l.phase == running, cmp.Or(l.paused, l.stalled)
+}
 
-// Tick is the step for each heartbeat interval.
-func (l *Link) Tick() Effects { return Effects{ToPartner: &wire.Heartbeat{}} }
+// Finished reports whether the receiver has given its final confirm.
+func (l *Link) Finished() bool { return l.finished }
 
-// Step is the step for a frame.
+// Step is the step for any other frame than a heartbeat.
 func (l *Link) Step(from Side, f wire.Frame) Effects {
 	fromSender := from == l.sender
 	switch f := f.(type) {
-	case *wire.Heartbeat:
-		return Effects{}
-
 	case *wire.Done:
 		if f.Reason != 0 {
 			return l.ended(from, f)
@@ -88,20 +91,19 @@ func (l *Link) Step(from Side, f wire.Frame) Effects {
 
 	case *wire.Resumed:
 		if fromSender && l.advance(awaitingResumed) {
-			if from == Partner {
-				return Effects{}
-			}
 			return pass(from, f)
 		}
 
-	case *wire.Batch, *wire.Part:
+	case *wire.Batch, *wire.Part, *wire.Finish:
 		if fromSender && l.phase == running {
+			l.count(f)
 			return pass(from, f)
 		}
 
 	case *wire.Confirm:
 		if !fromSender && l.phase == running {
-			l.paused = clip(f.Paused)
+			l.paused, l.finished = clip(f.Paused), f.Final
+			l.count(f)
 			return pass(from, f)
 		}
 	}

@@ -101,11 +101,16 @@ func TestWindowBoundsWhatIsInFlight(t *testing.T) {
 	w := newWorld(t, 1)
 	w.from.Disk.SetCapacity(16 << 20)
 	w.to.Disk.SetCapacity(16 << 20)
-	w.put(slices.Repeat([]string{strings.Repeat("x", wire.Window/4)}, 6)...)
-	w.nextBatch(w.connect())
-	require.EqualValues(t, 4, w.sender().InDoubt)
-	w.settle()
-	require.Equal(t, 6, w.to.Depth("Q"))
+	w.put(slices.Repeat([]string{strings.Repeat("x", wire.Window/4)}, 8)...)
+	c := w.connect()
+	w.nextBatch(c)
+	require.EqualValues(t, 1, w.sender().InDoubt, "nothing is known of the link yet")
+	most := w.sender().InDoubt
+	for w.step() {
+		most = max(most, w.sender().InDoubt)
+	}
+	require.EqualValues(t, 4, most)
+	require.Equal(t, 8, w.to.Depth("Q"))
 }
 
 func TestEqualNumberFromAnotherConnectionIsNoMatch(t *testing.T) {
@@ -443,7 +448,7 @@ func TestExpiryCrossesAsTimeRemainingAndSparesWhatIsInDoubt(t *testing.T) {
 	put("crosses")
 	w.from.Now = w.from.Now.Add(20 * time.Minute)
 	w.deliver()
-	next, _ := w.to.NextExpiry()
+	next, _ := w.to.NextAlarm()
 	require.Equal(t, 40*time.Minute, next.Sub(w.to.Now))
 
 	put("in doubt")

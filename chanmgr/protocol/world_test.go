@@ -73,7 +73,7 @@ func (w *world) newReceiver() *et.Manager {
 }
 
 func endOf(m *et.Manager) protocol.End {
-	catalog, _ := m.Catalog()
+	catalog := m.Catalog()
 	return protocol.End{Manager: catalog.Manager.Name, Channel: catalog.Channels[channelName]}
 }
 

@@ -54,38 +54,6 @@ func queueTable(queues []admin.QueueStatus) table {
 	return t
 }
 
-func (a *app) channelCommand() *cobra.Command {
-	var resend, deadLetter, acceptLoss bool
-	resolve := a.command("resolve NAME", "Settle what a sender cannot settle by itself", func(args []string) error {
-		if len(slices.DeleteFunc([]bool{resend, deadLetter, acceptLoss}, func(given bool) bool { return !given })) != 1 {
-			return usageErrorf("choose one of --resend, --dead-letter and --accept-loss")
-		}
-		return a.change(admin.Request{Verb: admin.ResolveChannel, Name: args[0], Resend: resend, AcceptLoss: acceptLoss})
-	})
-	resolve.Flags().BoolVar(&resend, "resend", false, "send again the messages that may have arrived, at the risk of doubling them")
-	resolve.Flags().BoolVar(&deadLetter, "dead-letter", false, "move those messages to the dead-letter queue")
-	resolve.Flags().BoolVar(&acceptLoss, "accept-loss", false, "stop reporting confirmed messages that the partner has lost")
-	return family("channel", "List, show, define, alter, delete or resolve channels",
-		listCommand(a, "List the channels", admin.ListChannels, channelTable),
-		showCommand[admin.ChannelStatus](a, "Show a channel's definition and state", admin.ShowChannel),
-		settingsCommand[config.Channel](a, "define NAME", "Define a channel, and start it", admin.DefineChannel),
-		settingsCommand[config.Channel](a, "alter NAME", "Change a channel's definition, and restart it", admin.AlterChannel),
-		a.namingCommand("delete", "Stop a channel and delete it", admin.DeleteChannel),
-		resolve)
-}
-
-func channelTable(channels []admin.ChannelStatus) table {
-	t := table{{"NAME", "TYPE", "PARTNER", "STATE", "PID", "BACKLOG", "LAST ERROR"}}
-	for _, c := range channels {
-		backlog := "-"
-		if c.Type == config.Sender {
-			backlog = number(c.Backlog)
-		}
-		t.add(c.Name, string(c.Type), cmp.Or(c.Partner, "-"), string(c.State), orDash(c.PID), backlog, c.LastError)
-	}
-	return t
-}
-
 func (a *app) listenerCommand() *cobra.Command {
 	return family("listener", "List, show, define, alter or delete listeners",
 		listCommand(a, "List the listeners", admin.ListListeners, func(listeners []config.Listener) table {

@@ -93,6 +93,14 @@ func (t *table) addFields(prefix string, object json.RawMessage) error {
 			err = t.addFields(fmt.Sprint(prefix, name, "."), raw)
 			continue
 		}
+		if bytes.HasPrefix(raw, []byte("[{")) {
+			var items []json.RawMessage
+			err = json.Unmarshal(raw, &items)
+			for i := 0; i < len(items) && err == nil; i++ {
+				err = t.addFields(fmt.Sprint(prefix, name, ".", i+1, "."), items[i])
+			}
+			continue
+		}
 		shown := string(raw)
 		_ = json.Unmarshal(raw, &shown) // a string loses its quotes
 		t.add(fmt.Sprint(prefix, name), shown)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -99,25 +100,22 @@ func (a *app) startToJoin(token config.Token) error {
 
 // awaitJoined reports how the first connections go.
 func (a *app) awaitJoined(token config.Token) error {
-	deadline := time.Now().Add(a.timeout)
+	refused := func(c admin.ChannelStatus) bool {
+		return slices.Contains([]wire.Reason{wire.NotAuthorised, wire.BadCertificate, wire.WrongPartner, wire.UnknownObject}, c.Reason)
+	}
 	for _, name := range []string{config.ChannelBetween(token.Site, token.Inviter), config.ChannelBetween(token.Inviter, token.Site)} {
-		for ; ; time.Sleep(20 * time.Millisecond) {
-			c, err := askOne[admin.ChannelStatus](a, home.ClientSocket, admin.Request{Verb: admin.ShowChannel, Name: name})
-			if err != nil {
-				return err
-			}
-			if c.State == admin.Running || c.State == admin.Paused {
-				break
-			}
-			switch c.Reason {
-			case wire.NotAuthorised, wire.BadCertificate, wire.WrongPartner, wire.UnknownObject:
-				return errors.New(c.LastError)
-			case wire.ChannelHeld:
-				return exitError{exitAttention, fmt.Sprintf("%s has joined %s, and channel %s is held: %s", token.Site, token.Inviter, name, c.LastError)}
-			}
-			if time.Now().After(deadline) {
-				return wire.Errorf(wire.Unavailable, "%s has yet to get through, and will keep trying: %s", token.Site, c.LastError)
-			}
+		c, settled, err := a.awaitChannel(name, func(c admin.ChannelStatus) bool {
+			return slices.Contains([]admin.ChannelState{admin.Running, admin.Paused, admin.Stopped, admin.Inactive}, c.State) || refused(c) || c.Reason == wire.ChannelHeld
+		})
+		switch {
+		case err != nil:
+			return err
+		case !settled:
+			return wire.Errorf(wire.Unavailable, "%s has yet to get through, and will keep trying: %s", token.Site, c.LastError)
+		case refused(c):
+			return errors.New(c.LastError)
+		case c.Reason == wire.ChannelHeld:
+			return exitError{exitAttention, fmt.Sprintf("%s has joined %s, and channel %s is held: %s", token.Site, token.Inviter, name, c.LastError)}
 		}
 	}
 	note("%s has joined %s: put to QUEUE@%[2]s", token.Site, token.Inviter)

@@ -31,6 +31,10 @@ const (
 	DefineChannel  Verb = "channel.define"  // Changed
 	AlterChannel   Verb = "channel.alter"   // Changed
 	DeleteChannel  Verb = "channel.delete"  // Changed
+	StartChannel   Verb = "channel.start"   // Changed
+	StopChannel    Verb = "channel.stop"    // Changed
+	RestartChannel Verb = "channel.restart" // Changed
+	PingChannel    Verb = "channel.ping"    // Pong
 	ResolveChannel Verb = "channel.resolve" // Changed
 
 	ListListeners  Verb = "listener.list"   // config.Listener
@@ -62,9 +66,10 @@ const (
 
 // Commands to qmgr from a listener or a chanmgr.
 const (
-	OwnDefinition Verb = "definition"  // config.Listener or config.Channel
-	ReportLink    Verb = "report"      // none
-	Redeem        Verb = "site.redeem" // none
+	OwnDefinition Verb = "definition"     // config.Listener or config.Channel
+	ReportLink    Verb = "report"         // none
+	Redeem        Verb = "site.redeem"    // none
+	WhyNoChannel  Verb = "channel.absent" // none; its error says
 )
 
 // Commands to the supervisor.

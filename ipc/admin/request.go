@@ -22,11 +22,12 @@ type Request struct {
 	Resend bool `json:"resend,omitempty"`
 	// AcceptLoss makes ResolveChannel only forget what the partner has lost.
 	AcceptLoss bool `json:"accept_loss,omitempty"`
-	// Now makes Stop not wait for clients.
-	Now      bool   `json:"now,omitempty"`
-	Revision uint64 `json:"revision,omitempty"`
-	Link     Link   `json:"link,omitzero"`
-	Move     Move   `json:"move,omitzero"`
+	// Now makes Stop not wait for clients, and a channel not finish its batches.
+	Now      bool           `json:"now,omitempty"`
+	Revision uint64         `json:"revision,omitempty"`
+	Link     Link           `json:"link,omitzero"`
+	Control  config.Control `json:"control,omitzero"` // under which the reporter of Link was started
+	Move     Move           `json:"move,omitzero"`
 
 	// Password is a user's new hash, or empty for no password.
 	Password *string `json:"password,omitempty"`
@@ -105,7 +106,7 @@ type Moved struct {
 type Changed struct {
 	Changes  []string `json:"changes"`
 	Warnings []string `json:"warnings"`
-	// Revision is the catalog's, which rises with each change to it.
+	// Revision is that of the set of processes that the change calls for.
 	Revision  uint64     `json:"revision"`
 	Questions []Question `json:"questions,omitempty"`
 	Token     string     `json:"token,omitempty"`

@@ -5,7 +5,6 @@ import (
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/sysv"
-	"github.com/bargemq/barge/ipc/wire"
 )
 
 // ManagerHealth is qmgr's part of `barge status`.
@@ -50,42 +49,6 @@ type KernelStatus struct {
 	// Forwarding messages have left the kernel, and wait for their destination.
 	Forwarding int64  `json:"forwarding"`
 	Problem    string `json:"problem,omitempty"`
-}
-
-// ChannelState is one of IBM MQ's names for what a channel is doing.
-type ChannelState string
-
-// The states.
-const (
-	Inactive ChannelState = "INACTIVE" // waiting to be dialled
-	Starting ChannelState = "STARTING" // its process is not yet up
-	Binding  ChannelState = "BINDING"  // connecting for the first time
-	Running  ChannelState = "RUNNING"
-	Paused   ChannelState = "PAUSED"   // connected, but the receiver cannot take the next message
-	Retrying ChannelState = "RETRYING" // the last attempt failed
-)
-
-// A Link is what a chanmgr knows of its channel.
-type Link struct {
-	State     ChannelState `json:"state"`
-	Since     time.Time    `json:"since,omitzero"`
-	LastError string       `json:"last_error"`
-	PID       int          `json:"pid"`
-	Reason    wire.Reason  `json:"reason,omitempty"` // of the last error
-	// Refused is when a caller last failed to get going, if none has succeeded since.
-	Refused time.Time `json:"refused,omitzero"`
-}
-
-// ChannelStatus is a channel's definition and state.
-type ChannelStatus struct {
-	config.Channel
-	Link
-	// Backlog is the depth of a sender's transmission queue, InDoubt included.
-	Backlog int64 `json:"backlog"`
-	InDoubt int64 `json:"in_doubt"`
-	// LostByPartner counts confirmed messages that a rebuilt or restored
-	// receiver was found not to have.
-	LostByPartner uint64 `json:"lost_by_partner"`
 }
 
 // A Role is one of the four kinds of process.

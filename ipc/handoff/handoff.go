@@ -67,6 +67,24 @@ func Send(ctx context.Context, dir home.Dir, to home.Socket, conn syscall.Conn, 
 	return errors.Join(err, sendErr, via.Close())
 }
 
+// StandIn passes one end of a new socket pair, as if that were a caller, and returns the other.
+func StandIn(ctx context.Context, dir home.Dir, to home.Socket, note Note) (*net.UnixConn, error) {
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	ours, theirs := os.NewFile(uintptr(fds[0]), "stand-in"), os.NewFile(uintptr(fds[1]), "stand-in")
+	defer func() { _, _ = ours.Close(), theirs.Close() }()
+	if err := Send(ctx, dir, to, theirs, note); err != nil {
+		return nil, err
+	}
+	conn, err := net.FileConn(ours)
+	if err != nil {
+		return nil, err
+	}
+	return conn.(*net.UnixConn), nil
+}
+
 // Receive takes the connection that comes over via, and closes via.
 func Receive(via net.Conn) (conn net.Conn, note Note, err error) {
 	defer func() { _ = via.Close() }()

@@ -8,6 +8,8 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -85,13 +87,29 @@ func (f Files) Load() (keys *Keys, err error) {
 	if f.CRL == "" {
 		return keys, nil
 	}
-	lists, err := parseAll(f.CRL, "X509 CRL", "revocation list", x509.ParseRevocationList)
+	lists, err := parseAll(f.CRL, "X509 CRL", "revocation list", func(der []byte) (list revocationList, err error) {
+		_, err = asn1.Unmarshal(der, &list)
+		return list, err
+	})
 	for _, list := range lists {
-		for _, entry := range list.RevokedCertificateEntries {
-			keys.revoked[serial{string(list.RawIssuer), entry.SerialNumber.String()}] = true
+		for _, entry := range list.Content.Revoked {
+			keys.revoked[serial{string(list.Content.Issuer.FullBytes), entry.SerialNumber.String()}] = true
 		}
 	}
 	return keys, err
+}
+
+// A revocationList is the start of one. Package x509 refuses version 1, which is
+// what openssl writes unless told otherwise.
+type revocationList struct {
+	Content struct {
+		Version    int `asn1:"optional"`
+		Signature  pkix.AlgorithmIdentifier
+		Issuer     asn1.RawValue
+		ThisUpdate time.Time
+		NextUpdate time.Time                 `asn1:"optional"`
+		Revoked    []pkix.RevokedCertificate `asn1:"optional"`
+	}
 }
 
 // LoadPair reads a certificate, with any that vouch for it, and its key.

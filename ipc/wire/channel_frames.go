@@ -1,6 +1,10 @@
 package wire
 
-import "github.com/bargemq/barge/ipc/codec"
+import (
+	"time"
+
+	"github.com/bargemq/barge/ipc/codec"
+)
 
 // After Hello and Welcome, a channel's frames pass in this order. The two
 // chanmgr processes carry them between the two qmgr processes.
@@ -9,14 +13,16 @@ import "github.com/bargemq/barge/ipc/codec"
 //	    ←── Attach ───────────┤
 //	    ─── Open ─────────────────────────┼─── Attach ───────→
 //	    ←────────────────────────────────────── Opened ───────
-//	    ─── Resumed ──────────────────────┤
+//	    ─── Resumed ─────────────────────────────────────────→
 //	    ─── Batch, Part, … ──────────────────────────────────→
 //	    ←────────────────────────────────────── Confirm ──────
+//	    ─── Finish ──────────────────────────────────────────→
+//	    ←────────────────────────────── Confirm, Final ───────
 
 const (
 	// MaxBatch is the most messages in a Batch.
 	MaxBatch = 1024
-	// Window is how much may be sent and not yet taken, in the units of Cost.
+	// Window is the most that may be sent and not yet taken, in the units of Cost.
 	// The last message may overdraw it.
 	Window = 2 << 20
 )
@@ -118,6 +124,8 @@ type Confirm struct {
 	Paused string // why the next message cannot be taken yet, if it cannot
 	// Crowded says that unfinished cargoes have filled the disk, and should come one at a time.
 	Crowded bool
+	// Stopping asks for a Finish. Final answers one: nothing more will be taken.
+	Stopping, Final bool
 }
 
 func (*Confirm) kind() kind { return kindConfirm }
@@ -128,12 +136,33 @@ func (f *Confirm) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Taken)
 	c.String(&f.Paused)
 	c.Bool(&f.Crowded)
+	c.Bool(&f.Stopping)
+	c.Bool(&f.Final)
 }
 
-// Heartbeat keeps an idle link from looking dead.
-type Heartbeat struct{}
+// Finish says that no more will be sent, so that the link can end with nothing in doubt.
+type Finish struct{}
+
+func (*Finish) kind() kind { return kindFinish }
+
+// Fields implements codec.Value.
+func (*Finish) Fields(*codec.Codec) {}
+
+// Heartbeat keeps an idle link from looking dead, and times it.
+type Heartbeat struct {
+	// Sent is by its sender's clock. Echo is the last Sent that that has heard, Held ago.
+	Sent, Echo, Held time.Duration
+	Ask              bool   // for another at once
+	Stalled          string // why the receiver is confirming nothing, if it cannot say so itself
+}
 
 func (*Heartbeat) kind() kind { return kindHeartbeat }
 
 // Fields implements codec.Value.
-func (*Heartbeat) Fields(*codec.Codec) {}
+func (f *Heartbeat) Fields(c *codec.Codec) {
+	codec.Int(c, &f.Sent)
+	codec.Int(c, &f.Echo)
+	codec.Int(c, &f.Held)
+	c.Bool(&f.Ask)
+	c.String(&f.Stalled)
+}

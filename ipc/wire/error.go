@@ -52,6 +52,7 @@ const (
 	Corrupt        Reason = 9014
 	NoReply        Reason = 9015
 	NoGrant        Reason = 9016
+	ChannelEnded   Reason = 9017
 )
 
 // An Error is a refusal as it crosses a connection.

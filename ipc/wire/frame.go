@@ -66,6 +66,7 @@ const (
 	kindConfirm   kind = 45
 	kindHeartbeat kind = 46
 	kindPart      kind = 47
+	kindFinish    kind = 48
 )
 
 var newFrame = [...]func() Frame{
@@ -101,6 +102,7 @@ var newFrame = [...]func() Frame{
 	kindConfirm:   func() Frame { return new(Confirm) },
 	kindHeartbeat: func() Frame { return new(Heartbeat) },
 	kindPart:      func() Frame { return new(Part) },
+	kindFinish:    func() Frame { return new(Finish) },
 }
 
 // Append appends f to dst as it goes on the wire.

@@ -38,10 +38,13 @@ const (
 	RoleReceiver             // another manager's receiver channel
 )
 
+// Zstd is the feature by which all that a sender says after the Welcome is one zstd stream.
+const Zstd uint64 = 1 << 0
+
 // Hello introduces a caller.
 type Hello struct {
 	Version   uint32
-	Features  uint64 // none are defined
+	Features  uint64 // those that the caller has
 	Role      Role
 	Name      string        // of the listener or channel
 	Manager   string        // a partner's own name
@@ -51,6 +54,9 @@ type Hello struct {
 	StartTLS bool
 	User     string
 	Secret   string // a client's password, or a partner's from its token
+	Compress bool   // a partner asks for Zstd
+	MaxRate  int64  // and that the sender keep to these bytes a second
+	Ping     bool   // a partner will leave after the Welcome
 }
 
 func (*Hello) kind() kind { return kindHello }
@@ -66,15 +72,19 @@ func (f *Hello) Fields(c *codec.Codec) {
 	c.Bool(&f.StartTLS)
 	c.String(&f.User)
 	c.String(&f.Secret)
+	c.Bool(&f.Compress)
+	codec.Int(c, &f.MaxRate)
+	c.Bool(&f.Ping)
 }
 
 // Welcome accepts a caller.
 type Welcome struct {
 	Version   uint32
-	Features  uint64 // those that both sides have
+	Features  uint64 // those that will be used
 	Manager   string
 	Heartbeat time.Duration // the shorter of the two partners'
 	Ticket    Ticket        // a client's
+	MaxRate   int64         // the lower of the two partners'
 }
 
 func (*Welcome) kind() kind { return kindWelcome }
@@ -86,6 +96,7 @@ func (f *Welcome) Fields(c *codec.Codec) {
 	c.String(&f.Manager)
 	codec.Int(c, &f.Heartbeat)
 	c.Nested(&f.Ticket)
+	codec.Int(c, &f.MaxRate)
 }
 
 var errNotBarge = Errorf(ProtocolError, "the other end does not speak Barge's protocol: check the address and port")
@@ -113,7 +124,7 @@ func Greet(ctx context.Context, conn net.Conn, hello Hello) (Welcome, error) {
 	if !ok {
 		return Welcome{}, errNotBarge
 	}
-	return *welcome, checkVersion(welcome.Version)
+	return *welcome, CheckVersion(welcome.Version)
 }
 
 // ReadHello reads a caller's introduction and nothing beyond it, so that conn
@@ -144,7 +155,7 @@ func ReadHello(conn net.Conn) (Hello, error) {
 	if !ok {
 		return Hello{}, errNotBarge
 	}
-	return *hello, errors.Join(checkVersion(hello.Version), conn.SetReadDeadline(time.Time{}))
+	return *hello, errors.Join(CheckVersion(hello.Version), conn.SetReadDeadline(time.Time{}))
 }
 
 // Declined is the error for a caller that gave, in place of a Hello, its reason for not going on.
@@ -158,7 +169,8 @@ func Decline(conn net.Conn, cause error) {
 	Refuse(conn, cause)
 }
 
-func checkVersion(version uint32) error {
+// CheckVersion refuses any but this one.
+func CheckVersion(version uint32) error {
 	if version != Version {
 		return Errorf(ProtocolError, "one end speaks protocol version %d and the other version %d: upgrade the older one", version, Version)
 	}

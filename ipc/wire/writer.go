@@ -68,6 +68,13 @@ func (w *Writer) Congested() bool {
 	return len(w.queued) >= CongestedAt
 }
 
+// Overrun reports whether more is queued than any flow control allows.
+func (w *Writer) Overrun() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.queued) > CongestedAt+2*MaxFrame
+}
+
 // AwaitRoom returns once the Writer is not congested or is closed, or ctx ends.
 func (w *Writer) AwaitRoom(ctx context.Context) error {
 	if !w.Congested() {

@@ -114,31 +114,6 @@ func (s *Session) endIfLapsed() {
 	}
 }
 
-// maxForbidden is how many of one partner's forbidden messages the dead-letter queue holds.
-const maxForbidden = 100
-
-// deadLetterForbidden pauses a partner that has had its share, so that it floods only itself.
-func (in *inbound) deadLetterForbidden(m *wire.Message, cause error) error {
-	e := in.session.e
-	if e.forbidden[in.seq.id] >= maxForbidden {
-		return fmt.Errorf("%w; or clear its %d forbidden messages off the dead-letter queue, which takes no more", cause, maxForbidden)
-	}
-	p, err := e.stageDeadLetter(m, cause)
-	if err != nil {
-		return errNotDeadLettered(cause, err)
-	}
-	e.blame(p.seq, in.seq.id)
-	e.publish(p)
-	return nil
-}
-
-func (e *Engine) blame(seq uint64, partner sequenceID) {
-	if partner != 0 {
-		e.blamed[seq] = partner
-		e.forbidden[partner]++
-	}
-}
-
 // believes reports whether a partner may say that it only relays a message. It
 // may not pose as this manager, nor as another that has a channel to it.
 func (in *inbound) believes(origin string) bool {

@@ -3,7 +3,6 @@ package engine
 import (
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/bargemq/barge/config"
@@ -22,9 +21,8 @@ const (
 	sequenceSnapshotSize = 192
 )
 
-// Catalog returns the definitions, which the caller must not change, and their
-// revision, which rises with each change and each restart.
-func (e *Engine) Catalog() (*config.Catalog, uint64) { return e.catalog, uint64(e.revision) }
+// Catalog returns the definitions, which the caller must not change.
+func (e *Engine) Catalog() *config.Catalog { return e.catalog }
 
 // Redefine changes the catalog to next, and deletes the messages of some queues,
 // whole or not at all. Any other queue with messages is kept, whatever next says,
@@ -71,7 +69,9 @@ func (e *Engine) Redefine(next *config.Catalog, purge []string, dryRun bool) (co
 		}
 	}
 	e.dropOrphanedPartials()
-	e.revision, e.eased = e.commit(), true
+	e.commit()
+	e.eased = true
+	e.watchDemand()
 	e.routing++
 	for s := range e.eachSession {
 		s.recheck()
@@ -130,6 +130,7 @@ func (e *Engine) protect(next *config.Catalog, purged map[queueID]*queue) error 
 			return wire.Errorf(wire.NotEmpty, "queue %s holds %d messages: empty it before changing its type, usage or key", q.def.Name, q.dependents())
 		}
 	}
+	next.Disown(e.catalog)
 	for _, key := range next.StrandedGrants() {
 		delete(next.Grants, key)
 	}
@@ -189,12 +190,12 @@ func (s *Session) recheck() {
 		}
 		st.enlist()
 	}
-	if s.channel != nil && !reflect.DeepEqual(*s.channel, s.e.catalog.Channels[s.channel.Name]) {
-		s.fail(wire.Errorf(wire.Replaced, "channel %s has been redefined at %s", s.channel.Name, s.e.catalog.Manager.Name))
+	if s.channel != nil {
+		s.followDefinition()
 	}
 	switch link := s.link.(type) {
 	case *inbound:
-		link.blockedOn = nil
+		link.stillBlocked = nil
 		clear(link.believed)
 	case *outbound:
 		s.e.stir(link.queue) // gets may be allowed again

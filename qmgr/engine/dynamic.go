@@ -52,7 +52,7 @@ func (h *handle) makeDynamic(f *wire.OpenQueue) (made bool, err error) {
 	} else {
 		err = e.addPermanent(def)
 	}
-	h.queue = e.queues[h.name]
+	h.queue, h.made = e.queues[h.name], err == nil
 	return err == nil, err
 }
 
@@ -141,7 +141,7 @@ func (h *handle) mayDelete(disposal wire.Disposal) error {
 	case q.creator == h:
 	case q.creator != nil:
 		return wire.Errorf(wire.InUse, "queue %s is temporary, and goes when its creator closes it", q.def.Name)
-	case !h.session.admin && caller.User != q.def.Creator:
+	case !h.session.admin && !h.made && (caller.User == "" || caller.User != q.def.Creator):
 		return h.session.Refuse(wire.Errorf(wire.NotAuthorised, "only its creator or an administrator may delete queue %s", q.def.Name))
 	case len(q.handles) > 1 || q.depth() > q.count[available]:
 		return wire.Errorf(wire.InUse, "queue %s has other handles, or messages that are held or uncommitted: try again when they have gone", q.def.Name)

@@ -59,16 +59,17 @@ type Engine struct {
 	sequenceByKey map[sequenceKey]*sequence
 	lastSequence  sequenceID
 	catalogSize   int
-	revision      store.Index
-	idPrefix      [16]byte // of the messages put in this run
-	memory        memory
-	sessions      list.List // of *Session
-	quiescing     bool
-	run           uint64         // tells this engine from those before it
-	routing       uint64         // rises when a cached route may have become wrong
-	rights        *config.Rights // nil until needed
-	invitations   invitations
-	purged        int64
+	activity
+	alarm       time.Time // when something is due besides an expiry
+	idPrefix    [16]byte  // of the messages put in this run
+	memory      memory
+	sessions    list.List // of *Session
+	quiescing   bool
+	run         uint64         // tells this engine from those before it
+	routing     uint64         // rises when a cached route may have become wrong
+	rights      *config.Rights // nil until needed
+	invitations invitations
+	purged      int64
 
 	temporaries int
 	spareIDs    []queueID // of temporary queues that have gone
@@ -105,6 +106,7 @@ func Open(fs store.FS, env Env) (*Engine, error) {
 		cargo:         map[uint64]*cargo{},
 		forbidden:     map[sequenceID]int{},
 		producers:     producers{bySecret: map[[16]byte]*producer{}, byNumber: map[uint64]*producer{}},
+		activity:      activity{awake: map[string]time.Time{}, finishing: map[string]int{}},
 		purgeLog:      env.Logger.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}),
 		expiryLog:     env.Logger.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
 		deadLetterLog: env.Logger.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}),
@@ -141,7 +143,7 @@ func (e *Engine) resume() error {
 	e.catalogSize = len(wholeCatalog(e.catalog))
 	e.setLimits(e.catalog, e.catalogSize)
 	e.written = e.log.Commit(nil)
-	e.revision = e.written
+	e.watchDemand()
 	return e.log.Sync(e.written)
 }
 
@@ -172,6 +174,7 @@ func (e *Engine) commit() (index store.Index) {
 // group of calls has ended makes channels' batches larger.
 func (e *Engine) Dispatch() {
 	e.sweepLingering()
+	e.ringAlarm()
 	for e.expire(); e.eased && len(e.paused)+len(e.pausedForwards) > 0 || len(e.stirred) > 0; {
 		if e.eased {
 			e.eased = false
@@ -183,6 +186,9 @@ func (e *Engine) Dispatch() {
 		e.stirred = e.served[:0]
 		for _, q := range serving {
 			q.stirred = false
+			if q.demands != "" && q.depth() > 0 {
+				e.Wake(q.demands)
+			}
 			e.announce(q)
 			e.serveStreams(q)
 			if q.outbound != nil {
@@ -198,7 +204,7 @@ func (e *Engine) Dispatch() {
 
 // stir notes that q has a new message or a new taker.
 func (e *Engine) stir(q *queue) {
-	if !q.stirred && (q.waiting.Len() > 0 || q.outbound != nil || q.kernel != nil || q.def.DeliveryMode == config.Notice) {
+	if !q.stirred && (q.waiting.Len() > 0 || q.outbound != nil || q.demands != "" || q.kernel != nil || q.def.DeliveryMode == config.Notice) {
 		q.stirred = true
 		e.stirred = append(e.stirred, q)
 	}

@@ -20,12 +20,6 @@ func newExpiries() *btree.BTreeG[expiry] {
 	})
 }
 
-// NextExpiry returns when Dispatch will next have a message to expire, if ever.
-func (e *Engine) NextExpiry() (time.Time, bool) {
-	next, ok := e.expiring.Min()
-	return time.UnixMicro(next.at), ok
-}
-
 // expire deletes the messages whose time has come.
 func (e *Engine) expire() {
 	if e.expiring.Len() == 0 {

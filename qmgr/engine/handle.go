@@ -17,6 +17,7 @@ type handle struct {
 	name    string // of the queue, as the client gave it
 	access  wire.Access
 	queue   *queue // nil if it is at another manager
+	made    bool   // it made the queue
 
 	credit    int64   // for notices
 	announced uint64  // the seq of the last

@@ -115,6 +115,21 @@ func TestDynamicQueueHasItsModelsGrantsAndItsCreators(t *testing.T) {
 	require.Equal(t, wire.UnknownObject, wire.ReasonOf(err))
 }
 
+func TestDeletedUsersNameInheritsNoQueue(t *testing.T) {
+	m := et.New(t, "QM", 1)
+	m.Alter("MODEL", func(q *config.Queue) { q.Type, q.Permanent = config.Model, true })
+	m.Change(func(c *config.Catalog) { c.Users["ann"] = config.User{Name: "ann"} })
+	allow(m, "ann", "MODEL", config.Deliver)
+	allow(m, config.Anonymous, "MODEL", config.Browse)
+	made := mustOpen(t, m.Client(engine.Caller{User: "ann"}), wire.OpenQueue{Queue: "MODEL", Access: wire.ToDeliver})
+	m.Change(func(c *config.Catalog) { delete(c.Users, "ann") })
+	_, err := m.Client(engine.Caller{User: "ann"}).Open(wire.OpenQueue{Queue: made.Queue, Access: wire.ToFetch})
+	require.Equal(t, wire.NotAuthorised, wire.ReasonOf(err))
+	nobody := m.Client(engine.Caller{})
+	h := mustOpen(t, nobody, wire.OpenQueue{Queue: made.Queue, Access: wire.ToBrowse})
+	require.Equal(t, wire.NotAuthorised, wire.ReasonOf(nobody.CloseHandle(h, wire.PurgeAndDelete)))
+}
+
 func TestTemporaryQueueGoesFromUnderOthersAndIsCounted(t *testing.T) {
 	m := et.New(t, "QM", 1)
 	m.Alter("MODEL", func(q *config.Queue) { q.Type = config.Model })

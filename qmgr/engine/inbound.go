@@ -7,9 +7,6 @@ import (
 	"github.com/bargemq/barge/ipc/wire"
 )
 
-// maxHops is how many channels a message may cross before it counts as looping.
-const maxHops = 16
-
 // An inbound is the receiving end of one connection.
 type inbound struct {
 	session         *Session
@@ -19,10 +16,13 @@ type inbound struct {
 	skew            int64  // our clock less the sender's, in microseconds
 
 	// While the channel is paused, what has come waits here, in order.
-	waiting   []wire.Frame // batches and parts
-	paused    string
-	crowded   bool
-	blockedOn *queue // the full queue that paused it, if that is the cause
+	waiting []wire.Frame // batches and parts
+	paused  string
+	crowded bool
+	// stillBlocked, if set, says cheaply that another try would fail too.
+	stillBlocked func() bool
+
+	resumed, stopping, final bool
 
 	believed map[string]bool // by origin
 	message  wire.Message
@@ -48,7 +48,18 @@ func (e *Engine) unpause(in *inbound) {
 }
 
 func (in *inbound) handle(f wire.Frame) (err error) {
+	if in.final {
+		return wire.Unexpected(f)
+	}
 	switch f := f.(type) {
+	case *wire.Resumed:
+		if in.resumed = true; in.stopping {
+			in.confirm()
+		}
+		return nil
+	case *wire.Finish:
+		in.finishNow()
+		return nil
 	case *wire.Batch:
 		in.skew = in.session.e.env.Now().UnixMicro() - f.Now
 		err = in.count(f.Messages...)
@@ -122,7 +133,7 @@ func (in *inbound) take(f wire.Frame) (taken bool, err error) {
 func (in *inbound) confirm() {
 	s := in.session
 	s.commit()
-	s.peer.Send(&wire.Confirm{Last: in.seq.last, Taken: in.taken, Paused: in.paused, Crowded: in.crowded}, s.written)
+	s.peer.Send(&wire.Confirm{Last: in.seq.last, Taken: in.taken, Paused: in.paused, Crowded: in.crowded, Stopping: in.stopping, Final: in.final}, s.written)
 }
 
 // takeBatch adds messages to the commit, with the last one's position, and leaves in b those that must wait.
@@ -148,53 +159,13 @@ func (in *inbound) takeBatch(b *wire.Batch) (blocked, err error) {
 			b.First.Number++
 		}
 	}
+	in.seq.flow.add(e.env.Now(), len(b.Messages)-len(rest))
 	b.Messages = b.Messages[:copy(b.Messages, rest)]
 	if b.Follows != state.last {
 		state.last, state.partnerStore = b.Follows, in.sender
 		e.do(&opSequence{state})
 	}
 	return blocked, err
-}
-
-// deliver puts m where it is going, or on the dead-letter queue if it can never
-// get there. An error means that it must wait.
-func (in *inbound) deliver(m *wire.Message) error {
-	e := in.session.e
-	if m.Hops == 0 || !in.believes(m.Origin) {
-		m.Origin = in.seq.key.partner
-	}
-	m.Hops = min(m.Hops, maxHops) + 1
-	if m.Expiry != 0 {
-		m.Expiry = max(m.Expiry+in.skew, 1)
-	}
-	m.DeadChannel = ""
-	m.InvitesReply = m.InvitesReply && in.mayInvite(m)
-	destination := m.Destination
-	p, err := in.stage(m)
-	if err != nil {
-		m.Destination, m.DeadChannel = destination, in.seq.key.channel
-	}
-	if wire.ReasonOf(err) == wire.NotAuthorised {
-		return in.deadLetterForbidden(m, err)
-	}
-	return e.publishOrDeadLetter(p, err, m, destination)
-}
-
-func (in *inbound) stage(m *wire.Message) (place, error) {
-	in.blockedOn = nil
-	route, err := in.session.route(m.Destination)
-	if err != nil {
-		return place{}, err
-	}
-	if route.destination != "" && m.Hops >= maxHops {
-		return place{}, wire.Errorf(wire.TooManyHops, "the message has crossed %d channels without arriving: look for a loop in the routes to %s", maxHops, m.Destination)
-	}
-	m.Destination = route.destination
-	p, err := in.session.e.stage(route.queue, m)
-	if wire.ReasonOf(err) == wire.QueueFull {
-		in.blockedOn = route.queue
-	}
-	return p, err
 }
 
 // retryPaused lets each paused channel take what it now can.
@@ -211,7 +182,7 @@ func (e *Engine) retryPaused() {
 }
 
 func (in *inbound) retry() error {
-	if in.blockedOn != nil && in.blockedOn.full() {
+	if in.stillBlocked != nil && in.stillBlocked() {
 		return nil
 	}
 	for len(in.waiting) > 0 {

@@ -10,12 +10,13 @@ const batchBytes = 32 << 10
 
 // An outbound is the sending end of one connection.
 type outbound struct {
-	session     *Session
-	seq         *sequence
-	queue       *queue
-	connection  uint64
-	resumed     bool
-	sent, taken uint64 // in units of wire.Cost
+	session    *Session
+	seq        *sequence
+	queue      *queue
+	connection uint64
+	resumed    bool
+	ending     error // set once Finish has been sent
+	pace
 	sidings
 
 	// The batch being filled.
@@ -27,6 +28,7 @@ type outbound struct {
 func (s *Session) attachOutbound(seq *sequence) (err error) {
 	out := &outbound{
 		session: s, seq: seq, queue: s.e.queues[s.channel.Serves()],
+		pace:    pace{window: firstWindow},
 		sidings: sidings{byKey: map[sidingKey]*siding{}, shipped: map[uint64]uint64{}},
 	}
 	s.link = out
@@ -87,14 +89,19 @@ func (out *outbound) confirm(f *wire.Confirm) error {
 		s.e.do(&opConfirm{out.seq.id, f.Last})
 		s.commit()
 	}
-	if out.taken = f.Taken; f.Crowded {
+	now := s.e.env.Now()
+	out.seq.flow.add(now, out.advance(now, f.Taken))
+	switch {
+	case f.Final:
+		return out.finishWith()
+	case f.Stopping:
+		out.finish(wire.Errorf(wire.ChannelEnded, "channel %s is being stopped or restarted at %s", s.channel.Name, out.seq.key.partner))
+	case f.Crowded:
 		out.goSingleFile()
 	}
 	s.e.stir(out.queue)
 	return nil
 }
-
-func (out *outbound) hasWindow() bool { return out.sent-out.taken < wire.Window }
 
 func (out *outbound) hasRoom() bool {
 	return out.hasWindow() && len(out.contents) < batchBytes && len(out.batch.Messages) < wire.MaxBatch
@@ -102,6 +109,9 @@ func (out *outbound) hasRoom() bool {
 
 // send gives the queue and the sidings a turn each, while the window allows.
 func (out *outbound) send() {
+	if out.ending != nil {
+		return
+	}
 	out.abandonGone()
 	for out.hasWindow() && (out.queue.count[available] > 0 || len(out.turns) > 0) && !out.queue.def.InhibitGet {
 		out.batch.Now = out.session.e.env.Now().UnixMicro()
@@ -166,6 +176,7 @@ func (out *outbound) offer() {
 	}
 	// The positions must be synced before the receiver can learn of them.
 	if s.commit(); len(b.Messages) > 0 {
+		out.mark(s.e.env.Now(), len(b.Messages))
 		s.peer.Send(b, max(s.written, out.queue.filledBy))
 	}
 	b.Messages, out.contents, out.offered = b.Messages[:0], out.contents[:0], out.offered[:0]

@@ -25,7 +25,7 @@ func (in *inbound) takePart(f *wire.Part) (blocked, err error) {
 	if before == nil && (f.Index != 0 || len(seq.partials) >= wire.MaxPartials) || before != nil && f.Index != uint64(len(before.chunks)) {
 		return nil, wire.Errorf(wire.ProtocolError, "a chunk does not follow the last one received")
 	}
-	in.blockedOn = nil
+	in.stillBlocked = nil
 	c, err := e.addChunk(before, f.Data)
 	switch {
 	case mustWait(err):

@@ -48,7 +48,7 @@ func (e *Engine) reconcile(seq *sequence, q *queue, receiver wire.Opened) error 
 
 func (seq *sequence) setHold(receiver wire.Opened, wholeQueue bool, why string) error {
 	seq.hold = &hold{receiver, wholeQueue, wire.Errorf(wire.ChannelHeld,
-		"%s: at the sending end, run `barge channel resolve %s` with --resend or --dead-letter", why, seq.key.channel)}
+		"%s: at the sending end, `barge channel show %s` lists them; run `barge channel resolve %[2]s` with --resend or --dead-letter", why, seq.key.channel)}
 	return seq.hold.err
 }
 

@@ -43,38 +43,61 @@ func (s *Session) route(text string) (route, error) {
 }
 
 func (e *Engine) resolve(address config.Address, admin bool) (r route, err error) {
-	// named is the definitions on the way: an alias, a remote queue, and the queue itself.
-	var named []config.Queue
-	if alias, target, ok := e.aliasAt(address); ok {
-		named, address = append(named, alias), target
+	named, address, way := e.follow(address)
+	if len(named) > 0 && address.Queue == "" {
+		return r, wire.Errorf(wire.WrongQueueType, "%s is an alias for manager %s: put to QUEUE@%[1]s", named[len(named)-1].Name, address.Manager)
 	}
-	way := address.Manager
-	if def := e.catalog.Queues[address.Queue]; def.Type == config.Remote && e.isHere(address) {
-		named, address = append(named, def), config.Address{Queue: def.RemoteQueue, Manager: def.RemoteManager}
-		way = cmp.Or(def.TransmissionQueue, def.RemoteManager)
-	}
-
 	if way == "" || way == e.catalog.Manager.Name {
 		if r.queue, err = e.localQueue(address.Queue, admin); err != nil {
 			return r, err
 		}
-		if len(named) > 0 && r.queue.def.IsDynamic() {
+		if len(named) > 0 && !named[0].NamesManager() && r.queue.def.IsDynamic() {
 			return route{}, errDynamicTarget(named[0].Name, address.Queue)
 		}
 		if r.queue.def.Usage == config.Transmission {
 			return r, wire.Errorf(wire.WrongQueueType, "%s is a transmission queue: put to QUEUE@MANAGER, or to a remote queue, instead", address.Queue)
 		}
-	} else if r.queue, r.destination = e.queues[way], address.String(); r.queue == nil || r.queue.def.Usage != config.Transmission {
+	} else if r.queue, r.destination = e.transmissionQueue(way), address.String(); r.queue == nil {
 		return r, wire.Errorf(wire.UnknownManager, "%s has no way to reach manager %s: give it one with "+
-			"`barge channel define NAME --type sender --partner %[2]s --address HOST:PORT`", e.catalog.Manager.Name, address.Manager)
+			"`barge channel define NAME --type sender --partner %[2]s --address HOST:PORT`, or a default_transmission_queue", e.catalog.Manager.Name, address.Manager)
 	}
 
 	named = append(named, r.queue.def)
 	r.persistent = named[0].Persistent
+	if named[0].NamesManager() && r.destination == "" {
+		r.persistent = r.queue.def.Persistent
+	}
 	for _, def := range named {
 		err = cmp.Or(err, putAllowed(def))
 	}
 	return r, err
+}
+
+// follow passes through the definitions that an address leads to: an alias, a
+// remote queue and a manager's alias. The way is a transmission queue's name, or a manager's.
+func (e *Engine) follow(address config.Address) (named []config.Queue, to config.Address, way string) {
+	if alias, target, ok := e.aliasAt(address); ok {
+		named, address = append(named, alias), target
+	}
+	if def := e.catalog.Queues[address.Queue]; def.Type == config.Remote && e.isHere(address) {
+		named, address, way = append(named, def), config.Address{Queue: def.RemoteQueue, Manager: def.RemoteManager}, def.TransmissionQueue
+	}
+	if def := e.catalog.Queues[address.Manager]; def.NamesManager() && way == "" && address.Queue != "" {
+		if address.Manager, way = def.RemoteManager, def.TransmissionQueue; len(named) == 0 && way == "" && e.isHere(address) {
+			// This manager goes by that name too, so the queue may be anything. No alias has our own name.
+			named, to, way = e.follow(address)
+			return append(named, def), to, way
+		}
+		named = append(named, def)
+	}
+	return named, address, cmp.Or(way, address.Manager)
+}
+
+func (e *Engine) transmissionQueue(way string) *queue {
+	if q := e.queues[way]; q != nil && q.def.Usage == config.Transmission {
+		return q
+	}
+	return e.queues[e.catalog.Manager.DefaultTransmissionQueue]
 }
 
 // errDynamicTarget keeps a program from catching a definition's messages by taking the name that it leads to.

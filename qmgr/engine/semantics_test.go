@@ -85,7 +85,7 @@ func TestExpiry(t *testing.T) {
 	c.Put("BUSY", slices.Repeat([]string{strings.Repeat("x", 10_000)}, 20)...)
 	m.Tidy() // through a checkpoint
 	m.PowerCut()
-	next, ok := m.NextExpiry()
+	next, ok := m.NextAlarm()
 	require.True(t, ok)
 	require.Equal(t, time.Minute, next.Sub(m.Now))
 
@@ -102,7 +102,7 @@ func TestExpiry(t *testing.T) {
 	require.NoError(t, c.Do(receive("Q")))
 	require.Equal(t, 58*time.Minute, c.Next().(*wire.Delivery).Lifetime)
 	require.Zero(t, c.Next().(*wire.Delivery).Lifetime)
-	_, ok = m.NextExpiry()
+	_, ok = m.NextAlarm()
 	require.False(t, ok)
 }
 

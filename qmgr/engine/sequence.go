@@ -34,6 +34,9 @@ type sequence struct {
 	doubtFrom wire.Position
 	partials  map[uint64]*cargo // a receiver's, by the sender's id for each
 
+	flow    flow
+	blocked map[queueID]blockage // a receiver's
+
 	owner *Session // the one connection that may advance it
 	hold  *hold    // why the sender last refused to carry on
 }
@@ -47,7 +50,7 @@ func (seq *sequence) doubts(p wire.Position) bool {
 func (seq *sequence) met() bool { return seq.partnerStore != wire.StoreID{} }
 
 func (e *Engine) addSequence(id sequenceID, key sequenceKey) *sequence {
-	seq := &sequence{sequenceState: sequenceState{id: id, key: key}, partials: map[uint64]*cargo{}}
+	seq := &sequence{sequenceState: sequenceState{id: id, key: key}, partials: map[uint64]*cargo{}, blocked: map[queueID]blockage{}}
 	e.sequences[id], e.sequenceByKey[key], e.lastSequence = seq, seq, max(e.lastSequence, id)
 	return seq
 }
@@ -70,6 +73,8 @@ func (e *Engine) inDoubt(def config.Channel) int {
 // A link is a session's hold on a sequence: an outbound or an inbound.
 type link interface {
 	handle(f wire.Frame) error
+	// finish begins an orderly end, if the link has got far enough to need one.
+	finish(why error) (begun bool)
 	detach()
 }
 
@@ -113,6 +118,9 @@ func (s *Session) claim(partner string) (*sequence, error) {
 	if config.CheckName(partner) != nil || def.Partner != "" && partner != def.Partner {
 		return nil, wire.Errorf(wire.WrongPartner, "channel %s is not for manager %.64q", def.Name, partner)
 	}
+	if !e.Active(*def) {
+		return nil, s.whyEnding()
+	}
 	key := sequenceKey{def.Name, partner, def.Type == config.Sender}
 	if seq := e.sequenceByKey[key]; seq != nil && seq.owner != nil {
 		seq.owner.fail(wire.Errorf(wire.Replaced, "a newer connection between the same two managers has replaced this one: "+
@@ -131,7 +139,7 @@ func (s *Session) claim(partner string) (*sequence, error) {
 }
 
 func (e *Engine) disown(seq *sequence) {
-	if seq.owner = nil; !seq.met() && seq.hold == nil {
+	if seq.owner = nil; !seq.met() && seq.hold == nil && len(seq.blocked) == 0 {
 		delete(e.sequences, seq.id)
 		delete(e.sequenceByKey, seq.key)
 	}

@@ -60,8 +60,9 @@ type Session struct {
 	delivery wire.Delivery
 
 	// A chanmgr's.
-	channel *config.Channel
-	link    link
+	channel   *config.Channel
+	link      link
+	finishing bool
 }
 
 // Connect starts a client's session.
@@ -196,6 +197,7 @@ func (s *Session) Close() {
 	}
 	if s.retire(); s.link != nil {
 		s.link.detach()
+		s.finished()
 	}
 	s.commit()
 }

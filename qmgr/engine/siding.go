@@ -133,6 +133,7 @@ func (out *outbound) ship(c *cargo) (ok bool) {
 	}
 	out.shipped[c.id] = index + 1
 	out.sent += wire.Cost(data)
+	out.mark(out.session.e.env.Now(), 0)
 	out.session.peer.Send(&wire.Part{Cargo: c.id, Index: index, Data: data}, out.queue.filledBy)
 	return true
 }

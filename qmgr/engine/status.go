@@ -46,7 +46,33 @@ func (e *Engine) ChannelStatus(name string) (admin.ChannelStatus, error) {
 	if !ok {
 		return admin.ChannelStatus{}, Unknown(e, "channel", name, e.catalog.Channels)
 	}
-	return e.channelStatus(def), nil
+	status := e.channelStatus(def)
+	if seq := e.senderSequence(def); seq != nil && seq.hold != nil {
+		concerned := e.concerned(seq, e.queues[def.Serves()])
+		for _, p := range concerned[:min(len(concerned), maxHeldShown)] {
+			content, _ := e.content(e.entryAt(p)) // if it cannot be read, qmgr is stopping
+			m := e.peek(content)
+			status.Held = append(status.Held, admin.HeldMessage{ID: fmt.Sprintf("%x", m.ID[:]), Destination: m.Destination, PutTime: time.UnixMicro(m.PutTime)})
+		}
+	}
+	return status, nil
+}
+
+const maxHeldShown = 100
+
+// Flows returns what has crossed, by channel and partner.
+func (e *Engine) Flows() map[string]map[string]admin.Flow {
+	flows, now := map[string]map[string]admin.Flow{}, e.env.Now()
+	for key, seq := range e.sequenceByKey {
+		if def := e.catalog.Channels[key.channel]; key.sending != (def.Type == config.Sender) || def.Partner != "" && def.Partner != key.partner {
+			continue // from an earlier definition
+		}
+		if flows[key.channel] == nil {
+			flows[key.channel] = map[string]admin.Flow{}
+		}
+		flows[key.channel][key.partner] = seq.flow.describe(now)
+	}
+	return flows
 }
 
 // Channels describes every channel.
@@ -60,7 +86,8 @@ func (e *Engine) Channels() (all []admin.ChannelStatus) {
 func (e *Engine) channelStatus(def config.Channel) admin.ChannelStatus {
 	status := admin.ChannelStatus{Channel: def.Redacted()}
 	if def.Type == config.Sender {
-		status.Backlog = e.queues[def.Serves()].depth()
+		q := e.queueStatus(e.queues[def.Serves()].def)
+		status.Backlog, status.OldestAgeSeconds = q.Depth, q.OldestAgeSeconds
 	}
 	if seq := e.senderSequence(def); seq != nil {
 		status.InDoubt, status.LostByPartner = int64(len(seq.doubt)), seq.lost

@@ -86,7 +86,7 @@ func (s *Set) disclaim(c claim.Claim) {
 // Reconcile brings the kernel in line with the catalog. The set is paused, and
 // the catalog synced. What cannot be done shows in each queue's status.
 func (s *Set) Reconcile() {
-	catalog, _ := s.engine.Catalog()
+	catalog := s.engine.Catalog()
 	for name, q := range s.queues {
 		if def := catalog.Queues[name]; def.Type != config.Kernel || def.Locator(catalog.Manager.Name) != q.locator {
 			q.release()

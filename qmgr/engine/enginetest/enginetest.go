@@ -78,8 +78,7 @@ func (m *Manager) Kill() { m.Restart(m.Disk.AfterKill()) }
 
 // Define changes the catalog to what edit makes of a copy.
 func (m *Manager) Define(edit func(*config.Catalog) error) (config.Change, error) {
-	catalog, _ := m.Catalog()
-	next := catalog.Clone()
+	next := m.Catalog().Clone()
 	if err := edit(next); err != nil {
 		return config.Change{}, err
 	}

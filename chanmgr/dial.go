@@ -1,0 +1,106 @@
+package chanmgr
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+const (
+	// dialTimeout bounds one address's answer, handshake included.
+	dialTimeout = 30 * time.Second
+	// connectTimeout is shorter, so that an address that swallows packets does not hide the next for long.
+	connectTimeout = 10 * time.Second
+	firstRetry     = 50 * time.Millisecond
+)
+
+// keepDialling never gives up. Its pause doubles up to the channel's retry_max.
+func (c *channel) keepDialling(ctx context.Context) {
+	longest := c.Channel.LongestRetry()
+	for pause := min(firstRetry, longest); ; pause = min(2*pause, longest) {
+		start, ran := time.Now(), false
+		p, _, err := c.dialAny(ctx, false)
+		if err == nil {
+			ran, err = c.runLink(ctx, p)
+			_ = p.raw.Close()
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		// A link that is refused soon after it starts would be refused again as soon.
+		if reason := wire.ReasonOf(err); ran && (reason != wire.Replaced && reason != wire.ProtocolError || time.Since(start) > longest) {
+			pause = firstRetry
+		}
+		// Jittered, so that many sites do not come back as one.
+		wait := pause/2 + rand.N(pause/2)
+		if c.status.failed(err, ran, time.Now().Add(wait)); !sleep(ctx, wait) {
+			return
+		}
+	}
+}
+
+// dialAny tries the addresses in order, resolving each afresh.
+func (c *channel) dialAny(ctx context.Context, ping bool) (p partner, roundTrip time.Duration, err error) {
+	var failures []string
+	reason := wire.Failed
+	for _, address := range c.Channel.Address.List() {
+		if p, roundTrip, err = c.dial(ctx, address, ping); err == nil {
+			return p, roundTrip, nil
+		}
+		if failures = append(failures, err.Error()); reason == wire.Failed {
+			reason = wire.ReasonOf(err)
+		}
+	}
+	return p, 0, wire.Errorf(reason, "%s", strings.Join(failures, "; and "))
+}
+
+func (c *channel) dial(ctx context.Context, address string, ping bool) (p partner, roundTrip time.Duration, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, dialTimeout, fmt.Errorf("no answer in %s", dialTimeout))
+	defer cancel()
+	tcp, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return p, 0, fmt.Errorf("cannot reach %s at %s: %w: check that it is running and listens there", c.Channel.Partner, address, bare(err))
+	}
+	p.raw = &watched{Conn: tcp}
+	var welcome wire.Welcome
+	if p.conn, p.shown, err = c.secureDialled(ctx, p.raw); err == nil {
+		hello, start := c.Hello(), time.Now()
+		hello.Ping = ping
+		welcome, err = wire.Greet(ctx, p.conn, hello)
+		roundTrip = time.Since(start)
+	}
+	if refusal, refused := errors.AsType[*wire.Error](err); refused {
+		err = wire.Errorf(refusal.Reason, "cannot connect to %s at %s: %.1024s", c.Channel.Partner, address, err.Error())
+	} else if err != nil {
+		err = fmt.Errorf("%s at %s did not answer: %w", c.Channel.Partner, address, bare(err))
+	} else if p.Terms, err = c.Welcomed(welcome); err != nil {
+		_, toPartner := p.streams(c.Channel.Type)
+		_ = tcp.SetWriteDeadline(time.Now().Add(farewellTime))
+		_, _ = toPartner.Write(wire.Append(nil, wire.Outcome(0, err)))
+		wire.Hangup(p.conn)
+	}
+	if err != nil {
+		_ = tcp.Close()
+	}
+	return p, roundTrip, err
+}
+
+// bare drops the addresses from a network error. They hold a port that differs
+// each time, and would make one lasting fault look like many.
+func bare(err error) error {
+	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound {
+		return errors.New("there is no such host")
+	} else if ok {
+		return errors.New("its name cannot be looked up just now")
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Err
+	}
+	return err
+}

@@ -1,0 +1,101 @@
+package protocol_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bargemq/barge/chanmgr/protocol"
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/wire"
+	et "github.com/bargemq/barge/qmgr/engine/enginetest"
+)
+
+func control(m *et.Manager, stoppedAt int64) {
+	m.Change(func(c *config.Catalog) {
+		def := c.Channels[channelName]
+		def.Control.StoppedAt = stoppedAt
+		c.Channels[channelName] = def
+	})
+}
+
+func TestStopAtAnyStepLeavesNothingInDoubt(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(200) {
+		w := newWorld(t, seed)
+		w.to.Alter("Q", func(q *config.Queue) { q.MaxDepth = 4 + int64(seed%3*2) })
+		var sent []string
+		for n := range 6 {
+			sent = append(sent, fmt.Sprintf("%020000d", n))
+		}
+		w.put(sent...)
+		c := w.connect()
+		for range seed / 2 % 30 {
+			w.step()
+		}
+		stopped := []*et.Manager{w.from, w.to}[seed%2]
+		control(stopped, 1)
+		w.settle()
+		require.Equal(t, wire.ChannelEnded, wire.ReasonOf(c.sender.err), "seed %d: %v", seed, c.sender.err)
+		require.False(t, stopped.Finishing(channelName))
+		require.Zero(t, w.sender().InDoubt, "seed %d", seed)
+
+		control(stopped, 0)
+		w.to.Alter("Q", func(q *config.Queue) { q.MaxDepth = config.NoLimit })
+		require.NoError(t, w.exchange())
+		require.Equal(t, sent, w.arrived(), "seed %d", seed)
+	}
+}
+
+func TestReceiverWhoseQmgrConfirmsNothingSaysSoAtBothEnds(t *testing.T) {
+	w := newWorld(t, 1)
+	c := w.connect()
+	w.settle()
+	w.put("x")
+	w.stepUntil(func() bool { return len(c.receiver.toQmgr) > 0 })
+	for tick := range time.Duration(2) {
+		_, paused := c.sender.link.Status()
+		require.Empty(t, paused)
+		c.sender.link.Heard(c.receiver.link.Tick(tick+1).ToPartner.(*wire.Heartbeat), tick+1)
+	}
+	for _, link := range []*protocol.Link{c.sender.link, c.receiver.link} {
+		_, paused := link.Status()
+		require.Contains(t, paused, "B has been sent messages, and its qmgr has not confirmed them")
+	}
+	w.settle()
+	_, paused := c.sender.link.Status()
+	require.Empty(t, paused)
+}
+
+func TestRoundTripLeavesOutTheTimeThatAHeartbeatWasHeld(t *testing.T) {
+	c := newWorld(t, 1).connect()
+	const theirClock = time.Hour
+	c.receiver.link.Heard(c.sender.link.Tick(time.Second).ToPartner.(*wire.Heartbeat), theirClock)
+	echo := c.receiver.link.Tick(theirClock + 5*time.Second).ToPartner.(*wire.Heartbeat)
+	_, roundTrip := c.sender.link.Heard(echo, 6200*time.Millisecond)
+	require.Equal(t, 200*time.Millisecond, roundTrip)
+}
+
+func TestDeadLetterAfterWaitsOnceForEachBlockage(t *testing.T) {
+	w := newWorld(t, 1)
+	w.to.Alter("Q", func(q *config.Queue) { q.InhibitPut = true })
+	w.to.Change(func(c *config.Catalog) {
+		def := c.Channels[channelName]
+		def.DeadLetterAfter = config.Duration(time.Minute)
+		c.Channels[channelName] = def
+	})
+	deadAfter := func(d time.Duration, bodies ...string) int {
+		w.to.Now = w.to.Now.Add(d)
+		w.to.Dispatch()
+		w.put(bodies...)
+		require.NoError(t, w.exchange())
+		return w.to.Depth(config.DeadLetterQueue)
+	}
+	require.Equal(t, 0, deadAfter(0, "1", "2"))
+	require.Equal(t, 0, deadAfter(59*time.Second), "connecting again does not restart the wait")
+	require.Equal(t, 3, deadAfter(time.Second, "3"))
+	require.Equal(t, 3, deadAfter(time.Hour, "4"))
+	require.Equal(t, 4, deadAfter(time.Minute))
+}

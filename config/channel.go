@@ -1,0 +1,121 @@
+package config
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/bargemq/barge/ipc/secure"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+const (
+	defaultRetryMax = 10 * time.Second
+	defaultIdleTime = 5 * time.Minute
+	maxAddresses    = 8
+	// MinRate still lets a heartbeat through in time.
+	MinRate = 100
+)
+
+// ChannelType is the direction in which a channel moves messages.
+type ChannelType string
+
+// The directions.
+const (
+	Sender   ChannelType = "sender"
+	Receiver ChannelType = "receiver"
+)
+
+// Channel defines one end of a channel.
+type Channel struct {
+	Name        string      `json:"name" help:"the channel's name, the same at both ends"`
+	Type        ChannelType `json:"type" help:"sender or receiver"`
+	Description string      `json:"description,omitempty" help:"a note for people"`
+	Partner     string      `json:"partner,omitempty" help:"the manager at the other end; a listening receiver may leave it open"`
+	Address     Addresses   `json:"address,omitempty" help:"HOST:PORT of the partner's listener, or several with commas, at the end that dials"`
+	Allow       Networks    `json:"allow,omitempty" help:"the addresses or networks that may connect, at the end that listens"`
+	Heartbeat   Duration    `json:"heartbeat" help:"how often an idle link is checked"`
+
+	TransmissionQueue string `json:"transmission_queue,omitempty" help:"the queue that a sender serves, if not the one named after its partner"`
+	User              string `json:"user,omitempty" help:"the user that a receiver puts messages as"`
+
+	RetryMax        Duration `json:"retry_max,omitempty" help:"the longest pause between attempts to dial; 10s if not given"`
+	OnDemand        bool     `json:"on_demand,omitempty" help:"run a sender only while it has messages"`
+	IdleTime        Duration `json:"idle_time,omitempty" help:"and for this long after; 5m if not given"`
+	Compress        bool     `json:"compress,omitempty" help:"compress with zstd; either end may ask"`
+	MaxRate         Size     `json:"max_rate,omitempty" help:"the most bytes a second that the sender uses; the lower of the two ends' counts"`
+	DeadLetterAfter Duration `json:"dead_letter_after,omitempty" help:"how long a receiver waits for a full or inhibited queue; for ever if not given"`
+
+	Certificates
+	Peers   secure.Peers `json:"peers,omitempty" help:"a pin, or a subject such as CN=hq,O=Shop, that the partner's certificate must have"`
+	Revoked secure.Peers `json:"revoked,omitempty" help:"a pin that is refused"`
+
+	// These leave qmgr only for the channel's own process.
+	Invitation *Invitation `json:"invitation,omitempty"`
+	JoinSecret string      `json:"join_secret,omitempty"`
+	Control    Control     `json:"control,omitzero"`
+
+	Source Source `json:"source"`
+}
+
+// NewChannel returns a channel with the default settings.
+func NewChannel(name string, source Source) Channel {
+	return Channel{Name: name, Heartbeat: Duration(defaultHeartbeat), Source: source}
+}
+
+// Serves returns the transmission queue of a sender.
+func (c Channel) Serves() string {
+	if c.TransmissionQueue != "" {
+		return c.TransmissionQueue
+	}
+	return c.Partner
+}
+
+// Control is what operators have done to a channel. No file changes it.
+type Control struct {
+	StoppedAt int64 `json:"stopped_at,omitempty"` // seconds since 1970
+	Starts    int   `json:"starts,omitempty"`     // so that each one replaces the process
+}
+
+// Stopped reports whether an operator has stopped the channel.
+func (c Channel) Stopped() bool { return c.Control.StoppedAt != 0 }
+
+// LongestRetry returns retry_max or its default.
+func (c Channel) LongestRetry() time.Duration {
+	return cmp.Or(time.Duration(c.RetryMax), defaultRetryMax)
+}
+
+// Idle returns idle_time or its default.
+func (c Channel) Idle() time.Duration { return cmp.Or(time.Duration(c.IdleTime), defaultIdleTime) }
+
+// ErrBothDial refuses a call to an end that itself dials.
+func (c Channel) ErrBothDial() error {
+	return wire.Errorf(wire.WrongPartner, "channel %s has an address at both ends: remove it at the end that is to listen", c.Name)
+}
+
+// Addresses are HOST:PORT, with commas between.
+type Addresses string
+
+// List returns each, with its port.
+func (a Addresses) List() (all []string) {
+	for address := range strings.SplitSeq(string(a), ",") {
+		all = append(all, WithPort(strings.TrimSpace(address)))
+	}
+	return all
+}
+
+func (v *validator) channelTuning(c Channel) {
+	if c.Address != "" {
+		for address := range strings.SplitSeq(string(c.Address), ",") {
+			v.check("address", CheckHostPort(strings.TrimSpace(address)))
+		}
+	}
+	v.refuse(len(c.Address.List()) > maxAddresses, "address", "has over 8: list fewer, or use a name that resolves to several")
+	v.refuse(c.RetryMax != 0 && (c.LongestRetry() < MinHeartbeat || c.LongestRetry() > 24*time.Hour), "retry_max", "must be from 100ms to 24h")
+	v.refuse(c.RetryMax != 0 && c.Address == "", "retry_max", "is only for the end that dials")
+	v.refuse(c.OnDemand && (c.Type != Sender || c.Address == ""), "on_demand", "is only for a sender that dials")
+	v.refuse(c.IdleTime != 0 && !c.OnDemand, "idle_time", "is only for a channel with on_demand")
+	v.refuse(c.Idle() < MinHeartbeat || c.Idle() > 24*time.Hour, "idle_time", "must be from 100ms to 24h")
+	v.refuse(c.MaxRate != 0 && c.MaxRate < MinRate, "max_rate", "must be at least 100 bytes a second, or 0 for no cap")
+	v.refuse(c.DeadLetterAfter != 0 && c.Type == Sender, "dead_letter_after", "is only for a receiver")
+}

@@ -1,0 +1,100 @@
+package test
+
+import (
+	"bytes"
+	"net"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// A proxy is a bad link. Its settings may be changed while it is in use.
+type proxy struct {
+	address string
+
+	delay    atomic.Int64 // each way, as a time.Duration
+	rate     atomic.Int64 // bytes a second each way, if not 0
+	era      atomic.Int64 // connections of an earlier era pass nothing, and do not close
+	down     atomic.Bool  // new connections are closed at once
+	cutting  atomic.Bool  // the next bytes to pass break their connection
+	cutEvery atomic.Int64 // if not 0, so does each of these many bytes
+
+	carried     atomic.Int64
+	connections atomic.Int64
+	returned    atomic.Int64 // writes from the far end
+}
+
+func newProxy(t testing.TB, target string) *proxy {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, l.Close()) })
+	p := &proxy{address: l.Addr().String()}
+	go func() {
+		for near, err := l.Accept(); err == nil; near, err = l.Accept() {
+			p.connections.Add(1)
+			if p.down.Load() {
+				_ = near.Close()
+			} else if far, err := net.Dial("tcp", target); err != nil {
+				_ = near.Close()
+			} else {
+				go p.pass(far, near, p.era.Load(), new(atomic.Int64))
+				go p.pass(near, far, p.era.Load(), &p.returned)
+			}
+		}
+	}()
+	return p
+}
+
+type packet struct {
+	data []byte
+	due  time.Time
+}
+
+// pass takes whatever it is given at once, as a link with deep buffers does.
+func (p *proxy) pass(to, from net.Conn, era int64, count *atomic.Int64) {
+	onTheWay := make(chan packet, 8192)
+	defer close(onTheWay)
+	go p.deliver(to, from, era, onTheWay)
+	var free time.Time // when the line will have sent all so far
+	for buf := make([]byte, 32<<10); ; count.Add(1) {
+		n, err := from.Read(buf)
+		for data := buf[:n]; len(data) > 0; {
+			size, rate := len(data), p.rate.Load()
+			if now := time.Now(); free.Before(now) {
+				free = now
+			}
+			if rate > 0 {
+				size = min(size, int(rate/100)+1)
+				free = free.Add(time.Duration(int64(size) * int64(time.Second) / rate))
+			}
+			onTheWay <- packet{bytes.Clone(data[:size]), free.Add(time.Duration(p.delay.Load()))}
+			data = data[size:]
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+func (p *proxy) deliver(to, from net.Conn, era int64, onTheWay <-chan packet) {
+	cut := false
+	for next := range onTheWay {
+		if cut || p.era.Load() != era {
+			continue
+		}
+		time.Sleep(time.Until(next.due))
+		n := int64(len(next.data))
+		total, every := p.carried.Add(n), p.cutEvery.Load()
+		if cut = p.cutting.Swap(false) || every > 0 && total%every < n; cut { // in the middle of whatever this is
+			_, _ = to.Write(next.data[:n/2])
+			_, _ = to.Close(), from.Close()
+		} else {
+			_, _ = to.Write(next.data)
+		}
+	}
+	if _ = from.Close(); p.era.Load() == era {
+		_ = to.Close()
+	}
+}
