@@ -7,7 +7,6 @@ import (
 	"errors"
 	"net"
 	"runtime"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,9 +37,8 @@ func Run(ctx context.Context, child *control.Child) error {
 	if err != nil {
 		return err
 	}
-	// A hub runs hundreds of these, and one partner needs no second core.
-	if debug.SetGCPercent(25); def.Partner != "" {
-		runtime.GOMAXPROCS(1)
+	if def.Partner == "" {
+		runtime.SetDefaultGOMAXPROCS() // the supervisor gave it one core, which is enough for one partner
 	}
 	handed, err := child.Socket(0)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bargemq/barge/chanmgr/protocol"
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/control"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -68,7 +69,7 @@ func (c *channel) runLink(ctx context.Context, p partner) (ran bool, err error) 
 	if p.raw.counts = c.status.countsFor(p.Partner); c.Channel.Type == config.Sender {
 		p.raw.capAt(ctx, p.MaxRate)
 	}
-	l := &link{partner: p, status: c.status, toQmgr: wire.NewWriter(), toPartner: wire.NewWriter(), life: ctx, end: end, started: time.Now()}
+	l := &link{partner: p, status: c.status, toQmgr: wire.NewLeanWriter(), toPartner: wire.NewLeanWriter(), life: ctx, end: end, started: time.Now()}
 	l.step(func() (first protocol.Effects) {
 		l.machine, first = c.Start(p.Terms)
 		return first
@@ -85,7 +86,7 @@ func (c *channel) runLink(ctx context.Context, p partner) (ran bool, err error) 
 	writers.Go(func() { _ = l.toPartner.Run(toPartner) })
 	readers.Go(func() { l.pump(protocol.Qmgr, qmgr, l.toPartner) })
 	readers.Go(func() { l.pump(protocol.Partner, fromPartner, l.toQmgr) })
-	l.beat(func() error { return c.verify(p.shown, p.Partner) })
+	l.beat(c.reverifier(p))
 	c.status.ended(l, context.Cause(ctx))
 
 	p.raw.silence.Store(0)
@@ -121,13 +122,14 @@ func (l *link) clock() time.Duration { return time.Since(l.started) + 1 }
 
 // beat also sees that the partner's certificate has not expired or been revoked.
 func (l *link) beat(verify func() error) {
-	tick := time.NewTicker(l.Heartbeat)
+	tick := time.NewTimer(control.UntilBeat(l.Heartbeat))
 	defer tick.Stop()
 	for {
 		select {
 		case <-l.life.Done():
 			return
 		case <-tick.C:
+			tick.Reset(control.UntilBeat(l.Heartbeat))
 			err := verify()
 			l.step(func() protocol.Effects {
 				if err != nil {
@@ -141,7 +143,7 @@ func (l *link) beat(verify func() error) {
 
 // pump steps through the frames from one side, no faster than the other takes them.
 func (l *link) pump(from protocol.Side, src io.Reader, onward *wire.Writer) {
-	for reader := wire.NewReader(src); l.life.Err() == nil && onward.AwaitRoom(l.life) == nil; {
+	for reader := wire.NewLeanReader(src); l.life.Err() == nil && onward.AwaitRoom(l.life) == nil; {
 		f, err := reader.Next()
 		l.step(func() protocol.Effects {
 			switch beat, isBeat := f.(*wire.Heartbeat); {

@@ -60,6 +60,24 @@ func (c *channel) verify(shown proof, partner string) error {
 	return nil
 }
 
+// reverifier returns a check that a partner is still acceptable. It is dear only
+// when the files have changed or some certificate has expired.
+func (c *channel) reverifier(p partner) func() error {
+	var keys *secure.Keys
+	var until time.Time
+	return func() error {
+		if c.Channel.CA == "" {
+			return nil // a pin changes only with the definition
+		}
+		current, _ := c.keyring.Current() // it has loaded once, so it does not fail
+		if now := time.Now(); current != keys || now.After(until) {
+			keys, until = current, current.NextExpiry(p.shown, now)
+			return c.verify(p.shown, p.Partner)
+		}
+		return nil
+	}
+}
+
 // secureDialled returns the connection on which to introduce this end for real.
 func (c *channel) secureDialled(ctx context.Context, raw net.Conn) (net.Conn, proof, error) {
 	if !c.Channel.Secure() {

@@ -103,6 +103,9 @@ func (c *conn) close(cause error) {
 // the peer has yet to be told of it.
 func (c *conn) read(ctx context.Context) error {
 	reader := wire.NewReader(c.socket)
+	if c.hello.Role == wire.RoleChannel {
+		reader = wire.NewLeanReader(c.socket)
+	}
 	for {
 		f, err := reader.Next()
 		if err != nil {

@@ -46,6 +46,7 @@ type run struct {
 	ready     bool
 	order     control.Order // to stop, once given
 	silence   int           // ticks since its last report
+	suspended int           // ticks since a signal stopped it, from 1
 	lingering int           // ticks since the order
 	killedFor error
 }
@@ -66,6 +67,9 @@ func (ps programs) launch(role admin.Role, generation control.Generation, args [
 		// A frozen child could not see its lifeline end. This signal wakes it,
 		// and is harmless when it misfires, as it does if the forking thread exits.
 		SysProcAttr: &syscall.SysProcAttr{Pdeathsig: syscall.SIGCONT},
+	}
+	if role == admin.RoleChanmgr { // a hub runs hundreds, and these take effect only from the start
+		cmd.Env = append([]string{"GOMAXPROCS=1", "GOGC=10"}, os.Environ()...)
 	}
 	for _, s := range sockets {
 		cmd.ExtraFiles = append(cmd.ExtraFiles, s.file)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sys/unix"
 
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/control"
@@ -15,8 +16,10 @@ import (
 // does not wake to find every child overdue.
 const (
 	tickInterval = time.Second
-	silentTicks  = int(4 * control.BeatInterval / tickInterval)
-	stopTicks    = 5
+	// A child may be this late with a beat, or be stopped by a signal for this long.
+	graceTicks     = 6
+	suspendedTicks = 8
+	stopTicks      = 5
 	// qmgrStopTicks covers qmgr's wait for its clients.
 	qmgrStopTicks = 20
 )
@@ -95,6 +98,20 @@ func (p *process) start(dir home.Dir, programs programs, queue control.Queue, ge
 	return nil
 }
 
+// noteSuspension finds a child that a signal has stopped, sooner than its silence would.
+func (p *process) noteSuspension() {
+	if p.run == nil {
+		return
+	}
+	const stopped = 5 // CLD_STOPPED
+	var info unix.Siginfo
+	if unix.Waitid(unix.P_PID, p.run.pid(), &info, unix.WSTOPPED|unix.WCONTINUED|unix.WNOHANG, nil) == nil && info.Signo != 0 {
+		if p.run.suspended = 0; info.Code == stopped {
+			p.run.suspended = 1
+		}
+	}
+}
+
 // heard notes a report, and returns whether it brought news.
 func (p *process) heard(ready bool) bool {
 	p.run.silence = 0
@@ -118,7 +135,10 @@ func (p *process) tick(queue control.Queue) {
 	if r == nil {
 		return
 	}
-	if r.silence++; r.silence > silentTicks {
+	if r.suspended > 0 {
+		r.suspended++
+	}
+	if r.silence++; r.silence > int(control.BeatInterval(p.spec.Role)/tickInterval)+graceTicks || r.suspended > suspendedTicks {
 		r.kill(errors.New("it stopped sending heartbeats"))
 	}
 	if r.order == "" {

@@ -102,6 +102,8 @@ func Run(options Options) (err error) {
 func (s *supervisor) loop(signals <-chan os.Signal) {
 	tick := time.NewTicker(tickInterval)
 	defer tick.Stop()
+	children := make(chan os.Signal, 1)
+	signal.Notify(children, syscall.SIGCHLD)
 	for s.advance(); s.stopping == "" || len(s.processes) > 0; {
 		select {
 		case event := <-s.events:
@@ -111,6 +113,10 @@ func (s *supervisor) loop(signals <-chan os.Signal) {
 		case <-tick.C:
 			for _, p := range s.processes {
 				p.tick(s.queue)
+			}
+		case <-children:
+			for _, p := range s.processes {
+				p.noteSuspension()
 			}
 		case sig := <-signals:
 			s.signalled(sig)

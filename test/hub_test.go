@@ -79,11 +79,11 @@ func (h hub) mebibytes() (total float64) {
 // they go. It returns their rate, and the hub's most memory.
 func (h hub) load(first int, d time.Duration) (rate, memory float64) {
 	ctx, cancel := context.WithCancel(h.b.Context())
-	producer, consumer := h.spokes.dial(), h.dial()
 	var arrived [spokes]atomic.Int64
 	var all sync.WaitGroup
 	for n := first; n < spokes; n++ {
 		queue, onTheWay := fmt.Sprint("Q", n), make(chan struct{}, 128)
+		producer, consumer := h.spokes.dial(), h.dial()
 		all.Go(func() {
 			p, body := producer.Pipeline(queue), make([]byte, 1024)
 			defer p.Close()
@@ -126,7 +126,8 @@ func (h hub) load(first int, d time.Duration) (rate, memory float64) {
 }
 
 func BenchmarkHub(b *testing.B) {
-	const idleTime, loadTime = 30 * time.Second, 9 * time.Second
+	// Go collects garbage every two minutes, even when idle.
+	const idleTime, loadTime, outage = 125 * time.Second, 6 * time.Second, 25 * time.Second
 	h := startHub(b)
 	for b.Loop() {
 		processes := h.running()
@@ -153,7 +154,7 @@ func BenchmarkHub(b *testing.B) {
 		b.ReportMetric(max(memory, everyChannel), "PSS-MiB")
 
 		require.NoError(b, h.Stop())
-		time.Sleep(idleTime) // so that every spoke has backed off in full
+		time.Sleep(outage) // so that every spoke has backed off in full
 		start := time.Now()
 		h.start()
 		h.awaitAllRunning()

@@ -1,6 +1,7 @@
 package test
 
 import (
+	"context"
 	"errors"
 	"os/exec"
 	"runtime"
@@ -166,11 +167,17 @@ func TestFailedSyncIsNotConfirmedAndEndsQmgr(t *testing.T) {
 		return 0
 	})
 	m.start()
-	m.barge("put", "Q", "safe")
-	qmgr := m.process(admin.RoleQmgr)
+	conn, qmgr := m.dial(), m.process(admin.RoleQmgr)
+	_, err := conn.Put(patient(t), "Q", text("safe"))
+	require.NoError(t, err)
 	failing.Store(true)
-	run(t, m.Command("put", "Q", "doubtful")).requireFailure(t, 5, "the outcome is unknown")
-	require.NoError(t, site.AwaitGone(t.Context(), []admin.Process{qmgr}))
+	untilGone, gone := context.WithCancel(t.Context())
+	go func() {
+		defer gone()
+		_ = site.AwaitGone(untilGone, []admin.Process{qmgr}) // if it stays, the put succeeds
+	}()
+	_, err = conn.Put(untilGone, "Q", text("doubtful"))
+	require.ErrorIs(t, err, client.ErrOutcomeUnknown)
 	m.awaitLog("input/output error")
 
 	failing.Store(false)

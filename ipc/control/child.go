@@ -181,9 +181,9 @@ func (c *Child) Want(revision uint64, specs []Spec) {
 // keepReporting ignores errors: they mean that the queue was removed, and the
 // supervisor is about to announce another.
 func (c *Child) keepReporting() {
-	for beat := time.Tick(BeatInterval); ; {
+	for {
 		select {
-		case <-beat:
+		case <-time.After(UntilBeat(BeatInterval(c.role))):
 		case <-c.changed:
 		}
 		c.mu.Lock()

@@ -36,8 +36,6 @@ import (
 )
 
 const (
-	// BeatInterval is how often a child reports.
-	BeatInterval = 2 * time.Second
 	// ExitNoRetry is the exit status of a child that would only fail again.
 	ExitNoRetry = 78
 
@@ -50,6 +48,21 @@ const (
 	reportType = 1
 	maxMessage = 1024
 )
+
+// BeatInterval returns how often a child reports. A hub has hundreds of chanmgrs,
+// and waking is most of what an idle one costs.
+func BeatInterval(role admin.Role) time.Duration {
+	if role == admin.RoleChanmgr {
+		return 10 * time.Second
+	}
+	return 2 * time.Second
+}
+
+// UntilBeat returns the wait for the clock's next multiple of an interval. Beats
+// that fall together share one waking, within a process and across them.
+func UntilBeat(interval time.Duration) time.Duration {
+	return interval - time.Duration(time.Now().UnixNano())%interval
+}
 
 // A Generation identifies one run of one child. It is above reportType.
 type Generation int64

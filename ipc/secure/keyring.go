@@ -211,6 +211,17 @@ func (k *Keys) Verify(chain []*x509.Certificate, now time.Time) error {
 	return nil
 }
 
+// NextExpiry returns the next time at which Verify could change its mind about a chain.
+func (k *Keys) NextExpiry(chain []*x509.Certificate, now time.Time) time.Time {
+	next := now.Add(warnAhead)
+	for _, c := range slices.Concat(chain, k.authorities) {
+		if c.NotAfter.After(now) && c.NotAfter.Before(next) {
+			next = c.NotAfter
+		}
+	}
+	return next
+}
+
 // Troubles lists what an operator should know of the files.
 func (f Files) Troubles(now time.Time) (troubles []string) {
 	keys, err := f.Load()

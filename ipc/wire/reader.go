@@ -13,6 +13,7 @@ import (
 const (
 	idleBuffer = 2 << 10
 	busyBuffer = 256 << 10
+	leanBuffer = 64 << 10
 )
 
 // A Reader reads frames.
@@ -22,10 +23,14 @@ type Reader struct {
 	unread  []byte // the part of buf that is not yet decoded
 	filled  bool   // the last read left no room
 	decoder decoder
+	busy    int // the size that load grows buf to
 }
 
 // NewReader returns a Reader of src.
-func NewReader(src io.Reader) *Reader { return &Reader{src: src} }
+func NewReader(src io.Reader) *Reader { return &Reader{src: src, busy: busyBuffer} }
+
+// NewLeanReader is NewReader for one of hundreds of connections that may all be busy.
+func NewLeanReader(src io.Reader) *Reader { return &Reader{src: src, busy: leanBuffer} }
 
 // Next returns the next frame. The frame and its bytes are valid only until
 // the next call.
@@ -62,7 +67,7 @@ func (r *Reader) fill() error {
 	switch {
 	case len(r.unread) == size:
 		size = min(2*size, lengthSize+MaxFrame)
-	case r.filled && size < busyBuffer:
+	case r.filled && size < r.busy:
 		size *= 2
 	case len(r.unread) == 0 && size > busyBuffer:
 		size, r.decoder = busyBuffer, decoder{}

@@ -22,11 +22,17 @@ type Writer struct {
 	codec  codec.Codec
 	queued []byte
 	closed bool
+	limit  int
 }
 
 // NewWriter returns a Writer. Nothing is written until Run is called.
-func NewWriter() *Writer {
-	w := new(Writer)
+func NewWriter() *Writer { return newWriter(CongestedAt) }
+
+// NewLeanWriter is NewWriter for a process of which there may be hundreds. It is congested sooner.
+func NewLeanWriter() *Writer { return newWriter(leanBuffer / 2) }
+
+func newWriter(limit int) *Writer {
+	w := &Writer{limit: limit}
 	w.work.L, w.room.L = &w.mu, &w.mu
 	return w
 }
@@ -65,7 +71,7 @@ func (w *Writer) SendAndKeep(f Frame, kept *bytes.Buffer) {
 func (w *Writer) Congested() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return len(w.queued) >= CongestedAt
+	return len(w.queued) >= w.limit
 }
 
 // Overrun reports whether more is queued than any flow control allows.
@@ -87,7 +93,7 @@ func (w *Writer) AwaitRoom(ctx context.Context) error {
 	})()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for len(w.queued) >= CongestedAt && !w.closed && ctx.Err() == nil {
+	for len(w.queued) >= w.limit && !w.closed && ctx.Err() == nil {
 		w.room.Wait()
 	}
 	return context.Cause(ctx)

@@ -42,13 +42,14 @@ type Session struct {
 	routing    uint64 // the engine's, when routes was last cleared
 
 	// A client's.
-	streams   map[uint64]*stream
-	handles   map[uint64]*handle
-	uploads   map[uint64]upload
-	txs       map[uint64]*transaction
-	broken    map[uint64]bool // pipelines that have had a refusal
-	unsettled int
-	browsing  int // kernel queues, which answer later
+	streams    map[uint64]*stream
+	handles    map[uint64]*handle
+	uploads    map[uint64]upload
+	txs        map[uint64]*transaction
+	broken     map[uint64]bool // pipelines that have had a refusal
+	unsettled  int
+	deliveries uint64
+	browsing   int // kernel queues, which answer later
 
 	producer   *producer
 	ticket     wire.Ticket

@@ -24,7 +24,8 @@ type stream struct {
 	bare      bool          // it takes no attachments
 	member    *list.Element // in queue.streams
 
-	messages, bytes        int64 // credit
+	messages, bytes        int64  // credit
+	servedAt               uint64 // by its session's count of deliveries
 	delivered              uint64
 	holds                  map[uint64]place // by tag
 	turn                   *list.Element    // in queue.waiting
@@ -88,7 +89,10 @@ func (s *Session) credit(f *wire.Credit) {
 
 // Drained says that the peer is no longer congested.
 func (s *Session) Drained() {
-	for _, st := range s.sortedStreams() {
+	// Those that have waited longest go first, or the first few could fill every gap.
+	streams := s.sortedStreams()
+	slices.SortStableFunc(streams, func(a, b *stream) int { return cmp.Compare(a.servedAt, b.servedAt) })
+	for _, st := range streams {
 		st.enlist()
 	}
 	for _, h := range inOrder(s.handles) {
@@ -187,6 +191,8 @@ func (st *stream) deliver(p place, m *entry) {
 	}
 	s.noteInvitation(content)
 	st.queue.lastGet = s.e.env.Now()
+	s.deliveries++
+	st.servedAt = s.deliveries
 	st.delivered++
 	st.messages--
 	st.bytes -= int64(len(content))
