@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -20,10 +21,13 @@ const (
 	firstRetry     = 50 * time.Millisecond
 )
 
-// keepDialling never gives up. Its pause doubles up to the channel's retry_max.
+// keepDialling never gives up. Its pause doubles up to the channel's max_retry_pause.
 func (c *channel) keepDialling(ctx context.Context) {
 	longest := c.Channel.LongestRetry()
 	for pause := min(firstRetry, longest); ; pause = min(2*pause, longest) {
+		if c.Channel.OnDemand && !c.awaitWork(ctx) {
+			return
+		}
 		start, ran := time.Now(), false
 		p, _, err := c.dialAny(ctx, false)
 		if err == nil {
@@ -43,6 +47,26 @@ func (c *channel) keepDialling(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// awaitWork keeps a process that outlasts its channel's work, or is there for a ping, from dialling.
+func (c *channel) awaitWork(ctx context.Context) bool {
+	for wire.ReasonOf(c.ask(ctx, admin.Request{Verb: admin.HasWork})) == wire.ChannelEnded {
+		if !sleep(ctx, firstRetry) {
+			return false
+		}
+	}
+	return ctx.Err() == nil
+}
+
+func (c *channel) ask(ctx context.Context, request admin.Request) error {
+	conn, welcome, err := c.child.ConnectToQmgr(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	_, err = admin.Call[struct{}](ctx, admin.NewConn(conn, welcome), request)
+	return err
 }
 
 // dialAny tries the addresses in order, resolving each afresh.

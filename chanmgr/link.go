@@ -66,8 +66,8 @@ func (c *channel) runLink(ctx context.Context, p partner) (ran bool, err error) 
 	ctx, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer end(nil)
 	p.raw.silence.Store(int64(p.Silence()))
-	if p.raw.counts = c.status.countsFor(p.Partner); c.Channel.Type == config.Sender {
-		p.raw.capAt(ctx, p.MaxRate)
+	if p.raw.counts, p.raw.moved = c.status.countsFor(p.Partner), c.status.moved; c.Channel.Type == config.Sender {
+		p.raw.capAt(ctx, p.MaxBandwidth)
 	}
 	l := &link{partner: p, status: c.status, toQmgr: wire.NewLeanWriter(), toPartner: wire.NewLeanWriter(), life: ctx, end: end, started: time.Now()}
 	l.step(func() (first protocol.Effects) {

@@ -24,6 +24,9 @@ type watched struct {
 	counts  *counts
 	limiter *rate.Limiter // nil for no cap
 	pacing  context.Context
+	moved   func()
+
+	abandoned bool // a write was cut short, so whatever followed would be read as rubbish
 }
 
 func (w *watched) Read(p []byte) (int, error) {
@@ -34,9 +37,18 @@ func (w *watched) Read(p []byte) (int, error) {
 	}
 	n, err := w.Conn.Read(p)
 	if w.counts != nil {
-		w.counts.received.Add(int64(n))
+		w.count(&w.counts.received, n)
 	}
 	return n, err
+}
+
+// newsBytes is more than a few heartbeats.
+const newsBytes = 1024
+
+func (w *watched) count(total *atomic.Int64, n int) {
+	if total.Add(int64(n))%newsBytes < int64(n) {
+		w.moved()
+	}
 }
 
 func (w *watched) Write(p []byte) (written int, err error) {
@@ -44,13 +56,14 @@ func (w *watched) Write(p []byte) (written int, err error) {
 		n := len(p) - written
 		if w.limiter != nil {
 			n = min(n, w.limiter.Burst())
-			if w.limiter.WaitN(w.pacing, n) != nil && len(p)-written > farewellBytes {
-				return written, net.ErrClosed // the link has ended, and this is more than its last words
+			// Once the link has ended, only its last words go.
+			if w.abandoned = w.abandoned || w.limiter.WaitN(w.pacing, n) != nil && len(p)-written > farewellBytes; w.abandoned {
+				return written, net.ErrClosed
 			}
 		}
 		n, err = w.Conn.Write(p[written:][:n])
 		if written += n; w.counts != nil {
-			w.counts.sent.Add(int64(n))
+			w.count(&w.counts.sent, n)
 		}
 	}
 	return written, err

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net"
 	"os"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -25,6 +26,7 @@ const (
 	reportPause = 20 * time.Millisecond
 	// trafficReport is how often the counts are reported while messages move.
 	trafficReport = time.Second
+	collectEvery  = 5 // of those
 	// An outage logs a few different errors, and then no more for a time.
 	maxLogged   = 5
 	remindEvery = time.Hour
@@ -39,6 +41,7 @@ type status struct {
 	control        config.Control
 	changed        chan struct{}
 	reportDue      atomic.Bool
+	busyReports    int // belongs to whoever set reportDue
 
 	mu       sync.Mutex
 	idle     admin.ChannelState // when no link is running
@@ -123,6 +126,10 @@ func (s *status) timed(partner string, roundTrip time.Duration) {
 func (s *status) moved() {
 	if !s.reportDue.Load() && !s.reportDue.Swap(true) {
 		time.AfterFunc(trafficReport, func() {
+			// Go lets a megabyte of garbage gather whatever GOGC says, which is much to a hub.
+			if s.busyReports++; s.busyReports%collectEvery == 0 && !s.shared {
+				debug.FreeOSMemory()
+			}
 			s.reportDue.Store(false)
 			s.poke()
 		})

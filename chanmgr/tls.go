@@ -136,12 +136,7 @@ var errJoined = wire.Errorf(wire.Replaced, "the token is accepted, and the chann
 
 // redeem has qmgr pin the key, which replaces this process.
 func (c *channel) redeem(ctx context.Context, site admin.Site) error {
-	conn, welcome, err := c.child.ConnectToQmgr(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = conn.Close() }()
-	_, err = admin.Call[struct{}](ctx, admin.NewConn(conn, welcome), admin.Request{Verb: admin.Redeem, Site: site})
+	err := c.ask(ctx, admin.Request{Verb: admin.Redeem, Site: site})
 	if err == nil || wire.ReasonOf(err) == wire.Replaced {
 		return errJoined
 	}

@@ -10,11 +10,11 @@ import (
 )
 
 const (
-	defaultRetryMax = 10 * time.Second
-	defaultIdleTime = 5 * time.Minute
-	maxAddresses    = 8
-	// MinRate still lets a heartbeat through in time.
-	MinRate = 100
+	defaultMaxRetryPause = 10 * time.Second
+	defaultIdleTime      = 5 * time.Minute
+	maxAddresses         = 8
+	// MinBandwidth still lets a heartbeat through in time.
+	MinBandwidth = 100
 )
 
 // ChannelType is the direction in which a channel moves messages.
@@ -39,11 +39,11 @@ type Channel struct {
 	TransmissionQueue string `json:"transmission_queue,omitempty" help:"the queue that a sender serves, if not the one named after its partner"`
 	User              string `json:"user,omitempty" help:"the user that a receiver puts messages as"`
 
-	RetryMax        Duration `json:"retry_max,omitempty" help:"the longest pause between attempts to dial; 10s if not given"`
+	MaxRetryPause   Duration `json:"max_retry_pause,omitempty" help:"the longest pause between attempts to dial; 10s if not given"`
 	OnDemand        bool     `json:"on_demand,omitempty" help:"run a sender only while it has messages"`
 	IdleTime        Duration `json:"idle_time,omitempty" help:"and for this long after; 5m if not given"`
 	Compress        bool     `json:"compress,omitempty" help:"compress with zstd; either end may ask"`
-	MaxRate         Size     `json:"max_rate,omitempty" help:"the most bytes a second that the sender uses; the lower of the two ends' counts"`
+	MaxBandwidth    Size     `json:"max_bandwidth,omitempty" help:"the most bytes a second that the sender uses; the lower of the two ends' counts"`
 	DeadLetterAfter Duration `json:"dead_letter_after,omitempty" help:"how long a receiver waits for a full or inhibited queue; for ever if not given"`
 
 	Certificates
@@ -80,9 +80,9 @@ type Control struct {
 // Stopped reports whether an operator has stopped the channel.
 func (c Channel) Stopped() bool { return c.Control.StoppedAt != 0 }
 
-// LongestRetry returns retry_max or its default.
+// LongestRetry returns max_retry_pause or its default.
 func (c Channel) LongestRetry() time.Duration {
-	return cmp.Or(time.Duration(c.RetryMax), defaultRetryMax)
+	return cmp.Or(time.Duration(c.MaxRetryPause), defaultMaxRetryPause)
 }
 
 // Idle returns idle_time or its default.
@@ -111,11 +111,11 @@ func (v *validator) channelTuning(c Channel) {
 		}
 	}
 	v.refuse(len(c.Address.List()) > maxAddresses, "address", "has over 8: list fewer, or use a name that resolves to several")
-	v.refuse(c.RetryMax != 0 && (c.LongestRetry() < MinHeartbeat || c.LongestRetry() > 24*time.Hour), "retry_max", "must be from 100ms to 24h")
-	v.refuse(c.RetryMax != 0 && c.Address == "", "retry_max", "is only for the end that dials")
+	v.refuse(c.MaxRetryPause != 0 && (c.LongestRetry() < MinHeartbeat || c.LongestRetry() > 24*time.Hour), "max_retry_pause", "must be from 100ms to 24h")
+	v.refuse(c.MaxRetryPause != 0 && c.Address == "", "max_retry_pause", "is only for the end that dials")
 	v.refuse(c.OnDemand && (c.Type != Sender || c.Address == ""), "on_demand", "is only for a sender that dials")
 	v.refuse(c.IdleTime != 0 && !c.OnDemand, "idle_time", "is only for a channel with on_demand")
 	v.refuse(c.Idle() < MinHeartbeat || c.Idle() > 24*time.Hour, "idle_time", "must be from 100ms to 24h")
-	v.refuse(c.MaxRate != 0 && c.MaxRate < MinRate, "max_rate", "must be at least 100 bytes a second, or 0 for no cap")
+	v.refuse(c.MaxBandwidth != 0 && c.MaxBandwidth < MinBandwidth, "max_bandwidth", "must be at least 100 bytes a second, or 0 for no cap")
 	v.refuse(c.DeadLetterAfter != 0 && c.Type == Sender, "dead_letter_after", "is only for a receiver")
 }

@@ -92,7 +92,7 @@ func ChannelBetween(from, to string) string {
 // Invite makes ready for a site to join. A key that it has already works until the token is used.
 func (c *Catalog) Invite(t Token, expires time.Time, queues []Pattern) error {
 	return c.pair(t.Site, queues, func(channel *Channel) {
-		channel.Address, channel.JoinSecret, channel.OnDemand, channel.IdleTime, channel.RetryMax = "", "", false, 0, 0
+		channel.Address, channel.JoinSecret, channel.OnDemand, channel.IdleTime, channel.MaxRetryPause = "", "", false, 0, 0
 		channel.Invitation = &Invitation{SecretHash: hashSecret(t.Secret), Expires: expires.UTC().Truncate(time.Second)}
 	})
 }

@@ -209,6 +209,7 @@ var queueKeys = Keys[Queue]()
 func (v *validator) queueReferences(q Queue) {
 	c := v.catalog
 	v.needQueue("transmission_queue", q.TransmissionQueue, Transmission)
+	v.refuse(q.NamesManager() && q.TransmissionQueue == "" && c.Queues[q.RemoteManager].NamesManager(), "remote_manager", "is itself an alias: name the manager that that stands for")
 	v.needQueue("backout_queue", q.BackoutQueue, Normal)
 	for at, steps := q, 0; at.BackoutThreshold > 0 && steps < len(c.Queues); steps++ {
 		if at = c.Queues[cmp.Or(at.BackoutQueue, c.Manager.DeadLetterQueue, at.Name)]; at.Name == q.Name {

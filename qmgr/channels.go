@@ -60,14 +60,18 @@ func (c call) control() (admin.Changed, error) {
 		def := d.Channels[c.Name]
 		switch {
 		case c.Verb == admin.StopChannel && def.Stopped():
-			line = "channel " + c.Name + " was stopped already"
+			if line = "stopped channel " + c.Name; status.State == admin.Stopped {
+				line = "channel " + c.Name + " was stopped already"
+			}
 		case c.Verb == admin.StopChannel:
 			line, def.Control.StoppedAt = "stopped channel "+c.Name, time.Now().Unix()
 		case c.Verb == admin.StartChannel && (status.State == admin.Running || status.State == admin.Paused):
 			line = "channel " + c.Name + " is running already"
 		default: // which also spares one that is retrying its wait
 			line, def.Control = "started channel "+c.Name, config.Control{Starts: def.Control.Starts + 1}
-			s.engine.Wake(c.Name)
+			if s.engine.Wake(c.Name); c.Verb == admin.RestartChannel {
+				line = "re" + line
+			}
 		}
 		d.Channels[c.Name] = def
 		return nil

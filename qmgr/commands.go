@@ -217,6 +217,7 @@ func (c call) forChild() error {
 	catalog := s.catalog()
 	channel, hasChannel := catalog.Channels[name]
 	listener, hasListener := catalog.Listeners[name]
+	active := s.engine.Active(channel)
 	if c.Verb == admin.ReportLink && isChannel {
 		s.links[name] = reportedLink{c.Link, c.conn, c.Control}
 	}
@@ -224,7 +225,9 @@ func (c call) forChild() error {
 	switch {
 	case isChannel && !hasChannel || !isChannel && !hasListener:
 		return wire.Errorf(wire.UnknownObject, "%s is no longer defined", name)
-	case c.Verb == admin.ReportLink && isChannel:
+	case c.Verb == admin.HasWork && !active:
+		return wire.Errorf(wire.ChannelEnded, "channel %s is at rest", name)
+	case c.Verb == admin.HasWork || c.Verb == admin.ReportLink && isChannel:
 		return nil
 	case c.Verb == admin.WhyNoChannel && !isChannel:
 		return c.whyNoChannel()

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/bargemq/barge/config"
@@ -33,26 +34,30 @@ func (c call) key() error {
 }
 
 func (c call) invite() (admin.Changed, error) {
-	address := config.WithPort(c.Site.Address)
-	host, _, _ := net.SplitHostPort(address)
-	ip, _ := netip.ParseAddr(host)
-	switch err := config.CheckHostPort(c.Site.Address); {
-	case err != nil:
-		return admin.Changed{}, config.Problems{{Text: "address: " + err.Error()}}
-	case ip.IsUnspecified():
-		return admin.Changed{}, config.Problems{{Text: fmt.Sprintf("address: %s cannot be dialled: give this host's name or address as the other site knows it", host)}}
-	case c.Site.Lifetime <= 0 || c.Site.Lifetime > longestLifetime:
+	for address := range strings.SplitSeq(c.Site.Address, ",") {
+		host, _ := loopback(strings.TrimSpace(address))
+		if err := config.CheckHostPort(strings.TrimSpace(address)); err != nil {
+			return admin.Changed{}, config.Problems{{Text: "address: " + err.Error()}}
+		} else if ip, _ := netip.ParseAddr(host); ip.IsUnspecified() {
+			return admin.Changed{}, config.Problems{{Text: fmt.Sprintf("address: %s cannot be dialled: give this host's name or address as the other site knows it", host)}}
+		}
+	}
+	addresses := config.Addresses(c.Site.Address).List()
+	if c.Site.Lifetime <= 0 || c.Site.Lifetime > longestLifetime {
 		return admin.Changed{}, config.Problems{{Text: "expires: must be more than 0, and at most 8784h, which is a year"}}
 	}
 	pin, err := c.server.ownPin()
 	if err != nil {
 		return admin.Changed{}, err
 	}
-	token := config.Token{Site: c.Name, Address: address, Pin: pin, Secret: rand.Text()}
+	token := config.Token{Site: c.Name, Address: strings.Join(addresses, ", "), Pin: pin, Secret: rand.Text()}
 	var warnings []string
 	result, err := c.server.defineCarefully(func(d *draft) error {
 		token.Inviter = d.Manager.Name
-		warnings = d.listenAt(address)
+		warnings = nil
+		for _, address := range addresses {
+			warnings = append(warnings, d.listenAt(address)...)
+		}
 		return d.Invite(token, time.Now().Add(c.Site.Lifetime), c.Site.Queues)
 	})
 	result.Token, result.Warnings = token.Text(), append(result.Warnings, warnings...)

@@ -48,7 +48,7 @@ func (s *server) complete(c *admin.ChannelStatus, flows map[string]admin.Flow) {
 	case def.Stopped():
 		c.Link = admin.Link{State: admin.Stopped, Since: time.Unix(def.Control.StoppedAt, 0)}
 	case !s.engine.Active(def):
-		c.Link = admin.Link{State: admin.Inactive, PID: c.PID}
+		c.Link = admin.Link{State: admin.Inactive, Since: s.engine.RestingSince(c.Name), PID: c.PID}
 	case !hasProcess:
 		c.State = admin.Starting
 	case c.State == admin.Running && def.Type == config.Sender && s.catalog().Queues[def.Serves()].InhibitGet:

@@ -102,7 +102,7 @@ func TestNeverGivesUpAndDoesNotFloodTheLog(t *testing.T) {
 	t.Parallel()
 	first, second := site.FreeAddress(), site.FreeAddress()
 	broken := newProxy(t, first)
-	a := startManager(t, strings.Replace(sender(""), `""`, fmt.Sprintf("[%q, %q]", broken.address, second), 1)+"retry_max = '100ms'\n")
+	a := startManager(t, strings.Replace(sender(""), `""`, fmt.Sprintf("[%q, %q]", broken.address, second), 1)+"max_retry_pause = '100ms'\n")
 	a.barge("put", "Q@B", "at last")
 	until(t, "fifty attempts", func() bool { return broken.connections.Load() > 50 })
 	a.awaitChannel("LINK", admin.Retrying, "cannot reach B at "+second)
@@ -208,7 +208,7 @@ func TestCompressionIsAskedForByEitherEndAndSurvivesCuts(t *testing.T) {
 func TestReceiversCapBindsTheSender(t *testing.T) {
 	t.Parallel()
 	const rate, size = 200_000, 400_000
-	p := startPair(t, "max_rate = '1GB'\n", fmt.Sprintf("max_rate = %d\n", rate))
+	p := startPair(t, "max_bandwidth = '1GB'\n", fmt.Sprintf("max_bandwidth = %d\n", rate))
 	p.a.awaitChannel("LINK", admin.Running, "")
 	start := time.Now()
 	p.send(size/1000, 1000)

@@ -117,12 +117,14 @@ func TestOnDemandChannelHasAProcessOnlyWhileItHasWork(t *testing.T) {
 	p := startPair(t, "on_demand = true\nidle_time = '300ms'\n", "")
 	require.False(t, p.a.hasChanmgr())
 	require.Equal(t, admin.Inactive, p.a.channel("LINK").State)
-	require.Zero(t, p.connections.Load())
+	p.a.barge("channel", "ping", "LINK")
+	until(t, "its process to go again", func() bool { return !p.a.hasChanmgr() })
+	require.EqualValues(t, 1, p.connections.Load())
 	for _, outage := range []bool{false, true} {
 		p.down.Store(outage)
 		p.a.barge("put", "Q@B", "wake up")
 		if outage { // which lasts past the idle time, and through a restart
-			until(t, "some attempts", func() bool { return p.connections.Load() > 6 })
+			until(t, "some attempts", func() bool { return p.connections.Load() > 7 })
 			p.a.kill(admin.RoleQmgr)
 			p.down.Store(false)
 		}

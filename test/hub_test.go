@@ -86,7 +86,7 @@ func (h hub) load(first int, d time.Duration) (rate, memory float64) {
 		producer, consumer := h.spokes.dial(), h.dial()
 		all.Go(func() {
 			p, body := producer.Pipeline(queue), make([]byte, 1024)
-			defer p.Close()
+			defer func() { _ = producer.Close() }()
 			for p.Send(ctx, client.Message{Body: body}) == nil {
 				if p.Unconfirmed() > cap(onTheWay) {
 					_, _ = p.Confirm(ctx) // a failure shows as a channel that moves nothing
@@ -99,7 +99,7 @@ func (h hub) load(first int, d time.Duration) (rate, memory float64) {
 		})
 		all.Go(func() {
 			r := consumer.Receive(queue, client.ReceiveOptions{})
-			defer func() { _ = r.Close(ctx) }()
+			defer func() { _ = consumer.Close() }()
 			for m, err := r.Next(ctx); err == nil && r.Ack(m) == nil; m, err = r.Next(ctx) {
 				arrived[n].Add(1)
 				select {

@@ -98,4 +98,43 @@ func TestDeadLetterAfterWaitsOnceForEachBlockage(t *testing.T) {
 	require.Equal(t, 3, deadAfter(time.Second, "3"))
 	require.Equal(t, 3, deadAfter(time.Hour, "4"))
 	require.Equal(t, 4, deadAfter(time.Minute))
+
+	require.Equal(t, 4, deadAfter(time.Hour, "withdrawn"))
+	control(w.from, 1)
+	w.settle()
+	w.from.Client(et.Admin).Take("B", 0)
+	control(w.from, 0)
+	require.Equal(t, 4, deadAfter(time.Hour, "5"), "it does not inherit the wait of one that has gone")
+}
+
+func TestPausedOnDemandChannelIsNotIdleAndAStopCountsWhatItDrops(t *testing.T) {
+	w := newWorld(t, 1)
+	w.to.Alter("Q", func(q *config.Queue) { q.MaxDepth = 0 })
+	w.from.Change(func(c *config.Catalog) {
+		def := senderDefinition()
+		def.OnDemand = true
+		c.Channels[channelName] = def
+	})
+	put := et.Put("Q@B", "in memory")
+	put.Persistence = wire.NonPersistent
+	require.NoError(t, w.from.Client(et.Admin).Ask(put))
+	c := w.connect()
+	w.settle()
+	w.from.Now = w.from.Now.Add(time.Hour)
+	w.from.Dispatch()
+	w.settle()
+	require.NoError(t, c.sender.err)
+	control(w.from, 1)
+	w.settle()
+	require.EqualValues(t, 1, w.to.Health().Purged)
+}
+
+func TestManagersSecondNameHasTheSameGrants(t *testing.T) {
+	w := newWorld(t, 1)
+	w.from.Change(func(c *config.Catalog) { c.Manager.DefaultTransmissionQueue = "B" })
+	w.to.Alter("HEAD", func(q *config.Queue) { q.Type, q.RemoteManager = config.Remote, "B" })
+	w.from.Client(et.Admin).Put("Q@HEAD", "x")
+	w.from.Client(et.Admin).Put("PRIVATE@HEAD", "y")
+	require.NoError(t, w.exchange())
+	require.Equal(t, []int{1, 0}, []int{w.to.Depth("Q"), w.to.Depth("PRIVATE")})
 }

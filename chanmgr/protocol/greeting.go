@@ -16,10 +16,10 @@ type End struct {
 
 // Terms are what two ends have agreed for one connection.
 type Terms struct {
-	Partner   string
-	Heartbeat time.Duration
-	Compress  bool
-	MaxRate   int64 // 0 for no cap
+	Partner      string
+	Heartbeat    time.Duration
+	Compress     bool
+	MaxBandwidth int64 // 0 for no cap
 }
 
 // Silence is how long a link may bring no byte before it counts as dead.
@@ -36,7 +36,7 @@ func (e End) role() wire.Role {
 func (e End) Hello() wire.Hello {
 	return wire.Hello{
 		Role: e.role(), Name: e.Channel.Name, Manager: e.Manager, Heartbeat: time.Duration(e.Channel.Heartbeat), Secret: e.secret(),
-		Features: wire.Zstd, Compress: e.Channel.Compress, MaxRate: int64(e.Channel.MaxRate),
+		Features: wire.Zstd, Compress: e.Channel.Compress, MaxBandwidth: int64(e.Channel.MaxBandwidth),
 	}
 }
 
@@ -52,8 +52,8 @@ func (e End) Admit(hello wire.Hello) (Terms, *wire.Welcome, error) {
 	if hello.Role == e.role() {
 		return Terms{}, nil, wire.Errorf(wire.WrongPartner, "channel %s is a %s at both ends: make one a sender and the other a receiver", e.Channel.Name, e.Channel.Type)
 	}
-	terms, err := e.agree(hello.Manager, hello.Heartbeat, hello.MaxRate)
-	welcome := &wire.Welcome{Version: wire.Version, Manager: e.Manager, Heartbeat: terms.Heartbeat, MaxRate: terms.MaxRate}
+	terms, err := e.agree(hello.Manager, hello.Heartbeat, hello.MaxBandwidth)
+	welcome := &wire.Welcome{Version: wire.Version, Manager: e.Manager, Heartbeat: terms.Heartbeat, MaxBandwidth: terms.MaxBandwidth}
 	if terms.Compress = hello.Features&wire.Zstd != 0 && (hello.Compress || e.Channel.Compress); terms.Compress {
 		welcome.Features = wire.Zstd
 	}
@@ -62,7 +62,7 @@ func (e End) Admit(hello wire.Hello) (Terms, *wire.Welcome, error) {
 
 // Welcomed decides on the partner that answered the dial.
 func (e End) Welcomed(welcome wire.Welcome) (Terms, error) {
-	terms, err := e.agree(welcome.Manager, welcome.Heartbeat, welcome.MaxRate)
+	terms, err := e.agree(welcome.Manager, welcome.Heartbeat, welcome.MaxBandwidth)
 	terms.Compress = welcome.Features&wire.Zstd != 0
 	return terms, err
 }
@@ -77,9 +77,9 @@ func (e End) agree(partner string, heartbeat time.Duration, rate int64) (Terms, 
 	case partner == e.Manager:
 		return Terms{}, wire.Errorf(wire.WrongPartner, "both managers are named %s: give each a name of its own", partner)
 	}
-	terms := Terms{Partner: partner, Heartbeat: max(min(heartbeat, time.Duration(e.Channel.Heartbeat)), config.MinHeartbeat), MaxRate: int64(e.Channel.MaxRate)}
+	terms := Terms{Partner: partner, Heartbeat: max(min(heartbeat, time.Duration(e.Channel.Heartbeat)), config.MinHeartbeat), MaxBandwidth: int64(e.Channel.MaxBandwidth)}
 	if rate > 0 {
-		terms.MaxRate = max(min(rate, cmp.Or(terms.MaxRate, rate)), config.MinRate)
+		terms.MaxBandwidth = max(min(rate, cmp.Or(terms.MaxBandwidth, rate)), config.MinBandwidth)
 	}
 	return terms, nil
 }

@@ -54,7 +54,7 @@ type Link struct {
 func (e End) Start(terms Terms) (*Link, Effects) {
 	if e.Channel.Type == config.Sender {
 		// Fencing comes before the receiver is asked, so no older answer can be used.
-		return &Link{manager: e.Manager, partner: terms.Partner, sender: Qmgr}, Effects{ToQmgr: &wire.Attach{Partner: terms.Partner}}
+		return &Link{manager: e.Manager, partner: terms.Partner, sender: Qmgr}, Effects{ToQmgr: &wire.Attach{Partner: terms.Partner, MaxBandwidth: terms.MaxBandwidth}}
 	}
 	return &Link{manager: e.Manager, partner: terms.Partner, sender: Partner}, Effects{}
 }

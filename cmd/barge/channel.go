@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -51,7 +52,7 @@ func (a *app) controlCommand(word, short string, verb admin.Verb) *cobra.Command
 			return err
 		}
 		c, settled, err := a.awaitChannel(name, func(c admin.ChannelStatus) bool {
-			return c.State != admin.Stopping && (verb == admin.StopChannel || c.State != admin.Starting) && (!wait || startOutcome(c) != errPending)
+			return c.State != admin.Stopping && (verb == admin.StopChannel || c.State != admin.Starting) && (!wait || !errors.Is(startOutcome(c), errPending))
 		})
 		switch {
 		case err != nil:
@@ -74,7 +75,7 @@ func (a *app) controlCommand(word, short string, verb admin.Verb) *cobra.Command
 	return command
 }
 
-var errPending = exitError{}
+var errPending = errors.New("it has yet to try")
 
 // startOutcome judges a channel's first attempt.
 func startOutcome(c admin.ChannelStatus) error {
@@ -107,6 +108,8 @@ func (a *app) pingCommand() *cobra.Command {
 	return a.command("ping NAME", "Check that the partner answers and would accept the channel", func(args []string) error {
 		pong, err := askOne[admin.Pong](a, home.ClientSocket, admin.Request{Verb: admin.PingChannel, Name: args[0]})
 		switch {
+		case wire.ReasonOf(err) == wire.OutcomeUnknown:
+			return fmt.Errorf("no answer has come on channel %s in %s: its link is down, or busy with what was sent before: see `barge channel list`", args[0], a.timeout)
 		case err != nil:
 			return err
 		case a.json:

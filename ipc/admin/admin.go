@@ -69,6 +69,7 @@ const (
 	OwnDefinition Verb = "definition"     // config.Listener or config.Channel
 	ReportLink    Verb = "report"         // none
 	Redeem        Verb = "site.redeem"    // none
+	HasWork       Verb = "channel.wanted" // none; an on-demand channel at rest gets an error
 	WhyNoChannel  Verb = "channel.absent" // none; its error says
 )
 

@@ -32,7 +32,7 @@ type Link struct {
 	PID         int          `json:"pid"`
 	NextAttempt time.Time    `json:"next_attempt,omitzero"`
 	// Refused is when a caller last failed to get going, if none has succeeded since.
-	Refused time.Time `json:"refused,omitzero"`
+	Refused time.Time `json:"last_refused,omitzero"`
 	Traffic
 	// Partners are those of a shared receiver.
 	Partners []Partner `json:"partners,omitempty"`
@@ -49,8 +49,8 @@ type Traffic struct {
 // A Flow is the messages that have been confirmed since qmgr started.
 type Flow struct {
 	LastConfirmed time.Time `json:"last_confirmed,omitzero"`
-	Messages      int64     `json:"messages"`
-	Rate          float64   `json:"rate"` // a second, over the last ten or so
+	Messages      int64     `json:"messages_confirmed"`
+	Rate          float64   `json:"messages_per_second"` // over the last ten seconds or so
 }
 
 // A Partner is one of a shared receiver's.

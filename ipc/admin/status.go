@@ -12,7 +12,7 @@ type ManagerHealth struct {
 	Name      string   `json:"name"`
 	Messages  int64    `json:"messages"`
 	Waiting   int64    `json:"waiting"` // of those, to be fed to kernel queues
-	Purged    int64    `json:"purged"`  // as queues were closed, since qmgr started
+	Purged    int64    `json:"purged"`  // as queues were closed or replaced, or links ended, since qmgr started
 	DiskBytes int64    `json:"disk_bytes"`
 	Attention []string `json:"attention"`
 }

@@ -49,8 +49,9 @@ func (p *Position) Fields(c *codec.Codec) {
 // Attach binds a chanmgr's connection to one partner's sequence state, and
 // fences the connection that had it before.
 type Attach struct {
-	Partner string
-	Store   StoreID // the sender's; set at the receiving end
+	Partner      string
+	Store        StoreID // the sender's; set at the receiving end
+	MaxBandwidth int64   // as agreed; set at the sending end
 }
 
 func (*Attach) kind() kind { return kindAttach }
@@ -59,6 +60,7 @@ func (*Attach) kind() kind { return kindAttach }
 func (f *Attach) Fields(c *codec.Codec) {
 	c.String(&f.Partner)
 	c.Array(f.Store[:])
+	codec.Int(c, &f.MaxBandwidth)
 }
 
 // Open asks the receiver where it stands.

@@ -51,12 +51,12 @@ type Hello struct {
 	Heartbeat time.Duration // how often a partner wants to hear from us
 	// StartTLS has a partner's Welcome followed by a handshake, and then by another
 	// introduction. Only that one is believed.
-	StartTLS bool
-	User     string
-	Secret   string // a client's password, or a partner's from its token
-	Compress bool   // a partner asks for Zstd
-	MaxRate  int64  // and that the sender keep to these bytes a second
-	Ping     bool   // a partner will leave after the Welcome
+	StartTLS     bool
+	User         string
+	Secret       string // a client's password, or a partner's from its token
+	Compress     bool   // a partner asks for Zstd
+	MaxBandwidth int64  // and that the sender keep to these bytes a second
+	Ping         bool   // a partner will leave after the Welcome
 }
 
 func (*Hello) kind() kind { return kindHello }
@@ -73,18 +73,18 @@ func (f *Hello) Fields(c *codec.Codec) {
 	c.String(&f.User)
 	c.String(&f.Secret)
 	c.Bool(&f.Compress)
-	codec.Int(c, &f.MaxRate)
+	codec.Int(c, &f.MaxBandwidth)
 	c.Bool(&f.Ping)
 }
 
 // Welcome accepts a caller.
 type Welcome struct {
-	Version   uint32
-	Features  uint64 // those that will be used
-	Manager   string
-	Heartbeat time.Duration // the shorter of the two partners'
-	Ticket    Ticket        // a client's
-	MaxRate   int64         // the lower of the two partners'
+	Version      uint32
+	Features     uint64 // those that will be used
+	Manager      string
+	Heartbeat    time.Duration // the shorter of the two partners'
+	Ticket       Ticket        // a client's
+	MaxBandwidth int64         // the lower of the two partners'
 }
 
 func (*Welcome) kind() kind { return kindWelcome }
@@ -96,7 +96,7 @@ func (f *Welcome) Fields(c *codec.Codec) {
 	c.String(&f.Manager)
 	codec.Int(c, &f.Heartbeat)
 	c.Nested(&f.Ticket)
-	codec.Int(c, &f.MaxRate)
+	codec.Int(c, &f.MaxBandwidth)
 }
 
 var errNotBarge = Errorf(ProtocolError, "the other end does not speak Barge's protocol: check the address and port")

@@ -42,7 +42,7 @@ func (w *Writer) Queue(f Frame) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !w.closed {
-		w.queued = appendFrame(&w.codec, w.queued, f)
+		w.add(f)
 	}
 }
 
@@ -61,7 +61,7 @@ func (w *Writer) SendAndKeep(f Frame, kept *bytes.Buffer) {
 	defer w.Wake()
 	defer w.mu.Unlock()
 	start := len(w.queued)
-	w.queued = appendFrame(&w.codec, w.queued, f)
+	w.add(f)
 	if kept.Write(w.queued[start:]); w.closed {
 		w.queued = w.queued[:start]
 	}
@@ -112,28 +112,41 @@ func (w *Writer) Close() {
 // it returns net.ErrClosed.
 func (w *Writer) Run(dst io.Writer) error {
 	defer w.Close()
-	var batch []byte
 	for {
-		if batch = w.swap(batch[:0]); len(batch) == 0 {
+		batch := w.take()
+		if batch == nil {
 			return net.ErrClosed
 		}
 		if _, err := dst.Write(batch); err != nil {
 			return err
 		}
-		if cap(batch) > max(2*busyBuffer, 4*len(batch)) {
-			batch = nil
+		if cap(batch) <= 2*CongestedAt {
+			spareBuffers.Put(&batch)
 		}
 	}
 }
 
-func (w *Writer) swap(empty []byte) []byte {
+// spareBuffers are shared, so that only a Writer with something to write holds one.
+var spareBuffers sync.Pool // of *[]byte
+
+func (w *Writer) add(f Frame) {
+	if w.queued == nil {
+		if spare, ok := spareBuffers.Get().(*[]byte); ok {
+			w.queued = (*spare)[:0]
+		}
+	}
+	w.queued = appendFrame(&w.codec, w.queued, f)
+}
+
+func (w *Writer) take() (batch []byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for len(w.queued) == 0 && !w.closed {
 		w.work.Wait()
 	}
-	full := w.queued
-	w.queued = empty
+	if len(w.queued) > 0 {
+		batch, w.queued = w.queued, nil
+	}
 	w.room.Broadcast()
-	return full
+	return batch
 }

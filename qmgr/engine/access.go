@@ -80,7 +80,7 @@ func (s *Session) permitted(text string, privilege config.Privilege) (config.Add
 		return address, wire.Errorf(wire.BadName, "%v", err)
 	}
 	manager := s.e.catalog.Manager.Name
-	if address.Manager == manager {
+	if alias := s.e.catalog.Queues[address.Manager]; address.Manager == manager || alias.NamesManager() && alias.RemoteManager == manager && alias.TransmissionQueue == "" {
 		address.Manager = ""
 	}
 	if s.may(privilege, address) {

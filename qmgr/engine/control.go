@@ -16,9 +16,9 @@ import (
 
 // activity is what the engine knows of which channels need a process.
 type activity struct {
-	awake     map[string]time.Time // on-demand channels, and when each last had work
-	finishing map[string]int       // links, by channel
-	changed   bool
+	awake           map[string]time.Time // on-demand channels, and when each last had work
+	finishing       map[string]int       // links, by channel
+	activityChanged bool
 }
 
 // Active reports whether a channel should be moving messages.
@@ -27,13 +27,18 @@ func (e *Engine) Active(def config.Channel) bool {
 	return !def.Stopped() && (awake || !def.OnDemand)
 }
 
+// RestingSince returns when an on-demand channel last came to rest, if it has since qmgr started.
+func (e *Engine) RestingSince(channel string) time.Time {
+	return e.queues[e.catalog.Channels[channel].Serves()].rested
+}
+
 // Finishing reports whether any of a channel's links is still finishing its batches.
 func (e *Engine) Finishing(channel string) bool { return e.finishing[channel] > 0 }
 
 // ActivityChanged reports whether Active or Finishing has changed by itself since the last call.
 func (e *Engine) ActivityChanged() bool {
-	changed := e.activity.changed
-	e.activity.changed = false
+	changed := e.activityChanged
+	e.activityChanged = false
 	return changed
 }
 
@@ -44,7 +49,7 @@ func (e *Engine) Wake(channel string) {
 		return
 	}
 	_, awake := e.awake[channel]
-	e.awake[channel], e.activity.changed = e.env.Now(), e.activity.changed || !awake
+	e.awake[channel], e.activityChanged = e.env.Now(), e.activityChanged || !awake
 	e.setAlarm(e.awake[channel].Add(def.Idle()))
 }
 
@@ -70,7 +75,7 @@ func (e *Engine) restIdle(now time.Time) {
 	for _, name := range slices.Sorted(maps.Keys(e.awake)) {
 		def := e.catalog.Channels[name]
 		q := e.queues[def.Serves()]
-		if q.depth() > 0 {
+		if q.depth() > 0 || q.outbound != nil && q.outbound.sent > q.outbound.taken {
 			e.awake[name] = now
 		}
 		if due := e.awake[name].Add(def.Idle()); due.After(now) {
@@ -78,7 +83,8 @@ func (e *Engine) restIdle(now time.Time) {
 			continue
 		}
 		delete(e.awake, name)
-		if e.activity.changed = true; q.outbound != nil {
+		q.rested = now
+		if e.activityChanged = true; q.outbound != nil {
 			q.outbound.session.finish()
 		}
 	}
@@ -162,7 +168,7 @@ func (s *Session) finished() {
 	name := s.channel.Name
 	if s.e.finishing[name]--; s.e.finishing[name] == 0 {
 		delete(s.e.finishing, name)
-		s.e.activity.changed = true
+		s.e.activityChanged = true
 	}
 }
 
@@ -203,7 +209,7 @@ func (in *inbound) finish(error) (begun bool) {
 
 // finishNow answers the sender's Finish. What was waiting for room stays with the sender.
 func (in *inbound) finishNow() {
-	in.session.e.unpause(in)
-	in.waiting, in.final = nil, true
+	in.dropWaiting()
+	in.final = true
 	in.confirm()
 }

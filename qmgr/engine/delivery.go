@@ -28,7 +28,7 @@ func (in *inbound) deliver(m *wire.Message) error {
 		delete(in.seq.blocked, target.id)
 		e.publish(p)
 		return nil
-	case e.log.Err() != nil || mustWait(cause) && !in.overdue(target, cause):
+	case e.log.Err() != nil || mustWait(cause) && !in.overdue(m.ID, target, cause):
 		return cause
 	}
 	m.Destination, m.DeadChannel = destination, in.seq.key.channel
@@ -50,11 +50,14 @@ func (in *inbound) stage(m *wire.Message) (*queue, place, error) {
 }
 
 // A blockage is a queue's refusal of one partner's messages.
-type blockage struct{ since, lastDeadLetter time.Time }
+type blockage struct {
+	since, lastDeadLetter time.Time
+	first                 wire.MessageID
+}
 
 // overdue reports whether a message has waited for dead_letter_after. Once one
 // has, those close behind it for the same queue do not wait again.
-func (in *inbound) overdue(target *queue, cause error) bool {
+func (in *inbound) overdue(id wire.MessageID, target *queue, cause error) bool {
 	e, patience := in.session.e, time.Duration(in.session.channel.DeadLetterAfter)
 	switch wire.ReasonOf(cause) {
 	case wire.QueueFull:
@@ -67,14 +70,14 @@ func (in *inbound) overdue(target *queue, cause error) bool {
 	}
 	now := e.env.Now()
 	b, known := in.seq.blocked[target.id]
-	if !known || !b.lastDeadLetter.IsZero() && now.Sub(b.lastDeadLetter) > patience {
-		b = blockage{since: now}
+	if !known || id != b.first && now.Sub(b.lastDeadLetter) > patience {
+		b = blockage{since: now, first: id}
 	}
 	due := b.since.Add(patience)
 	if due.After(now) {
 		e.setAlarm(due)
 	} else {
-		b.lastDeadLetter = now
+		b.lastDeadLetter, b.first = now, wire.MessageID{} // a replay has the same id
 	}
 	in.seq.blocked[target.id] = b
 	return !due.After(now)

@@ -39,8 +39,24 @@ func (s *Session) attachInbound(seq *sequence, sender wire.StoreID) error {
 }
 
 func (in *inbound) detach() {
-	in.session.e.unpause(in)
+	in.dropWaiting()
 	in.session.e.disown(in.seq)
+}
+
+// dropWaiting loses only non-persistent messages, since the sender has the rest.
+func (in *inbound) dropWaiting() {
+	e, lost := in.session.e, 0
+	for _, f := range in.waiting {
+		if b, isBatch := f.(*wire.Batch); isBatch {
+			lost += len(slices.DeleteFunc(b.Messages, func(content []byte) bool { return e.peek(content).Persistent }))
+		}
+	}
+	if e.unpause(in); lost > 0 {
+		e.purged += int64(lost)
+		e.purgeLog.Warn().Str("channel", in.seq.key.channel).Str("partner", in.seq.key.partner).Int("messages", lost).
+			Msg("dropped non-persistent messages that were waiting for room when their link ended")
+	}
+	in.waiting = nil
 }
 
 func (e *Engine) unpause(in *inbound) {

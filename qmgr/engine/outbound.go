@@ -25,10 +25,10 @@ type outbound struct {
 	offered  []place // its persistent messages
 }
 
-func (s *Session) attachOutbound(seq *sequence) (err error) {
+func (s *Session) attachOutbound(seq *sequence, maxBandwidth int64) (err error) {
 	out := &outbound{
 		session: s, seq: seq, queue: s.e.queues[s.channel.Serves()],
-		pace:    pace{window: firstWindow},
+		pace:    newPace(maxBandwidth),
 		sidings: sidings{byKey: map[sidingKey]*siding{}, shipped: map[uint64]uint64{}},
 	}
 	s.link = out
@@ -104,7 +104,7 @@ func (out *outbound) confirm(f *wire.Confirm) error {
 }
 
 func (out *outbound) hasRoom() bool {
-	return out.hasWindow() && len(out.contents) < batchBytes && len(out.batch.Messages) < wire.MaxBatch
+	return out.hasWindow() && len(out.contents) < min(batchBytes, int(out.window/2)) && len(out.batch.Messages) < wire.MaxBatch
 }
 
 // send gives the queue and the sidings a turn each, while the window allows.

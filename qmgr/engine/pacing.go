@@ -11,8 +11,8 @@ import (
 // Whatever has been sent is ahead of an urgent message that comes now. So a sender
 // keeps in flight only what the link carries in two round trips and a little more.
 const (
-	firstWindow = 128 << 10
-	leastWindow = batchBytes
+	firstWindow = 64 << 10
+	leastWindow = 4 << 10
 	windowSlack = 250 * time.Millisecond
 )
 
@@ -29,12 +29,20 @@ type mark struct {
 	end, takenThen uint64
 	at             time.Time
 	messages       int
+	full           bool // the window was in use, so the mark says what the link can do
+}
+
+func newPace(maxBandwidth int64) pace {
+	if maxBandwidth > 0 {
+		return pace{window: uint64(min(max(maxBandwidth, leastWindow), firstWindow))}
+	}
+	return pace{window: firstWindow}
 }
 
 func (p *pace) hasWindow() bool { return p.sent-p.taken < p.window }
 
 func (p *pace) mark(now time.Time, messages int) {
-	p.marks = append(p.marks, mark{p.sent, p.taken, now, messages})
+	p.marks = append(p.marks, mark{p.sent, p.taken, now, messages, 2*(p.sent-p.taken) >= p.window})
 }
 
 // advance takes in a confirm, and returns how many messages it has completed the batches of.
@@ -46,7 +54,9 @@ func (p *pace) advance(now time.Time, taken uint64) (messages int) {
 			p.quickest = took
 		}
 		rate := float64(taken-m.takenThen) / took.Seconds()
-		p.window = uint64(min(max(rate*(2*p.quickest+windowSlack).Seconds(), leastWindow), wire.Window))
+		if fitting := uint64(min(max(rate*(2*p.quickest+windowSlack).Seconds(), leastWindow), wire.Window)); m.full || fitting > p.window {
+			p.window = fitting
+		}
 	}
 	return messages
 }

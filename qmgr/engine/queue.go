@@ -26,6 +26,7 @@ type queue struct {
 
 	waiting   list.List // of *stream with credit, served in turn
 	impatient []*stream // those of them that will not wait
+	rested    time.Time // when its on-demand channel last came to rest
 	demands   string    // the on-demand channel that a message starts
 	outbound  *outbound
 	stirred   bool

@@ -106,7 +106,7 @@ func (s *Session) handleChannel(f wire.Frame) error {
 		return err
 	}
 	if seq.key.sending {
-		return s.attachOutbound(seq)
+		return s.attachOutbound(seq, attach.MaxBandwidth)
 	}
 	return s.attachInbound(seq, attach.Store)
 }
