@@ -202,14 +202,17 @@ func TestTransactionalWorkerMovesEachMessageOnceThroughKills(t *testing.T) {
 		return tx.Commit(ctx)
 	}
 	kills := 0
-	for err := error(nil); !errors.Is(err, client.ErrNoMessage); kills++ {
-		conn, qmgr := m.dial(), m.process(admin.RoleQmgr)
+	for err := error(nil); !errors.Is(err, client.ErrNoMessage); {
+		conn := m.dial()
 		r := conn.Receive("Q", client.ReceiveOptions{NoWait: true})
 		var killer sync.WaitGroup
 		err = nil
 		for commits := 0; err == nil; commits++ {
 			err = move(conn, r, func() {
-				if commits == 20 { // it races with the commit
+				if commits%40 == 20 { // the kill races with the commit, and the connection may ride it out
+					killer.Wait()
+					qmgr := m.process(admin.RoleQmgr)
+					kills++
 					killer.Go(func() { assert.NoError(t, m.Kill(ctx, qmgr)) })
 				}
 			})

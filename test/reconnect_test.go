@@ -34,7 +34,9 @@ func TestPutLinesThroughCrashesStoresEachLineOnce(t *testing.T) {
 		qmgr := m.process(admin.RoleQmgr)
 		for n := range linesEach {
 			_, err := fmt.Fprintf(io.MultiWriter(input, &want), "line %d of burst %d\n", n, kill)
-			require.NoError(t, err, stderr.String())
+			if err != nil {
+				require.NoError(t, errors.Join(err, put.Wait()), stderr.String()) // stderr is whole only after Wait
+			}
 		}
 		require.NoError(t, m.Kill(t.Context(), qmgr)) // the pipe has let the last of them through only just now
 	}
