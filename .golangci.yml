@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [system]
+
 linters:
   default: standard
   enable:

@@ -6,7 +6,7 @@ GOLANGCI_LINT := .tools/$(GOLANGCI_LINT_VERSION)/golangci-lint
 # RACE=1 tests under the race detector, which needs a C compiler.
 export CGO_ENABLED := $(if $(RACE),1,0)
 
-.PHONY: build install uninstall demo test lint bench clean
+.PHONY: build install uninstall demo test test-system lint bench clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.stamp=$(VERSION)' -o bin/ ./cmd/...
@@ -28,8 +28,12 @@ demo: build
 test:
 	go test $(if $(RACE),-race) -count=1 -timeout 15m ./...
 
+# Needs root and the Debian packages that .ci/run names. RUN=pattern chooses tests.
+test-system:
+	PATH="$(CURDIR)/.tools/bin:$$PATH" CGO_ENABLED=0 go test -tags system -count=1 -timeout 10m -run '$(RUN)' ./test/system
+
 lint: $(GOLANGCI_LINT)
-	go vet ./...
+	go vet -tags system ./...
 	$(GOLANGCI_LINT) run
 	cd test/bench && go vet ./... && ../../$(GOLANGCI_LINT) run
 
