@@ -55,6 +55,12 @@ func WithTLS(settings *tls.Config) DialOption {
 	return DialOption{func(t *dial.Target) { t.TLS = settings }}
 }
 
+// WithConnector has every connection made by a function, and the target ignored.
+// It is how a listener acts for callers in other protocols.
+func WithConnector(connect dial.Connector) DialOption {
+	return DialOption{func(t *dial.Target) { t.Via = connect }}
+}
+
 // Dial connects to a manager. The target is its directory, or one of its listeners:
 //
 //	barge://[USER@]HOST[:PORT]

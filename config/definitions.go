@@ -194,6 +194,7 @@ type Protocol string
 const (
 	Native  Protocol = "barge" // for clients and channels
 	Classic Protocol = "classic"
+	HTTP    Protocol = "http"
 )
 
 // A Layout is the C struct that a listener's classic callers write.
@@ -215,7 +216,8 @@ type Listener struct {
 	LoginRequired bool       `json:"login_required,omitempty" help:"refuse clients that show no password or certificate"`
 	Allow         Networks   `json:"allow,omitempty" help:"the addresses or networks that may connect"`
 
-	ClassicLayout Layout `json:"classic_layout,omitempty" help:"the struct that classic callers write"`
+	ClassicLayout Layout   `json:"classic_layout,omitempty" help:"the struct that classic callers write"`
+	Hosts         []string `json:"hosts,omitempty" help:"further names by which HTTP callers may know it"`
 
 	Certificates
 

@@ -1,7 +1,7 @@
 // Package listener is the process that serves one TCP port. It tells protocols
 // apart by their first byte. Of Barge's own it reads only the introduction, and
 // hands the connection itself to qmgr or to the channel's chanmgr. A client
-// with TLS it relays, and the classic protocol it translates.
+// with TLS it relays, and the classic protocol and HTTP it translates.
 package listener
 
 import (
@@ -23,6 +23,8 @@ import (
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/secure"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/listener/caller"
+	"github.com/bargemq/barge/listener/web"
 )
 
 // orderly is the linger setting of an ordinary close.
@@ -36,6 +38,7 @@ type listener struct {
 	refusals control.Refusals
 	lobby    control.Lobby
 	classics room
+	web      *web.Server // if it speaks HTTP
 }
 
 // A room bounds how many callers are at some stage.
@@ -66,6 +69,9 @@ func Run(ctx context.Context, child *control.Child) error {
 		def: def, manager: manager, child: child, keyring: &secure.Keyring{Files: def.Files(child.Dir)},
 		refusals: control.Refusals{Log: child.Log}, classics: make(room, maxClassic),
 	}
+	if l.speaks(config.HTTP) {
+		l.web = web.Start(ctx, def, child, &l.refusals)
+	}
 	child.Log.Info().Stringer("address", port.Addr()).Msg("listening")
 	child.Ready()
 	control.Serve(ctx, port, child.Log, func(conn net.Conn) { l.serve(ctx, conn.(*net.TCPConn)) })
@@ -79,6 +85,7 @@ const (
 	native manner = iota
 	classicFrames
 	overTLS
+	httpRequests
 )
 
 func (l *listener) serve(ctx context.Context, conn *net.TCPConn) {
@@ -102,6 +109,10 @@ func (l *listener) serve(ctx context.Context, conn *net.TCPConn) {
 		err = l.serveClassic(ctx, conn)
 	case manner == overTLS:
 		err = l.serveTLS(ctx, conn, func() { leave(); stop() })
+	case manner == httpRequests:
+		leave()
+		stop()
+		l.web.Serve(conn, l.callerOn(conn))
 	default:
 		err = l.handOver(ctx, conn)
 	}
@@ -115,7 +126,13 @@ func (l *listener) serve(ctx context.Context, conn *net.TCPConn) {
 	}
 	if l.refusals.Note(control.Source(from), "", from, err); manner == native {
 		wire.Refuse(conn, err)
+	} else if manner == httpRequests {
+		web.Refuse(conn, err)
 	}
+}
+
+func (l *listener) callerOn(conn net.Conn) caller.Caller {
+	return caller.Caller{Dir: l.child.Dir, Listener: l.def.Name, From: conn.RemoteAddr().String()}
 }
 
 func (l *listener) speaks(p config.Protocol) bool { return slices.Contains(l.def.Protocols, p) }
@@ -133,23 +150,41 @@ func (l *listener) sniff(conn *net.TCPConn) (manner, error) {
 		patience = classicGreeting
 	}
 	first, err := firstByte(conn, patience)
-	how := native
-	if first == tlsRecord && l.def.Secure() {
-		how = overTLS
-	} else if first != wire.Magic[0] && (l.speaks(config.Classic) || classic.IsOp(first)) {
-		how = classicFrames
-	}
+	how := l.mannerOf(first)
 	switch {
 	case refusal != nil || err != nil:
 		return how, cmp.Or(refusal, err)
-	case how == classicFrames && !l.speaks(config.Classic):
-		return how, errors.New(`the caller seems to speak the classic protocol: add "classic" to the listener's protocols`)
-	case how != classicFrames && !l.speaks(config.Native):
-		return how, wire.Errorf(wire.ProtocolError, `this listener does not speak Barge's own protocol: add "barge" to its protocols`)
 	case how == native && first == tlsRecord:
 		return how, wire.Errorf(wire.ProtocolError, "the caller speaks TLS, and this listener does not: set tls = true on it")
+	case how == httpRequests && l.speaks(config.HTTP) && l.def.Secure():
+		return how, wire.Errorf(wire.ProtocolError, "this listener takes only TLS, and was called in plain text: use https://")
 	}
-	return how, nil
+	return how, l.admits(how)
+}
+
+// mannerOf tells from a caller's first byte, or its first within TLS.
+func (l *listener) mannerOf(first byte) manner {
+	switch {
+	case first == tlsRecord && l.def.Secure():
+		return overTLS
+	case web.Begins(first) && (l.speaks(config.HTTP) || !l.speaks(config.Classic)):
+		return httpRequests
+	case first != wire.Magic[0] && (l.speaks(config.Classic) || classic.IsOp(first)):
+		return classicFrames
+	}
+	return native
+}
+
+func (l *listener) admits(how manner) error {
+	switch {
+	case how == classicFrames && !l.speaks(config.Classic):
+		return errors.New(`the caller seems to speak the classic protocol: add "classic" to the listener's protocols`)
+	case how == httpRequests && !l.speaks(config.HTTP):
+		return wire.Errorf(wire.ProtocolError, `this listener does not speak HTTP: add "http" to its protocols`)
+	case how == native && !l.speaks(config.Native):
+		return wire.Errorf(wire.ProtocolError, `this listener does not speak Barge's own protocol: add "barge" to its protocols`)
+	}
+	return nil
 }
 
 // firstByte waits for a byte, and leaves it to be read.
@@ -193,7 +228,7 @@ func (l *listener) handOver(ctx context.Context, conn *net.TCPConn) error {
 		return wire.Errorf(wire.NotAuthorised, "only clients and channels may connect to a listener")
 	}
 	if err != nil {
-		return l.errHandingOver(err)
+		return caller.Unreachable(l.manager, err)
 	}
 	return nil
 }
@@ -203,22 +238,10 @@ func (l *listener) whyNoChannel(ctx context.Context, note handoff.Note) error {
 	defer cancel()
 	qmgr, welcome, err := l.child.ConnectToQmgr(ctx)
 	if err != nil {
-		return l.errHandingOver(err)
+		return caller.Unreachable(l.manager, err)
 	}
 	defer func() { _ = qmgr.Close() }()
 	request := admin.Request{Verb: admin.WhyNoChannel, Name: note.Hello.Name, Site: admin.Site{Address: control.Source(note.From)}}
 	_, err = admin.Call[struct{}](ctx, admin.NewConn(qmgr, welcome), request)
-	return err
-}
-
-func (l *listener) errHandingOver(cause error) error {
-	return wire.Errorf(wire.Unavailable, "%s cannot take the connection just now: %v: try again", l.manager, bareError(cause))
-}
-
-// bareError leaves out paths, which are no business of a caller's.
-func bareError(err error) error {
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return errno
-	}
 	return err
 }

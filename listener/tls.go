@@ -1,6 +1,7 @@
 package listener
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -13,6 +14,8 @@ import (
 	"github.com/bargemq/barge/ipc/handoff"
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/listener/caller"
+	"github.com/bargemq/barge/listener/web"
 )
 
 const (
@@ -24,8 +27,7 @@ const (
 	relayGrace = 500 * time.Millisecond
 )
 
-// A session's keys cannot be handed to another process, so a TLS client is
-// relayed. qmgr gets one end of a socket pair, as if that were the caller.
+// serveTLS shakes hands, and then tells the protocols apart as for plain text.
 func (l *listener) serveTLS(ctx context.Context, raw *net.TCPConn, introduced func()) error {
 	keys, err := l.keyring.Current()
 	if err != nil {
@@ -37,46 +39,80 @@ func (l *listener) serveTLS(ctx context.Context, raw *net.TCPConn, introduced fu
 	if err := conn.HandshakeContext(handshake); err != nil {
 		return fmt.Errorf("the TLS handshake failed: %w", err)
 	}
-	note := handoff.Note{Listener: l.def.Name, From: raw.RemoteAddr().String(), TLS: true}
-	if note.Hello, err = wire.ReadHello(conn); err == nil && note.Hello.Role != wire.RoleClient {
-		err = wire.Errorf(wire.NotAuthorised, "only clients may connect to a listener in that way")
+	who := l.callerOn(raw)
+	who.Keyring, who.Chain = l.keyring, conn.ConnectionState().PeerCertificates
+	stream, first, err := peek(conn)
+	if err != nil {
+		return err
 	}
-	chain := conn.ConnectionState().PeerCertificates
-	if len(chain) > 0 {
-		note.Certificate = chain[0].Raw
-		if distrust := keys.Verify(chain, time.Now()); distrust != nil {
-			note.Distrust, chain = distrust.Error(), nil
-		}
+	if l.mannerOf(first) != httpRequests {
+		return l.serveNativeTLS(ctx, stream, who, introduced)
+	}
+	if err := l.admits(httpRequests); err != nil {
+		web.Refuse(stream, err)
+		return err
+	}
+	introduced()
+	l.web.Serve(stream, who)
+	return nil
+}
+
+// A peeked connection gives again the byte that was read from it.
+type peeked struct {
+	*tls.Conn
+	all io.Reader
+}
+
+func (p peeked) Read(into []byte) (int, error) { return p.all.Read(into) }
+
+func peek(conn *tls.Conn) (peeked, byte, error) {
+	first := make([]byte, 1)
+	_ = conn.SetReadDeadline(time.Now().Add(wire.GreetingTimeout)) // if it fails, so does the read
+	_, err := io.ReadFull(conn, first)
+	return peeked{conn, io.MultiReader(bytes.NewReader(first), conn)}, first[0], err
+}
+
+// A session's keys cannot be handed to another process, so a TLS client is
+// relayed. qmgr gets one end of a socket pair, as if that were the caller.
+func (l *listener) serveNativeTLS(ctx context.Context, conn peeked, who caller.Caller, introduced func()) error {
+	note, err := who.Note(), l.admits(native)
+	if err == nil {
+		note.Hello, err = wire.ReadHello(conn)
+	}
+	if err == nil && note.Hello.Role != wire.RoleClient {
+		err = wire.Errorf(wire.NotAuthorised, "only clients may connect to a listener in that way")
 	}
 	var qmgr *net.UnixConn
 	if err == nil {
 		if qmgr, err = handoff.StandIn(ctx, l.child.Dir, home.QmgrHandoff, note); err != nil {
-			err = l.errHandingOver(err)
+			err = caller.Unreachable(l.manager, err)
 		}
 	}
 	if err != nil {
 		wire.Refuse(conn, err)
 		return err
 	}
-	introduced()
-	return l.relay(ctx, conn, qmgr, chain)
+	if introduced(); note.Distrust != "" {
+		who.Chain = nil // only a pin can have let it in
+	}
+	return l.relay(ctx, conn.Conn, qmgr, who.Chain)
 }
 
 // relay copies both ways until qmgr has had its last word. If chain is not empty, it must stay valid.
-func (l *listener) relay(ctx context.Context, caller *tls.Conn, qmgr *net.UnixConn, chain []*x509.Certificate) error {
+func (l *listener) relay(ctx context.Context, client *tls.Conn, qmgr *net.UnixConn, chain []*x509.Certificate) error {
 	defer func() { _ = qmgr.Close() }()
 	told, heard := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(heard)
-		if _, err := io.Copy(qmgr, caller); err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
-			_, _ = io.Copy(io.Discard, caller) // qmgr has gone, and its reason must not be lost to a reset
+		if _, err := io.Copy(qmgr, client); err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
+			_, _ = io.Copy(io.Discard, client) // qmgr has gone, and its reason must not be lost to a reset
 		}
-		_, _ = qmgr.CloseWrite(), caller.SetWriteDeadline(time.Now().Add(wire.GreetingTimeout))
+		_, _ = qmgr.CloseWrite(), client.SetWriteDeadline(time.Now().Add(wire.GreetingTimeout))
 	}()
 	go func() {
 		defer close(told)
-		_, _ = io.Copy(caller, qmgr)
-		_ = caller.CloseWrite()
+		_, _ = io.Copy(client, qmgr)
+		_ = client.CloseWrite()
 	}()
 	for ticks, last := time.Tick(recheckEvery), heard; ; {
 		select {

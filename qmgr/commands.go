@@ -18,7 +18,7 @@ type call struct {
 
 // A command is what a verb does, and who may have that done.
 type command struct {
-	needs config.Privilege // Display or Unlimited
+	needs config.Privilege // Display, Unlimited or anyone
 	// also, if set, decides on everyone else. It holds the lock.
 	also func(call) error
 	run  func(call) error
@@ -78,6 +78,9 @@ var commands = map[admin.Verb]command{
 	admin.Invite:     changing(nil, call.invite),
 	admin.Join:       changing(nil, call.join),
 	admin.RevokeSite: changing(nil, call.revokeSite),
+
+	admin.WhoAmI:      {anyone, nil, call.whoAmI},
+	admin.ConsoleLink: {anyone, nil, call.consoleLink},
 }
 
 func (c *conn) command(f *wire.Command) {
@@ -122,7 +125,7 @@ func (c call) authorise(command command) error {
 	switch {
 	case c.session.Ended():
 		return wire.Errorf(wire.ConnectionBroken, "the session has ended")
-	case c.session.Administers(command.needs):
+	case command.needs == anyone || c.session.Administers(command.needs):
 		return nil
 	case command.also != nil && c.Name != "":
 		return command.also(c)
@@ -231,6 +234,10 @@ func (c call) forChild() error {
 		return nil
 	case c.Verb == admin.WhyNoChannel && !isChannel:
 		return c.whyNoChannel()
+	case c.Verb == admin.OpenSession && !isChannel:
+		return c.openSession()
+	case c.Verb == admin.CloseSession && !isChannel:
+		return c.closeSession()
 	case c.Verb == admin.Redeem && isChannel:
 		return c.redeem()
 	case c.Verb == admin.OwnDefinition && isChannel:

@@ -14,8 +14,8 @@ import (
 	"github.com/bargemq/barge/qmgr/engine"
 )
 
-// identify says who a listener's caller is: the user whose password or
-// certificate it has shown, or else the listener's.
+// identify says who a listener's caller is: the user whose password,
+// certificate or console session it has shown, or else the listener's.
 func (s *server) identify(ctx context.Context, note handoff.Note) (caller engine.Caller, err error) {
 	s.Lock()
 	listener, defined := s.catalog().Listeners[note.Listener]
@@ -28,6 +28,10 @@ func (s *server) identify(ctx context.Context, note handoff.Note) (caller engine
 	switch {
 	case err != nil || !defined || note.Hello.Role != wire.RoleClient:
 		err = wire.Errorf(wire.NotAuthorised, "this listener does not admit the caller")
+	case note.Session != "" && !note.TLS && !from.IP.IsLoopback():
+		err = errSessionInClear
+	case note.Session != "":
+		caller, still, err = s.signIns.resume(note.Session, caller.From)
 	case note.Hello.Secret != "" && !note.TLS && !from.IP.IsLoopback():
 		err = wire.Errorf(wire.NotAuthorised, "a password is taken only over TLS or loopback: change this one, since others may have read it, and use barges://")
 	case note.Hello.Secret != "":
@@ -51,6 +55,11 @@ func (s *server) identify(ctx context.Context, note handoff.Note) (caller engine
 			return wire.Errorf(wire.NotAuthorised, "the listener, user, password or certificate that let this connection in has changed: connect again")
 		}
 		return nil
+	}
+	if err == nil && note.Session != "" { // it was proved long ago
+		s.Lock()
+		defer s.Unlock()
+		err = caller.Lapsed(s.catalog())
 	}
 	return caller, err
 }

@@ -44,6 +44,7 @@ type server struct {
 	serving atomic.Bool
 
 	passwords *passwords
+	signIns   signIns
 	lobby     control.Lobby
 	refusals  control.Refusals
 

@@ -222,7 +222,7 @@ func TestRubbishOnThePortHarmsNobody(t *testing.T) {
 	asClient := greeting(wire.Hello{Version: wire.Version})
 	asSender := greeting(wire.Hello{Version: wire.Version, Role: wire.RoleSender, Name: "LINK", Manager: "A", Heartbeat: time.Hour})
 	for rubbish, want := range map[string]string{
-		"GET / HTTP/1.1\r\n\r\n":         "does not speak Barge's protocol",
+		"GET / HTTP/1.1\r\n\r\n":         "does not speak HTTP",
 		"x":                              "does not speak Barge's protocol",
 		strings.Repeat("\xff", 100_000):  "does not speak Barge's protocol",
 		wire.Magic + "\xff\xff\xff\xff":  "does not speak Barge's protocol",

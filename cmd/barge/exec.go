@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/client/messagejson"
 )
 
 // With --follow, the pause after a failure doubles.
@@ -100,7 +101,7 @@ func (g *getter) runFor(m *client.Message) error {
 
 // environment describes m. A value that holds a NUL is only in BARGE_MESSAGE.
 func (g *getter) environment(m *client.Message) ([]string, error) {
-	shown := describe(m)
+	shown := messagejson.Of(m)
 	shown.Body, shown.BodyBase64 = nil, nil
 	whole, err := json.Marshal(shown)
 	if len(whole) > maxVariable {

@@ -3,13 +3,12 @@ package main
 import (
 	"encoding/hex"
 	"encoding/json"
-	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/client/messagejson"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -78,49 +77,6 @@ func (o *readOptions) limit() (int, error) {
 	return o.count, err
 }
 
-// messageJSON is a message as --json prints it. Bytes that are not UTF-8 go in
-// the field whose name ends in _base64.
-type messageJSON struct {
-	ID             string            `json:"id,omitempty"`
-	Type           int64             `json:"type"`
-	Priority       int               `json:"priority"`
-	Persistent     bool              `json:"persistent"`
-	CorrelID       *string           `json:"correl_id,omitempty"`
-	CorrelIDBase64 []byte            `json:"correl_id_base64,omitempty"`
-	ReplyTo        string            `json:"reply_to,omitempty"`
-	Properties     map[string]string `json:"properties,omitempty"`
-	PutTime        time.Time         `json:"put_time,omitzero"`
-	ExpirySeconds  float64           `json:"expiry_seconds,omitempty"`
-	User           string            `json:"user"`
-	Origin         string            `json:"origin"`
-	Backouts       int               `json:"backouts"`
-	Destination    string            `json:"destination,omitempty"`
-	DeadLetter     *deadLetterJSON   `json:"dead_letter,omitempty"`
-	Attachments    []attachmentJSON  `json:"attachments,omitempty"`
-	Length         int               `json:"length"`
-	Body           *string           `json:"body,omitempty"`
-	BodyBase64     []byte            `json:"body_base64,omitempty"`
-}
-
-type attachmentJSON struct {
-	Name   string `json:"name"`
-	Size   int64  `json:"size"`
-	SHA256 string `json:"sha256"`
-}
-
-type deadLetterJSON struct {
-	Reason int       `json:"reason"`
-	Text   string    `json:"text"`
-	Time   time.Time `json:"time"`
-}
-
-func textOrBytes(data []byte) (*string, []byte) {
-	if utf8.Valid(data) {
-		return new(string(data)), nil
-	}
-	return nil, data
-}
-
 func (a *app) render(m *client.Message, o *readOptions) ([]byte, error) {
 	if !a.json {
 		if o.lines {
@@ -128,26 +84,8 @@ func (a *app) render(m *client.Message, o *readOptions) ([]byte, error) {
 		}
 		return m.Body, nil
 	}
-	text, err := json.Marshal(describe(m))
+	text, err := json.Marshal(messagejson.Of(m))
 	return append(text, '\n'), err
-}
-
-func describe(m *client.Message) messageJSON {
-	shown := messageJSON{
-		Type: m.Type, Priority: m.Priority, Persistent: m.Persistence == client.Persistent,
-		ReplyTo: m.ReplyTo, Properties: m.Properties, PutTime: m.PutTime, User: m.User, Origin: m.Origin, Backouts: m.Backouts,
-		Destination: m.Destination, DeadLetter: (*deadLetterJSON)(m.DeadLetter), Length: len(m.Body), ExpirySeconds: m.Expiry.Seconds(),
-	}
-	if m.ID != (client.ID{}) { // as it is from a kernel queue
-		shown.ID = m.ID.String()
-	}
-	if shown.Body, shown.BodyBase64 = textOrBytes(m.Body); len(m.CorrelID) > 0 {
-		shown.CorrelID, shown.CorrelIDBase64 = textOrBytes(m.CorrelID)
-	}
-	for _, a := range m.Attachments {
-		shown.Attachments = append(shown.Attachments, attachmentJSON{a.Name, a.Size, hex.EncodeToString(a.SHA256[:])})
-	}
-	return shown
 }
 
 func errNoMessage(queue string) error { return wire.Errorf(wire.NoMessage, "no message on %s", queue) }

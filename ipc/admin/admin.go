@@ -62,6 +62,9 @@ const (
 	Invite     Verb = "site.invite"  // Changed
 	Join       Verb = "site.join"    // Changed
 	RevokeSite Verb = "site.revoke"  // Changed
+
+	WhoAmI      Verb = "whoami"       // Identity
+	ConsoleLink Verb = "console.link" // SignInCode
 )
 
 // Commands to qmgr from a listener or a chanmgr.
@@ -71,6 +74,8 @@ const (
 	Redeem        Verb = "site.redeem"    // none
 	HasWork       Verb = "channel.wanted" // none; an on-demand channel at rest gets an error
 	WhyNoChannel  Verb = "channel.absent" // none; its error says
+	OpenSession   Verb = "console.open"   // Session
+	CloseSession  Verb = "console.close"  // none
 )
 
 // Commands to the supervisor.

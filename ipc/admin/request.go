@@ -35,6 +35,7 @@ type Request struct {
 	Who        string             `json:"who,omitempty"`
 	Privileges []config.Privilege `json:"privileges,omitempty"`
 	Site       Site               `json:"site,omitzero"`
+	SignIn     SignIn             `json:"sign_in,omitzero"`
 
 	Piece  []byte        `json:"piece,omitempty"`
 	DryRun bool          `json:"dry_run,omitempty"`

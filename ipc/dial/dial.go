@@ -21,7 +21,12 @@ type Target struct {
 	Where    string
 	Password string
 	TLS      *tls.Config
+	// Via, if set, takes the place of the rest.
+	Via Connector
 }
+
+// A Connector makes a connection that has been welcomed.
+type Connector func(context.Context) (net.Conn, wire.Welcome, error)
 
 type server struct {
 	address, host, user string
@@ -67,6 +72,9 @@ func (t Target) User() string {
 
 // Connect connects and introduces the caller. If nobody answers, the error's reason is Unavailable.
 func (t Target) Connect(ctx context.Context) (net.Conn, wire.Welcome, error) {
+	if t.Via != nil {
+		return t.Via(ctx)
+	}
 	if t.Where != "" && !strings.Contains(t.Where, "://") {
 		if t.Password != "" || t.TLS != nil {
 			return nil, wire.Welcome{}, wire.Errorf(wire.BadName, "in a manager's directory the caller is its own system user: leave out the password and certificates")

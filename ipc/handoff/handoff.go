@@ -33,6 +33,7 @@ type Note struct {
 	TLS         bool
 	Certificate []byte // a client's, if it showed one
 	Distrust    string // why no authority vouches for that, if none does
+	Session     string // the token of a console session, if the caller showed one
 }
 
 // Fields implements codec.Value.
@@ -43,6 +44,7 @@ func (n *Note) Fields(c *codec.Codec) {
 	c.Bool(&n.TLS)
 	c.Bytes(&n.Certificate)
 	c.String(&n.Distrust)
+	c.String(&n.Session)
 }
 
 // Send passes conn on. If its process is restarting, conn waits in the socket.

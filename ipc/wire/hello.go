@@ -104,9 +104,18 @@ var errNotBarge = Errorf(ProtocolError, "the other end does not speak Barge's pr
 // Greet introduces the caller on conn and waits for the answer. It reads
 // nothing beyond that answer.
 func Greet(ctx context.Context, conn net.Conn, hello Hello) (Welcome, error) {
-	stop := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
 	hello.Version = Version
-	_, err := conn.Write(Append([]byte(Magic), &hello))
+	return greet(ctx, conn, Append([]byte(Magic), &hello))
+}
+
+// AwaitWelcome is Greet for a caller that a listener has introduced already.
+func AwaitWelcome(ctx context.Context, conn net.Conn) (Welcome, error) { return greet(ctx, conn, nil) }
+
+func greet(ctx context.Context, conn net.Conn, introduction []byte) (_ Welcome, err error) {
+	stop := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
+	if len(introduction) > 0 {
+		_, err = conn.Write(introduction)
+	}
 	var answer Frame
 	if err == nil {
 		answer, err = readGreeting(conn)
