@@ -25,7 +25,10 @@ type QueueStatus struct {
 	Held             int64 `json:"held"`
 	OldestAgeSeconds int64 `json:"oldest_age_seconds"`
 	Handles          int   `json:"handles"`
-	// These four go back to when qmgr started.
+	// These go back to when qmgr started. Puts counts every arrival, and Gets
+	// every message that has left and was neither expired nor purged.
+	Puts    int64     `json:"puts"`
+	Gets    int64     `json:"gets"`
 	Expired int64     `json:"expired"`
 	Purged  int64     `json:"purged"`
 	LastPut time.Time `json:"last_put,omitzero"`

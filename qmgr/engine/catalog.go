@@ -220,6 +220,7 @@ func (e *Engine) Clear(name string) (cleared int64, err error) {
 			p, _ := q.next()
 			e.remove(p)
 			cleared++
+			q.purged++
 		}
 		e.commit()
 		err = e.log.Pace()

@@ -143,7 +143,8 @@ func (e *Engine) reserve(size int) error {
 func (e *Engine) publish(p place) {
 	m := e.entryAt(p)
 	e.setState(p, m, available)
-	if q := e.queueByID[p.queue]; len(e.filled) == 0 || e.filled[len(e.filled)-1] != q {
+	q := e.queueByID[p.queue]
+	if q.arrived++; len(e.filled) == 0 || e.filled[len(e.filled)-1] != q {
 		e.filled = append(e.filled, q)
 	}
 	if m.persistent {

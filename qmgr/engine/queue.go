@@ -38,7 +38,8 @@ type queue struct {
 	creator   *handle // of a temporary queue
 	deleted   bool
 
-	expired, purged  int64
+	arrived, left    int64
+	expired, purged  int64 // of those that have left
 	lastPut, lastGet time.Time
 
 	kernel    KernelQueue // nil for a local queue
@@ -159,6 +160,9 @@ func (e *Engine) drop(p place) (m entry, ok bool) {
 		return m, false
 	}
 	e.leave(q, p.priority, &m)
+	if e.log != nil && m.state != uncommitted {
+		q.left++
+	}
 	delete(e.expiresAt, m.seq)
 	if partner, blamed := e.blamed[m.seq]; blamed {
 		delete(e.blamed, m.seq)

@@ -30,6 +30,7 @@ func (e *Engine) queueStatus(def config.Queue) admin.QueueStatus {
 	if q := e.queues[def.Name]; q != nil {
 		status.Depth, status.Held = q.depth(), q.depth()-q.count[available]
 		status.Handles, status.Expired, status.Purged, status.LastPut, status.LastGet = len(q.handles), q.expired, q.purged, q.lastPut, q.lastGet
+		status.Puts, status.Gets = q.arrived, q.left-q.expired-q.purged
 		if arrived, ok := q.oldest(); ok {
 			status.OldestAgeSeconds = max(0, e.env.Now().Unix()-int64(arrived))
 		}
