@@ -109,7 +109,7 @@ func (a *app) dumpCommand() *cobra.Command {
 			if item.Omission != "" {
 				note("warning: left out: %s", item.Omission)
 			} else if err == nil {
-				_, err = os.Stdout.Write(item.Piece)
+				_, err = os.Stdout.Write(fitFor(os.Stdout, item.Piece))
 			}
 		}
 		return err

@@ -135,7 +135,7 @@ func (c *classicCall) get(address string) (err error) {
 		case c.lines:
 			f.Data = append(f.Data, '\n')
 		}
-		if _, err := out.Write(f.Data); err != nil {
+		if _, err := out.Write(fitFor(out, f.Data)); err != nil {
 			return err
 		}
 		_ = conn.SetReadDeadline(time.Now().Add(c.timeout))

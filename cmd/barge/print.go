@@ -8,7 +8,10 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
+
+	"golang.org/x/term"
+
+	"github.com/bargemq/barge/ipc/terminal"
 )
 
 // note writes a line for the user, apart from the data.
@@ -20,23 +23,26 @@ func note(format string, args ...any) {
 
 // inert escapes what could drive a terminal. Much of what we print came from
 // files, programs or partners.
-func inert(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
+func inert(text string) string { return terminal.Line(text) }
+
+// fitFor returns data byte for byte, unless out is a terminal.
+func fitFor(out *os.File, data []byte) []byte {
+	if term.IsTerminal(int(out.Fd())) {
+		return terminal.Text(data)
 	}
-	return out.String()
+	return data
 }
 
 func printJSON[T any](value T) error {
-	encoder := json.NewEncoder(os.Stdout)
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := os.Stdout.Write(terminal.JSON(text.Bytes()))
+	return err
 }
 
 // A table lines up rows of cells.

@@ -3,12 +3,14 @@ package main
 import (
 	"encoding/hex"
 	"encoding/json"
+	"os"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/client/messagejson"
+	"github.com/bargemq/barge/ipc/terminal"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -80,12 +82,12 @@ func (o *readOptions) limit() (int, error) {
 func (a *app) render(m *client.Message, o *readOptions) ([]byte, error) {
 	if !a.json {
 		if o.lines {
-			return append(m.Body, '\n'), nil
+			return fitFor(os.Stdout, append(m.Body, '\n')), nil
 		}
-		return m.Body, nil
+		return fitFor(os.Stdout, m.Body), nil
 	}
 	text, err := json.Marshal(messagejson.Of(m))
-	return append(text, '\n'), err
+	return append(terminal.JSON(text), '\n'), err
 }
 
 func errNoMessage(queue string) error { return wire.Errorf(wire.NoMessage, "no message on %s", queue) }

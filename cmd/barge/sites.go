@@ -36,7 +36,7 @@ func (a *app) inviteCommand() *cobra.Command {
 			return err
 		}
 		note("give this token to `barge join` at %s within %s; until it is used, whoever has it can join", args[0], site.Lifetime)
-		_, err = fmt.Println(result.Token)
+		_, err = fmt.Println(inert(result.Token))
 		return err
 	})
 	command.Flags().StringVar(&site.Address, "address", "", "this manager's `HOST:PORT`, as the other site is to dial it")
