@@ -205,8 +205,8 @@ func changing(also func(call) error, change func(call) (admin.Changed, error)) c
 }
 
 func (c call) audit(changes ...string) {
-	c.server.child.Log.Info().Str("user", c.caller.User).Str("from", c.caller.From).Str("command", string(c.Verb)).
-		Strs("changes", changes).Msg("carried out a command")
+	log := c.server.child.Log.With().Str("user", c.caller.User).Str("from", c.caller.From).Str("command", string(c.Verb)).Logger()
+	logChanges(log, changes, "carried out a command")
 }
 
 func changed(lines ...string) admin.Changed {

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/rs/zerolog"
+
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
@@ -28,6 +30,7 @@ func (s *server) declareAtStart() error {
 		result, err = s.declare(file, registry)
 	}
 	if err == nil {
+		s.noteApplied(file)
 		s.logDeclared("the start", result)
 	}
 	return asRefusal(err)
@@ -38,10 +41,16 @@ func (s *server) reload() (admin.Changed, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("there is no %s to reload: write one", s.child.Dir.Config())
 	}
-	if err != nil {
-		return admin.Changed{}, err
+	var result admin.Changed
+	if err == nil {
+		result, err = s.declare(file, nil)
 	}
-	return s.declare(file, nil)
+	if err != nil {
+		s.noteRefused(err)
+		return result, err
+	}
+	s.noteApplied(file)
+	return result, nil
 }
 
 // declare takes nil for a file that is not there.
@@ -67,9 +76,22 @@ func (s *server) declare(file, registry *config.File) (admin.Changed, error) {
 }
 
 func (s *server) logDeclared(cause string, result admin.Changed) {
-	s.child.Log.Info().Str("from", cause).Strs("changes", result.Changes).Msg("applied barge.toml")
+	logChanges(s.child.Log.With().Str("from", cause).Logger(), result.Changes, "applied barge.toml")
 	for _, warning := range result.Warnings {
 		s.child.Log.Warn().Str("warning", warning).Msg("check the definitions")
+	}
+}
+
+// changesPerLine keeps lines readable, and few enough for a journal's rate limit.
+const changesPerLine = 10
+
+func logChanges(log zerolog.Logger, changes []string, message string) {
+	if len(changes) <= changesPerLine {
+		log.Info().Strs("changes", changes).Msg(message)
+		return
+	}
+	for some := range slices.Chunk(changes, changesPerLine) {
+		log.Info().Strs("changes", some).Int("of", len(changes)).Msg(message)
 	}
 }
 

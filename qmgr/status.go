@@ -83,16 +83,43 @@ func (c call) health() error {
 	for _, channel := range channels {
 		health.Attention = append(health.Attention, channelTroubles(channel)...)
 	}
+	health.Attention = slices.Concat(health.Attention, s.certificateTroubles(secured), s.diskTroubles(), s.fileTroubles(), c.processTroubles())
+	return reply(c, health)
+}
+
+func (s *server) certificateTroubles(secured map[string]config.Certificates) (troubles []string) {
 	seen := map[config.Certificates]bool{}
 	for _, name := range slices.Sorted(maps.Keys(secured)) {
 		if certificates := secured[name]; !seen[certificates] {
 			seen[certificates] = true
 			for _, trouble := range certificates.Files(s.child.Dir).Troubles(time.Now()) {
-				health.Attention = append(health.Attention, name+": "+trouble)
+				troubles = append(troubles, name+": "+trouble)
 			}
 		}
 	}
-	return reply(c, health)
+	return troubles
+}
+
+// diskTroubles warns before the store itself has to refuse anything.
+func (s *server) diskTroubles() []string {
+	space, err := s.child.Dir.Space()
+	if _, full := s.log.Usage(); err != nil || full != nil || !space.Low() {
+		return nil
+	}
+	return []string{fmt.Sprintf("the disk under %s is nearly full, with %s: free some space, or puts will be refused", s.child.Dir.Data(), space)}
+}
+
+// healthPatience leaves qmgr time to answer for a supervisor that is stuck.
+const healthPatience = 3 * time.Second
+
+func (c call) processTroubles() []string {
+	ctx, cancel := context.WithTimeout(c.life, healthPatience)
+	defer cancel()
+	answers, err := callSupervisor[admin.ManagerHealth](ctx, c.server.child.Dir, admin.Request{Verb: admin.Health})
+	if err != nil || len(answers) == 0 {
+		return []string{"the supervisor is not answering, so a process that fails may stay down: restart the manager"}
+	}
+	return answers[0].Attention
 }
 
 // refusalNews is how long a refusal is worth attention on a channel that is working.
@@ -126,12 +153,16 @@ const supervisorPatience = time.Minute
 func askSupervisor[T any](c call) ([]T, error) {
 	ctx, cancel := context.WithTimeout(c.life, supervisorPatience)
 	defer cancel()
-	conn, welcome, err := c.server.child.Dir.Connect(ctx, home.SupervisorSocket, wire.Hello{})
+	return callSupervisor[T](ctx, c.server.child.Dir, c.Request)
+}
+
+func callSupervisor[T any](ctx context.Context, dir home.Dir, request admin.Request) ([]T, error) {
+	conn, welcome, err := dir.Connect(ctx, home.SupervisorSocket, wire.Hello{})
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = conn.Close() }()
-	return admin.Call[T](ctx, admin.NewConn(conn, welcome), c.Request)
+	return admin.Call[T](ctx, admin.NewConn(conn, welcome), request)
 }
 
 func (c call) processes() error {

@@ -41,6 +41,7 @@ type run struct {
 	cmd        *exec.Cmd
 	generation control.Generation
 	lifeline   *os.File
+	logged     chan struct{} // closed once all that it wrote is in the log
 	started    time.Time
 
 	ready     bool
@@ -51,10 +52,17 @@ type run struct {
 	killedFor error
 }
 
-func (ps programs) launch(role admin.Role, generation control.Generation, args []string, sockets []socket) (*run, error) {
+func (ps programs) launch(spec control.Spec, generation control.Generation, args []string, sockets []socket) (*run, error) {
+	role := spec.Role
+	// A pipe of its own keeps a child's lines whole, and says whose a trace is.
+	output, stderr, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = stderr.Close() }()
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {
-		return nil, os.NewSyscallError("socketpair", err)
+		return nil, errors.Join(os.NewSyscallError("socketpair", err), output.Close())
 	}
 	ours, theirs := os.NewFile(uintptr(pair[0]), "lifeline"), os.NewFile(uintptr(pair[1]), "lifeline")
 	defer func() { _ = theirs.Close() }()
@@ -62,7 +70,7 @@ func (ps programs) launch(role admin.Role, generation control.Generation, args [
 		Path:       "/proc/self/fd/" + strconv.Itoa(control.ExecutableFD),
 		Args:       append([]string{role.Program(), "--generation", strconv.FormatInt(int64(generation), 10)}, args...),
 		Dir:        "/",
-		Stderr:     os.Stderr,
+		Stderr:     stderr,
 		ExtraFiles: []*os.File{ps[role], theirs},
 		// A frozen child could not see its lifeline end. This signal wakes it,
 		// and is harmless when it misfires, as it does if the forking thread exits.
@@ -75,9 +83,9 @@ func (ps programs) launch(role admin.Role, generation control.Generation, args [
 		cmd.ExtraFiles = append(cmd.ExtraFiles, s.file)
 	}
 	if err := cmd.Start(); err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot run %s: %w", ps[role].Name(), err), ours.Close())
+		return nil, errors.Join(fmt.Errorf("cannot run %s: %w", ps[role].Name(), err), ours.Close(), output.Close())
 	}
-	return &run{cmd: cmd, generation: generation, lifeline: ours, started: time.Now()}, nil
+	return &run{cmd: cmd, generation: generation, lifeline: ours, logged: copyToLog(output, spec, cmd.Process.Pid), started: time.Now()}, nil
 }
 
 func (r *run) pid() int { return r.cmd.Process.Pid }
@@ -106,6 +114,7 @@ func (r *run) wait() exit {
 			e.lastWords = done.Err()
 		}
 	}
+	<-r.logged
 	_ = r.cmd.Wait() // the state says it all
 	state := r.cmd.ProcessState
 	e.status, e.clean, e.killed, e.noRetry = state.String(), state.Success(), !state.Exited(), state.ExitCode() == control.ExitNoRetry

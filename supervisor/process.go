@@ -42,7 +42,8 @@ type process struct {
 	run     *run // nil between runs
 
 	restarts  int
-	failures  int // in a row
+	failures  int                         // in a row
+	latest    [restlessRestarts]time.Time // of the restarts, oldest first
 	crashed   bool
 	due       time.Time
 	failed    bool // it asked not to be retried
@@ -73,6 +74,7 @@ func (p *process) respecify(spec control.Spec, dir home.Dir) {
 		p.closeSockets(dir)
 	}
 	p.spec, p.failures, p.due = spec, 0, time.Time{}
+	clear(p.latest[:])
 }
 
 func (p *process) closeSockets(dir home.Dir) {
@@ -88,12 +90,13 @@ func (p *process) start(dir home.Dir, programs programs, queue control.Queue, ge
 			return err
 		}
 	}
-	if p.run, err = programs.launch(p.spec.Role, generation, args, p.sockets); err != nil {
+	if p.run, err = programs.launch(p.spec, generation, args, p.sockets); err != nil {
 		return err
 	}
 	_ = queue.Announce(p.run.lifeline) // unless it has died already
 	if p.crashed {
 		p.restarts++
+		p.latest = [restlessRestarts]time.Time(append(p.latest[1:], time.Now()))
 	}
 	return nil
 }

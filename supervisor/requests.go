@@ -22,6 +22,8 @@ func (s *supervisor) serve(conn net.Conn) {
 	case err != nil:
 	case request.Verb == admin.Processes:
 		frames, err = admin.Items(number, s.supervision(request.Revision))
+	case request.Verb == admin.Health:
+		frames, err = admin.Items(number, s.health())
 	case request.Verb == admin.Stop:
 		order := control.Stop
 		if request.Now {

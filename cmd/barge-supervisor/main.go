@@ -8,8 +8,6 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/bargemq/barge/ipc/admin"
-	"github.com/bargemq/barge/ipc/control"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/supervisor"
 )
@@ -17,7 +15,7 @@ import (
 func main() { os.Exit(run()) }
 
 func run() int {
-	options := supervisor.Options{Log: control.NewLogger(admin.RoleSupervisor)}
+	var options supervisor.Options
 	flag.StringVar((*string)(&options.Dir), "dir", "", "the manager's directory, as an absolute path")
 	flag.StringVar(&options.Name, "name", "", "the name of a new manager whose barge.toml gives none")
 	options.Start.AddTo(flag.CommandLine)
@@ -26,6 +24,9 @@ func run() int {
 		fmt.Fprintln(os.Stderr, "barge-supervisor is started by the barge command: use `barge start` or `barge run`")
 		return 2
 	}
+
+	options.Log = supervisor.OpenLog(options.Dir)
+	defer supervisor.CloseLog()
 
 	tell := func(error) {}
 	if *outcomeFD != 0 {

@@ -88,7 +88,7 @@ func (a *app) startingCommand(name, short string, run func(control.Start) error)
 }
 
 func (a *app) runCommand() *cobra.Command {
-	return a.startingCommand("run", "Run a manager in the foreground, logging to standard error", func(start control.Start) error {
+	return a.startingCommand("run", "Run a manager in the foreground, logging to standard error too", func(start control.Start) error {
 		_, line, err := a.supervisorLine(start)
 		if err != nil {
 			return err
@@ -134,7 +134,7 @@ func (a *app) startInBackground(dir home.Dir, line []string) error {
 	}
 	f, err := wire.NewReader(outcome).Next()
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return wire.Errorf(wire.OutcomeUnknown, "the manager is still starting after %s: watch `barge status` and %s", a.timeout, dir.Log())
+		return wire.Errorf(wire.OutcomeUnknown, "the manager is still starting after %s: watch `barge status` and `barge logs --follow`", a.timeout)
 	}
 	done, told := f.(*wire.Done)
 	if told && done.Reason == 0 {
@@ -144,7 +144,7 @@ func (a *app) startInBackground(dir home.Dir, line []string) error {
 	if told {
 		return done.Err()
 	}
-	return errors.Join(fmt.Errorf("the supervisor ended before the manager was ready: see %s", dir.Log()), exit)
+	return errors.Join(errors.New("the supervisor ended before the manager was ready: see `barge logs`"), exit)
 }
 
 func (a *app) stopCommand() *cobra.Command {

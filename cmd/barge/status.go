@@ -73,9 +73,9 @@ func (a *app) status() (s status, err error) {
 	brisk := *a
 	brisk.timeout = min(a.timeout, qmgrPatience)
 	if s.ManagerHealth, err = askOne[admin.ManagerHealth](&brisk, home.ClientSocket, admin.Request{Verb: admin.Health}); err != nil {
-		s.Name, s.Attention = s.Processes[0].Name, []string{"qmgr is not answering: see " + s.Dir.Log()}
+		s.ManagerHealth, _ = askOne[admin.ManagerHealth](&brisk, home.SupervisorSocket, admin.Request{Verb: admin.Health}) // what qmgr would have passed on
+		s.Name, s.Attention = s.Processes[0].Name, append(s.Attention, "qmgr is not answering: see `barge logs --process qmgr`")
 	}
-	s.Attention = append(s.Attention, processTroubles(s.Processes)...)
 	return s, nil
 }
 

@@ -1,32 +1,21 @@
 package control
 
 import (
-	"io"
 	"os"
 	"os/signal"
 	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
-	"golang.org/x/term"
 
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/logs"
 )
 
-// NewLogger returns a process's logger. All of a manager's processes share the
-// supervisor's standard error: readable lines on a terminal, JSON otherwise.
+// NewLogger returns a child's logger. The supervisor reads its standard error.
 func NewLogger(role admin.Role) zerolog.Logger {
 	signal.Ignore(syscall.SIGPIPE) // losing the log's reader is no reason to stop
-	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
-	var out io.Writer = os.Stderr
-	if term.IsTerminal(int(os.Stderr.Fd())) {
-		out = zerolog.ConsoleWriter{
-			Out: os.Stderr, TimeFormat: time.TimeOnly, NoColor: os.Getenv("NO_COLOR") != "",
-			PartsOrder:    []string{zerolog.TimestampFieldName, zerolog.LevelFieldName, "process", zerolog.MessageFieldName},
-			FieldsExclude: []string{"process", "pid"},
-		}
-	}
-	return zerolog.New(out).With().Timestamp().Str("process", string(role)).Int("pid", os.Getpid()).Logger()
+	return logs.NewLogger(os.Stderr, role, os.Getpid())
 }
 
 // WithName adds to a logger the channel or listener that a process serves.

@@ -4,7 +4,7 @@
 //	barge.sock   where local programs connect; anyone may
 //	data/        the store
 //	keys/        the manager's own key, once it needs one
-//	logs/        barge.log, when started in the background
+//	logs/        barge.log, and the few files before it
 //	run/         the lock, and the sockets between the manager's own processes
 package home
 
@@ -41,7 +41,10 @@ func (d Dir) OwnKey() string { return d.join("keys/manager.pem") }
 // Lock returns the file that the supervisor locks.
 func (d Dir) Lock() string { return d.join("run/lock") }
 
-// Log returns the log file of a manager that runs in the background.
+// Applied returns the file in which qmgr notes what it last made of barge.toml.
+func (d Dir) Applied() string { return d.join("run/applied.json") }
+
+// Log returns the newest of the log's files.
 func (d Dir) Log() string { return d.join("logs/barge.log") }
 
 func (d Dir) join(name string) string { return filepath.Join(string(d), name) }

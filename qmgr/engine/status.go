@@ -96,6 +96,9 @@ func (e *Engine) channelStatus(def config.Channel) admin.ChannelStatus {
 	return status
 }
 
+// Under leastWatchedDisk, the spare segments of an empty store may come near max_disk.
+const leastWatchedDisk = 128 << 20
+
 // Health sums up the store and the queues.
 func (e *Engine) Health() admin.ManagerHealth {
 	health := admin.ManagerHealth{Name: e.catalog.Manager.Name, Purged: e.purged, Attention: e.KeptObjects()}
@@ -105,6 +108,8 @@ func (e *Engine) Health() admin.ManagerHealth {
 	var full error
 	if health.DiskBytes, full = e.log.Usage(); full != nil {
 		attend("%v", full)
+	} else if limit := int64(e.catalog.Manager.MaxDisk); limit >= leastWatchedDisk && health.DiskBytes > limit-limit/10 {
+		attend("the store takes %d MiB, and max_disk is %d MiB: take messages off their queues, or raise max_disk", health.DiskBytes>>20, limit>>20)
 	}
 	served := map[string]bool{}
 	for _, def := range e.catalog.Channels {
