@@ -79,6 +79,7 @@ var commands = map[admin.Verb]command{
 	admin.Join:       changing(nil, call.join),
 	admin.RevokeSite: changing(nil, call.revokeSite),
 
+	admin.ShowManager: showing(nil, func(c call) (config.Manager, error) { return c.server.catalog().Manager, nil }),
 	admin.WhoAmI:      {anyone, nil, call.whoAmI},
 	admin.ConsoleLink: {anyone, nil, call.consoleLink},
 }

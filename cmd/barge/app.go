@@ -136,7 +136,7 @@ func (a *app) awaitProcesses(result admin.Changed) admin.Changed {
 	if err != nil && wire.ReasonOf(err) != wire.NotAuthorised {
 		result.Warnings = append(result.Warnings, fmt.Sprintf("the change is made, but its processes may not have started: %v", err))
 	}
-	result.Warnings = append(result.Warnings, processTroubles(supervision.Processes)...)
+	result.Warnings = append(result.Warnings, admin.ProcessTroubles(supervision.Processes)...)
 	return result
 }
 

@@ -20,16 +20,10 @@ import (
 // qmgrPatience is short, since status is what people run when qmgr is stuck.
 const qmgrPatience = 5 * time.Second
 
-type status struct {
-	admin.ManagerHealth
-	Dir       home.Dir        `json:"dir"`
-	Processes []admin.Process `json:"processes"`
-}
-
 func (a *app) statusCommand() *cobra.Command {
 	var watch bool
 	command := a.command("status", "Show the manager's processes and whatever needs attention", func([]string) error {
-		var s status
+		var s admin.Status
 		show := func() (err error) {
 			if s, err = a.status(); err != nil {
 				return err
@@ -63,7 +57,7 @@ func (a *app) watch(show func() error) error {
 	}
 }
 
-func (a *app) status() (s status, err error) {
+func (a *app) status() (s admin.Status, err error) {
 	supervision, err := askOne[admin.Supervision](a, home.SupervisorSocket, admin.Request{Verb: admin.Processes})
 	if err != nil {
 		return s, err
@@ -79,16 +73,7 @@ func (a *app) status() (s status, err error) {
 	return s, nil
 }
 
-func processTroubles(processes []admin.Process) (troubles []string) {
-	for _, p := range processes {
-		if p.State == admin.ProcessWaiting || p.State == admin.ProcessFailed {
-			troubles = append(troubles, fmt.Sprintf("%s %s is down: %s", p.Role, p.Name, p.LastError))
-		}
-	}
-	return troubles
-}
-
-func (a *app) printStatus(s status) error {
+func (a *app) printStatus(s admin.Status) error {
 	if a.json {
 		return printJSON(s)
 	}

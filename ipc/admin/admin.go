@@ -63,6 +63,7 @@ const (
 	Join       Verb = "site.join"    // Changed
 	RevokeSite Verb = "site.revoke"  // Changed
 
+	ShowManager Verb = "manager.show" // config.Manager
 	WhoAmI      Verb = "whoami"       // Identity
 	ConsoleLink Verb = "console.link" // SignInCode
 )

@@ -1,9 +1,11 @@
 package admin
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/sysv"
 )
 
@@ -94,4 +96,21 @@ type Process struct {
 // Supervision is the supervisor's part of `barge status`.
 type Supervision struct {
 	Processes []Process `json:"processes"`
+}
+
+// Status is all of `barge status`.
+type Status struct {
+	ManagerHealth
+	Dir       home.Dir  `json:"dir"` // empty for a caller from the network
+	Processes []Process `json:"processes"`
+}
+
+// ProcessTroubles lists the processes that need attention.
+func ProcessTroubles(processes []Process) (troubles []string) {
+	for _, p := range processes {
+		if p.State == ProcessWaiting || p.State == ProcessFailed {
+			troubles = append(troubles, fmt.Sprintf("%s %s is down: %s", p.Role, p.Name, p.LastError))
+		}
+	}
+	return troubles
 }
