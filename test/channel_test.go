@@ -140,7 +140,7 @@ func TestHeartbeatsKeepAnIdleLinkAndFindASilentOne(t *testing.T) {
 	proxy.era.Add(1)
 	a.barge("put", "Q@B", "into the silence")
 	require.Equal(t, "into the silence", b.barge("get", "Q", "--wait", "2m"))
-	require.Contains(t, a.Log(), "nothing has come from B for 2.5s")
+	a.awaitLog("nothing has come from B for 2.5s")
 	require.Equal(t, 0, b.depth("Q"))
 }
 

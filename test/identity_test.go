@@ -49,6 +49,7 @@ func TestPasswordsAreThrottledKeptSecretAndEndWhatTheyLetIn(t *testing.T) {
 		require.ErrorContains(t, err, "too many wrong passwords")
 		return nil
 	})
+	f.awaitLog("the user or the password is wrong")
 	for _, text := range []string{f.Log(), f.barge("dump"), f.barge("user", "list", "--json"), f.barge("user", "show", "ann")} {
 		require.NotRegexp(t, `sesame|barley|guess-word|\$2a\$`, text)
 	}

@@ -358,6 +358,7 @@ func TestCrashWhileFeedingNamesTheOneMessageInDoubt(t *testing.T) {
 	})
 	m.kill(admin.RoleQmgr)
 	m.program("K").expect(0, "1", "2", "3")
+	m.awaitLog("may be repeated")
 	require.Equal(t, 1, strings.Count(m.Log(), "may be repeated"))
 	require.Regexp(t, ids[1].String()+".*may be repeated", m.Log())
 }
@@ -435,6 +436,7 @@ func TestUnreadMessagesAreFedAgainAfterAReboot(t *testing.T) {
 	m.start()
 	m.awaitFeeding("K", 0, 2)
 	require.Equal(t, "unread\ntwin\n", m.barge("get", "K", "--all", "--lines"))
+	m.awaitLog("after a reboot")
 	require.Regexp(t, `"type":1,"length":6,"messages":2,.*after a reboot.*may be repeated`, m.Log())
 }
 

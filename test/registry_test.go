@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/ipc/admin"
@@ -23,14 +22,9 @@ func writeFile(t *testing.T, name, text string) string {
 
 // terminalWith returns a terminal at which text has been typed.
 func terminalWith(t *testing.T, text string) *os.File {
-	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	require.NoError(t, err)
-	number, err := unix.IoctlGetInt(int(keyboard.Fd()), unix.TIOCGPTN)
-	require.NoError(t, errors.Join(err, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0)))
-	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
-	require.NoError(t, err)
+	keyboard, terminal := openTerminal(t)
 	t.Cleanup(func() { require.NoError(t, errors.Join(terminal.Close(), keyboard.Close())) })
-	_, err = keyboard.WriteString(text)
+	_, err := keyboard.WriteString(text)
 	require.NoError(t, err)
 	return terminal
 }

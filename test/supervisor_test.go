@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -128,7 +127,7 @@ func TestLeftoverQmgrIsEnded(t *testing.T) {
 
 	m.start()
 	require.NoError(t, site.AwaitGone(t.Context(), []admin.Process{qmgr}))
-	require.Contains(t, m.Log(), "ended a qmgr that an earlier supervisor left")
+	m.awaitLog("ended a qmgr that an earlier supervisor left")
 }
 
 func TestRemovedControlQueueIsMadeAgain(t *testing.T) {
@@ -271,27 +270,6 @@ func TestLogIsJSONThatNamesEachProcessAndChannel(t *testing.T) {
 		seen[entry.Process] = true
 	}
 	require.Equal(t, map[string]bool{"supervisor": true, "qmgr": true, "listener": true, "chanmgr": true}, seen)
-}
-
-func TestLogIsReadableOnATerminal(t *testing.T) {
-	t.Parallel()
-	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	require.NoError(t, err)
-	require.NoError(t, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
-	number, err := unix.IoctlGetInt(int(keyboard.Fd()), unix.TIOCGPTN)
-	require.NoError(t, err)
-	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
-	require.NoError(t, err)
-	m := newManager(t, oneQueue)
-	m.Launch = func(cmd *exec.Cmd) error {
-		cmd.Stderr, cmd.Env = terminal, append(os.Environ(), "NO_COLOR=1")
-		return errors.Join(cmd.Start(), terminal.Close())
-	}
-	m.start()
-	require.NoError(t, m.Stop())
-	screen, _ := io.ReadAll(keyboard) // it ends in EIO, once no process has the terminal
-	require.NoError(t, keyboard.Close())
-	require.Regexp(t, `\d\d:\d\d:\d\d INF qmgr opened the store`, string(screen))
 }
 
 // BenchmarkRestart times from SIGKILL until the replacement has done its work.

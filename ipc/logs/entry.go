@@ -26,12 +26,12 @@ func init() { zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00" }
 
 // An Entry is a line of the log, and the fields by which it may be chosen.
 type Entry struct {
-	Time     time.Time     `json:"time,omitzero"`
+	Time     time.Time     `json:"time"`
 	Level    zerolog.Level `json:"level"`
 	Process  admin.Role    `json:"process"`
-	Child    admin.Role    `json:"child,omitempty"` // that a line of the supervisor's is about
-	Channel  string        `json:"channel,omitempty"`
-	Listener string        `json:"listener,omitempty"`
+	Child    admin.Role    `json:"child"` // that a line of the supervisor's is about
+	Channel  string        `json:"channel"`
+	Listener string        `json:"listener"`
 	Message  string        `json:"message"`
 
 	line []byte
@@ -48,10 +48,10 @@ func parse(line []byte, about time.Time) Entry {
 }
 
 func remark(at time.Time, level zerolog.Level, message string) Entry {
-	e := Entry{Time: at, Level: level, Process: admin.RoleSupervisor, Message: message}
-	e.line, _ = json.Marshal(e) // which cannot fail
-	e.line = append(e.line, '\n')
-	return e
+	var line bytes.Buffer
+	log := zerolog.New(&line)
+	log.WithLevel(level).Str("process", string(admin.RoleSupervisor)).Time(zerolog.TimestampFieldName, at).Msg(message)
+	return Entry{Time: at, Level: level, Process: admin.RoleSupervisor, Message: message, line: line.Bytes()}
 }
 
 // plain returns a line of a trace as a message.

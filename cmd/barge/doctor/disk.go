@@ -86,18 +86,18 @@ func (e *exam) fileSystem(m mount) {
 }
 
 func (e *exam) syncs(took time.Duration, err error) {
+	takes := fmt.Sprintf("a sync takes %.3f ms", took.Seconds()*1e3)
 	switch {
 	case errors.Is(err, unix.EOPNOTSUPP):
 		e.report(Note, "a sync cannot be timed on this file system without leaving a file", "time persistent puts with `barge bench`")
 	case err != nil:
 		e.report(Attention, fmt.Sprint("a trial write and sync failed: ", err), "make room or put the permissions right, or else see `dmesg` for a disk error")
 	case took < quickestSync:
-		e.report(Attention, fmt.Sprintf("a sync takes %s, too little to have reached a disk: a power cut can lose confirmed messages", took),
-			"use a real disk, with nothing between that ignores syncs")
+		e.report(Attention, takes+", too little to have reached a disk: a power cut can lose confirmed messages", "use a real disk, with nothing between that ignores syncs")
 	case took > slowSync:
-		e.report(Note, fmt.Sprintf("a sync takes %s, and each persistent put waits for one", took.Round(time.Millisecond)), "see with `iostat -x` what else uses the disk")
+		e.report(Note, takes+", and each persistent put waits for one", "see with `iostat -x` what else uses the disk")
 	default:
-		e.ok("a sync takes %s", took.Round(time.Microsecond))
+		e.ok("%s", takes)
 	}
 }
 

@@ -18,7 +18,7 @@ const (
 	baseFiles = 1024
 	// filesPerProcess is what the supervisor holds for a child.
 	filesPerProcess = 6
-	// witnessSize is about what a forwarder locks, unless msgmax is more.
+	// witnessSize is about what a queue that forwards locks, unless msgmax is more.
 	witnessSize = 320 << 10
 )
 
@@ -37,7 +37,9 @@ func (e *exam) limits() {
 
 	var needed int64
 	for _, q := range e.kernelQueues() {
-		needed += int64(len(q.Forwarded())) * max(witnessSize, sysv.ReadLimits().MessageBytes)
+		if q.Forward != "" {
+			needed += max(witnessSize, sysv.ReadLimits().MessageBytes)
+		}
 	}
 	if locked, _ := e.limit("Max locked memory"); locked < needed && !e.capable(unix.CAP_IPC_LOCK) {
 		e.report(Attention, fmt.Sprintf("%s %s of locked memory, and forwarding needs %s: with swap in use, a crash could lose a message",
