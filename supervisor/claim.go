@@ -23,11 +23,17 @@ const (
 
 // claim makes this the directory's one supervisor, with no qmgr left from another.
 func claim(dir home.Dir, log zerolog.Logger) (*os.File, error) {
+	// The kernel queues that root's manager made would be closed to the service.
+	if os.Geteuid() == 0 && dir.BelongsToService() {
+		return nil, fmt.Errorf("%s belongs to the service's user: use `barge service start`, or run this as %s", dir, home.ServiceUser)
+	}
 	if err := dir.Prepare(); err != nil {
 		return nil, err
 	}
 	lock, err := lockWithin(dir.Lock(), dyingTime, func(int) {})
-	if locked, ok := errors.AsType[*home.LockedError](err); ok {
+	if locked, ok := errors.AsType[*home.LockedError](err); ok && locked.PID == 0 {
+		return nil, fmt.Errorf("a manager is already running in %s, in another container or on its host: stop that one first", dir)
+	} else if ok {
 		return nil, fmt.Errorf("a manager is already running in %s, as process %d: see `barge status`, or `barge stop` it first", dir, locked.PID)
 	} else if err != nil {
 		return nil, err

@@ -64,6 +64,7 @@ type supervisor struct {
 
 // Run runs the manager until it is stopped, by a signal or a command, or fails.
 func Run(options Options) (err error) {
+	defer func() { notifyExit(err) }()
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	s := &supervisor{
@@ -104,6 +105,7 @@ func (s *supervisor) loop(signals <-chan os.Signal) {
 	defer tick.Stop()
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
+	s.reapOrphans() // of a script that became this process
 	for s.advance(); s.stopping == "" || len(s.processes) > 0; {
 		select {
 		case event := <-s.events:
@@ -114,10 +116,12 @@ func (s *supervisor) loop(signals <-chan os.Signal) {
 			for _, p := range s.processes {
 				p.tick(s.queue)
 			}
+			s.notifyAlive()
 		case <-children:
 			for _, p := range s.processes {
 				p.noteSuspension()
 			}
+			s.reapOrphans()
 		case sig := <-signals:
 			s.signalled(sig)
 		}
@@ -141,6 +145,7 @@ func (s *supervisor) signalled(sig os.Signal) {
 func (s *supervisor) stop(order control.Order) {
 	if s.stopping == "" {
 		s.Log.Info().Msg("stopping")
+		notifyStopping()
 	}
 	if s.stopping != control.StopNow {
 		s.stopping = order
@@ -341,6 +346,7 @@ func (s *supervisor) exited(p *process, exit exit) {
 	s.queue.DropOrders(p.run.generation)
 	expected := p.run.order != ""
 	p.exited(exit)
+	s.reapOrphans()
 	if p.spec.Role == admin.RoleQmgr && exit.lastWords != nil && (exit.noRetry || expected || s.revision == 0) {
 		s.fail(exit.lastWords)
 	} else if !s.ready && !expected && !exit.killed && p.failures >= startAttempts {
@@ -361,6 +367,7 @@ func (s *supervisor) announce() {
 	if running && !s.ready {
 		s.ready = true
 		s.Log.Info().Str("manager", s.Name).Str("dir", string(s.Dir)).Msg("ready")
+		notifyReady()
 		s.Ready()
 	}
 	s.answerAwaiting()

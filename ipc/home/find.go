@@ -4,12 +4,26 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"os/user"
 	"path/filepath"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
-// systemRoot is where root's managers are made.
-const systemRoot = "/var/lib/barge"
+const (
+	// SystemRoot is where root's managers are made.
+	SystemRoot = "/var/lib/barge"
+	// ServiceUser is the system user that services run as.
+	ServiceUser = "barge"
+)
+
+// BelongsToService reports whether ServiceUser owns the directory.
+func (d Dir) BelongsToService() bool {
+	var stat unix.Stat_t
+	u, err := user.Lookup(ServiceUser)
+	return err == nil && unix.Stat(string(d), &stat) == nil && u.Uid == fmt.Sprint(stat.Uid)
+}
 
 // roots lists the places for managers, starting with where this user's are made.
 func roots() []string {
@@ -17,14 +31,14 @@ func roots() []string {
 	if !filepath.IsAbs(state) {
 		userHome, err := os.UserHomeDir()
 		if err != nil {
-			return []string{systemRoot}
+			return []string{SystemRoot}
 		}
 		state = filepath.Join(userHome, ".local", "state")
 	}
 	if os.Geteuid() == 0 {
-		return []string{systemRoot, filepath.Join(state, "barge")}
+		return []string{SystemRoot, filepath.Join(state, "barge")}
 	}
-	return []string{filepath.Join(state, "barge"), systemRoot}
+	return []string{filepath.Join(state, "barge"), SystemRoot}
 }
 
 // Named returns the directory of the manager with that name or, if there is
