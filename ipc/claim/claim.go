@@ -14,6 +14,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -30,6 +32,9 @@ const (
 	// at logout, and of a service's with RemoveIPC.
 	systemDir = "/run/barge"
 	userDirs  = "/dev/shm/barge-"
+	// serviceDirs holds each service's RuntimeDirectory. systemd gives all in such a
+	// directory to the service's user, so it cannot be systemDir, which root may be using.
+	serviceDirs = "/run/barge-services"
 
 	suffix   = ".json"
 	maxClaim = 16 << 10
@@ -104,10 +109,13 @@ type File string
 // already, or else the best place.
 func Locate(name string) (File, error) {
 	places := []string{systemDir, fmt.Sprint(userDirs, os.Geteuid())}
+	if own := os.Getenv("RUNTIME_DIRECTORY"); filepath.Dir(own) == serviceDirs {
+		places = []string{own}
+	}
 	if chosen := os.Getenv(DirVariable); chosen != "" {
 		places = []string{chosen}
 	}
-	for _, dir := range places {
+	for _, dir := range everyPlace() {
 		if _, err := os.Stat(filepath.Join(dir, name+suffix)); err == nil && check(dir) == nil {
 			return File(filepath.Join(dir, name)), nil
 		}
@@ -119,6 +127,16 @@ func Locate(name string) (File, error) {
 		}
 	}
 	return "", fmt.Errorf("%w: set %s to a directory on tmpfs that belongs to Barge's user", err, DirVariable)
+}
+
+// everyPlace lists the directories that may hold claims, whoever's they are.
+func everyPlace() []string {
+	if chosen := os.Getenv(DirVariable); chosen != "" {
+		return []string{chosen}
+	}
+	services, _ := filepath.Glob(serviceDirs + "/*")
+	users, _ := filepath.Glob(userDirs + "[0-9]*")
+	return slices.Concat([]string{systemDir}, services, users)
 }
 
 func prepare(dir string) error {
@@ -158,6 +176,9 @@ func (c Claim) Save() error {
 			err = os.WriteFile(temporary, text, 0o644)
 		}
 		if err == nil {
+			err = os.Chmod(temporary, 0o644) // for anyone's `barge ipcs`, whatever the umask
+		}
+		if err == nil {
 			return os.Rename(temporary, string(c.File)+suffix)
 		}
 	}
@@ -171,7 +192,7 @@ func (f File) Witness() string { return string(f) + ".witness" }
 // Barge chose the place, their directory.
 func (f File) Remove() {
 	_, _ = os.Remove(f.Witness()), os.Remove(string(f)+suffix)
-	if dir := filepath.Dir(string(f)); dir != systemDir && os.Getenv(DirVariable) == "" {
+	if dir := filepath.Dir(string(f)); strings.HasPrefix(dir, userDirs) && os.Getenv(DirVariable) == "" {
 		_ = syscall.Rmdir(dir)
 	}
 }
@@ -196,12 +217,7 @@ func (f File) Load() (c Claim, err error) {
 
 // All returns every user's claims on queues in this namespace.
 func All() (claims []Claim) {
-	places, _ := filepath.Glob(userDirs + "[0-9]*")
-	places = append(places, systemDir)
-	if chosen := os.Getenv(DirVariable); chosen != "" {
-		places = []string{chosen}
-	}
-	for _, dir := range places {
+	for _, dir := range everyPlace() {
 		entries, _ := os.ReadDir(dir) // most places do not exist
 		for _, entry := range entries {
 			if name := entry.Name(); filepath.Ext(name) == suffix {
