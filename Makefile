@@ -2,11 +2,15 @@ PREFIX ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := .tools/$(GOLANGCI_LINT_VERSION)/golangci-lint
+NFPM_VERSION := v2.48.0
+NFPM := .tools/nfpm-$(NFPM_VERSION)/nfpm
+DIST ?= dist
+ARCHES ?= amd64 arm64
 
 # RACE=1 tests under the race detector, which needs a C compiler.
 export CGO_ENABLED := $(if $(RACE),1,0)
 
-.PHONY: build install uninstall demo test test-system lint bench clean
+.PHONY: build install uninstall package demo test test-system system-tools lint bench clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.stamp=$(VERSION)' -o bin/ ./cmd/...
@@ -22,6 +26,12 @@ uninstall:
 	cd '$(DESTDIR)$(PREFIX)/bin' && { test "$$(readlink mqclient)" != barge || rm mqclient; }
 	cd '$(DESTDIR)$(PREFIX)/bin' && rm -f barge barge-supervisor barge-qmgr barge-listener barge-chanmgr
 
+package: $(NFPM)
+	init/package $(NFPM) '$(VERSION)' '$(DIST)' $(ARCHES)
+
+$(NFPM):
+	CGO_ENABLED=0 GOBIN='$(CURDIR)/$(@D)' go install -trimpath github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
+
 demo: build
 	@go run ./test/demo
 
@@ -29,11 +39,22 @@ test:
 	go test $(if $(RACE),-race) -count=1 -timeout 15m ./...
 
 # Needs root and the Debian packages that .ci/run names. RUN=pattern chooses tests.
-test-system:
-	PATH="$(CURDIR)/.tools/bin:$$PATH" CGO_ENABLED=0 go test -tags system -count=1 -timeout 10m -run '$(RUN)' ./test/system
+test-system: system-tools
+	PATH="$(CURDIR)/.tools/bin:$$PATH" CGO_ENABLED=0 go test -tags system -count=1 -parallel 4 -timeout 10m -run '$(RUN)' ./test/system
+
+system-tools: .tools/debian .tools/bin/promtool $(NFPM)
+
+.tools/debian:
+	test/system/make-root $@
+
+# Installing the package would start a Prometheus.
+.tools/bin/promtool:
+	rm -rf .tools/prometheus && mkdir -p .tools/prometheus $(@D)
+	cd .tools/prometheus && apt-get download prometheus && dpkg-deb -x prometheus_*.deb . && mv usr/bin/promtool ../bin/
+	rm -r .tools/prometheus
 
 lint: $(GOLANGCI_LINT)
-	go vet -tags system ./...
+	go vet -tags system,manual ./...
 	$(GOLANGCI_LINT) run
 	cd test/bench && go vet ./... && ../../$(GOLANGCI_LINT) run
 
@@ -45,4 +66,4 @@ bench: build
 	cd test/bench && PATH="$(CURDIR)/bin:$$PATH" go run . $(BENCH)
 
 clean:
-	rm -rf bin .tools
+	rm -rf bin dist .tools
