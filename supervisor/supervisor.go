@@ -252,13 +252,15 @@ func (s *supervisor) adopt() {
 	}
 }
 
-// wants returns what k should be running as. qmgr stops last, as the others need it.
+// wants returns what k should be running as. In a stop qmgr goes first, and the
+// others stay to carry the transactions and batches that it is waiting for.
 func (s *supervisor) wants(k key) (control.Spec, bool) {
 	spec, ok := s.wanted[k]
 	if s.stopping == "" {
 		return spec, ok
 	}
-	return spec, k == qmgrKey && len(s.processes) > 1
+	qmgr := s.processes[qmgrKey]
+	return spec, ok && k != qmgrKey && s.stopping == control.Stop && qmgr != nil && qmgr.run != nil
 }
 
 func (s *supervisor) advance() {
@@ -270,9 +272,6 @@ func (s *supervisor) advance() {
 	retiring := false
 	for k, p := range s.processes {
 		retiring = s.retire(k, p) || retiring
-	}
-	if qmgr := s.processes[qmgrKey]; qmgr != nil {
-		s.retire(qmgrKey, qmgr) // the last of the others may just have gone
 	}
 	if s.stopping == "" {
 		s.startDue(retiring)

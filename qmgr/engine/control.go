@@ -137,6 +137,8 @@ func (s *Session) followDefinition() {
 func (s *Session) whyEnding() error {
 	e, def := s.e, s.channel
 	switch {
+	case e.quiescing:
+		return wire.Errorf(wire.ChannelEnded, "manager %s is stopping", e.catalog.Manager.Name)
 	case def.Stopped():
 		return e.ErrStopped(def.Name)
 	case !e.Active(*def):

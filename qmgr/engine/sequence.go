@@ -118,7 +118,7 @@ func (s *Session) claim(partner string) (*sequence, error) {
 	if config.CheckName(partner) != nil || def.Partner != "" && partner != def.Partner {
 		return nil, wire.Errorf(wire.WrongPartner, "channel %s is not for manager %.64q", def.Name, partner)
 	}
-	if !e.Active(*def) {
+	if e.quiescing || !e.Active(*def) {
 		return nil, s.whyEnding()
 	}
 	key := sequenceKey{def.Name, partner, def.Type == config.Sender}
