@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bargemq/barge/ipc/home"
 )
 
 // A Format is a way of writing definitions.
@@ -165,6 +167,20 @@ func (f *File) declare(r registry) {
 			f.where[[2]string{queueKind, d.queue.Name}] = d.locate
 		}
 	}
+}
+
+// Paths returns the files that f was read from and those that it names, for a manager in dir.
+func (f *File) Paths(dir home.Dir) (paths []string) {
+	for _, text := range f.Texts {
+		paths = append(paths, text.Path)
+	}
+	for _, c := range f.Catalog.Secured() {
+		paths = append(paths, c.Certificate.In(dir), c.PrivateKey.In(dir), c.CA.In(dir), c.CRL.In(dir))
+	}
+	for _, u := range f.Catalog.Users {
+		paths = append(paths, u.PasswordFile.In(dir))
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
 }
 
 // Check validates the file as if the manager had no other objects, and returns

@@ -32,6 +32,8 @@ var commands = map[admin.Verb]command{
 	admin.AddText:   {config.Unlimited, nil, call.addText},
 	admin.Apply:     changing(nil, call.apply),
 	admin.Dump:      {config.Display, nil, call.dump},
+	admin.Backup:    {config.Unlimited, nil, call.backup},
+	admin.SyncTimes: {config.Display, nil, call.syncTimes},
 
 	admin.ListQueues:   listing(nil, func(c call) []admin.QueueStatus { return c.server.engine.Queues() }),
 	admin.ShowQueue:    showing(holding(config.GetProp), call.queue),

@@ -13,11 +13,13 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/control"
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/qmgr/engine"
@@ -26,7 +28,7 @@ import (
 )
 
 const (
-	// quiesceTime is how long a stop waits for clients to finish what they hold.
+	// quiesceTime is how long a stop waits for clients to finish what they hold, and channels their batches.
 	quiesceTime = 10 * time.Second
 	// lazySync bounds how long a change that nobody waits for goes unsynced.
 	// Mostly it shares the sync of one that somebody does.
@@ -38,10 +40,12 @@ const (
 )
 
 type server struct {
-	child   *control.Child
-	log     *store.Log
-	doors   doors
-	serving atomic.Bool
+	child    *control.Child
+	log      *store.Log
+	disk     *timedDisk
+	dataLock *os.File
+	doors    doors
+	serving  atomic.Bool
 
 	passwords *passwords
 	signIns   signIns
@@ -66,19 +70,25 @@ type server struct {
 	syncArmed bool
 	alarm     *time.Timer
 	alarmDue  time.Time     // when it fires; zero once it has
-	idle      chan struct{} // set while quiescing; closed when no client is busy
+	idle      chan struct{} // set while quiescing; closed when nobody is busy
 }
 
 // Run recovers the store and serves until ctx ends or the store fails.
 func Run(ctx context.Context, child *control.Child) error {
 	err := run(ctx, child)
-	if _, damaged := errors.AsType[*store.DamageError](err); damaged {
-		return control.NoRetry{Err: fmt.Errorf("%w: the files in %s have been left as they are; copy them before you repair or restore anything", err, child.Dir.Data())}
+	if damage, damaged := errors.AsType[*store.DamageError](err); damaged {
+		if !damage.Newer() {
+			err = fmt.Errorf("%w: the files in %s have been left as they are; see `barge verify`, `barge salvage` and `barge restore`", err, child.Dir.Data())
+		}
+		return control.NoRetry{Err: err}
 	}
 	return err
 }
 
 func run(ctx context.Context, child *control.Child) (err error) {
+	if err := checkStorePresent(child); err != nil {
+		return control.NoRetry{Err: err}
+	}
 	lock, err := home.TryLock(child.Dir.DataLock())
 	if err != nil {
 		return err
@@ -86,12 +96,15 @@ func run(ctx context.Context, child *control.Child) (err error) {
 	defer func() { _ = lock.Close() }()
 
 	started := time.Now()
-	s := &server{child: child, links: map[string]reportedLink{}, pings: map[string]int{}, passwords: newPasswords(), refusals: control.Refusals{Log: child.Log}}
+	s := &server{child: child, dataLock: lock, disk: &timedDisk{FS: store.Dir(child.Dir.Data())}, links: map[string]reportedLink{}, pings: map[string]int{}, passwords: newPasswords(), refusals: control.Refusals{Log: child.Log}}
 	env := engine.Env{Now: s.now, Random: rand.Reader, Logger: child.Log, Refused: s.refused, CheckKernel: func(next *config.Catalog) error { return s.kernel.Check(next) }}
-	if s.engine, err = engine.Open(store.Dir(child.Dir.Data()), env); err != nil {
+	if s.engine, err = engine.Open(s.disk, env); err != nil {
 		return err
 	}
 	s.log = s.engine.Log()
+	if err := recordStore(child, s.log); err != nil {
+		return err
+	}
 	s.alarm = time.AfterFunc(math.MaxInt64, s.ring)
 	s.syncTimer = time.AfterFunc(lazySync, s.syncLazily)
 	child.Log.Info().Int64("messages", s.engine.Health().Messages).Int64("took_ms", time.Since(started).Milliseconds()).Msg("opened the store")
@@ -171,6 +184,10 @@ func (s *server) serve(stopped context.Context) error {
 			return s.log.Err()
 		case err := <-maintenance:
 			return err
+		case <-time.After(control.UntilBeat(control.BeatInterval(admin.RoleQmgr))): // an idle manager has no sync to tell it
+			if err := store.CheckInPlace(s.dataLock); err != nil {
+				return err
+			}
 		case <-s.child.Reloads:
 			if result, err := s.reload(); err != nil {
 				s.child.Log.Error().Err(err).Msg("cannot reload: the old definitions stay")
@@ -197,7 +214,7 @@ func (s *server) quiesce() {
 	case <-idle:
 	case <-s.child.Hurry.Done():
 	case <-time.After(quiesceTime):
-		s.child.Log.Warn().Msg("clients are still busy: backing out what they hold")
+		s.child.Log.Warn().Msg("clients or channels are still busy: what clients hold is backed out, and what is in doubt is settled at the next connection")
 	}
 }
 

@@ -133,7 +133,7 @@ func TestNeverDropsMessagesAfterAnEndIsRebuilt(t *testing.T) {
 		p.b.barge("queue", "clear", "Q")
 		p.send(5, 10)
 		p.requireArrived(5)
-		require.NoError(t, errors.Join(rebuilt.Stop(), os.RemoveAll(rebuilt.Dir.Data())))
+		require.NoError(t, errors.Join(rebuilt.Stop(), os.RemoveAll(rebuilt.Dir.Data()), os.Remove(rebuilt.Dir.StoreID())))
 		rebuilt.start()
 		p.b.barge("queue", "clear", "Q")
 		p.send(2, 10) // fewer, so that their numbers would be old ones

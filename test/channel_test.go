@@ -203,7 +203,7 @@ func TestLossAtARebuiltPartnerNeedsAttentionUntilAccepted(t *testing.T) {
 	b, a := startManager(t, receiver(address, "127.0.0.1")), startManager(t, sender(address))
 	a.barge("put", "Q@B", "--lines", "1\n2")
 	a.awaitDepth("B", 0)
-	require.NoError(t, errors.Join(b.Stop(), os.RemoveAll(b.Dir.Data())))
+	require.NoError(t, errors.Join(b.Stop(), os.RemoveAll(b.Dir.Data()), os.Remove(b.Dir.StoreID())))
 	b.start()
 	a.awaitLog("lacks messages that it had confirmed")
 	a.awaitChannel("LINK", admin.Running, "")

@@ -28,7 +28,10 @@ type app struct {
 }
 
 // dir returns the chosen manager's directory, which need not exist.
-func (a *app) dir() (home.Dir, error) {
+func (a *app) dir() (home.Dir, error) { return a.dirOr(config.DefaultManagerName) }
+
+// dirOr is dir, given the name for a first manager.
+func (a *app) dirOr(name string) (home.Dir, error) {
 	if a.server() != "" {
 		return "", usageErrorf("this command works only at the manager's own host: leave out --server, or unset BARGE_SERVER")
 	}
@@ -46,7 +49,7 @@ func (a *app) dir() (home.Dir, error) {
 	if err != nil {
 		return "", usageErrorf("%v", err)
 	}
-	return cmp.Or(dir, home.Named(config.DefaultManagerName)), nil
+	return cmp.Or(dir, home.Named(cmp.Or(name, config.DefaultManagerName))), nil
 }
 
 // patience returns a context for one exchange with the manager.

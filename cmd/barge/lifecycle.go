@@ -33,13 +33,9 @@ func (a *app) supervisorLine(start control.Start) (home.Dir, []string, error) {
 	if err != nil {
 		return "", nil, err
 	}
-	self, err := os.Executable()
+	program, err := besideUs(admin.RoleSupervisor)
 	if err != nil {
 		return "", nil, err
-	}
-	program, err := exec.LookPath(filepath.Join(filepath.Dir(self), admin.RoleSupervisor.Program()))
-	if err != nil {
-		return "", nil, fmt.Errorf("%w: install all five of Barge's programs in one directory", err)
 	}
 	if err := dir.Prepare(); err != nil {
 		return "", nil, err
@@ -58,6 +54,17 @@ func (a *app) supervisorLine(start control.Start) (home.Dir, []string, error) {
 		}
 	}
 	return dir, append([]string{program, "--dir", string(dir), "--name", a.managerFlag}, start.Flags()...), nil
+}
+
+func besideUs(role admin.Role) (program string, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	if program, err = exec.LookPath(filepath.Join(filepath.Dir(self), role.Program())); err != nil {
+		return "", fmt.Errorf("%w: install all five of Barge's programs in one directory", err)
+	}
+	return program, nil
 }
 
 // prepareRegistry asks the file's questions now, since the manager will have no terminal.

@@ -19,6 +19,9 @@ const (
 	Apply   Verb = "apply"  // Changed
 	Dump    Verb = "dump"   // Dumped
 
+	Backup    Verb = "store.backup" // Copied
+	SyncTimes Verb = "store.syncs"  // Histogram
+
 	ListQueues     Verb = "queue.list"      // QueueStatus
 	ShowQueue      Verb = "queue.show"      // QueueStatus
 	DefineQueue    Verb = "queue.define"    // Changed
@@ -77,6 +80,13 @@ const (
 	WhyNoChannel  Verb = "channel.absent" // none; its error says
 	OpenSession   Verb = "console.open"   // Session
 	CloseSession  Verb = "console.close"  // none
+)
+
+// Commands to a barge-qmgr that is run for one job on a stopped manager. It takes Backup too.
+const (
+	Verify  Verb = "store.verify"  // Copied, with no Piece
+	Salvage Verb = "store.salvage" // Copied
+	Restore Verb = "store.restore" // Copied, with no Piece; the pieces come on its standard input
 )
 
 // Commands to the supervisor.

@@ -37,6 +37,10 @@ type Request struct {
 	Site       Site               `json:"site,omitzero"`
 	SignIn     SignIn             `json:"sign_in,omitzero"`
 
+	// Replace lets Restore set a store aside.
+	Replace    bool      `json:"replace,omitempty"`
+	BackupTime time.Time `json:"backup_time,omitzero"`
+
 	Piece  []byte        `json:"piece,omitempty"`
 	DryRun bool          `json:"dry_run,omitempty"`
 	Agreed []string      `json:"agreed,omitempty"` // the Objects of Questions

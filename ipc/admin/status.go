@@ -11,12 +11,13 @@ import (
 
 // ManagerHealth is qmgr's part of `barge status`.
 type ManagerHealth struct {
-	Name      string   `json:"name"`
-	Messages  int64    `json:"messages"`
-	Waiting   int64    `json:"waiting"` // of those, to be fed to kernel queues
-	Purged    int64    `json:"purged"`  // as queues were closed or replaced, or links ended, since qmgr started
-	DiskBytes int64    `json:"disk_bytes"`
-	Attention []string `json:"attention"`
+	Name        string   `json:"name"`
+	Messages    int64    `json:"messages"`
+	Waiting     int64    `json:"waiting"` // of those, to be fed to kernel queues
+	Purged      int64    `json:"purged"`  // as queues were closed or replaced, or links ended, since qmgr started
+	DeadLetters int64    `json:"dead_letters"`
+	DiskBytes   int64    `json:"disk_bytes"`
+	Attention   []string `json:"attention"`
 }
 
 // QueueStatus is a queue's definition and state.

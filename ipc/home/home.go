@@ -5,6 +5,7 @@
 //	data/        the store
 //	keys/        the manager's own key, once it needs one
 //	logs/        barge.log, and the few files before it
+//	store.id     says that data/ must hold a store, and which
 //	run/         the lock, and the sockets between the manager's own processes
 package home
 
@@ -35,6 +36,12 @@ func (d Dir) Data() string { return d.join("data") }
 // DataLock returns the file that qmgr locks.
 func (d Dir) DataLock() string { return d.join("data/lock") }
 
+// StoreID returns the file that tells a store that has gone from one that is yet to be made.
+func (d Dir) StoreID() string { return d.join("store.id") }
+
+// RestoreNote returns the file that tells the next start of a restore.
+func (d Dir) RestoreNote() string { return d.join("data/restored") }
+
 // OwnKey returns the file with the key and certificate that Barge makes for a manager.
 func (d Dir) OwnKey() string { return d.join("keys/manager.pem") }
 
@@ -63,6 +70,13 @@ func (d Dir) Prepare() error {
 	return nil
 }
 
+// Unprepare removes a directory that holds no more than Prepare and locking have made.
+func (d Dir) Unprepare() {
+	for _, part := range []string{"data/lock", "run/lock", "data", "keys", "logs", "run", "."} {
+		_ = os.Remove(d.join(part))
+	}
+}
+
 // makeDir syncs each new name: a store is no safer than the path to it.
 func makeDir(path string, mode fs.FileMode) error {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
@@ -75,7 +89,7 @@ func makeDir(path string, mode fs.FileMode) error {
 		if err := os.Mkdir(path, mode); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
-		if err := errors.Join(os.Chmod(path, mode), syncDir(parent)); err != nil {
+		if err := errors.Join(os.Chmod(path, mode), SyncDir(parent)); err != nil {
 			return err
 		}
 	}
@@ -85,7 +99,8 @@ func makeDir(path string, mode fs.FileMode) error {
 	return nil
 }
 
-func syncDir(path string) error {
+// SyncDir makes the names in a directory durable.
+func SyncDir(path string) error {
 	dir, err := os.Open(path)
 	if err != nil {
 		return err

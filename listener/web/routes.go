@@ -13,6 +13,7 @@ func (s *Server) routes() http.Handler {
 	for pattern, route := range map[string]http.Handler{
 		"GET /healthz": http.HandlerFunc(live),
 		"GET /readyz":  http.HandlerFunc(s.ready),
+		"GET /metrics": handle(metrics),
 
 		"GET /api/v1/queues": list[admin.QueueStatus](admin.ListQueues),
 	} {

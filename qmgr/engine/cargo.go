@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"io"
+	"maps"
 	"slices"
 	"sync"
 
@@ -75,12 +76,14 @@ func (e *Engine) letGo(c *cargo) {
 	}
 }
 
+// dropLooseCargo ends a replay, during which a cargo's holder may be yet to come.
+func (e *Engine) dropLooseCargo() {
+	maps.DeleteFunc(e.cargo, func(_ uint64, c *cargo) bool { return c.holders == 0 })
+}
+
 func (e *Engine) retainCargo() error {
+	e.dropLooseCargo()
 	for _, c := range inOrder(e.cargo) {
-		if c.holders == 0 {
-			delete(e.cargo, c.id)
-			continue
-		}
 		for _, ref := range c.chunks {
 			if err := e.log.Retain(ref); err != nil {
 				return err

@@ -96,9 +96,8 @@ type Engine struct {
 	op      opScratch
 }
 
-// Open recovers the engine in fs, or makes an empty one there.
-func Open(fs store.FS, env Env) (*Engine, error) {
-	e := &Engine{
+func newEngine(env Env) *Engine {
+	return &Engine{
 		env: env, catalog: config.NewCatalog(),
 		queues: map[string]*queue{}, queueByID: map[queueID]*queue{},
 		sequences: map[sequenceID]*sequence{}, sequenceByKey: map[sequenceKey]*sequence{},
@@ -111,6 +110,11 @@ func Open(fs store.FS, env Env) (*Engine, error) {
 		expiryLog:     env.Logger.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
 		deadLetterLog: env.Logger.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}),
 	}
+}
+
+// Open recovers the engine in fs, or makes an empty one there.
+func Open(fs store.FS, env Env) (*Engine, error) {
+	e := newEngine(env)
 	if _, err := io.ReadFull(env.Random, e.idPrefix[:]); err != nil {
 		return nil, err
 	}
@@ -217,13 +221,17 @@ func (e *Engine) Quiesce() {
 		for _, st := range s.sortedStreams() {
 			st.end(errQuiescing)
 		}
+		if s.link != nil {
+			s.finish()
+		}
 	}
 }
 
-// Busy reports whether any client holds a message or has a transaction open.
+// Busy reports whether any client holds a message or has a transaction open, or
+// any link has batches to finish.
 func (e *Engine) Busy() bool {
 	for s := range e.eachSession {
-		if s.unsettled > 0 {
+		if s.unsettled > 0 || s.finishing {
 			return true
 		}
 	}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"slices"
 	"sync"
 
 	"github.com/bargemq/barge/ipc/codec"
@@ -37,103 +36,26 @@ func (e *Engine) Maintain(lock sync.Locker) error {
 	return nil
 }
 
-// An indexPart is a chunk of a lane as it was. Nothing will change it.
-type indexPart struct {
-	queue    queueID
-	priority uint8
-	entries  []entry
-}
-
-func (part indexPart) place(m entry) place { return place{part.queue, part.priority, m.seq} }
-
-func (e *Engine) snapshotIndex() (parts []indexPart) {
-	for _, q := range inOrder(e.queueByID) {
-		for priority := range q.lanes {
-			for i := range q.lanes[priority].chunks {
-				c := &q.lanes[priority].chunks[i]
-				c.shared = true
-				parts = append(parts, indexPart{q.id, uint8(priority), c.entries})
-			}
-		}
-	}
-	return parts
-}
-
-// snapshotRest returns the ops that come before the messages, and those that come after.
-func (e *Engine) snapshotRest() (before, after []op) {
-	before = append([]op{&opCatalog{wholeCatalog(e.catalog)}, &opLastSeq{e.lastSeq}}, e.producers.snapshot()...)
-	for _, q := range inOrder(e.queueByID) {
-		if q.creator != nil {
-			continue
-		}
-		if before = append(before, &opQueue{q.id, q.def.Name}); q.forwarded > 0 {
-			before = append(before, &opForwarded{q.id, q.forwarded})
-		}
-	}
-	for _, seq := range inOrder(e.sequences) {
-		if seq.met() {
-			after = append(after, &opSequence{seq.sequenceState})
-		}
-		if len(seq.doubt) > 0 {
-			after = append(after, &opOffer{seq.id, seq.doubtFrom, slices.Clone(seq.doubt)})
-		}
-		for _, partial := range seq.describePartials() {
-			after = append(after, &opPartial{seq.id, partial.Cargo, seq.partials[partial.Cargo].id})
-		}
-	}
-	return before, after
-}
-
 func (e *Engine) checkpoint(lock sync.Locker) error {
 	lock.Lock()
-	w := snapshotWriter{checkpoint: e.log.BeginCheckpoint()}
-	parts, cargoes, annotations := e.snapshotIndex(), e.snapshotCargo(), e.cloneAnnotations()
-	before, after := e.snapshotRest()
+	checkpoint, state := e.log.BeginCheckpoint(), e.snapshot()
 	lock.Unlock()
 
-	w.add(before...)
-	for _, c := range cargoes {
-		for index, ref := range c.chunks {
-			w.add(&opChunk{c.id, index, ref})
-		}
-	}
-	var put opPut
-	for _, part := range parts {
-		for _, m := range part.entries {
-			if m.logged() {
-				put = annotations.putOf(part.place(m), m)
-				w.add(&put)
+	var c codec.Codec
+	var framed framedOp
+	var ops []byte
+	for framed.op = range state.ops {
+		if ops = c.Append(ops, &framed); len(ops) >= snapshotRecord {
+			if err := checkpoint.Write(ops); err != nil {
+				return err
 			}
+			ops = ops[:0]
 		}
 	}
-	w.add(after...)
-	if w.flush(); w.err != nil {
-		return w.err
+	if err := checkpoint.Write(ops); err != nil {
+		return err
 	}
-	return w.checkpoint.Finish()
-}
-
-type snapshotWriter struct {
-	checkpoint *store.Checkpoint
-	codec      codec.Codec
-	framed     framedOp
-	ops        []byte
-	err        error
-}
-
-func (w *snapshotWriter) add(ops ...op) {
-	for _, w.framed.op = range ops {
-		if w.ops = w.codec.Append(w.ops, &w.framed); len(w.ops) >= snapshotRecord {
-			w.flush()
-		}
-	}
-}
-
-func (w *snapshotWriter) flush() {
-	if w.err == nil {
-		w.err = w.checkpoint.Write(w.ops)
-	}
-	w.ops = w.ops[:0]
+	return checkpoint.Finish()
 }
 
 // compact copies the few live messages out of segments that are mostly dead.

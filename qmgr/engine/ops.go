@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/store"
 )
 
 // An op is one outcome in the log: a kind byte, a varint length and its fields.
@@ -117,10 +119,15 @@ func (e *Engine) do(o op) {
 }
 
 func (e *Engine) replay(ops []byte) error {
+	return e.eachOp(ops, func(o op) error { return o.apply(e) })
+}
+
+// eachOp decodes ops, and passes use each. It is valid only during that call.
+func (e *Engine) eachOp(ops []byte, use func(op) error) error {
 	for len(ops) > 0 {
 		o := e.op.ofKind(opKind(ops[0]))
 		if o == nil {
-			return fmt.Errorf("operation %d is unknown: run a newer Barge", ops[0])
+			return fmt.Errorf("operation %d is unknown: %s", ops[0], store.RunNewer)
 		}
 		length, n := binary.Uvarint(ops[1:])
 		if n <= 0 || length > uint64(len(ops)-1-n) {
@@ -130,7 +137,7 @@ func (e *Engine) replay(ops []byte) error {
 		if err := e.codec.Decode(ops[:length], o); err != nil {
 			return err
 		}
-		if err := o.apply(e); err != nil {
+		if err := use(o); err != nil {
 			return err
 		}
 		ops = ops[length:]
@@ -152,7 +159,7 @@ func (o *opCatalog) apply(e *Engine) error {
 	decoder := json.NewDecoder(bytes.NewReader(o.json))
 	decoder.DisallowUnknownFields() // a setting that we ignored might be one that keeps people out
 	if err := decoder.Decode(&change); err != nil {
-		return fmt.Errorf("a definition is not understood: %w: run a newer Barge", err)
+		return fmt.Errorf("a definition is not understood: %w: %s", err, store.RunNewer)
 	}
 	if e.catalog.Apply(change); change.TouchesRights() {
 		e.rights = nil
@@ -380,7 +387,9 @@ func (o *opSequence) apply(e *Engine) error {
 		seq = e.addSequence(o.id, o.key)
 	}
 	for _, p := range seq.doubt {
-		e.setState(p, e.entryAt(p), available)
+		if m := e.entryAt(p); m != nil { // which only a salvage may lack
+			e.setState(p, m, available)
+		}
 	}
 	seq.sequenceState, seq.doubt = o.sequenceState, nil
 	return nil
@@ -403,18 +412,16 @@ func (o *opOffer) Fields(c *codec.Codec) {
 
 func (o *opOffer) apply(e *Engine) error {
 	seq := e.sequences[o.id]
-	if seq == nil {
+	if seq == nil || slices.ContainsFunc(o.places, func(p place) bool { return e.entryAt(p) == nil }) {
 		return errInconsistent
 	}
 	if len(seq.doubt) == 0 {
 		seq.doubtFrom = o.first
+	} else if o.first != (wire.Position{Number: seq.doubtFrom.Number + uint64(len(seq.doubt)), Connection: seq.doubtFrom.Connection}) {
+		return errInconsistent
 	}
 	for _, p := range o.places {
-		m := e.entryAt(p)
-		if m == nil {
-			return errInconsistent
-		}
-		e.setState(p, m, held)
+		e.setState(p, e.entryAt(p), held)
 	}
 	seq.doubt = append(seq.doubt, o.places...)
 	return nil

@@ -122,7 +122,9 @@ func (e *Engine) Health() admin.ManagerHealth {
 			health.Waiting += q.Kernel.Waiting
 			q.Depth += q.Kernel.Waiting + q.Kernel.Forwarding
 		}
-		health.Messages += q.Depth
+		if health.Messages += q.Depth; q.Name == e.catalog.Manager.DeadLetterQueue {
+			health.DeadLetters = q.Depth
+		}
 		age := time.Duration(q.OldestAgeSeconds) * time.Second
 		switch {
 		case q.Kernel != nil && q.Kernel.Problem != "":

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"os"
 
 	"github.com/bargemq/barge/ipc/codec"
 )
@@ -73,7 +74,9 @@ func (a *anchor) save(fs FS) error {
 
 func loadAnchor(fs FS) (a anchor, err error) {
 	f, err := fs.Open(anchorName)
-	if err != nil {
+	if errors.Is(err, os.ErrNotExist) {
+		return a, &DamageError{fs.Path(anchorName), 0, "the file is missing"}
+	} else if err != nil {
 		return a, err
 	}
 	defer func() { err = errors.Join(err, f.Close()) }()
@@ -90,7 +93,7 @@ func loadAnchor(fs FS) (a anchor, err error) {
 		}
 		if version := binary.LittleEndian.Uint32(content[len(anchorMagic):]); version != formatVersion {
 			return a, &DamageError{fs.Path(anchorName), offset,
-				fmt.Sprintf("it has format version %d and this Barge reads version %d: run a newer Barge", version, formatVersion)}
+				fmt.Sprintf("it has format version %d and this Barge reads version %d: %s", version, formatVersion, RunNewer)}
 		}
 		return a, new(codec.Codec).Decode(content[len(anchorMagic)+4:], &a)
 	}

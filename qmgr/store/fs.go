@@ -58,8 +58,19 @@ func (d Dir) Create(name string, size int64) (File, error) {
 }
 
 // Open implements FS.
-func (d Dir) Open(name string) (File, error) {
-	f, err := os.OpenFile(d.Path(name), os.O_RDWR, 0)
+func (d Dir) Open(name string) (File, error) { return d.open(name, os.O_RDWR) }
+
+// ReadOnly is a Dir whose files are opened only for reading.
+type ReadOnly struct{ Dir }
+
+// Open implements FS.
+func (d ReadOnly) Open(name string) (File, error) { return d.open(name, os.O_RDONLY) }
+
+func (d Dir) open(name string, flags int) (File, error) {
+	f, err := os.OpenFile(d.Path(name), flags, 0)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, &DamageError{d.Path(name), 0, "the file is missing"}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -109,10 +120,29 @@ func (d Dir) Capacity() (int64, error) {
 
 type diskFile struct{ *os.File }
 
-// Sync skips the timestamps, which would cost a journal commit each time.
+// Sync skips the timestamps, which would cost a journal commit each time. The
+// kernel syncs a deleted file without complaint, so Sync also looks for its name.
 func (f diskFile) Sync() error {
 	if err := retryInterrupted(func() error { return unix.Fdatasync(int(f.Fd())) }); err != nil {
 		return &os.PathError{Op: "sync", Path: f.Name(), Err: err}
+	}
+	return CheckInPlace(f.File)
+}
+
+// CheckInPlace returns a DamageError if f is no longer the file of its name.
+func CheckInPlace(f *os.File) error {
+	// Asking for no times spares the next write from updating them.
+	var open, named unix.Statx_t
+	err := retryInterrupted(func() error { return unix.Statx(int(f.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_INO, &open) })
+	if err == nil {
+		err = retryInterrupted(func() error { return unix.Statx(unix.AT_FDCWD, f.Name(), 0, unix.STATX_INO, &named) })
+	}
+	switch {
+	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR),
+		err == nil && (open.Ino != named.Ino || open.Dev_major != named.Dev_major || open.Dev_minor != named.Dev_minor):
+		return &DamageError{f.Name(), 0, "it has been removed, moved or replaced while in use"}
+	case err != nil && !errors.Is(err, unix.ENOSYS): // before Linux 4.11
+		return &os.PathError{Op: "stat", Path: f.Name(), Err: err}
 	}
 	return nil
 }

@@ -227,7 +227,7 @@ func (l *Log) ReadBlob(ref Ref) ([]byte, error) {
 	l.lastEnd = ref.Pos + ref.recordSize()
 	rec, ok := l.parse(raw, ref.Pos)
 	if !ok || rec.kind != kindBlob {
-		return nil, l.fail(l.reader.damage(ref.Pos, "a message fails its checksum"))
+		return nil, l.fail(l.reader.damage(ref.Pos, badBlob))
 	}
 	return rec.payload, nil
 }

@@ -3,7 +3,6 @@ package store
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"math/bits"
 )
@@ -15,54 +14,57 @@ const (
 	segmentsOnTinyDisk = 64
 )
 
+// Exists reports whether fs holds a store, or what is left of one.
+func Exists(fs FS) (bool, error) {
+	files, err := fs.List()
+	_, whole := files[anchorName]
+	_, unfinished := files[newAnchorName]
+	for name := range files {
+		if _, isSegment := segmentNumber(name); isSegment && !unfinished {
+			return true, nil
+		}
+	}
+	return whole, err
+}
+
 // Open recovers the log in fs, or makes one there with an identity drawn from
 // random. It passes apply the last checkpoint's operations and then those of
 // every later commit. The caller then retains each live blob.
 func Open(fs FS, random io.Reader, apply func(ops []byte) error) (*Log, error) {
-	files, err := fs.List()
+	exists, err := Exists(fs)
+	if err == nil && !exists {
+		var id [16]byte
+		if _, err = io.ReadFull(random, id[:]); err == nil {
+			err = Create(fs, id, random)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	if _, ok := files[anchorName]; !ok {
-		if err := create(fs, files, random); err != nil {
-			return nil, err
-		}
-		if files, err = fs.List(); err != nil {
-			return nil, err
-		}
-	}
-	a, err := loadAnchor(fs)
+	s, last, err := replay(fs, apply)
 	if err != nil {
 		return nil, err
 	}
 	l := &Log{
-		format: a.format, fs: fs, id: a.id,
-		reader: &segmentReader{format: a.format, fs: fs, open: map[int64]File{}},
-		writer: segmentWriter{format: a.format, fs: fs},
+		format: s.format, fs: fs, id: s.anchor.id, reader: s.segmentReader,
+		writer: segmentWriter{format: s.format, fs: fs},
 		failed: make(chan struct{}), untidy: make(chan struct{}, 1),
-		space: space{live: map[int64]int64{}, start: a.start, limit: unlimited},
+		space: space{live: map[int64]int64{}, held: map[int64]int{}, start: s.anchor.start, end: s.segmentOf(s.limit), limit: unlimited},
 	}
 	l.flushed.L = &l.mu
-	if err = l.findSegments(files); err == nil {
-		err = l.recover(a, apply)
+	for number := range s.sizes {
+		l.space.live[number] = 0
 	}
-	if err != nil {
+	if err := l.resume(s, last); err != nil {
 		l.reader.close()
 		return nil, errors.Join(err, l.writer.close())
 	}
 	return l, nil
 }
 
-// create makes an empty store. The anchor takes its name last, so a store cut
+// Create makes an empty store. The anchor takes its name last, so a store cut
 // short here is told from one that has lost its anchor.
-func create(fs FS, files map[string]int64, random io.Reader) error {
-	if _, unfinished := files[newAnchorName]; !unfinished {
-		for name := range files {
-			if _, isSegment := segmentNumber(name); isSegment {
-				return &DamageError{fs.Path(anchorName), 0, "the file is missing"}
-			}
-		}
-	}
+func Create(fs FS, id [16]byte, random io.Reader) error {
 	capacity, err := fs.Capacity()
 	if err != nil {
 		return err
@@ -72,11 +74,10 @@ func create(fs FS, files map[string]int64, random io.Reader) error {
 	if capacity > 0 {
 		a.segmentSize = 1 << (bits.Len64(uint64(min(max(capacity/segmentsOnTinyDisk, minSegmentSize), maxSegmentSize))) - 1)
 	}
-	var seed [24]byte
-	if _, err := io.ReadFull(random, seed[:]); err != nil {
+	a.id = id
+	if err := binary.Read(random, binary.LittleEndian, &a.salt); err != nil {
 		return err
 	}
-	a.id, a.salt = [16]byte(seed[:16]), binary.LittleEndian.Uint64(seed[16:])
 
 	f, err := fs.Create(newAnchorName, anchorFileSize)
 	if err != nil {
@@ -91,27 +92,4 @@ func create(fs FS, files map[string]int64, random io.Reader) error {
 		}
 	}
 	return fs.Rename(newAnchorName, anchorName) // recovery syncs the directory
-}
-
-// findSegments checks that the segments from the checkpoint on are all there.
-func (l *Log) findSegments(files map[string]int64) error {
-	first := l.segmentOf(l.space.start)
-	l.space.end = first + 2
-	for name, size := range files {
-		number, ok := segmentNumber(name)
-		if !ok {
-			continue
-		}
-		if size != l.segmentSize {
-			return &DamageError{l.fs.Path(name), min(size, l.segmentSize), fmt.Sprintf("it has %d bytes and must have %d", size, l.segmentSize)}
-		}
-		l.space.live[number] = 0
-		l.space.end = max(l.space.end, number+1)
-	}
-	for number := first; number < l.space.end; number++ {
-		if _, ok := l.space.live[number]; !ok {
-			return l.reader.damage(number*l.segmentSize, "the file is missing")
-		}
-	}
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"strings"
 
 	"github.com/bargemq/barge/ipc/codec"
 )
@@ -113,3 +114,9 @@ type DamageError struct {
 func (e *DamageError) Error() string {
 	return fmt.Sprintf("cannot use %s: %s (offset %d)", e.Path, e.Problem, e.Offset)
 }
+
+// RunNewer ends the Problem of files that are sound, and that this version cannot read.
+const RunNewer = "run a newer Barge"
+
+// Newer reports whether the files are only too new.
+func (e *DamageError) Newer() bool { return strings.HasSuffix(e.Problem, RunNewer) }

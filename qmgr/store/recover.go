@@ -3,30 +3,48 @@ package store
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/bargemq/barge/ipc/codec"
 )
 
-const scanChunk = 1 << 20
+const (
+	scanChunk  = 1 << 20
+	markerSize = 4
+)
 
-// recover replays the log and makes what it found durable. It writes nothing
-// until it knows that the log is sound.
-func (l *Log) recover(a anchor, apply func(ops []byte) error) error {
-	s := &scanner{segmentReader: l.reader, limit: l.space.end * l.segmentSize}
-	if err := s.replaySnapshot(a, apply); err != nil {
-		return err
-	}
-	last, err := s.replayCommits(a, apply)
+// replay reads a log to its end, and returns its last commit. It writes nothing.
+func replay(fs FS, apply func(ops []byte) error) (s *scanner, last commit, err error) {
+	a, err := loadAnchor(fs)
 	if err != nil {
-		return err
+		return nil, last, err
 	}
-	if s.pos > l.writableEnd() {
-		return s.damage(s.limit, "the file is missing")
+	if s, err = newScanner(fs, a); err != nil {
+		return nil, last, err
 	}
-	if err := s.checkTorn(); err != nil {
-		return err
+	if flaws := s.flawedFiles(); len(flaws) > 0 {
+		return nil, last, flaws[0]
 	}
+	if err = s.replaySnapshot(a, apply); err == nil {
+		last, err = s.replayCommits(a, apply)
+	}
+	if err == nil && s.pos > s.limit-s.segmentSize {
+		err = s.damage(s.limit, "the file is missing")
+	}
+	if err == nil {
+		err = s.checkTorn()
+	}
+	if err != nil {
+		s.close()
+	}
+	return s, last, err
+}
 
+// resume makes what replay found durable, and starts a term after it.
+func (l *Log) resume(s *scanner, last commit) error {
+	a := s.anchor
 	// After a crash or a failed sync, what was just read may be only in the
 	// page cache, and marked clean there. Writing it again makes it real.
 	if err := l.fs.SyncDir(); err != nil {
@@ -55,10 +73,43 @@ func (l *Log) recover(a anchor, apply func(ops []byte) error) error {
 // A scanner reads records in order.
 type scanner struct {
 	*segmentReader
-	limit  int64 // the end of the last segment
+	anchor anchor
+	sizes  map[int64]int64 // of the segments that exist
+	limit  int64           // the end of the last
 	window window
 	pos    int64
 	term   uint32
+}
+
+func newScanner(fs FS, a anchor) (*scanner, error) {
+	files, err := fs.List()
+	s := &scanner{segmentReader: newSegmentReader(a.format, fs), anchor: a, sizes: map[int64]int64{}}
+	end := a.segmentOf(a.start) + 2
+	for name, size := range files {
+		if number, ok := segmentNumber(name); ok {
+			s.sizes[number], end = size, max(end, number+1)
+		}
+	}
+	s.limit = end * a.segmentSize
+	return s, err
+}
+
+// flawedFiles reports each segment of the wrong size, and each run that is missing from the checkpoint on.
+func (s *scanner) flawedFiles() (flaws []*DamageError) {
+	next := s.segmentOf(s.anchor.start)
+	for _, number := range slices.Sorted(maps.Keys(s.sizes)) {
+		if number > next {
+			flaws = append(flaws, s.damage(next*s.segmentSize, "the file is missing"))
+		}
+		if size := s.sizes[number]; size != s.segmentSize {
+			flaws = append(flaws, &DamageError{s.fs.Path(segmentName(number)), min(size, s.segmentSize), fmt.Sprintf("it has %d bytes and must have %d", size, s.segmentSize)})
+		}
+		next = max(next, number+1)
+	}
+	if next < s.segmentOf(s.limit) {
+		flaws = append(flaws, s.damage(next*s.segmentSize, "the file is missing"))
+	}
+	return flaws
 }
 
 func (s *scanner) bytes(pos, size int64) ([]byte, error) {
@@ -143,7 +194,7 @@ func (s *scanner) replayCommits(a anchor, apply func(ops []byte) error) (commit,
 				return last, s.damage(pos, err.Error())
 			}
 		default:
-			return last, s.damage(pos, "a record is of an unknown kind: run a newer Barge")
+			return last, s.damage(pos, "a record is of an unknown kind: "+RunNewer)
 		}
 	}
 }
@@ -177,7 +228,6 @@ func (s *scanner) checkTorn() error {
 
 // findMarker returns the first position from pos on where a record may start, or end.
 func (s *scanner) findMarker(pos, end int64) (int64, error) {
-	const markerSize = 4
 	for pos+markerSize <= end {
 		starts := min(scanChunk/2, s.leftIn(pos), end-pos-markerSize+1)
 		chunk, err := s.bytes(pos, starts+markerSize-1)

@@ -58,6 +58,10 @@ type segmentReader struct {
 	open map[int64]File
 }
 
+func newSegmentReader(f format, fs FS) *segmentReader {
+	return &segmentReader{format: f, fs: fs, open: map[int64]File{}}
+}
+
 func (r *segmentReader) readAt(p []byte, pos int64) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -114,7 +118,7 @@ func (r *segmentReader) close() {
 	}
 }
 
-func (r *segmentReader) damage(pos int64, problem string) error {
+func (r *segmentReader) damage(pos int64, problem string) *DamageError {
 	return &DamageError{r.fs.Path(segmentName(r.segmentOf(pos))), pos % r.segmentSize, problem}
 }
 

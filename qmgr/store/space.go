@@ -29,6 +29,7 @@ var ErrFull = errors.New("no space for more messages")
 // space is the log's account of its segments.
 type space struct {
 	live     map[int64]int64 // bytes of live blobs in each segment that exists
+	held     map[int64]int   // by how many Readers
 	end      int64           // the number after the last segment's
 	start    int64           // the position of the last checkpoint
 	blobs    int64
@@ -184,7 +185,7 @@ func (l *Log) Tidy() error {
 	l.mu.Lock()
 	var dead []int64
 	for _, number := range slices.Sorted(maps.Keys(l.space.live)) {
-		if number < l.segmentOf(l.space.start) && l.space.live[number] == 0 {
+		if number < l.segmentOf(l.space.start) && l.space.live[number] == 0 && l.space.held[number] == 0 {
 			dead = append(dead, number)
 		}
 	}

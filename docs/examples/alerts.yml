@@ -1,0 +1,57 @@
+# Prometheus alert rules for managers that are scraped under the job name "barge".
+groups:
+  - name: barge
+    rules:
+      - alert: BargeDown
+        expr: up{job="barge"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer: run barge status there"
+
+      - alert: BargeNeedsAttention
+        expr: barge_attention_items > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.manager }} needs attention: barge status says why"
+
+      - alert: BargeChannelStuck
+        expr: barge_channel_oldest_age_seconds > 900
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "messages have waited 15 minutes for {{ $labels.partner }}: run barge channel show {{ $labels.channel }}"
+
+      - alert: BargeQueueNearlyFull
+        expr: barge_queue_depth > 0.8 * barge_queue_max_depth
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.queue }} at {{ $labels.manager }} is over 80% full: see to its consumer"
+
+      - alert: BargeMessageOld
+        expr: barge_queue_oldest_age_seconds > barge_queue_warn_age_seconds
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.queue }} at {{ $labels.manager }} is past its warn_age: see to its consumer"
+
+      - alert: BargeDeadLetters
+        expr: barge_dead_letters > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.manager }} has dead letters: browse its dead-letter queue"
+
+      - alert: BargeProcessRestarting
+        expr: increase(barge_process_restarts_total[15m]) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.role }} {{ $labels.name }} at {{ $labels.manager }} keeps failing: run barge logs"
+
+      - alert: BargeSlowDisk
+        expr: histogram_quantile(0.99, rate(barge_sync_duration_seconds_bucket[10m])) > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "the disk at {{ $labels.manager }} takes over 250 ms to sync, and every put waits for it"

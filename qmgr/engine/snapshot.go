@@ -1,0 +1,93 @@
+package engine
+
+import "slices"
+
+// A snapshot is the logged state at one moment. Taking one is quick, and it
+// stays as it is while the engine goes on.
+type snapshot struct {
+	before, after []op
+	cargoes       []cargo
+	parts         []indexPart
+	annotations
+}
+
+func (e *Engine) snapshot() *snapshot {
+	s := &snapshot{cargoes: e.snapshotCargo(), parts: e.snapshotIndex(), annotations: e.cloneAnnotations()}
+	s.before, s.after = e.snapshotRest()
+	return s
+}
+
+// ops yields the operations that rebuild the state. Each is valid until the next.
+func (s *snapshot) ops(yield func(op) bool) {
+	stops := func(o op) bool { return !yield(o) }
+	if slices.ContainsFunc(s.before, stops) {
+		return
+	}
+	for _, c := range s.cargoes {
+		for index, ref := range c.chunks {
+			if stops(&opChunk{c.id, index, ref}) {
+				return
+			}
+		}
+	}
+	var put opPut
+	for _, part := range s.parts {
+		for _, m := range part.entries {
+			if put = s.putOf(part.place(m), m); m.logged() && stops(&put) {
+				return
+			}
+		}
+	}
+	for _, o := range s.after {
+		if stops(o) {
+			return
+		}
+	}
+}
+
+// An indexPart is a chunk of a lane as it was. Nothing will change it.
+type indexPart struct {
+	queue    queueID
+	priority uint8
+	entries  []entry
+}
+
+func (part indexPart) place(m entry) place { return place{part.queue, part.priority, m.seq} }
+
+func (e *Engine) snapshotIndex() (parts []indexPart) {
+	for _, q := range inOrder(e.queueByID) {
+		for priority := range q.lanes {
+			for i := range q.lanes[priority].chunks {
+				c := &q.lanes[priority].chunks[i]
+				c.shared = true
+				parts = append(parts, indexPart{q.id, uint8(priority), c.entries})
+			}
+		}
+	}
+	return parts
+}
+
+// snapshotRest returns the ops that come before the messages, and those that come after.
+func (e *Engine) snapshotRest() (before, after []op) {
+	before = append([]op{&opCatalog{wholeCatalog(e.catalog)}, &opLastSeq{e.lastSeq}}, e.producers.snapshot()...)
+	for _, q := range inOrder(e.queueByID) {
+		if q.creator != nil {
+			continue
+		}
+		if before = append(before, &opQueue{q.id, q.def.Name}); q.forwarded > 0 {
+			before = append(before, &opForwarded{q.id, q.forwarded})
+		}
+	}
+	for _, seq := range inOrder(e.sequences) {
+		if seq.met() {
+			after = append(after, &opSequence{seq.sequenceState})
+		}
+		if len(seq.doubt) > 0 {
+			after = append(after, &opOffer{seq.id, seq.doubtFrom, slices.Clone(seq.doubt)})
+		}
+		for _, partial := range seq.describePartials() {
+			after = append(after, &opPartial{seq.id, partial.Cargo, seq.partials[partial.Cargo].id})
+		}
+	}
+	return before, after
+}

@@ -1,0 +1,75 @@
+package offline
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/home"
+	"github.com/bargemq/barge/qmgr/engine"
+	"github.com/bargemq/barge/qmgr/store"
+)
+
+// restore builds the store in a directory of its own, and puts it in place only once it is whole.
+func (j *job) restore() error {
+	if err := errors.Join(becomeOwner(j.dir), j.dir.Prepare()); err != nil {
+		return err
+	}
+	for _, path := range []string{j.dir.Lock(), j.dir.DataLock()} {
+		lock, err := home.TryLock(path)
+		if _, locked := errors.AsType[*home.LockedError](err); locked {
+			return j.errRunning()
+		} else if err != nil {
+			return err
+		}
+		defer func() { _ = lock.Close() }()
+	}
+	data := store.Dir(j.dir.Data())
+	occupied, err := store.Exists(data)
+	if err != nil {
+		return err
+	} else if occupied && !j.Replace {
+		return fmt.Errorf("%s holds a store already: restore to another directory with -d, or add --replace, which sets that store aside", data)
+	}
+
+	// It is inside data/, which may be a disk of its own.
+	fresh := store.Dir(data.Path("restoring"))
+	defer func() { _ = os.RemoveAll(string(fresh)) }()
+	if err := errors.Join(os.RemoveAll(string(fresh)), os.Mkdir(string(fresh), 0o700)); err != nil {
+		return err
+	}
+	contents, err := engine.Restore(fresh, env, os.Stdin)
+	if err != nil {
+		return err
+	}
+	if contents.Time = j.BackupTime; occupied {
+		aside, err := os.MkdirTemp(string(data), "replaced-"+time.Now().Format("20060102-"))
+		if err == nil {
+			err = store.Move(data, store.Dir(aside))
+		}
+		if err != nil {
+			return err
+		}
+		contents.Replaced = filepath.Clean(aside)
+	}
+	if err := os.WriteFile(j.dir.RestoreNote(), []byte(j.BackupTime.Format(time.RFC3339)), 0o600); err != nil {
+		return err
+	}
+	if err := store.Move(fresh, data); err != nil {
+		return err
+	}
+	return j.send(admin.Copied{Contents: &contents})
+}
+
+// becomeOwner keeps root from leaving files that the manager's own user could not open.
+func becomeOwner(dir home.Dir) error {
+	var stat syscall.Stat_t
+	if syscall.Stat(string(dir), &stat) != nil || os.Geteuid() != 0 || stat.Uid == 0 {
+		return nil
+	}
+	return errors.Join(syscall.Setgroups(nil), syscall.Setgid(int(stat.Gid)), syscall.Setuid(int(stat.Uid)))
+}

@@ -1,0 +1,301 @@
+package test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/test/site"
+)
+
+// TestBackupUnderLoadIsAStateThatTheManagerPassedThrough numbers its transactions. Each takes
+// the head of IN and adds to the tails of IN and OUT, so the number alone says what both must hold.
+func TestBackupUnderLoadIsAStateThatTheManagerPassedThrough(t *testing.T) {
+	t.Parallel()
+	const backlog, size = 1500, 4000
+	const definitions = "[[queue]]\nname = 'IN'\n[[queue]]\nname = 'OUT'\n"
+	m := startManager(t, definitions+oneQueue)
+	numbered := func(n int) client.Message { return text(fmt.Sprintf("%0*d", size, n)) }
+	ctx, conn := patient(t), m.dial()
+	fill := conn.Begin()
+	for n := range backlog {
+		_, err := fill.Put(ctx, "IN", numbered(n))
+		require.NoError(t, err)
+	}
+	require.NoError(t, fill.Commit(ctx))
+
+	var committed atomic.Int64
+	var load errgroup.Group
+	loading, stop := context.WithCancel(ctx)
+	defer stop()
+	load.Go(func() error {
+		for n := 0; loading.Err() == nil; n++ {
+			tx := conn.Begin()
+			head, err := tx.Get(ctx, "IN", 0)
+			if err != nil {
+				return err
+			}
+			_, errOut := tx.Put(ctx, "OUT", text(string(bytes.TrimLeft(head.Body, "0"))))
+			_, errIn := tx.Put(ctx, "IN", numbered(backlog+n))
+			if err := errors.Join(errOut, errIn, tx.Commit(ctx)); err != nil {
+				return err
+			}
+			committed.Add(1)
+		}
+		return nil
+	})
+	churn := m.dial()
+	load.Go(func() (err error) { // which has segments checkpointed, compacted and recycled meanwhile
+		for body := make([]byte, 200_000); loading.Err() == nil && err == nil; {
+			if _, err = churn.Put(ctx, "Q", client.Message{Body: body}); err == nil {
+				_, err = churn.Get(ctx, "Q", 0)
+			}
+		}
+		return err
+	})
+
+	type backup struct {
+		path     string
+		from, to int64
+	}
+	var backups []backup
+	for round := range int64(3) {
+		until(t, "transactions", func() bool { return committed.Load() > 40*(round+1) })
+		b := backup{path: filepath.Join(t.TempDir(), "backup"), from: committed.Load()}
+		m.barge("backup", b.path)
+		b.to = committed.Load() + 1
+		backups = append(backups, b)
+	}
+	stop()
+	require.NoError(t, load.Wait())
+
+	for _, b := range backups {
+		again := newManager(t, definitions+oneQueue)
+		again.barge("restore", b.path)
+		again.start()
+		done := again.depth("OUT")
+		require.True(t, b.from <= int64(done) && int64(done) <= b.to, "%d transactions, and not %d to %d", done, b.from, b.to)
+		for queue, first := range map[string]int{"OUT": 0, "IN": done} {
+			for message, err := range again.dial().Browse(ctx, queue) {
+				require.NoError(t, err)
+				n, _ := strconv.Atoi(string(message.Body))
+				require.Equal(t, first, n, queue)
+				first++
+			}
+		}
+		require.Equal(t, backlog, again.depth("IN"))
+		require.Contains(t, again.Log(), "the store has been restored")
+	}
+}
+
+func TestRestoreBringsFilesAndIdentityAndDestroysNothing(t *testing.T) {
+	t.Parallel()
+	p := startPair(t, "", "")
+	p.a.barge("key")
+	p.a.barge("put", "Q@B", "first")
+	p.b.awaitDepth("Q", 1)
+	p.a.barge("channel", "stop", "LINK")
+	p.a.barge("put", "Q@B", "second")
+	key, backup := p.a.barge("key"), filepath.Join(t.TempDir(), "backup")
+	run(t, p.a.Command("verify")).requireFailure(t, 1, "is running: stop it first")
+	require.NoError(t, p.a.Stop())
+	require.NoError(t, os.WriteFile(backup, []byte(p.a.barge("backup", "-")), 0o600))
+
+	run(t, p.a.Command("restore", backup)).requireFailure(t, 1, "holds a store already")
+	require.NoError(t, os.RemoveAll(string(p.a.Dir)))
+	p.a.barge("restore", backup)
+	p.a.start()
+	run(t, p.a.Command("restore", backup, "--replace")).requireFailure(t, 1, "is running: stop it first")
+	require.Equal(t, key, p.a.barge("key"))
+	p.a.barge("channel", "start", "LINK")
+	p.a.awaitDepth("B", 0)
+	require.NoError(t, errors.Join(p.a.Stop(), p.a.Define("# edited\n"+sender(p.address))))
+
+	// What it has sent since is not sent again unasked.
+	o := run(t, p.a.Command("restore", backup, "--replace"))
+	require.Contains(t, o.stderr, "the backup's is in barge.toml.restored")
+	aside, err := filepath.Glob(p.a.Dir.Data() + "/replaced-*/anchor")
+	require.NoError(t, err)
+	require.Len(t, aside, 1)
+	p.a.start()
+	p.a.barge("channel", "start", "LINK")
+	p.a.awaitAttention("has been restored or cloned")
+	require.Equal(t, "first\nsecond\n", p.b.barge("get", "Q", "--all", "--lines"))
+}
+
+func TestBadBackupRestoresNothing(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	m.barge("put", "Q", "precious")
+	whole := []byte(m.barge("backup", "-"))
+	flipped := bytes.Clone(whole)
+	flipped[len(flipped)-1] ^= 1
+	for problem, contents := range map[string][][]byte{
+		"it is not a backup":         {nil, []byte("name = 'QM1'\n")},
+		"it is damaged or cut short": {whole[:len(whole)/2], whole[:len(whole)-1], flipped},
+	} {
+		for _, content := range contents {
+			dir := filepath.Join(t.TempDir(), "new")
+			restore := m.Command("restore", "-", "-d", dir)
+			restore.Stdin = bytes.NewReader(content)
+			run(t, restore).requireFailure(t, 1, problem)
+			require.NoDirExists(t, dir)
+		}
+	}
+	run(t, m.Command("backup", "/dev/null")).requireFailure(t, 2, "not an ordinary file")
+	run(t, m.Command("backup", "/no/such/place")).requireFailure(t, 1, "cannot write in /no/such")
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	require.NoError(t, err)
+	backup := m.Command("backup", "-")
+	backup.Stdout = full
+	run(t, backup).requireFailure(t, 1, "no space left")
+	require.NoError(t, full.Close())
+}
+
+func TestRootRestoresForTheDirectorysOwner(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		lacks(t, "root")
+	}
+	m := startManager(t, oneQueue)
+	m.barge("key")
+	dir, err := os.MkdirTemp("", "barge-owned-")
+	require.NoError(t, errors.Join(err, os.Chown(dir, 65534, 65534)))
+	defer func() { require.NoError(t, os.RemoveAll(dir)) }()
+	restore := m.Command("restore", "-", "-d", dir)
+	restore.Stdin = strings.NewReader(m.barge("backup", "-"))
+	o := run(t, restore)
+	require.Zero(t, o.status, o.stderr)
+	require.FileExists(t, dir+"/keys/manager.pem")
+	require.NoError(t, filepath.Walk(dir, func(path string, info os.FileInfo, err error) error {
+		require.EqualValues(t, 65534, info.Sys().(*syscall.Stat_t).Uid, path)
+		return err
+	}))
+}
+
+func TestVerifyNamesDamageAndSalvageKeepsTheRest(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	for _, body := range []string{"before", "precious", "after"} {
+		m.barge("put", "Q", body)
+	}
+	require.NoError(t, m.Stop())
+	require.Contains(t, run(t, m.Command("verify")).stderr, "is sound, and holds 3 messages")
+	segment := filepath.Join(m.Dir.Data(), "000000000000.log")
+	data, err := os.ReadFile(segment)
+	require.NoError(t, err)
+	data = bytes.Replace(data, []byte("precious"), []byte("Precious"), 1)
+	require.NoError(t, errors.Join(os.WriteFile(segment, data, 0o600), os.Remove(m.Dir.Data()+"/anchor")))
+
+	o := run(t, m.Command("verify"))
+	o.requireFailure(t, 6, "barge salvage")
+	require.Contains(t, o.stdout, "anchor, offset 0: the file is missing")
+	salvaged := filepath.Join(t.TempDir(), "salvaged")
+	run(t, m.Command("backup", salvaged)).requireFailure(t, 1, "barge salvage")
+	require.NoFileExists(t, salvaged)
+
+	o = run(t, m.Command("salvage", salvaged, "--json"))
+	require.Equal(t, 6, o.status, o.stderr)
+	var report struct {
+		Messages int
+		Losses   []admin.Loss
+	}
+	require.NoError(t, json.Unmarshal([]byte(o.stdout), &report))
+	require.Equal(t, 2, report.Messages)
+	require.Len(t, report.Losses, 2)
+	require.Equal(t, []string{segment, "Q"}, []string{report.Losses[1].File, report.Losses[1].Queue})
+	unchanged, err := os.ReadFile(segment)
+	require.NoError(t, err)
+	require.True(t, bytes.Equal(data, unchanged))
+
+	m.barge("restore", salvaged, "--replace")
+	m.start()
+	require.Equal(t, "before\nafter\n", m.barge("get", "Q", "--all", "--lines"))
+}
+
+func TestVanishedDataStopsConfirmsAndTheManager(t *testing.T) {
+	t.Parallel()
+	for name, vanish := range map[string]func(data string) error{
+		"removed": os.RemoveAll,
+		"moved":   func(data string) error { return os.Rename(data, data+".old") },
+		"replaced": func(data string) error {
+			return errors.Join(os.Rename(data, data+".old"), os.CopyFS(data, os.DirFS(data+".old")))
+		},
+		"idle": os.RemoveAll,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			m := startManager(t, oneQueue)
+			m.barge("put", "Q", "precious")
+			require.NoError(t, vanish(m.Dir.Data()))
+			if name != "idle" {
+				require.NotZero(t, run(t, m.Command("put", "Q", "doomed", "--timeout", "1s")).status)
+			}
+			status, err := m.Exit()
+			require.NoError(t, err)
+			require.NotZero(t, status)
+			require.Regexp(t, "removed, moved or replaced while in use|the store in .* has gone", m.Log())
+			if name == "replaced" {
+				return
+			}
+			run(t, m.Command("start")).requireFailure(t, 1, "has gone: mount its disk")
+			require.NoError(t, os.Remove(m.Dir.StoreID()))
+			m.start()
+			require.Zero(t, m.depth("Q"))
+		})
+	}
+}
+
+func TestStopFinishesBatchesAtEitherEnd(t *testing.T) {
+	t.Parallel()
+	const count = 2000
+	p := startPair(t, "", "")
+	p.delay.Store(int64(30 * time.Millisecond))
+	p.rate.Store(500_000)
+	p.send(count, 1000)
+	for _, m := range []manager{p.b, p.a} {
+		arrived := p.b.depth("Q")
+		until(t, "messages to flow", func() bool { return p.b.depth("Q") > arrived })
+		p.down.Store(true) // for new connections, which would settle any doubt
+		require.NoError(t, m.Stop())
+		m.start()
+		stopped := p.a.channel("LINK")
+		require.Equal(t, []int{0, count}, []int{int(stopped.InDoubt), int(stopped.Backlog) + p.b.depth("Q")})
+		require.Positive(t, stopped.Backlog)
+		p.down.Store(false)
+	}
+	p.rate.Store(0)
+	p.requireArrived(count)
+}
+
+func TestStopLetsARelayedClientFinish(t *testing.T) {
+	t.Parallel()
+	address := site.FreeAddress()
+	m := startManager(t, oneQueue+"[[listener]]\nname = 'L'\naddress = '"+address+"'\ntls = true\n[[grant]]\nwho = 'ANONYMOUS'\nqueue = 'Q'\nprivileges = ['all']\n")
+	ctx, idle := patient(t), m.dial()
+	tx := dial(t, "barges://"+address+"?pin="+strings.TrimSpace(m.barge("key"))).Begin()
+	_, err := tx.Put(ctx, "Q", text("finished"))
+	require.NoError(t, err)
+	stop := m.Command("stop")
+	require.NoError(t, stop.Start())
+	_, err = idle.Get(ctx, "Q", site.Patience)
+	require.ErrorIs(t, err, client.ErrQuiescing)
+	require.NoError(t, errors.Join(tx.Commit(ctx), stop.Wait()))
+	m.start()
+	require.Equal(t, "finished", m.barge("get", "Q"))
+}
