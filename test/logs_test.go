@@ -29,10 +29,10 @@ func (m manager) logged(args ...string) (entries []logs.Entry) {
 }
 
 // logMuch defines n queues, which logs about 70 bytes for each. It returns the last one's name.
-func (m manager) logMuch(prefix string, n int) (last string) {
+func (m manager) logMuch(n int) (last string) {
 	var file strings.Builder
 	for i := range n {
-		last = fmt.Sprintf("%s%040d", prefix, i)
+		last = fmt.Sprintf("A%040d", i)
 		fmt.Fprintf(&file, "[[queue]]\nname = %q\n", last)
 	}
 	path := filepath.Join(m.t.TempDir(), "many.toml")
@@ -105,7 +105,7 @@ func TestLogIsFollowedThroughRotationAndRestart(t *testing.T) {
 	t.Cleanup(func() { _, _ = follow.Process.Kill(), follow.Wait() })
 
 	m.barge("start")
-	m.logMuch("A", 500)
+	m.logMuch(500)
 	m.barge("stop")
 	m.barge("start")
 	m.barge("stop")
@@ -137,7 +137,7 @@ func TestTraceOfACrashIsKept(t *testing.T) {
 			m.Launch = func(cmd *exec.Cmd) error { stderr(cmd); return cmd.Start() }
 			m.nearlyFillLog()
 			m.start()
-			m.awaitLog(m.logMuch("A", 200))
+			m.awaitLog(m.logMuch(200))
 			require.NoError(t, m.Signal(m.process(admin.RoleQmgr), syscall.SIGABRT))
 			m.awaitLog("child is down")
 			require.Regexp(t, `(?s)ERR qmgr SIGABRT: abort.*ERR qmgr +\S+/qmgr.go:\d+.*child is down`, m.barge("logs", "--all", "--process", "qmgr"))
@@ -158,7 +158,7 @@ func TestReaderOfStandardErrorCannotHoldTheManagerUp(t *testing.T) {
 	m := newManager(t, oneQueue)
 	m.Launch = func(cmd *exec.Cmd) error { cmd.Stderr = stderr; return errors.Join(cmd.Start(), stderr.Close()) }
 	m.start()
-	m.awaitLog(m.logMuch("A", 3000)) // more than both pipes hold
+	m.awaitLog(m.logMuch(3000)) // more than both pipes hold
 	m.kill(admin.RoleQmgr)
 	m.barge("put", "Q", "still working")
 	require.NoError(t, m.Stop())
@@ -177,7 +177,7 @@ func TestFullDiskCostsOnlyLinesAndTheyAreCounted(t *testing.T) {
 	m.start()
 	m.awaitLog(`"message":"ready"`)
 	ballast := fillDisk(t, disk, 0)
-	m.logMuch("A", 500)
+	m.logMuch(500)
 	m.awaitAttention("the log is losing lines")
 	m.barge("put", "Q", "still working")
 
