@@ -83,7 +83,7 @@ func (c call) health() error {
 	for _, channel := range channels {
 		health.Attention = append(health.Attention, channelTroubles(channel)...)
 	}
-	health.Attention = slices.Concat(health.Attention, s.certificateTroubles(secured), s.diskTroubles(), s.fileTroubles(), c.processTroubles())
+	health.Attention = append(health.Attention, slices.Concat(s.certificateTroubles(secured), s.diskTroubles(), s.fileTroubles(), c.processTroubles())...)
 	return reply(c, health)
 }
 

@@ -61,7 +61,7 @@ func TestQueuesNeedAttentionUntilTheyAreSeenTo(t *testing.T) {
 	m.barge("put", config.DeadLetterQueue, "lost")
 	m.awaitAttention("the dead-letter queue holds 1 message")
 	m.barge("queue", "clear", config.DeadLetterQueue)
-	m.barge("status")
+	require.Contains(t, m.barge("status", "--json"), `"attention": []`)
 }
 
 func TestBadReloadKeepsTheOldDefinitionsAndStatusSaysSo(t *testing.T) {
