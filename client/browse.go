@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"iter"
 
 	"github.com/bargemq/barge/ipc/wire"
@@ -12,9 +13,19 @@ import (
 // Browse yields the messages on a queue in the order of delivery, and leaves them
 // there. After an error it stops.
 func (c *Conn) Browse(ctx context.Context, queue string, selectors ...Selector) iter.Seq2[*Message, error] {
+	return c.browse(ctx, queue, selectors, nil)
+}
+
+// Skim is Browse for a listing. It reads at most bodyBytes of each body, whose
+// whole size is in Length, and its attachments cannot be opened.
+func (c *Conn) Skim(ctx context.Context, queue string, bodyBytes int, selectors ...Selector) iter.Seq2[*Message, error] {
+	return c.browse(ctx, queue, selectors, new(max(bodyBytes, 0)))
+}
+
+func (c *Conn) browse(ctx context.Context, queue string, selectors []Selector, bodyBytes *int) iter.Seq2[*Message, error] {
 	return func(yield func(*Message, error) bool) {
 		source := newReceive(queue, selectors)
-		for at := (cursor{conn: c, page: wire.Browse{Queue: source.Queue, Select: source.Select}}); ; {
+		for at := (cursor{conn: c, page: wire.Browse{Queue: source.Queue, Select: source.Select}, bodyBytes: bodyBytes}); ; {
 			m, err := at.next(ctx)
 			if err != nil && len(at.ahead) > 0 {
 				at.ahead[0].stopLoading()
@@ -32,6 +43,26 @@ type cursor struct {
 	page  wire.Browse
 	ahead []*Message
 	spent bool // at its end, a kernel queue gives no place to go on from
+	// bodyBytes, if set, is how much of each body is wanted.
+	bodyBytes *int
+}
+
+func (at *cursor) unload(ctx context.Context, l *link, m *Message) error {
+	if at.bodyBytes == nil {
+		return at.conn.unload(ctx, l, m)
+	}
+	wanted := min(m.Length, *at.bodyBytes)
+	if wanted <= len(m.Body) {
+		m.Body = m.Body[:wanted]
+		return nil
+	}
+	d := download{ctx: ctx, call: l.open(), cargo: m.cargo, end: int64(wanted)}
+	defer d.call.forget()
+	start, err := io.ReadAll(&d)
+	if err == nil {
+		m.Body = start
+	}
+	return err
 }
 
 func (at *cursor) next(ctx context.Context) (m *Message, err error) {
@@ -41,7 +72,7 @@ func (at *cursor) next(ctx context.Context) (m *Message, err error) {
 				return err
 			}
 			// A message that has gone since the page was read is passed over.
-			err := at.conn.unload(ctx, l, at.ahead[0])
+			err := at.unload(ctx, l, at.ahead[0])
 			if err != nil && !errors.Is(err, ErrNoMessage) {
 				return err
 			}

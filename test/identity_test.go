@@ -84,9 +84,8 @@ func TestPasswordFileIsReadAtEachReload(t *testing.T) {
 	require.NoError(t, login("two"))
 }
 
-func TestPasswordIsNeitherSentNorTakenInTheClear(t *testing.T) {
-	t.Parallel()
-	var own net.IP
+// ownAddress returns one of this host's that is not loopback.
+func ownAddress(t *testing.T) (own net.IP) {
 	addresses, err := net.InterfaceAddrs()
 	require.NoError(t, err)
 	for _, a := range addresses {
@@ -97,11 +96,17 @@ func TestPasswordIsNeitherSentNorTakenInTheClear(t *testing.T) {
 	if own == nil {
 		t.Skip("this host has only loopback")
 	}
+	return own
+}
+
+func TestPasswordIsNeitherSentNorTakenInTheClear(t *testing.T) {
+	t.Parallel()
+	own := ownAddress(t)
 	_, port, _ := net.SplitHostPort(site.FreeAddress())
 	address := net.JoinHostPort(own.String(), port)
 	m := startManager(t, "[[user]]\nname = 'ann'\n[[listener]]\nname = 'L'\naddress = '"+address+"'\nallow = ['"+own.String()+"']")
 	m.setPassword("ann", "sesame")
-	_, err = client.Dial(patient(t), "barge://ann@"+address, client.WithPassword("sesame"))
+	_, err := client.Dial(patient(t), "barge://ann@"+address, client.WithPassword("sesame"))
 	require.ErrorContains(t, err, "has not been sent")
 	conn, err := net.Dial("tcp", address)
 	require.NoError(t, err)

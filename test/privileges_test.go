@@ -46,6 +46,9 @@ var operations = []operation{
 	{config.SetSec, "revoke someone Q browse", false},
 	{config.Display, "status", true},
 	{config.Display, "queue list", true},
+	{config.Display, "channel list", true},
+	{config.Display, "channel show OUT", true},
+	{config.Display, "listener list", true},
 	{config.Display, "user list", true},
 	{config.Display, "grant", true},
 	{config.Display, "dump", true},
@@ -58,6 +61,8 @@ var operations = []operation{
 	{config.Unlimited, "grant someone --admin display", false},
 	{config.Unlimited, "user alter ann --description x", false},
 	{config.Unlimited, "apply /dev/null", false},
+	{config.Unlimited, "channel stop OUT", false},
+	{config.Unlimited, "channel start OUT", false},
 	{config.Unlimited, "reload", false},
 	{config.Unlimited, "stop", false},
 }
@@ -102,14 +107,16 @@ members = ["ann"]
 [[listener]]
 name = "PLAIN"
 address = %q
+protocols = ["barge", "http"]
 [[listener]]
 name = "STAFFED"
 address = %q
 user = "ann"
-protocols = ["barge", "classic"]
+protocols = ["barge", "classic", "http"]
 [[listener]]
 name = "TLS"
 address = %q
+protocols = ["barge", "http"]
 certificate = %q
 ca = %q
 crl = %q
@@ -174,14 +181,53 @@ func (f fortress) pinned(user string) string {
 	return fmt.Sprintf("barges://%s%s?pin=%s", user, f.overTLS, secure.Pin(f.certificates.issued[filepath.Join(f.certificates.dir, "server")]))
 }
 
-func (f fortress) asSystemUser(t *testing.T, groups ...uint32) wayIn {
+func (f fortress) admitSystemUsers(t *testing.T) {
 	if os.Geteuid() != 0 {
 		lacks(t, "root, to act as a second user")
 	}
 	for dir := filepath.Dir(string(f.Dir)); dir != os.TempDir(); dir = filepath.Dir(dir) {
 		require.NoError(t, os.Chmod(dir, 0o755))
 	}
+}
+
+func (f fortress) asSystemUser(t *testing.T, groups ...uint32) wayIn {
+	f.admitSystemUsers(t)
 	return f.byCommand(func(cmd *exec.Cmd) { asOrdinaryUser(cmd, groups...) }, "-d", string(f.Dir))
+}
+
+// routes are the operations that HTTP has.
+var routes = map[string][]struct{ method, path, body string }{
+	"queue move Q --reason 1": {{"POST", "queues/Q/move", `{"reason": 1}`}},
+	"browse Q":                {{"GET", "queues/Q/messages", ""}, {"GET", "queues/Q/messages/" + client.ID{1}.String() + "/body", ""}},
+	"browse FAR":              {{"GET", "queues/FAR/messages", ""}},
+	"queue show Q":            {{"GET", "queues/Q", ""}},
+	"status":                  {{"GET", "status", ""}, {"GET", "manager", ""}},
+	"queue list":              {{"GET", "queues", ""}},
+	"channel list":            {{"GET", "channels", ""}},
+	"channel show OUT":        {{"GET", "channels/OUT", ""}},
+	"listener list":           {{"GET", "listeners", ""}},
+	"channel stop OUT":        {{"POST", "channels/OUT/stop", ""}},
+	"channel start OUT":       {{"POST", "channels/OUT/start", ""}, {"POST", "channels/OUT/restart", ""}},
+}
+
+func byHTTP(v visitor) wayIn {
+	return func(o operation) (allowed, has bool) {
+		for i, route := range routes[o.args] {
+			r := v.do(route.method, "/api/v1/"+route.path, route.body)
+			refused := strings.Contains(r.body, "privilege")
+			require.Contains(v.t, map[bool][]int{true: {401, 403}, false: {200, 404}}[refused], r.status, "%s: %s", route.path, r.body)
+			require.True(v.t, i == 0 || allowed != refused, "%s differs from the route before", route.path)
+			allowed, has = !refused, true
+		}
+		return allowed, has
+	}
+}
+
+func (f fortress) byConsoleLink(t *testing.T, groups ...uint32) wayIn {
+	f.admitSystemUsers(t)
+	link := f.Command("console")
+	asOrdinaryUser(link, groups...)
+	return byHTTP(visit(t, f.plain).signedIn(codeIn(t, run(t, link).stdout)))
 }
 
 // byClassic and byChannel have no administrators, and tell by what becomes of a message.
@@ -232,6 +278,16 @@ func TestEveryPrivilegeAgainstEveryOperationOnEveryWayIn(t *testing.T) {
 		{"certificate", "ann", func(_ *testing.T, f fortress) wayIn {
 			return f.byCommand(nil, "--server", f.pinned(""), "--client-cert", f.certificates.issue("ann", "ann", year))
 		}},
+		{"HTTP as nobody", config.Anonymous, func(t *testing.T, f fortress) wayIn { return byHTTP(visit(t, f.plain)) }},
+		{"HTTP as the listener's user", "ann", func(t *testing.T, f fortress) wayIn { return byHTTP(visit(t, f.staffed)) }},
+		{"HTTPS with a password", "ann", func(_ *testing.T, f fortress) wayIn { return byHTTP(f.visitOverTLS("").as("ann", "sesame")) }},
+		{"HTTPS with a certificate", "ann", func(_ *testing.T, f fortress) wayIn {
+			return byHTTP(f.visitOverTLS(f.certificates.issue("ann", "ann", year)))
+		}},
+		{"console by password", "staff", func(t *testing.T, f fortress) wayIn {
+			return byHTTP(visit(t, f.plain).as("ann", "sesame").signedIn(""))
+		}},
+		{"console by link, in a system group", group.Name, func(t *testing.T, f fortress) wayIn { return f.byConsoleLink(t, 1) }},
 		{"classic", "ann", func(_ *testing.T, f fortress) wayIn { return f.byClassic }},
 		{"channel", "ann", func(t *testing.T, f fortress) wayIn { return f.byChannel(t) }},
 	} {

@@ -1,0 +1,81 @@
+import * as api from './api.js';
+import { charts } from './chart.js';
+import { h } from './dom.js';
+import { bytes, count, plural, prose, rate, span, visible, when } from './format.js';
+import { action, attempt, card, confirm, empty, facts, figure, heading, linkTo, notify, problem, stateBadge, table } from './parts.js';
+import { state } from './state.js';
+
+const partnerOf = c => c.partner ?? (c.partners?.length ? plural(c.partners.length, 'partner') : 'any caller');
+const direction = c => `${c.type === 'sender' ? 'to' : 'from'} ${partnerOf(c)}`;
+const roundTrip = link => link.round_trip_ms ? `${link.round_trip_ms.toFixed(1)} ms` : '–';
+
+const flowColumns = [
+  { title: 'Rate', class: 'extra', by: link => link.messages_per_second, cell: link => rate(link.messages_per_second) },
+  { title: 'Round trip', class: 'extra', by: link => link.round_trip_ms, cell: roundTrip },
+];
+
+export const channelList = () => [
+  heading('Channels', h('small', count(state.site.channels.length))),
+  table('channels', state.site.channels, [
+    { title: 'Name', cell: c => [
+      h('a', { href: linkTo('channels', c.name) }, c.name), ' ', stateBadge(c), h('small', direction(c)),
+      c.trouble && c.last_error && h('small.why', prose(c.last_error)),
+    ] },
+    { title: 'Waiting', class: 'number', by: c => c.backlog, cell: c => c.type === 'sender' ? count(c.backlog) : '–' },
+    ...flowColumns,
+    ...mayControl() ? [{ title: 'Control', class: 'number', cell: startOrStop }] : [],
+  ], c => [c.name, c.partner, c.state, ...(c.partners ?? []).map(p => p.name)].join(' ')),
+];
+
+export function channelPage(name) {
+  const c = state.site.channels.find(c => c.name === name);
+  if (!c) return [heading(name), empty('There is no such channel.')];
+  const sends = c.type === 'sender', queue = c.transmission_queue ?? c.partner;
+  return [
+    heading(name, stateBadge(c), h('div.actions',
+      action('Ping', () => ping(c)),
+      mayControl() && [c.state === 'RETRYING' && action('Try now', () => control(c, 'start')), startOrStop(c)])),
+    h('p.lead', `${sends ? 'Sends' : 'Receives'} ${direction(c)}. `, visible(c.description ?? '')),
+    c.trouble && c.last_error && problem(c.last_error),
+    h('div.figures',
+      sends && [
+        figure('Waiting', count(c.backlog), { href: linkTo('queues', queue), tone: c.trouble && c.backlog > 0 && 'bad' }),
+        figure('Oldest', c.backlog ? span(c.oldest_age_seconds) : '–'), figure('In doubt', count(c.in_doubt)),
+      ],
+      figure('Confirmed', count(c.messages_confirmed)), figure('Round trip', roundTrip(c))),
+    charts(`channel ${name}`, sends && 'Waiting to be sent', ['Confirmed']),
+    c.partners && table('partners', c.partners, [
+      { title: 'Partner', cell: p => [p.name, ' ', stateBadge(p), h('small', p.last_error ? prose(p.last_error) : p.remote_address)] },
+      { title: 'Confirmed', class: 'number', by: p => p.messages_confirmed, cell: p => count(p.messages_confirmed) },
+      ...flowColumns,
+    ]),
+    card('Details', facts([
+      ['In this state since', when(c.since)], ['Next attempt', when(c.next_attempt)], ['Last confirmed', when(c.last_confirmed)],
+      ['Dials', c.address], ['Connected to', c.remote_address], ['Allows', c.allow?.join(', ')], ['Puts as', c.user], ['Heartbeat', c.heartbeat],
+      ['Sent', bytes(c.bytes_sent)], ['Received', bytes(c.bytes_received)], ['Lost by the partner', c.lost_by_partner || null],
+      ['Last error', !c.trouble && c.last_error && prose(c.last_error)], ['Source', c.source],
+    ])),
+  ];
+}
+
+const mayControl = () => state.identity.admin === 'unlimited';
+
+const startOrStop = c => c.state === 'STOPPED'
+  ? action('Start', () => control(c, 'start'), { 'aria-label': `Start ${c.name}` })
+  : action('Stop', () => stop(c), { 'aria-label': `Stop ${c.name}` });
+
+async function stop(c) {
+  const effect = h('p', 'It finishes the batches under way, and stays stopped until it is started. Messages wait at the sender meanwhile.');
+  if (await confirm(`Stop ${c.name}?`, 'Stop', effect)) await control(c, 'stop');
+}
+
+const control = (c, verb) => attempt(async () => {
+  const { changes } = await api.post(`${api.pathOf('channels', c.name)}/${verb}`);
+  notify('good', changes.join('; '));
+});
+
+const ping = c => attempt(async () => {
+  notify('busy', `pinging ${partnerOf(c)}…`);
+  const pong = await api.post(`${api.pathOf('channels', c.name)}/ping`);
+  notify('good', `the answer from ${pong.partner} at ${pong.address} took ${roundTrip(pong)}`);
+});

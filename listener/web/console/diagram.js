@@ -1,0 +1,66 @@
+// The picture of the site: its queues in a box, and an arrow for each channel to or from a partner.
+// A large site shows what is in trouble, and then what is busiest.
+
+import { h } from './dom.js';
+import { byName, compact, plural, rate } from './format.js';
+import { linkTo, stateBadge, toneOf } from './parts.js';
+import { goesTo, holds } from './site.js';
+
+const queuesShown = 12, partnersShown = 6, linksShown = 4;
+
+// foremost keeps the order of names, so that things do not jump about.
+const foremost = (items, n, weigh) => [...items].sort((a, b) => weigh(b) - weigh(a)).slice(0, n).sort(byName);
+const troubleFirst = item => item.trouble ? 2 ** 52 : 0;
+
+export function diagram(site) {
+  const served = new Set(site.channels.filter(c => c.type === 'sender').map(transmissionQueue));
+  const inner = site.queues.filter(q => !served.has(q.name) && q.type !== 'model');
+  const queues = foremost(inner, queuesShown, q => troubleFirst(q) + (q.last_put ? 2 ** 40 : 0) + q.depth + Number(holds(q)));
+  const partners = foremost(site.partners, partnersShown, p => troubleFirst(p) + p.links.filter(link => link.messages_confirmed > 0).length);
+  const deepest = Math.max(10, ...queues.map(q => q.depth));
+  const others = site.partners.filter(p => !partners.includes(p)), troubled = others.filter(p => p.trouble).length;
+  return h('section.card.diagram', { 'aria-label': 'This site, its channels and its partners' },
+    h('div.site',
+      h('h2', site.manager.name, h('small', 'this site')),
+      h('div.tiles', queues.map(q => tile(q, deepest, site))),
+      inner.length > queues.length && h('a.more', { href: '#/queues' }, `and ${plural(inner.length - queues.length, 'more queue')}`)),
+    h('div.partners',
+      partners.map(partner),
+      partners.length === 0 && h('p.empty', 'No channel joins this site to another. ', h('code', 'barge invite'), ' makes a pair.'),
+      others.length > 0 && h('a.more', { href: '#/channels', class: troubled > 0 && 'bad' },
+        `and ${plural(others.length, 'more partner')}`, troubled > 0 && `, ${troubled} in trouble`)));
+}
+
+const transmissionQueue = c => c.transmission_queue ?? c.partner;
+
+function tile(q, deepest, site) {
+  const dead = q.name === site.manager.dead_letter_queue;
+  const attributes = { 'data-key': q.name, href: dead ? '#/dead' : linkTo('queues', q.name), title: q.name, class: q.trouble ? 'bad' : !holds(q) && 'passing' };
+  const name = h('span.name', dead ? 'Dead letters' : q.name);
+  if (!holds(q)) return h('a.tile', attributes, name, h('small', `→ ${goesTo(q)}`));
+  const activity = q.putRate || q.getRate ? `${rate(q.putRate)} in` : q.forward ? `→ ${q.forward}` : q.type === 'kernel' ? 'System V' : '';
+  return h('a.tile', attributes, name,
+    h('span.depth', h('strong', compact(q.depth)), h('small', dead && q.trouble ? 'undelivered' : q.trouble || activity)),
+    h('progress', { value: q.depth, max: q.max_depth > 0 ? q.max_depth : q.warn_depth ?? deepest, 'aria-hidden': 'true' }));
+}
+
+function partner(p) {
+  const links = foremost(p.links, linksShown, troubleFirst).sort((a, b) => b.type.localeCompare(a.type));
+  const tone = p.trouble ? 'bad' : p.links.some(link => link.state === 'RUNNING') ? 'good' : 'idle';
+  const address = p.links.find(link => link.address)?.address ?? p.links.find(link => link.remote_address)?.remote_address.replace(/:\d+$/, '');
+  return h('div.partner', { 'data-key': p.name },
+    h('div.links', links.map(link => arrow(link, p)),
+      p.links.length > links.length && h('a.more', { href: '#/channels' }, `and ${plural(p.links.length - links.length, 'more channel')}`)),
+    h('div.node', { class: tone }, h('strong', p.name || 'Any caller'), h('small', { title: address }, address ?? 'dials in')));
+}
+
+function arrow(link, p) {
+  const sends = link.type === 'sender';
+  return h('div.link', { 'data-key': link.name, class: toneOf(link) },
+    sends && h('a.backlog', { href: linkTo('queues', transmissionQueue(link)), title: `${plural(link.backlog, 'message')} waiting for ${p.name}` },
+      h('strong', compact(link.backlog)), h('small', 'waiting')),
+    h('a.arrow', { href: linkTo('channels', link.name), class: sends ? 'out' : 'in', title: link.last_error || `${sends ? 'To' : 'From'} ${p.name || 'any caller'}` },
+      h('span.name', link.name),
+      h('span.wire', { class: link.state === 'RUNNING' && link.messages_per_second > 0 && 'flowing' }),
+      h('span.flow', link.state === 'RUNNING' && !link.trouble ? `Running · ${rate(link.messages_per_second)}` : stateBadge(link))));
+}

@@ -1,0 +1,123 @@
+// The frame around the pages, the choice of page, and the readings that keep them live.
+
+import * as api from './api.js';
+import { channelList, channelPage } from './channels.js';
+import { h, patch } from './dom.js';
+import { compact, prose } from './format.js';
+import { forget } from './history.js';
+import { overview } from './overview.js';
+import { attempt, button, empty } from './parts.js';
+import { deadLetters, queueList, queuePage } from './queues.js';
+import { limitedPage, signIn, signInPage } from './signin.js';
+import { read } from './site.js';
+import { changes, state } from './state.js';
+
+const pause = 2000, hiddenPause = 15_000;
+// A large site is read less often, so that at most a tenth of the time goes on reading it.
+const restPerWork = 9;
+// A reading that takes this long is reported, and still waited for.
+const slowReading = 8000;
+
+const sections = {
+  '': { title: 'Overview', list: overview, troubles: site => site.status.attention.length },
+  queues: { title: 'Queues', list: queueList, one: queuePage, troubles: site => site.queues.filter(q => q.trouble).length },
+  channels: { title: 'Channels', list: channelList, one: channelPage, troubles: site => site.channels.filter(c => c.trouble).length },
+  dead: { title: 'Dead letters', list: deadLetters, troubles: site => site.deadLetters },
+};
+
+function place() {
+  const [, key, name] = location.hash.match(/^#\/(queues|channels|dead)(?:\/(.+))?$/) ?? [, ''];
+  try {
+    return { key, name: name && decodeURIComponent(name) };
+  } catch {
+    return { key, name }; // typed with a bare %
+  }
+}
+
+function page({ key, name }) {
+  if (state.signIn) return signInPage();
+  if (!state.identity) return !state.unreachable && empty('Connecting…');
+  if (!state.site) return key === 'queues' && name ? queuePage(name) : limitedPage();
+  return name && sections[key].one ? sections[key].one(name) : sections[key].list();
+}
+
+function header(here) {
+  const { identity, site } = state;
+  const tab = ([key, { title, troubles }]) => h('a', { href: `#/${key}`, 'aria-current': key === here.key && 'page' },
+    title, troubles(site) > 0 && h('span.count', { title: 'needing attention' }, compact(troubles(site))));
+  return h('header',
+    h('a.brand', { href: '#/' }, h('img', { src: 'console/icon.svg', alt: true }), 'Barge', identity && h('span', identity.manager)),
+    site && h('nav', Object.entries(sections).map(tab)),
+    identity && !state.signIn && h('div.user', h('span', identity.user),
+      api.hasSession() ? button('Sign out', () => attempt(() => api.signOut().finally(() => askToSignIn('')))) : button('Sign in', () => askToSignIn(''))));
+}
+
+function draw() {
+  const here = place(), { identity, site, unreachable } = state;
+  const troubles = site?.status.attention.length;
+  document.title = `${unreachable ? '(unreachable) ' : troubles ? `(${troubles}) ` : ''}${identity ? `${identity.manager} · ` : ''}Barge`;
+  patch(document.getElementById('app'), h('div',
+    header(here),
+    unreachable && h('div.outage', { role: 'alert' }, h('strong', 'The manager is unreachable. '), prose(unreachable), '. ',
+      site ? `This is how it was at ${new Date(site.time).toLocaleTimeString()}.` : 'This page keeps trying.'),
+    h('main', { 'data-key': state.signIn ? 'sign in' : location.hash, class: unreachable && 'stale' }, page(here))));
+}
+
+function askToSignIn(why) {
+  Object.assign(state, { signIn: { why }, identity: null, site: null, unreachable: '', view: {} });
+  forget();
+  draw();
+}
+
+let timer, latest;
+
+// poll replaces any that is under way, whose result is then dropped.
+async function poll() {
+  clearTimeout(timer);
+  const turn = latest = Symbol(), current = () => turn === latest && !state.signIn, began = performance.now();
+  if (!current()) return;
+  const unreachable = why => { state.unreachable = why; draw(); };
+  timer = setTimeout(() => current() && unreachable('it has not answered for some seconds'), slowReading);
+  let rest = pause;
+  try {
+    const identity = await api.get('session');
+    const site = identity.admin ? await read(state.site) : null;
+    if (!current()) return;
+    if (!identity.user && !identity.admin) return askToSignIn('');
+    if (state.unreachable && state.view.page?.error) state.view.turn = null; // messages that could not be read are tried again
+    Object.assign(state, { identity, site, unreachable: '' });
+    draw();
+    rest = Math.max(pause, restPerWork * Math.min(performance.now() - began, slowReading / 4));
+  } catch (error) {
+    if (!current()) return;
+    if (error.status === 401) return refused(error);
+    if (error.status !== 403) unreachable(error.message); // else a grant has just gone, as the next reading will find
+  }
+  clearTimeout(timer);
+  timer = setTimeout(poll, document.hidden ? Math.max(rest, hiddenPause) : rest);
+}
+
+function refused(error) {
+  askToSignIn(api.hasSession() ? 'your session has ended: it ran out or was closed, or the manager restarted' : error.message);
+  api.forgetSession();
+}
+
+// arrive takes a sign-in code out of the address, so that it is left in no bookmark.
+async function arrive() {
+  const [, code] = location.hash.match(/^#code=(.+)/) ?? [];
+  if (code) history.replaceState(null, '', '#/');
+  state.view = {};
+  draw();
+  if (code) await signIn({ code });
+}
+
+changes.addEventListener('redraw', draw);
+changes.addEventListener('refresh', poll);
+document.addEventListener('visibilitychange', () => document.hidden || poll());
+addEventListener('hashchange', async () => {
+  await arrive();
+  scrollTo(0, 0);
+  document.querySelector('h1')?.focus({ preventScroll: true });
+});
+await arrive();
+poll();

@@ -1,0 +1,128 @@
+// Browsing a queue. The list holds still until the user asks for it again.
+
+import * as api from './api.js';
+import { h, onSubmit } from './dom.js';
+import { bytes, count, hexDump, plural, prose, span, visible, when } from './format.js';
+import { action, attempt, badge, confirm, empty, facts, notify, pager, problem } from './parts.js';
+import { redraw, state } from './state.js';
+
+const pageSize = 25, bodyBytes = 16 << 10, previewLength = 200;
+
+const reasons = {
+  2030: 'Too long', 2035: 'Not authorised', 2045: 'Wrong type of queue', 2048: 'Not persistent', 2051: 'Puts inhibited', 2053: 'Queue full',
+  2085: 'Unknown queue', 2087: 'Unknown manager', 2362: 'Backed out', 9006: 'Too many hops', 9007: 'In doubt', 9012: 'Would loop', 9013: 'Has attachments',
+};
+const reasonName = code => reasons[code] ?? `Reason ${code}`;
+
+async function load(queue, first = 0) {
+  const { view } = state, turn = view.turn = Symbol();
+  const query = new URLSearchParams({ limit: pageSize + 1, skip: first, body_bytes: bodyBytes });
+  if (view.wanted) query.set(/^[0-9a-f]{48}$/i.test(view.wanted) ? 'id' : 'correl_id', view.wanted);
+  const page = await api.getExactly(`${api.pathOf('queues', queue)}/messages?${query}`)
+    .then(list => ({ first, list: list.slice(0, pageSize), more: list.length > pageSize, time: Date.now() }), error => ({ first, list: [], error }));
+  if (view.turn === turn) view.page = page;
+  redraw();
+}
+
+export function messages(queue) {
+  const { view } = state, { page } = view;
+  if (!view.turn) load(queue);
+  const find = onSubmit(({ wanted }) => {
+    view.wanted = wanted.trim();
+    load(queue);
+  });
+  return h('section.card.messages',
+    h('div.toolbar', h('h2', 'Messages'), page?.time && h('small', `as at ${new Date(page.time).toLocaleTimeString()}`),
+      h('form', { onsubmit: find }, h('input', { type: 'search', name: 'wanted', placeholder: 'Find by id or correlation id', 'aria-label': 'Find by id or correlation id' })),
+      action('Refresh', () => load(queue, page?.first)),
+      !view.wanted && page?.list.some(m => m.dead_letter) && action('Replay all', () => replayAll(queue, {}, 'every dead letter'), { class: 'primary' })),
+    !page ? empty('Reading…') : page.error ? problem(page.error.message) : [
+      causes(queue, page),
+      page.list.length === 0 ? empty(view.wanted ? 'No message has that id or correlation id.' : 'There are no messages.')
+        : h('ol', page.list.map((m, i) => h('li', { 'data-key': m.id ?? i }, message(queue, m)))),
+      pager(page.first, page.list.length, page.more, first => load(queue, first), pageSize),
+    ]);
+}
+
+// causes groups the page's dead letters by what went wrong, since one fix mends a group.
+function causes(queue, page) {
+  const groups = Map.groupBy(page.list.filter(m => m.dead_letter && m.destination), m => `${m.dead_letter.reason} ${m.destination}`);
+  const partial = page.more || page.first > 0;
+  return groups.size > 0 && !state.view.wanted && h('ul.causes', [...groups].map(([key, group]) => {
+    const [{ destination, dead_letter: { reason, text } }] = group;
+    return h('li', { 'data-key': key },
+      h('div', badge('bad', reasonName(reason)), ' ', h('strong', `${count(group.length)}${partial ? ' on this page' : ''} for ${visible(destination)}`), h('small', prose(text))),
+      action('Replay these', () => replayAll(queue, { reason, destination }, `the dead letters for ${visible(destination)} with reason ${reason}`)));
+  }));
+}
+
+const fromBase64 = text => Uint8Array.from(atob(text), c => c.charCodeAt(0));
+const hex = data => [...data].map(b => b.toString(16).padStart(2, '0')).join(' ');
+
+// binaryOf returns a body's bytes, unless it is text. A C struct can be valid UTF-8, but has NULs inside.
+function binaryOf(m) {
+  if (m.body_base64) return fromBase64(m.body_base64);
+  return /\0[^]/.test(m.body) ? new TextEncoder().encode(m.body) : null;
+}
+
+// drawn spares each redraw the work on bodies, which do not change.
+const drawn = new WeakMap();
+
+function bodyOf(m) {
+  if (!drawn.has(m)) {
+    const binary = binaryOf(m), text = binary ? hexDump(binary) : visible(m.body ?? '');
+    drawn.set(m, { binary, text, preview: binary ? hex(binary.subarray(0, previewLength / 4)) : text.slice(0, previewLength) });
+  }
+  return drawn.get(m);
+}
+
+function message(queue, m) {
+  const { binary, text, preview } = bodyOf(m), dead = m.dead_letter;
+  return h('details.message',
+    h('summary',
+      h('span.preview', binary && badge('idle', 'Binary'), ' ', m.length ? h('bdi', preview) : h('em', 'empty')),
+      dead && badge('bad', reasonName(dead.reason)),
+      h('small', [when(m.put_time), bytes(m.length)].filter(Boolean).join(' · '))),
+    dead && h('p.problem', `Reason ${dead.reason}, at ${when(dead.time)}. `, prose(dead.text)),
+    m.length > 0 && h('pre', { class: binary && 'binary', tabindex: 0, role: 'group', 'aria-label': 'Body' }, text),
+    m.truncated && h('p.cut', `This is the first ${bytes(bodyBytes)} of ${bytes(m.length)}.`),
+    facts([
+      ['Id', m.id], ['Going to', m.destination], ['From', [m.user, m.origin].filter(Boolean).join(' at ')], ['Type', m.type], ['Priority', m.priority],
+      ['Persistent', m.persistent ? 'yes' : 'no'], ['Correlation id', m.correl_id_base64 ? hex(fromBase64(m.correl_id_base64)) : m.correl_id],
+      ['Reply to', m.reply_to], ['Backouts', m.backouts || null], ['Expires in', m.expiry_seconds && span(m.expiry_seconds)],
+      ...Object.entries(m.properties ?? {}).map(([name, value]) => [`Property ${name}`, value || '(empty)']),
+      ...(m.attachments ?? []).map(a => ['Attachment', `${a.name}, ${bytes(a.size)}`]),
+    ].map(pair => pair.map(part => typeof part === 'string' ? visible(part) : part))),
+    m.id && h('div.actions',
+      dead && action('Replay', () => move(queue, { id: m.id }), { class: 'primary' }),
+      action('Move to…', () => moveElsewhere(queue, m)),
+      action('Save the body', () => attempt(() => save(queue, m)))));
+}
+
+async function replayAll(queue, selection, what) {
+  if (await confirm('Replay dead letters?', 'Replay', h('p', `This sends ${what} to where each was going. Any that are refused again stay here.`))) {
+    await move(queue, selection);
+  }
+}
+
+async function moveElsewhere(queue, m) {
+  const fields = await confirm('Move this message', 'Move', h('label', 'To QUEUE or QUEUE@MANAGER', h('input', { name: 'to', required: true, autocapitalize: 'off', spellcheck: 'false' })));
+  if (fields) await move(queue, { id: m.id, to: fields.to.trim() });
+}
+
+async function move(queue, order) {
+  const { view } = state;
+  await attempt(async () => {
+    const { moved, left, problem } = await api.post(`${api.pathOf('queues', queue)}/move`, order);
+    if (left > 0) notify('bad', `moved ${plural(moved, 'message')} and left ${count(left)}, starting with ${problem}`);
+    else if (moved === 0) notify('bad', 'nothing was moved: it has gone already, or a program or a channel is holding it');
+    else notify('good', `moved ${plural(moved, 'message')}`);
+  });
+  if (view === state.view) await load(queue, order.id ? view.page.first : 0);
+}
+
+async function save(queue, m) {
+  const href = URL.createObjectURL(await api.getBytes(`${api.pathOf('queues', queue)}/messages/${m.id}/body`));
+  h('a', { href, download: m.id }).click();
+  URL.revokeObjectURL(href);
+}

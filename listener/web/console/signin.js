@@ -1,0 +1,37 @@
+// The pages for those who cannot see the site.
+
+import * as api from './api.js';
+import { h, onSubmit } from './dom.js';
+import { linkTo, problem } from './parts.js';
+import { redraw, refresh, state } from './state.js';
+
+const field = (label, attributes) => h('label', label, h('input', { required: true, autocapitalize: 'off', spellcheck: 'false', ...attributes }));
+
+export async function signIn(credentials) {
+  try {
+    await api.signIn(credentials);
+    Object.assign(state, { signIn: null, identity: null, view: {} });
+    refresh();
+  } catch (error) {
+    state.signIn = { why: error.message };
+  }
+  redraw();
+}
+
+// A browser counts only TLS and loopback as secure, as does the manager.
+export const signInPage = () => h('section.card.narrow',
+  h('h1', { tabindex: -1 }, 'Sign in'),
+  state.signIn.why && problem(state.signIn.why),
+  h('p', 'At the manager’s host, run ', h('code', 'barge console'), ' and open the link that it prints.'),
+  window.isSecureContext ? h('form', { onsubmit: onSubmit(signIn) },
+    h('p', 'Or use a password:'),
+    field('User', { name: 'user', autocomplete: 'username' }),
+    field('Password', { name: 'password', type: 'password', autocomplete: 'current-password' }),
+    h('button.primary', 'Sign in'))
+    : h('p', 'Others could read a password or a session on the way to this address. Set ', h('code', 'tls = true'), ' on the listener, or reach it through a tunnel.'));
+
+export const limitedPage = () => h('section.card.narrow',
+  h('h1', { tabindex: -1 }, 'You may not see the whole site'),
+  h('p', 'That needs the display privilege. An administrator can run ', h('code', `barge grant ${state.identity.user} --admin display`), '.'),
+  h('form', { onsubmit: onSubmit(({ queue }) => { location.hash = linkTo('queues', queue.trim()); }) },
+    field('A queue that you may browse', { name: 'queue' }), h('button.primary', 'Browse')));
