@@ -23,7 +23,7 @@ import (
 	"github.com/bargemq/barge/test/site"
 )
 
-// bin holds the programs, built as the tests were: with the race detector or without.
+// bin holds the programs. A manager's are built as the tests were: with the race detector or without.
 var bin string
 
 // binVariable passes bin to a test that runs again in a namespace of its own.
@@ -48,12 +48,8 @@ func withPrograms(run func() int) (status int, err error) {
 		return 1, err
 	}
 	defer func() { _ = os.RemoveAll(bin) }()
-	args := []string{"build", "-o", bin + "/"}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
-	}
-	if output, err := exec.Command("go", append(args, "../cmd/...", "./demo")...).CombinedOutput(); err != nil {
-		return 1, fmt.Errorf("%w\n%s", err, output)
+	if err := buildPrograms(); err != nil {
+		return 1, err
 	}
 	claims, err := os.MkdirTemp("/dev/shm", "barge-test-")
 	if err != nil {
@@ -71,6 +67,21 @@ func withPrograms(run func() int) (status int, err error) {
 		return 1, err
 	}
 	return run(), nil
+}
+
+// buildPrograms leaves out of the race detector what would mostly be slowed by it: the
+// command, which tests run thousands of times, and the arithmetic of password hashes.
+func buildPrograms() error {
+	served := []string{"../cmd/barge-supervisor", "../cmd/barge-qmgr", "../cmd/barge-listener", "../cmd/barge-chanmgr", "./demo"}
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		served = append([]string{"-race", "-gcflags=golang.org/x/crypto/blowfish=-race=false"}, served...)
+	}
+	for _, args := range [][]string{{"../cmd/barge"}, served} {
+		if output, err := exec.Command("go", append([]string{"build", "-o", bin + "/"}, args...)...).CombinedOutput(); err != nil {
+			return fmt.Errorf("%w\n%s", err, output)
+		}
+	}
+	return nil
 }
 
 // A manager is a site whose failures fail the test.

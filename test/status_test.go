@@ -151,4 +151,5 @@ func TestDiskNeedsAttentionBeforeAndWhenItIsFull(t *testing.T) {
 	m.awaitAttention("is full: take messages off their queues, or free some space")
 	require.NoError(t, os.Remove(ballast))
 	m.awaitCalm()
+	require.NoError(t, m.Stop()) // before its disk is taken away
 }

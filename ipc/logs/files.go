@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // A full barge.log becomes barge.log.000001, the next barge.log.000002, and so
@@ -53,7 +55,11 @@ type rotor struct {
 	limit  int64
 	opened func(*os.File)
 	file   *os.File
+	full   bool
 }
+
+// roomToResume keeps a short line that fits in the file's last block from passing for a disk with room.
+const roomToResume = 64 << 10
 
 // Write takes whole lines, and on failure leaves no part of one.
 func (r *rotor) Write(lines []byte) (written int, err error) {
@@ -61,6 +67,9 @@ func (r *rotor) Write(lines []byte) (written int, err error) {
 		size, err := r.prepare()
 		if err != nil {
 			return written, err
+		}
+		if r.full && errors.Is(unix.Fallocate(int(r.file.Fd()), unix.FALLOC_FL_KEEP_SIZE, size, roomToResume), unix.ENOSPC) {
+			return written, &fs.PathError{Op: "write", Path: r.path, Err: unix.ENOSPC}
 		}
 		rest := lines[written:]
 		fitting := wholeLines(rest[:max(0, min(int64(len(rest)), r.limit-size))])
@@ -74,7 +83,7 @@ func (r *rotor) Write(lines []byte) (written int, err error) {
 		}
 		n, err := r.file.Write(fitting)
 		whole := len(wholeLines(fitting[:n]))
-		if written += whole; err != nil {
+		if written, r.full = written+whole, errors.Is(err, unix.ENOSPC); err != nil {
 			_ = r.file.Truncate(size + int64(whole)) // or the next open ends the line
 			return written, err
 		}

@@ -1,7 +1,8 @@
 # Each rule stays quiet for a sound manager, and fires for one in trouble.
 rule_files: [../../../docs/examples/alerts.yml]
 tests:
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'up{job="barge", manager="SOUND"}', values: 1x30}
       - {series: 'up{job="barge", manager="ILL"}', values: 0x30}
       - {series: 'barge_attention_items{manager="SOUND"}', values: 0x30}
