@@ -30,6 +30,15 @@ type installation struct {
 // Install makes the user, the directory and the unit, and has the service start at
 // boot. If it fails, it leaves all as it was.
 func (s Service) Install(options Options) error {
+	if os.Geteuid() != 0 {
+		return errNotRoot
+	}
+	// One that fails must not take back what another has made.
+	lock, err := home.TryLock("/run/barge-install.lock")
+	if err != nil {
+		return fmt.Errorf("cannot install just now: %w: try again", err)
+	}
+	defer func() { _ = lock.Close() }()
 	if err := s.installable(options); err != nil {
 		return err
 	}
@@ -54,9 +63,6 @@ func (s Service) Install(options Options) error {
 }
 
 func (s Service) installable(options Options) error {
-	if os.Geteuid() != 0 {
-		return errNotRoot
-	}
 	status, err := s.Status()
 	switch {
 	case err != nil:

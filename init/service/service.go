@@ -56,7 +56,8 @@ const (
 )
 
 var states = map[string]State{
-	"activating": Starting, "active": Running, "reloading": Running, "deactivating": Stopping, "inactive": Stopped, "failed": Failed,
+	"activating": Starting, "active": Running, "reloading": Running, "refreshing": Running,
+	"deactivating": Stopping, "inactive": Stopped, "maintenance": Stopped, "failed": Failed,
 }
 
 // A Status is systemd's view of a service.

@@ -142,11 +142,3 @@ func (m machine) write(path, text string) {
 	m.t.Helper()
 	m.run(fmt.Sprintf("mkdir -p '%s'; cat >'%s' <<'END'\n%s\nEND", filepath.Dir(path), path, text))
 }
-
-// show returns the script that prints a unit's properties, a line each.
-func show(unit string, properties ...string) (script string) {
-	for _, property := range properties {
-		script += fmt.Sprintf("systemctl show --value --property %s '%s'\n", property, unit)
-	}
-	return script
-}

@@ -40,6 +40,14 @@ forward = "ORDERS"
 	asNobody = "setpriv --reuid nobody --regid nogroup --clear-groups env -u HOME "
 )
 
+// showHQ returns the script that prints properties of HQ's unit, a line each.
+func showHQ(properties ...string) (script string) {
+	for _, property := range properties {
+		script += "systemctl show --value --property " + property + " " + hqUnit + "\n"
+	}
+	return script
+}
+
 // bootHQ returns a machine with a package installed, and a service that holds two messages.
 func bootHQ(t *testing.T, install string) machine {
 	t.Parallel()
@@ -72,8 +80,8 @@ func TestServiceComesBack(t *testing.T) {
 	const witnesses = "stat -c '%i %n' /run/barge-services/HQ/*.witness"
 	before := m.run(witnesses)
 
-	m.run("kill -KILL $(" + show(hqUnit, "MainPID") + ")")
-	m.await(show(hqUnit, "NRestarts", "SubState"), "1\nrunning")
+	m.run("kill -KILL $(" + showHQ("MainPID") + ")")
+	m.await(showHQ("NRestarts", "SubState"), "1\nrunning")
 	m.requireMessages()
 
 	m.run("barge service stop")
@@ -83,9 +91,9 @@ func TestServiceComesBack(t *testing.T) {
 
 	m.write("/etc/systemd/system/"+hqUnit+".d/quick.conf", "[Service]\nWatchdogSec=4")
 	m.run("systemctl daemon-reload; barge service start")
-	m.await(`test "$(`+show(hqUnit, "WatchdogTimestampMonotonic")+`)" -gt $(($(`+show(hqUnit, "ActiveEnterTimestampMonotonic")+`) + 500000)) && echo fed`, "fed")
-	m.run("kill -STOP $(" + show(hqUnit, "MainPID") + ")")
-	m.await(show(hqUnit, "NRestarts", "SubState"), "1\nrunning")
+	m.await(`test "$(`+showHQ("WatchdogTimestampMonotonic")+`)" -gt $(($(`+showHQ("ActiveEnterTimestampMonotonic")+`) + 500000)) && echo fed`, "fed")
+	m.run("kill -STOP $(" + showHQ("MainPID") + ")")
+	m.await(showHQ("NRestarts", "SubState"), "1\nrunning")
 	require.Contains(t, m.run("journalctl -u "+hqUnit), "Watchdog timeout")
 	m.requireMessages()
 	m.prints(witnesses, before)
@@ -97,19 +105,19 @@ func TestServiceComesBack(t *testing.T) {
 
 func TestServiceReloadsAndFails(t *testing.T) {
 	m := bootHQ(t, installRelease)
-	pid := m.run(show(hqUnit, "MainPID"))
+	pid := m.run(showHQ("MainPID"))
 	m.write(hqFile, hqDefinitions+"[[queue]]\nname = 'NEW'")
 	m.run("systemctl reload " + hqUnit + "; barge queue show NEW")
 
-	m.write(hqFile, "[[queue]]\nnmae = 'X'")
+	m.write(hqFile, "[[queue]]\nflavor = 'X'")
 	m.fails("systemctl reload "+hqUnit, 1, "failed")
-	m.await("journalctl -u "+hqUnit+" | grep -q 'barge.toml:2.*nmae' && echo logged", "logged")
+	m.await("journalctl -u "+hqUnit+" | grep -q 'barge.toml:2.*flavor' && echo logged", "logged")
 	m.fails("barge service restart", 2, "barge.toml:2")
 	m.run("barge queue show NEW")
-	m.prints(show(hqUnit, "MainPID"), pid)
+	m.prints(showHQ("MainPID"), pid)
 
 	// A service that is to be restarted is "activating", never "failed".
-	const state = "systemctl is-active " + hqUnit + " || true; systemctl show --value --property NRestarts " + hqUnit
+	state := showHQ("ActiveState", "NRestarts")
 	m.fails("systemctl restart "+hqUnit, 1, "failed")
 	m.prints(state, "failed\n0")
 
@@ -130,11 +138,26 @@ func TestServiceReloadsAndFails(t *testing.T) {
 	m.await(state, "inactive\n0")
 }
 
+func TestServiceFailsWhenItsDataVanishes(t *testing.T) {
+	m := bootHQ(t, installRelease)
+	m.run("rm -r " + hqDir)
+	m.await(showHQ("ActiveState", "NRestarts"), "failed\n0")
+	m.fails("barge -m HQ service status", 4, "the service has failed")
+	m.fails("barge -m HQ service start", 1, "did not start")
+	m.run("test ! -e " + hqDir)
+}
+
 func TestUpgradeAndRemovalKeepMessages(t *testing.T) {
 	m := bootHQ(t, installCandidate)
-	const running = "/proc/$(systemctl show --value --property MainPID " + hqUnit + ")/exe"
-	m.run("dpkg --compare-versions " + candidate + " lt " + release + "; " + installRelease)
-	m.prints("readlink "+running, "/usr/bin/barge-supervisor") // the old one would be "(deleted)"
+	running := "/proc/$(" + showHQ("MainPID") + ")/exe"
+	m.write(hqFile, "half an edit")
+	require.Contains(t, m.run("dpkg --compare-versions "+candidate+" lt "+release+"; "+installRelease), "not running the new version")
+	m.prints("readlink "+running, "/usr/bin/barge-supervisor (deleted)")
+	m.requireMessages()
+
+	m.write(hqFile, hqDefinitions)
+	m.run(installRelease)
+	m.prints("readlink "+running, "/usr/bin/barge-supervisor")
 	require.Contains(t, m.run("barge version"), "v1.0.0 ")
 	m.requireMessages()
 
@@ -162,7 +185,7 @@ func TestInstallLeavesNothingHalfMade(t *testing.T) {
 	t.Parallel()
 	m := boot(t)
 	m.run("tar -C /usr/local --strip-components 1 -xf /mnt/" + releaseTarball + "; mkdir -m 700 /srv/closed; cp -r /usr/local/bin /srv/closed")
-	m.write("/srv/broken/barge.toml", "[[queue]]\nnmae = 'X'")
+	m.write("/srv/broken/barge.toml", "[[queue]]\nflavor = 'X'")
 	m.write("/srv/named/barge.toml", "include = ['/srv/closed/more.toml']")
 	m.write("/srv/closed/more.toml", "")
 	m.write("/srv/failing/systemctl", "#!/bin/sh\ntest $1 = show && exec /bin/systemctl \"$@\"")
