@@ -1,10 +1,15 @@
 import { h } from './dom.js';
 import { compact, count, rate, span } from './format.js';
-import { kept, series } from './history.js';
+import { series } from './history.js';
 
 // The plot is stretched to fit, so its units are hundredths of its width and height.
 const size = 100;
-const windows = [30_000, 120_000, 300_000, kept];
+
+// windowFor is a round length of time that holds what has been seen.
+function windowFor(seen) {
+  const step = seen < 120_000 ? 10_000 : 60_000;
+  return Math.max(30_000, Math.ceil(seen / step) * step);
+}
 
 // ceiling is a round number, with a round half, that is no less than n.
 function ceiling(n) {
@@ -15,7 +20,7 @@ function ceiling(n) {
 // chart draws lines, each {label, points}, against the time until now.
 function chart(title, format, lines) {
   const times = lines[0].points.map(([time]) => time), now = times.at(-1);
-  const window = windows.find(length => length >= now - times[0]) ?? kept;
+  const window = windowFor(now - times[0]);
   const known = lines.map(line => line.points.filter(([, value]) => value !== null));
   const peak = Math.max(0, ...known.flat().map(([, value]) => value)), top = ceiling(peak);
   const x = time => (size - size * (now - time) / window).toFixed(2), y = value => (size - size * value / top).toFixed(2);

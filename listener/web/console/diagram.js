@@ -33,10 +33,13 @@ export function diagram(site) {
 
 const transmissionQueue = c => c.transmission_queue ?? c.partner;
 
+// nameLabel gives way in the middle, since long names differ most at their ends.
+const nameLabel = name => h('span.name', h('span', name.slice(0, -6)), h('span', name.slice(-6)));
+
 function tile(q, deepest, site) {
   const dead = q.name === site.manager.dead_letter_queue;
   const attributes = { 'data-key': q.name, href: dead ? '#/dead' : linkTo('queues', q.name), title: q.name, class: q.trouble ? 'bad' : !holds(q) && 'passing' };
-  const name = h('span.name', dead ? 'Dead letters' : q.name);
+  const name = nameLabel(dead ? 'Dead letters' : q.name);
   if (!holds(q)) return h('a.tile', attributes, name, h('small', `→ ${goesTo(q)}`));
   const activity = q.putRate || q.getRate ? `${rate(q.putRate)} in` : q.forward ? `→ ${q.forward}` : q.type === 'kernel' ? 'System V' : '';
   return h('a.tile', attributes, name,
@@ -60,7 +63,7 @@ function arrow(link, p) {
     sends && h('a.backlog', { href: linkTo('queues', transmissionQueue(link)), title: `${plural(link.backlog, 'message')} waiting for ${p.name}` },
       h('strong', compact(link.backlog)), h('small', 'waiting')),
     h('a.arrow', { href: linkTo('channels', link.name), class: sends ? 'out' : 'in', title: link.last_error || `${sends ? 'To' : 'From'} ${p.name || 'any caller'}` },
-      h('span.name', link.name),
+      nameLabel(link.name),
       h('span.wire', { class: link.state === 'RUNNING' && link.messages_per_second > 0 && 'flowing' }),
       h('span.flow', link.state === 'RUNNING' && !link.trouble ? `Running · ${rate(link.messages_per_second)}` : stateBadge(link))));
 }

@@ -1,6 +1,6 @@
 // What the page has seen since it was opened. Only changes are kept, so idle queues cost nothing.
 
-export const kept = 15 * 60_000;
+const kept = 15 * 60_000;
 
 const times = [];
 const changes = new Map(); // by key: [{time, values}], oldest first

@@ -76,8 +76,10 @@ async function poll() {
   clearTimeout(timer);
   const turn = latest = Symbol(), current = () => turn === latest && !state.signIn, began = performance.now();
   if (!current()) return;
-  const unreachable = why => { state.unreachable = why; draw(); };
-  timer = setTimeout(() => current() && unreachable('it has not answered for some seconds'), slowReading);
+  timer = setTimeout(() => {
+    if (current()) state.unreachable = 'it has not answered for some seconds';
+    draw();
+  }, slowReading);
   let rest = pause;
   try {
     const identity = await api.get('session');
@@ -86,15 +88,15 @@ async function poll() {
     if (!identity.user && !identity.admin) return askToSignIn('');
     if (state.unreachable && state.view.page?.error) state.view.turn = null; // messages that could not be read are tried again
     Object.assign(state, { identity, site, unreachable: '' });
-    draw();
     rest = Math.max(pause, restPerWork * Math.min(performance.now() - began, slowReading / 4));
   } catch (error) {
     if (!current()) return;
     if (error.status === 401) return refused(error);
-    if (error.status !== 403) unreachable(error.message); // else a grant has just gone, as the next reading will find
+    if (error.status !== 403) state.unreachable = error.message; // else a grant has just gone, as the next reading will find
   }
   clearTimeout(timer);
   timer = setTimeout(poll, document.hidden ? Math.max(rest, hiddenPause) : rest);
+  draw();
 }
 
 function refused(error) {

@@ -30,16 +30,17 @@ function attention(site) {
   if (all.length === 0) return null;
   return h('section.attention',
     h('h2', `${plural(all.length, 'thing')} ${all.length === 1 ? 'needs' : 'need'} attention`),
-    h('ul', shown.map(text => h('li', prose(text), ' ', subjectOf(text, site)))),
+    h('ul', shown.map(text => h('li', linked(text, site)))),
     all.length > troublesShown && button(state.view.allTroubles ? 'Show fewer' : 'Show more', () => setView({ allTroubles: !state.view.allTroubles })));
 }
 
-// subjectOf links to what one of the manager's sentences is about.
-function subjectOf(text, site) {
-  const [, kind, name] = text.match(/\b(queue|channel) ([\w./%:-]*[\w./%-])/) ?? [];
-  if (text.startsWith('the dead-letter queue')) return h('a', { href: '#/dead' }, 'See them');
-  const known = kind === 'queue' ? site.queue.has(name) : site.channels.some(c => c.name === name);
-  return known && h('a', { href: linkTo(`${kind}s`, name) }, `See ${name}`);
+// linked makes a link of what one of the manager's sentences is about.
+function linked(text, site) {
+  const [first, ...rest] = prose(text);
+  const [, before, kind, name, after] = first.match(/^(.*?\b(queue|channel) )([\w./%:-]*[\w./%-])(.*)$/is) ?? [];
+  if (text.startsWith('the dead-letter queue')) return [h('a', { href: '#/dead' }, first.split(':')[0]), ': see why, and replay them'];
+  const section = `${kind?.toLowerCase()}s`, known = site[section]?.some(item => item.name === name);
+  return [known ? [before, h('a', { href: linkTo(section, name) }, name), after] : first, rest];
 }
 
 function processes(all) {
