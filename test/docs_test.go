@@ -34,8 +34,10 @@ func TestManual(t *testing.T) {
 		}
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			t.Parallel()
-			if strings.Contains(string(text), "$ perl") {
-				needProgram(t, "perl")
+			for _, program := range []string{"perl", "curl"} {
+				if strings.Contains(string(text), "$ "+program) {
+					needProgram(t, program)
+				}
 			}
 			private := strings.NewReplacer("127.0.0.1:1414", site.FreeAddress(), "127.0.0.1:1415", site.FreeAddress(), "127.0.0.1:1416", site.FreeAddress(), "0x4d510", freeKey().String()[:7])
 			dir := scratchClone(t, private)
@@ -43,7 +45,7 @@ func TestManual(t *testing.T) {
 				for _, exchange := range prompt.Split(block[1], -1)[1:] {
 					command, want, _ := strings.Cut(private.Replace(exchange), "\n")
 					shell := exec.Command("sh", "-c", "exec 2>&1; "+command)
-					shell.Dir, shell.Env = dir, append(os.Environ(), "BARGE_DIR="+dir+"/default")
+					shell.Dir, shell.Env = dir, append(os.Environ(), "BARGE_DIR="+dir+"/default", "no_proxy=*")
 					require.Regexp(t, `(?s)\A`+strings.ReplaceAll(regexp.QuoteMeta(want), `\.\.\.`, ".*")+`\z`, run(t, shell).stdout, command)
 				}
 			}

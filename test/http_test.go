@@ -104,6 +104,15 @@ func TestHTTPPagesThroughMessagesAndMovesOnlyThoseSelected(t *testing.T) {
 	m.awaitLog("moved 1 message from queue Q to R")
 }
 
+func TestHTTPBrowsesAKernelQueue(t *testing.T) {
+	t.Parallel()
+	m, v := startWithHTTP(t, "[[queue]]\nname = 'K'\ntype = 'kernel'\n")
+	m.barge("put", "K", "from a struct", "--type", "7")
+	m.awaitDepth("K", 1)
+	shown := decoded[[]messagejson.Message](v.get("/api/v1/queues/K/messages?body_bytes=4"))
+	require.Equal(t, []messagejson.Message{{Type: 7, Length: 13, Body: new("from")}}, shown)
+}
+
 func TestHTTPRefusesBadRequestsAndOtherSites(t *testing.T) {
 	t.Parallel()
 	m, v := startWithHTTP(t, oneQueue+"[[queue]]\nname = 'R'\n")

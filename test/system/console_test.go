@@ -86,6 +86,12 @@ func TestConsoleReplaysDeadLettersAndControlsChannelsByKeyboard(t *testing.T) {
 	enter(row+" a", "HQ.LEEDS")
 	enter("button", "Ping")
 	b.see(".notice.good", "answer from LEEDS")
+
+	output(t, c.hq.Command("channel", "alter", "LEEDS.HQ", "--partner", "")) // which makes it a shared receiver
+	b.open("#/channels/LEEDS.HQ")
+	b.see("tr[data-key=LEEDS]", "Running")
+	enter("nav a", "Overview")
+	b.see(".partner[data-key=LEEDS] .link[data-key='LEEDS.HQ']", "Running")
 }
 
 func TestConsoleShowsMessagesAsTextAndServesNoOtherSite(t *testing.T) {

@@ -21,7 +21,8 @@ import (
 const headOffice = `
 name = "HQ"
 queue = [
-  {name = "ORDERS", description = "From the tills, for the warehouse"}, {name = "PAYMENTS"}, {name = "INVOICES", max_depth = 1000},
+  {name = "ORDERS", description = "From the tills, for the warehouse"}, {name = "PAYMENTS", max_depth = 500},
+  {name = "INVOICES", max_depth = 1000},
   {name = "AUDIT"}, {name = "STOCK.LEVELS", warn_depth = 500}, {name = "SALES", type = "alias", target = "ORDERS"},
   {name = "PRICES.LEEDS", type = "remote", remote_queue = "PRICES", remote_manager = "LEEDS"},
 ]
@@ -150,7 +151,7 @@ func TestConsoleShowsALiveSite(t *testing.T) {
 	require.Equal(t, 1, b.count(".node.bad"))
 	points := 3
 	if os.Getenv(screenshotsVariable) != "" {
-		points = 14 // which fills the charts
+		points = 16 // which fills the charts
 	}
 	b.await(fmt.Sprintf("document.querySelector('.line.series1').getAttribute('d').split('L').length >= %d", points))
 	b.inspect("overview")

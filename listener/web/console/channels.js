@@ -3,11 +3,13 @@ import { charts } from './chart.js';
 import { h } from './dom.js';
 import { bytes, count, plural, prose, rate, span, visible, when } from './format.js';
 import { action, attempt, card, confirm, empty, facts, figure, heading, linkTo, notify, problem, stateBadge, table } from './parts.js';
+import { transmissionQueue } from './site.js';
 import { state } from './state.js';
 
 const partnerOf = c => c.partner ?? (c.partners?.length ? plural(c.partners.length, 'partner') : 'any caller');
 const direction = c => `${c.type === 'sender' ? 'to' : 'from'} ${partnerOf(c)}`;
-const roundTrip = link => link.round_trip_ms ? `${link.round_trip_ms.toFixed(1)} ms` : '–';
+const connected = link => link.state === 'RUNNING' || link.state === 'PAUSED';
+const roundTrip = link => connected(link) && link.round_trip_ms ? `${link.round_trip_ms.toFixed(1)} ms` : '–';
 
 const flowColumns = [
   { title: 'Rate', class: 'extra', by: link => link.messages_per_second, cell: link => rate(link.messages_per_second) },
@@ -30,7 +32,7 @@ export const channelList = () => [
 export function channelPage(name) {
   const c = state.site.channels.find(c => c.name === name);
   if (!c) return [heading(name), empty('There is no such channel.')];
-  const sends = c.type === 'sender', queue = c.transmission_queue ?? c.partner;
+  const sends = c.type === 'sender', queue = transmissionQueue(c);
   return [
     heading(name, stateBadge(c), h('div.actions',
       action('Ping', () => ping(c)),
@@ -51,7 +53,7 @@ export function channelPage(name) {
     ]),
     card('Details', facts([
       ['In this state since', when(c.since)], ['Next attempt', when(c.next_attempt)], ['Last confirmed', when(c.last_confirmed)],
-      ['Dials', c.address], ['Connected to', c.remote_address], ['Allows', c.allow?.join(', ')], ['Puts as', c.user], ['Heartbeat', c.heartbeat],
+      ['Dials', c.address], [connected(c) ? 'Connected to' : 'Last connected to', c.remote_address], ['Allows', c.allow?.join(', ')], ['Puts as', c.user], ['Heartbeat', c.heartbeat],
       ['Sent', bytes(c.bytes_sent)], ['Received', bytes(c.bytes_received)], ['Lost by the partner', c.lost_by_partner || null],
       ['Last error', !c.trouble && c.last_error && prose(c.last_error)], ['Source', c.source],
     ])),
@@ -77,5 +79,5 @@ const control = (c, verb) => attempt(async () => {
 const ping = c => attempt(async () => {
   notify('busy', `pinging ${partnerOf(c)}…`);
   const pong = await api.post(`${api.pathOf('channels', c.name)}/ping`);
-  notify('good', `the answer from ${pong.partner} at ${pong.address} took ${roundTrip(pong)}`);
+  notify('good', `the answer from ${pong.partner} at ${pong.address} took ${pong.round_trip_ms.toFixed(1)} ms`);
 });

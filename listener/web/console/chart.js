@@ -7,7 +7,7 @@ const size = 100;
 
 // windowFor is a round length of time that holds what has been seen.
 function windowFor(seen) {
-  const step = seen < 120_000 ? 10_000 : 60_000;
+  const step = seen < 120_000 ? 1000 : 60_000;
   return Math.max(30_000, Math.ceil(seen / step) * step);
 }
 

@@ -4,7 +4,7 @@
 import { h } from './dom.js';
 import { byName, compact, plural, rate } from './format.js';
 import { linkTo, stateBadge, toneOf } from './parts.js';
-import { goesTo, holds } from './site.js';
+import { goesTo, holds, transmissionQueue } from './site.js';
 
 const queuesShown = 12, partnersShown = 6, linksShown = 4;
 
@@ -17,12 +17,11 @@ export function diagram(site) {
   const inner = site.queues.filter(q => !served.has(q.name) && q.type !== 'model');
   const queues = foremost(inner, queuesShown, q => troubleFirst(q) + (q.last_put ? 2 ** 40 : 0) + q.depth + Number(holds(q)));
   const partners = foremost(site.partners, partnersShown, p => troubleFirst(p) + p.links.filter(link => link.messages_confirmed > 0).length);
-  const deepest = Math.max(10, ...queues.map(q => q.depth));
   const others = site.partners.filter(p => !partners.includes(p)), troubled = others.filter(p => p.trouble).length;
   return h('section.card.diagram', { 'aria-label': 'This site, its channels and its partners' },
     h('div.site',
       h('h2', site.manager.name, h('small', 'this site')),
-      h('div.tiles', queues.map(q => tile(q, deepest, site))),
+      h('div.tiles', queues.map(q => tile(q, site))),
       inner.length > queues.length && h('a.more', { href: '#/queues' }, `and ${plural(inner.length - queues.length, 'more queue')}`)),
     h('div.partners',
       partners.map(partner),
@@ -31,20 +30,20 @@ export function diagram(site) {
         `and ${plural(others.length, 'more partner')}`, troubled > 0 && `, ${troubled} in trouble`)));
 }
 
-const transmissionQueue = c => c.transmission_queue ?? c.partner;
-
 // nameLabel gives way in the middle, since long names differ most at their ends.
 const nameLabel = name => h('span.name', h('span', name.slice(0, -6)), h('span', name.slice(-6)));
 
-function tile(q, deepest, site) {
+function tile(q, site) {
   const dead = q.name === site.manager.dead_letter_queue;
   const attributes = { 'data-key': q.name, href: dead ? '#/dead' : linkTo('queues', q.name), title: q.name, class: q.trouble ? 'bad' : !holds(q) && 'passing' };
   const name = nameLabel(dead ? 'Dead letters' : q.name);
   if (!holds(q)) return h('a.tile', attributes, name, h('small', `→ ${goesTo(q)}`));
-  const activity = q.putRate || q.getRate ? `${rate(q.putRate)} in` : q.forward ? `→ ${q.forward}` : q.type === 'kernel' ? 'System V' : '';
+  const limit = q.max_depth > 0 ? q.max_depth : q.warn_depth;
+  const activity = q.putRate > 0 && `${rate(q.putRate)} in` || q.getRate > 0 && `${rate(q.getRate)} out` || q.forward && `→ ${q.forward}` ||
+    q.type === 'kernel' && 'System V' || q.max_depth > 0 && `of ${compact(q.max_depth)}`;
   return h('a.tile', attributes, name,
     h('span.depth', h('strong', compact(q.depth)), h('small', dead && q.trouble ? 'undelivered' : q.trouble || activity)),
-    h('progress', { value: q.depth, max: q.max_depth > 0 ? q.max_depth : q.warn_depth ?? deepest, 'aria-hidden': 'true' }));
+    limit > 0 && h('progress', { value: q.depth, max: limit, 'aria-hidden': 'true' }));
 }
 
 function partner(p) {

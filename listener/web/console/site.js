@@ -31,6 +31,7 @@ export async function read(before) {
 }
 
 export const holds = q => q.type === 'local' || q.type === 'kernel';
+export const transmissionQueue = c => c.transmission_queue ?? c.partner;
 
 export function goesTo(q) {
   return q.type === 'remote' ? `${q.remote_queue ?? '*'}@${q.remote_manager}` : q.target ?? q.forward;
