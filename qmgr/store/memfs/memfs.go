@@ -154,6 +154,14 @@ func (m *FS) Damage(name string, edit func(data []byte) []byte) {
 	file.onDisk = slices.Clone(file.cached)
 }
 
+// ForgetDirty does to a file what a failed sync does: programs see its unsynced
+// sectors, and no later sync writes them.
+func (m *FS) ForgetDirty(name string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	clear(m.names[name].dirty)
+}
+
 func (m *FS) before(op Op, name string) error {
 	if m.Before == nil {
 		return nil

@@ -1,0 +1,224 @@
+package sim
+
+import (
+	"hash/crc32"
+	"syscall"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/engine"
+	et "github.com/bargemq/barge/qmgr/engine/enginetest"
+	"github.com/bargemq/barge/qmgr/store"
+	"github.com/bargemq/barge/qmgr/store/memfs"
+)
+
+const roomyDisk = 16 << 20
+
+// A site is one qmgr and its disk.
+type site struct {
+	*world
+	name   string
+	skew   time.Duration
+	disk   *memfs.FS
+	engine *engine.Engine // nil while it is down
+
+	armed       event // the fault that is to strike in the middle of the disk's work
+	fuse        int   // changes to the disk until then
+	full        bool
+	maintaining bool
+}
+
+func (w *world) newSite(name string, define func(*config.Catalog)) *site {
+	// The disk's first size decides that of its segments, and small ones are soon recycled.
+	s := &site{world: w, name: name, skew: time.Duration(w.IntN(100)) * time.Hour, disk: memfs.New(pick[int64](w, 256<<10, 1<<20))}
+	s.boot()
+	s.disk.SetCapacity(roomyDisk)
+	catalog := config.NewCatalog()
+	define(catalog)
+	if _, err := s.engine.Redefine(catalog, nil, false); err != nil || s.engine.Log().Flush() != nil {
+		w.fail("cannot define %s: %v", name, err)
+	}
+	w.add(s.keepUp)
+	return s
+}
+
+// keepUp is what the supervisor and qmgr do unasked.
+func (s *site) keepUp() {
+	switch e := s.engine; {
+	case e == nil:
+		s.boot()
+	case s.oneIn(20): // the lazy sync
+		s.check(e, e.Log().Sync(e.Written()))
+	case !s.maintaining && s.maintenanceDue():
+		s.maintaining = true
+		s.check(e, e.Maintain(et.Lock(func() { e.Dispatch(); s.step() })))
+		s.maintaining = false
+	default:
+		e.Dispatch()
+	}
+}
+
+func (s *site) maintenanceDue() bool {
+	select {
+	case <-s.engine.Log().Untidy():
+		return true
+	default:
+		_, full := s.engine.Log().Usage()
+		return full != nil && s.oneIn(10)
+	}
+}
+
+// check allows an error only from an engine that a fault has ended.
+func (s *site) check(e *engine.Engine, err error) (alive bool) {
+	if s.engine == e && err != nil {
+		s.fail("%s has failed with no fault: %v", s.name, err)
+	}
+	return s.engine == e && err == nil
+}
+
+func (s *site) boot() {
+	disk := s.disk
+	disk.Before = func(op memfs.Op, name string) error { return s.beforeChange(disk, op, name) }
+	e, err := engine.Open(disk, engine.Env{Now: func() time.Time { return s.now.Add(s.skew) }, Random: s.source, Logger: zerolog.Nop()})
+	switch {
+	case s.disk != disk:
+		s.note(inRecovery, s.name)
+	case err != nil:
+		s.fail("%s does not recover: %v", s.name, err)
+	default:
+		s.engine = e
+	}
+}
+
+func (s *site) arm(fault event) { s.armed, s.fuse = fault, s.IntN(8) }
+
+func (s *site) beforeChange(disk *memfs.FS, op memfs.Op, name string) error {
+	if disk != s.disk {
+		return syscall.EIO // whoever is asking is dead
+	}
+	if name == "anchor" && op == memfs.Write && s.maintaining && s.engine != nil {
+		s.events[checkpoint]++
+	}
+	if s.fuse--; s.armed == "" || s.fuse >= 0 || s.armed == failedSync && op != memfs.Sync || s.armed == failedWrite && op != memfs.Write {
+		return nil
+	}
+	fault := s.armed
+	if s.armed = ""; fault == failedSync {
+		disk.ForgetDirty(name)
+	}
+	s.strike(fault)
+	return syscall.EIO
+}
+
+// strike ends qmgr, and keeps what the fault would leave of its disk.
+func (s *site) strike(fault event) {
+	if s.note(fault, s.name); fault == powerCut {
+		s.disk = s.disk.AfterPowerCut(s.Rand)
+	} else {
+		s.disk = s.disk.AfterKill()
+	}
+	if s.engine = nil; !s.calm && s.oneIn(4) {
+		s.arm(pick(s.world, killed, powerCut, failedSync))
+	}
+}
+
+func (s *site) stop() {
+	if e := s.engine; e != nil && !s.maintaining && s.check(e, e.Log().Close()) {
+		s.strike(cleanStop)
+	}
+}
+
+func (s *site) toggleFull() {
+	if s.full = !s.full; !s.full {
+		s.disk.SetCapacity(roomyDisk)
+		return
+	}
+	s.note(diskFilled, s.name)
+	s.disk.SetCapacity(s.disk.Used())
+}
+
+func (s *site) heal() {
+	s.armed, s.full = "", false
+	s.disk.SetCapacity(roomyDisk)
+}
+
+// A socket is a connection to qmgr. As there, a frame leaves only once its commit is synced,
+// and what a caller wrote before it hung up may still arrive.
+type socket struct {
+	site    *site
+	engine  *engine.Engine
+	session *engine.Session
+	in      [][]byte
+	out     []gated
+	hungUp  bool
+}
+
+type gated struct {
+	frame []byte
+	after store.Index
+}
+
+func (s *socket) Send(f wire.Frame, after store.Index) {
+	frame := wire.Append(nil, f)
+	s.out, s.site.digest = append(s.out, gated{frame, after}), crc32.Update(s.site.digest, crc32.IEEETable, frame)
+}
+
+func (s *socket) Congested() bool { return false }
+
+func (s *socket) dead() bool { return s.site.engine != s.engine }
+
+func (s *socket) write(f wire.Frame) { s.in = append(s.in, wire.Append(nil, f)) }
+
+// read returns nil if nothing has come.
+func (s *socket) read() wire.Frame {
+	if len(s.out) == 0 || s.dead() || !s.site.check(s.engine, s.engine.Log().Sync(s.out[0].after)) {
+		return nil
+	}
+	next := s.out[0]
+	s.out = s.out[1:]
+	return s.site.decode(next.frame)
+}
+
+// serve has the engine take some of what was written, and reports whether the socket is finished with.
+func (s *socket) serve() (finished bool) {
+	for n := 1 + s.site.IntN(4); n > 0 && len(s.in) > 0 && !s.dead(); n-- {
+		_ = s.session.Handle(s.site.decode(s.in[0])) // a refusal comes back as a frame
+		s.in = s.in[1:]
+	}
+	if finished = s.hungUp && (len(s.in) == 0 || s.site.oneIn(10)); finished && !s.dead() {
+		s.session.Close()
+	}
+	if !s.dead() {
+		s.engine.Dispatch()
+		s.site.check(s.engine, s.engine.Log().Err())
+	}
+	return finished || s.dead()
+}
+
+// sockets are one caller's: its latest, and any that qmgr has yet to see the end of.
+type sockets []*socket
+
+func (all *sockets) serveOne(w *world) {
+	if len(*all) == 0 {
+		return
+	}
+	// An old one is served seldom, so that it can outlast the start of the next.
+	i := len(*all) - 1
+	if w.oneIn(5) {
+		i = w.IntN(len(*all))
+	}
+	if (*all)[i].serve() {
+		*all = append((*all)[:i], (*all)[i+1:]...)
+	}
+}
+
+func (w *world) decode(frame []byte) wire.Frame {
+	f, err := wire.Decode(frame)
+	if err != nil {
+		w.fail("a frame is malformed: %v", err)
+	}
+	return f
+}

@@ -1,0 +1,57 @@
+//go:build system
+
+package system
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// A mutant is a fault in the source. It is compiled through an overlay, so no program that we ship can hold one.
+type mutant struct{ name, file, sound, faulty string }
+
+var mutants = []mutant{
+	{"no sync", "qmgr/store/segments.go", "err := w.file.Sync()", "err := error(nil)"},
+	{"no directory sync", "qmgr/store/segments.go", "return fs.SyncDir()", "return nil"},
+	{"no rewrite after a failed sync", "qmgr/store/recover.go", "pos := max(last.synced, a.start)", "pos := s.pos"},
+	{"put confirmed early", "qmgr/engine/put.go", "Send(&s.stored, after)", "Send(&s.stored, 0)"},
+	{"commit confirmed early", "qmgr/engine/session.go", "wire.Outcome(request, err), s.written)", "wire.Outcome(request, err), 0)"},
+	{"batch confirmed early", "qmgr/engine/inbound.go", "Final: in.final}, s.written)", "Final: in.final}, 0)"},
+	{"batch sent before its positions are synced", "qmgr/engine/outbound.go", "max(s.written, out.queue.filledBy)", "out.queue.filledBy"},
+	{"no duplicate detection on a channel", "qmgr/engine/reconcile.go", "e.do(&opConfirm{seq.id, receiver.Last})", ""},
+	{"no duplicate detection for a client", "qmgr/engine/producer.go", "answer.History = p.history", ""},
+}
+
+// overlay returns the flag that has the go command build m.
+func (m mutant) overlay(t *testing.T) string {
+	path, err := filepath.Abs(filepath.Join(checkout, m.file))
+	require.NoError(t, err)
+	source, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.Equal(t, 1, strings.Count(string(source), m.sound), "%s no longer has %q in one place", m.file, m.sound)
+	faulty, overlay := filepath.Join(t.TempDir(), "faulty.go"), filepath.Join(t.TempDir(), "overlay.json")
+	require.NoError(t, os.WriteFile(faulty, []byte(strings.Replace(string(source), m.sound, m.faulty, 1)), 0o600))
+	text, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{path: faulty}})
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(overlay, text, 0o600))
+	return "-overlay=" + overlay
+}
+
+func TestSimulationCatchesEachMutant(t *testing.T) {
+	t.Parallel()
+	for _, m := range mutants {
+		t.Run(m.name, func(t *testing.T) {
+			report, err := exec.Command("go", "test", "-vet=off", m.overlay(t), checkout+"/test/sim", "-run", "TestSimulation").CombinedOutput()
+			require.Error(t, err, "it went unnoticed")
+			_, broken, found := strings.Cut(string(report), "a promise is broken: ")
+			require.True(t, found, "%s", report)
+			t.Log(strings.Join(strings.SplitN(broken, "\n", 3)[:2], ""))
+		})
+	}
+}
