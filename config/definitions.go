@@ -195,6 +195,7 @@ const (
 	Native  Protocol = "barge" // for clients and channels
 	Classic Protocol = "classic"
 	HTTP    Protocol = "http"
+	STOMP   Protocol = "stomp" // with HTTP, over WebSocket too
 )
 
 // A Layout is the C struct that a listener's classic callers write.
@@ -218,6 +219,7 @@ type Listener struct {
 
 	ClassicLayout Layout   `json:"classic_layout,omitempty" help:"the struct that classic callers write"`
 	Hosts         []string `json:"hosts,omitempty" help:"further names by which HTTP callers may know it"`
+	Origins       []string `json:"origins,omitempty" help:"the sites whose pages may speak STOMP over WebSocket"`
 
 	Certificates
 

@@ -17,3 +17,16 @@ func (v *validator) hosts(l Listener) {
 		}
 	}
 }
+
+var webOrigin = regexp.MustCompile(`^https?://([\w-]+(\.[\w-]+)*|\[[\da-fA-F:.]+\])(:\d{1,5})?$`)
+
+func (v *validator) origins(l Listener) {
+	v.refuse(len(l.Origins) > 0 && (!slices.Contains(l.Protocols, HTTP) || !slices.Contains(l.Protocols, STOMP)),
+		"origins", `is only for a listener with both "stomp" and "http" among its protocols`)
+	v.refuse(len(l.Origins) > maxAllowed, "origins", fmt.Sprintf("has over %d sites: list fewer", maxAllowed))
+	for _, origin := range l.Origins {
+		if len(origin) > maxText || !webOrigin.MatchString(origin) {
+			v.check("origins", fmt.Errorf("%.64q is not an origin: give one such as https://shop.example.com, with no path, last / or *", origin))
+		}
+	}
+}

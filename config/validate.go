@@ -250,9 +250,10 @@ func (v *validator) listener(l Listener) {
 	v.check("allow", l.Allow.check())
 	v.refuse(len(l.Protocols) == 0, "protocols", `is empty: use ["barge"]`)
 	for _, protocol := range l.Protocols {
-		v.check("protocols", oneOf(protocol, Native, Classic, HTTP))
+		v.check("protocols", oneOf(protocol, Native, Classic, HTTP, STOMP))
 	}
 	v.hosts(l)
+	v.origins(l)
 	v.certificates(l.Certificates)
 	v.refuse(l.LoginRequired && (l.User != "" || slices.Contains(l.Protocols, Classic)), "login_required", "leaves no caller to be its user, or to speak the classic protocol: keep one or the other")
 	v.refuse(l.Secure() && slices.Contains(l.Protocols, Classic), "protocols", "the classic protocol has no TLS: give it a listener of its own")
