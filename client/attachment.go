@@ -50,7 +50,7 @@ func (l *link) upload(ctx context.Context, put *wire.Put, m *Message) error {
 	u := &uploader{ctx: ctx, call: l.open()}
 	defer u.call.forget()
 	u.frame = wire.Upload{Request: u.call.request, Address: put.Address, Length: put.Message.Length(), Wait: put.Wait, Data: make([]byte, 0, wire.ChunkSize)}
-	_, err := u.Write(m.Body[:put.Message.LongBody])
+	err := u.sendBody(put, m)
 	for i := 0; i < len(m.Attachments) && err == nil; i++ {
 		err = u.attach(m.Attachments[i], &put.Message.Attachments[i])
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"iter"
 
 	"github.com/bargemq/barge/ipc/wire"
@@ -51,18 +50,7 @@ func (at *cursor) unload(ctx context.Context, l *link, m *Message) error {
 	if at.bodyBytes == nil {
 		return at.conn.unload(ctx, l, m)
 	}
-	wanted := min(m.Length, *at.bodyBytes)
-	if wanted <= len(m.Body) {
-		m.Body = m.Body[:wanted]
-		return nil
-	}
-	d := download{ctx: ctx, call: l.open(), cargo: m.cargo, end: int64(wanted)}
-	defer d.call.forget()
-	start, err := io.ReadAll(&d)
-	if err == nil {
-		m.Body = start
-	}
-	return err
+	return l.skim(ctx, m, *at.bodyBytes)
 }
 
 func (at *cursor) next(ctx context.Context) (m *Message, err error) {

@@ -58,6 +58,8 @@ type Message struct {
 	loading    *download // of a long body, until it has all come
 	cargo      uint64
 	holder     *stream
+	rest       []byte // of a body that came whole, and was skimmed
+	source     *bodySource
 }
 
 // A DeadLetter is the story of a message that could not be delivered.

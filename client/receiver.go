@@ -26,6 +26,9 @@ type ReceiveOptions struct {
 	// NoAttachments ends the stream with ErrHasAttachments at a message that has
 	// any, which stays. It is for a program that would drop them unread.
 	NoAttachments bool
+	// Skim, if positive, is how much of each body to read, as for [Conn.Skim].
+	// [Conn.WriteBody] gives the whole, until the message is acknowledged.
+	Skim int
 }
 
 // A Receiver streams messages from a queue. Each stays on the queue, hidden from
@@ -36,6 +39,7 @@ type ReceiveOptions struct {
 // had not reached the disk are then delivered again.
 type Receiver struct {
 	conn   *Conn
+	skim   int
 	stream atomic.Pointer[stream]
 
 	mu      sync.Mutex
@@ -46,7 +50,7 @@ type Receiver struct {
 
 // Receive starts a stream from a queue. If the manager refuses it, Next says so.
 func (c *Conn) Receive(queue string, options ReceiveOptions, selectors ...Selector) *Receiver {
-	r := &Receiver{conn: c, request: newReceive(queue, selectors)}
+	r := &Receiver{conn: c, skim: options.Skim, request: newReceive(queue, selectors)}
 	r.request.Limit, r.request.NoWait, r.request.NoAttachments = uint64(max(options.Limit, 0)), options.NoWait, options.NoAttachments
 	if options.Prefetch <= 0 {
 		options.Prefetch = defaultPrefetch

@@ -81,11 +81,18 @@ func (s *stream) nextAnswer(ctx context.Context) (answer, error) {
 		s.call.link.writer.Send(&wire.Credit{Stream: s.call.request, Demand: true})
 	}
 	if a.message != nil {
-		if err = s.conn.unload(ctx, s.call.link, a.message); err != nil {
+		if err = s.unload(ctx, a.message); err != nil {
 			s.call.putBack(a)
 		}
 	}
 	return a, err
+}
+
+func (s *stream) unload(ctx context.Context, m *Message) error {
+	if s.owner != nil && s.owner.skim > 0 {
+		return s.call.link.skim(ctx, m, s.owner.skim)
+	}
+	return s.conn.unload(ctx, s.call.link, m)
 }
 
 func (s *stream) grant() {

@@ -26,6 +26,7 @@ const (
 	QueueFull        Reason = 2053
 	NotEmpty         Reason = 2055
 	NoSpace          Reason = 2056
+	NotThisManager   Reason = 2058
 	Unavailable      Reason = 2059
 	NoMemory         Reason = 2071
 	UnknownObject    Reason = 2085
