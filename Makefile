@@ -10,7 +10,7 @@ ARCHES ?= amd64 arm64
 # RACE=1 tests under the race detector, which needs a C compiler.
 export CGO_ENABLED := $(if $(RACE),1,0)
 
-.PHONY: build install uninstall package demo test test-system system-tools lint bench clean
+.PHONY: build install uninstall package demo test test-system torture system-tools lint bench clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.stamp=$(VERSION)' -o bin/ ./cmd/...
@@ -41,6 +41,11 @@ test:
 # Needs root and the Debian packages that .ci/run names. RUN=pattern chooses tests.
 test-system: system-tools
 	PATH="$(CURDIR)/.tools/bin:$$PATH" CGO_ENABLED=0 go test -tags system -count=1 -parallel 4 -timeout 10m -run '$(RUN)' ./test/system
+
+# Needs root. TORTURE='-kills 100 -power-cuts 5' chooses the faults: see docs/reliability.md.
+torture: build
+	go build -trimpath -o .tools/bin/ ./test/torture
+	.tools/bin/torture -bin bin $(TORTURE)
 
 system-tools: .tools/debian .tools/bin/promtool $(NFPM)
 
