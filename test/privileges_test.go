@@ -210,7 +210,7 @@ var routes = map[string][]struct{ method, path, body string }{
 	"channel start OUT":       {{"POST", "channels/OUT/start", ""}, {"POST", "channels/OUT/restart", ""}},
 }
 
-func byHTTP(v visitor) wayIn {
+func byJSON(v visitor) wayIn {
 	return func(o operation) (allowed, has bool) {
 		for i, route := range routes[o.args] {
 			r := v.do(route.method, "/api/v1/"+route.path, route.body)

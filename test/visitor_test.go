@@ -72,6 +72,8 @@ type response struct {
 	status int
 	header http.Header
 	body   string
+	// pattern is the route, as the OpenAPI file has it.
+	pattern string
 }
 
 func (v visitor) do(method, path, body string) response {
@@ -83,7 +85,9 @@ func (v visitor) do(method, path, body string) response {
 	require.NoError(v.t, err)
 	text, err := io.ReadAll(answer.Body)
 	require.NoError(v.t, errors.Join(err, answer.Body.Close()))
-	return response{v.t, answer.StatusCode, answer.Header, string(text)}
+	r := response{t: v.t, status: answer.StatusCode, header: answer.Header, body: string(text)}
+	r.pattern = r.requireAsDescribed(request)
+	return r
 }
 
 func (v visitor) get(path string) response { return v.do("GET", path, "") }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/bargemq/barge/client"
@@ -86,7 +87,11 @@ func fail(w http.ResponseWriter, r *http.Request, err error) {
 		}
 		w.Header().Set("WWW-Authenticate", scheme)
 	}
-	writeJSON(w, refused.status, refused)
+	if strings.HasPrefix(r.URL.Path, restPrefix) {
+		writeRESTError(w, refused)
+	} else {
+		writeJSON(w, refused.status, refused)
+	}
 }
 
 func writeJSON[T any](w http.ResponseWriter, status int, value T) {

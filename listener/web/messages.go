@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 	"net/http"
-	"strconv"
 	"unicode/utf8"
 
 	"github.com/bargemq/barge/client"
@@ -48,16 +47,21 @@ func withoutSplitRune(start []byte) []byte {
 	return start
 }
 
-// browse runs work as the request's caller, when its turn has come.
+// inTurn runs work that reads pages of messages, when its turn has come.
+func (s *Server) inTurn(ctx context.Context, work func() error) error {
+	select {
+	case s.browsing <- struct{}{}:
+		defer func() { <-s.browsing }()
+		return work()
+	case <-ctx.Done():
+		return wire.Errorf(wire.Unavailable, "%d other requests have been reading messages all this while: try again", maxBrowsing)
+	}
+}
+
+// browse runs work as the request's caller, in its turn.
 func (s *Server) browse(r *http.Request, work func(*client.Conn) error) error {
 	return asCaller(r, caller.Caller.Client, func(conn *client.Conn) error {
-		select {
-		case s.browsing <- struct{}{}:
-			defer func() { <-s.browsing }()
-			return work(conn)
-		case <-r.Context().Done():
-			return wire.Errorf(wire.Unavailable, "%d other requests have been reading messages all this while: try again", maxBrowsing)
-		}
+		return s.inTurn(r.Context(), func() error { return work(conn) })
 	})
 }
 
@@ -94,27 +98,27 @@ func (s *Server) messages(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-// body is always a download, so that no browser takes a message for a page.
-func (s *Server) body(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) body(t *transfer) error {
+	r := t.request
 	id, err := parseID(r.PathValue("id"))
 	if err != nil {
 		return err
 	}
-	return s.browse(r, func(conn *client.Conn) error {
-		m, err := find(r.Context(), conn, nameIn(r), id)
-		if err != nil {
+	return asCaller(r, caller.Caller.Client, func(conn *client.Conn) error {
+		var m *client.Message
+		err := s.inTurn(r.Context(), func() (err error) {
+			m, err = find(r.Context(), conn, nameIn(r), id)
 			return err
+		})
+		if err == nil {
+			t.send(conn, m, "application/octet-stream")
 		}
-		w.Header().Set("Content-Type", "application/octet-stream")
-		w.Header().Set("Content-Disposition", `attachment; filename="`+id.String()+`"`)
-		w.Header().Set("Content-Length", strconv.Itoa(len(m.Body)))
-		_, _ = w.Write(m.Body) // the caller has gone
-		return nil
+		return err
 	})
 }
 
 func find(ctx context.Context, conn *client.Conn, queue string, id client.ID) (*client.Message, error) {
-	for m, err := range conn.Browse(ctx, queue, client.WithID(id)) {
+	for m, err := range conn.Skim(ctx, queue, 0, client.WithID(id)) {
 		return m, err
 	}
 	return nil, wire.Errorf(wire.NoMessage, "message %s has left %s, or a program or a channel is holding it", id, queue)

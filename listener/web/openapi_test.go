@@ -1,0 +1,126 @@
+package web
+
+import (
+	"encoding"
+	"encoding/json"
+	"flag"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/admin"
+)
+
+var update = flag.Bool("update", false, "rewrite the schemas in openapi.json from the Go types")
+
+type document struct {
+	OpenAPI    string                                `json:"openapi"`
+	Info       json.RawMessage                       `json:"info"`
+	Security   json.RawMessage                       `json:"security"`
+	Paths      map[string]map[string]json.RawMessage `json:"paths"`
+	Components struct {
+		SecuritySchemes json.RawMessage `json:"securitySchemes"`
+		Parameters      json.RawMessage `json:"parameters"`
+		Responses       json.RawMessage `json:"responses"`
+		Schemas         json.RawMessage `json:"schemas"`
+	} `json:"components"`
+}
+
+func readDocument(t *testing.T) (d document) {
+	require.NoError(t, json.Unmarshal(openAPI, &d))
+	return d
+}
+
+func TestOpenAPIHasEveryRouteAndNoOther(t *testing.T) {
+	described := []string{"GET /{$}", "GET /console/"} // which are for browsers
+	for path, operations := range readDocument(t).Paths {
+		for method := range operations {
+			described = append(described, strings.ToUpper(method)+" "+path)
+		}
+	}
+	served := slices.DeleteFunc(slices.Collect(maps.Keys(new(Server).table())), func(pattern string) bool {
+		return strings.HasSuffix(pattern, " /ws") // which is STOMP's
+	})
+	require.ElementsMatch(t, served, described)
+}
+
+func TestOpenAPIHasEveryFieldAndNoOther(t *testing.T) {
+	schemas := map[string]*schema{}
+	for name, value := range map[string]any{
+		"Identity": admin.Identity{}, "Session": admin.Session{}, "Status": admin.Status{}, "Manager": config.Manager{}, "Listener": config.Listener{},
+		"QueueStatus": admin.QueueStatus{}, "ChannelStatus": admin.ChannelStatus{}, "Moved": admin.Moved{}, "Changed": admin.Changed{}, "Pong": admin.Pong{},
+		"Message": listedMessage{}, "Refusal": refusal{}, "MessageList": restList{}, "MessagingErrors": restErrors{},
+		"SignInOptions": signInOptions{}, "MoveOptions": moveOptions{}, "ControlOptions": controlOptions{},
+	} {
+		if schemas[name] = schemaOf(reflect.TypeOf(value)); strings.HasSuffix(name, "Options") {
+			schemas[name].Required = nil
+		}
+	}
+	want, err := json.Marshal(schemas)
+	require.NoError(t, err)
+	d := readDocument(t)
+	if *update {
+		d.Components.Schemas = want
+		text, err := json.MarshalIndent(d, "", "  ")
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile("openapi.json", append(text, '\n'), 0o644))
+	}
+	require.JSONEq(t, string(want), string(d.Components.Schemas), "if the change is meant: go test ./listener/web -run OpenAPI -update")
+}
+
+type schema struct {
+	Type        string             `json:"type"`
+	Format      string             `json:"format,omitempty"`
+	Encoding    string             `json:"contentEncoding,omitempty"`
+	Description string             `json:"description,omitempty"`
+	Items       *schema            `json:"items,omitempty"`
+	Values      *schema            `json:"additionalProperties,omitempty"`
+	Properties  map[string]*schema `json:"properties,omitempty"`
+	Required    []string           `json:"required,omitempty"`
+}
+
+// schemaOf follows the rules of encoding/json.
+func schemaOf(t reflect.Type) *schema {
+	switch zero := reflect.Zero(t); {
+	case t == reflect.TypeFor[time.Time]():
+		return &schema{Type: "string", Format: "date-time"}
+	case t == reflect.TypeFor[[]byte]():
+		return &schema{Type: "string", Encoding: "base64"}
+	case t.Kind() == reflect.Pointer:
+		return schemaOf(t.Elem())
+	case t.Kind() == reflect.String, t.Implements(reflect.TypeFor[encoding.TextMarshaler]()):
+		return &schema{Type: "string"}
+	case t.Kind() == reflect.Bool:
+		return &schema{Type: "boolean"}
+	case zero.CanInt(), zero.CanUint():
+		return &schema{Type: "integer", Format: "int64"}
+	case zero.CanFloat():
+		return &schema{Type: "number"}
+	case t.Kind() == reflect.Slice:
+		return &schema{Type: "array", Items: schemaOf(t.Elem())}
+	case t.Kind() == reflect.Map:
+		return &schema{Type: "object", Values: schemaOf(t.Elem())}
+	}
+	s := &schema{Type: "object", Properties: map[string]*schema{}}
+	for _, field := range reflect.VisibleFields(t) {
+		name, omitted, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if field.Anonymous && name == "" || !field.IsExported() || name == "-" {
+			continue
+		}
+		if name == "" {
+			name = field.Name
+		}
+		s.Properties[name] = schemaOf(field.Type)
+		if s.Properties[name].Description = field.Tag.Get("help"); omitted == "" {
+			s.Required = append(s.Required, name)
+		}
+	}
+	return s
+}
