@@ -32,7 +32,7 @@ type conn struct {
 }
 
 func (s *server) serveConn(ctx context.Context, socket net.Conn, hello wire.Hello, caller engine.Caller, admitted func()) {
-	c := &conn{server: s, life: ctx, socket: socket, hello: hello, caller: caller, writer: wire.NewWriter()}
+	c := &conn{server: s, life: ctx, socket: socket, hello: hello, caller: caller, writer: wire.NewLimitedWriter(s.fairShare)}
 	stranger, err := c.open()
 	if err != nil {
 		wire.Refuse(socket, err)
@@ -174,6 +174,16 @@ func (c *conn) awaitRoom(ctx context.Context, f wire.Frame, left *time.Duration)
 	}
 }
 
+// fairShare is how much may wait for one peer. It falls as more of them are slow
+// to read, so that a crowd of those cannot take all the memory.
+func (s *server) fairShare() int {
+	const fewPeers, leastShare = 16, 16 << 10
+	if slow := int(s.writing.Load()); slow > fewPeers {
+		return max(wire.CongestedAt*fewPeers/slow, leastShare)
+	}
+	return wire.CongestedAt
+}
+
 // Send implements engine.Peer. The caller holds the server's lock.
 func (c *conn) Send(f wire.Frame, after store.Index) {
 	if uint64(after) > c.gate.Load() {
@@ -194,8 +204,9 @@ func (c *conn) Write(frames []byte) (int, error) {
 	if err := c.server.log.Sync(store.Index(c.gate.Load())); err != nil {
 		return 0, err
 	}
+	c.server.writing.Add(1)
 	n, err := c.socket.Write(frames)
-	if err == nil && len(frames) >= wire.CongestedAt {
+	if c.server.writing.Add(-1); err == nil && c.writer.WasCongested() {
 		c.server.Lock()
 		defer c.server.Unlock()
 		c.session.Drained()

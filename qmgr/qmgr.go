@@ -46,6 +46,7 @@ type server struct {
 	dataLock *os.File
 	doors    doors
 	serving  atomic.Bool
+	writing  atomic.Int32 // connections that are in a write to their socket
 
 	passwords *passwords
 	signIns   signIns

@@ -44,12 +44,13 @@ type run struct {
 	logged     chan struct{} // closed once all that it wrote is in the log
 	started    time.Time
 
-	ready     bool
-	order     control.Order // to stop, once given
-	silence   int           // ticks since its last report
-	suspended int           // ticks since a signal stopped it, from 1
-	lingering int           // ticks since the order
-	killedFor error
+	ready      bool
+	order      control.Order // to stop, once given
+	silence    int           // ticks since its last report
+	suspended  int           // ticks since a signal stopped it, from 1
+	lingering  int           // ticks since the order
+	killedFor  error
+	goroutines int // at its last report
 }
 
 func (ps programs) launch(spec control.Spec, generation control.Generation, args []string, sockets []socket) (*run, error) {

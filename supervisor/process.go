@@ -116,9 +116,9 @@ func (p *process) noteSuspension() {
 }
 
 // heard notes a report, and returns whether it brought news.
-func (p *process) heard(ready bool) bool {
-	p.run.silence = 0
-	if !ready || p.run.ready {
+func (p *process) heard(report control.Report) bool {
+	p.run.silence, p.run.goroutines = 0, report.Goroutines
+	if !report.Ready || p.run.ready {
 		return false
 	}
 	p.run.ready = true

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -96,7 +97,7 @@ func (s *supervisor) answerAwaiting() {
 }
 
 func (s *supervisor) describe() []admin.Process {
-	self := admin.Process{Role: admin.RoleSupervisor, Name: s.Name, PID: os.Getpid(), State: admin.ProcessStarting}
+	self := admin.Process{Role: admin.RoleSupervisor, Name: s.Name, PID: os.Getpid(), State: admin.ProcessStarting, Goroutines: runtime.NumGoroutine()}
 	if s.stopping != "" {
 		self.State = admin.ProcessStopping
 	} else if s.ready {
@@ -106,7 +107,7 @@ func (s *supervisor) describe() []admin.Process {
 	for _, p := range s.processes {
 		process := admin.Process{Role: p.spec.Role, Name: cmp.Or(p.spec.Name, s.Name), State: p.state(), Restarts: p.restarts, LastError: p.lastError}
 		if p.run != nil {
-			process.PID = p.run.pid()
+			process.PID, process.Goroutines = p.run.pid(), p.run.goroutines
 		}
 		all = append(all, process)
 	}

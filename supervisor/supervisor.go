@@ -210,7 +210,7 @@ func (s *supervisor) reported(report control.Report) {
 		if p.run == nil || p.run.generation != report.Generation {
 			continue
 		}
-		changed := p.heard(report.Ready)
+		changed := p.heard(report)
 		if want := report.Want; want != nil && p.spec.Role == admin.RoleQmgr && s.incoming.add(*want) {
 			s.adopt()
 			changed = true

@@ -91,6 +91,7 @@ type Process struct {
 	State       ProcessState `json:"state"`
 	Restarts    int          `json:"restarts"`
 	MemoryBytes int64        `json:"memory_bytes"`
+	Goroutines  int          `json:"goroutines"`
 	LastError   string       `json:"last_error,omitempty"`
 }
 

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"sync"
 	"syscall"
 	"time"
@@ -187,7 +188,7 @@ func (c *Child) keepReporting() {
 		case <-c.changed:
 		}
 		c.mu.Lock()
-		q, report := c.queue, Report{Generation: c.generation, Ready: c.ready}
+		q, report := c.queue, Report{Generation: c.generation, Ready: c.ready, Goroutines: runtime.NumGoroutine()}
 		var wants []Want
 		if c.wantsDue {
 			wants, c.wantsDue = c.wants, false

@@ -71,6 +71,7 @@ type Generation int64
 type Report struct {
 	Generation Generation `json:"generation"`
 	Ready      bool       `json:"ready,omitempty"`
+	Goroutines int        `json:"goroutines"`
 	Want       *Want      `json:"want,omitempty"` // from qmgr only
 }
 

@@ -3,8 +3,11 @@ package wire
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -100,5 +103,44 @@ func FuzzReader(f *testing.F) {
 		again, err := NewReader(bytes.NewReader(Append(nil, frame))).Next()
 		require.NoError(t, err)
 		require.Equal(t, frame, again)
+	})
+}
+
+// TestReleasedFramesReadTheSame holds, for each kind of frame, bytes that a release has sent and what they meant.
+// Lines are only ever added. A field that is newer than a line is not in its JSON, and is not compared.
+func TestReleasedFramesReadTheSame(t *testing.T) {
+	text, err := os.ReadFile("testdata/released.txt")
+	require.NoError(t, err)
+	for line := range strings.Lines(string(text)) {
+		encoded, meaning, _ := strings.Cut(line, " ")
+		data, err := hex.DecodeString(encoded)
+		require.NoError(t, err)
+		got, err := Decode(data)
+		require.NoError(t, err, line)
+		want, decoder := newFrame[got.kind()](), json.NewDecoder(strings.NewReader(meaning))
+		decoder.DisallowUnknownFields()
+		require.NoError(t, decoder.Decode(want), line)
+		require.Equal(t, want, got)
+	}
+	var missing strings.Builder
+	for _, f := range samples() {
+		meaning, err := json.Marshal(f)
+		require.NoError(t, err)
+		if line := fmt.Sprintf("%x %s\n", Append(nil, f), meaning); !strings.Contains(string(text), line) {
+			missing.WriteString(line)
+		}
+	}
+	if missing.Len() > 0 {
+		t.Fatalf("add these to testdata/released.txt:\n%s", &missing)
+	}
+}
+
+func FuzzGreeting(f *testing.F) {
+	f.Add(Append(nil, samples()[0]))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		rest := bytes.NewReader(data)
+		if _, err := readGreeting(rest); err == nil {
+			require.EqualValues(t, lengthSize+binary.BigEndian.Uint32(data), len(data)-rest.Len(), "it read beyond the greeting")
+		}
 	})
 }

@@ -16,22 +16,24 @@ const CongestedAt = 1 << 20
 // A Writer queues frames without blocking, and its Run writes all that has
 // gathered in one call. It is safe for concurrent use.
 type Writer struct {
-	mu     sync.Mutex
-	work   sync.Cond
-	room   sync.Cond
-	codec  codec.Codec
-	queued []byte
-	closed bool
-	limit  int
+	mu      sync.Mutex
+	work    sync.Cond
+	room    sync.Cond
+	codec   codec.Codec
+	queued  []byte
+	closed  bool
+	limit   func() int
+	refused bool // Congested has said so
 }
 
 // NewWriter returns a Writer. Nothing is written until Run is called.
-func NewWriter() *Writer { return newWriter(CongestedAt) }
+func NewWriter() *Writer { return NewLimitedWriter(func() int { return CongestedAt }) }
 
 // NewLeanWriter is NewWriter for a process of which there may be hundreds. It is congested sooner.
-func NewLeanWriter() *Writer { return newWriter(leanBuffer / 2) }
+func NewLeanWriter() *Writer { return NewLimitedWriter(func() int { return leanBuffer / 2 }) }
 
-func newWriter(limit int) *Writer {
+// NewLimitedWriter is NewWriter, congested at whatever positive size limit then gives.
+func NewLimitedWriter(limit func() int) *Writer {
 	w := &Writer{limit: limit}
 	w.work.L, w.room.L = &w.mu, &w.mu
 	return w
@@ -71,7 +73,17 @@ func (w *Writer) SendAndKeep(f Frame, kept *bytes.Buffer) {
 func (w *Writer) Congested() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return len(w.queued) >= w.limit
+	congested := len(w.queued) >= w.limit()
+	w.refused = w.refused || congested
+	return congested
+}
+
+// WasCongested reports whether Congested has said so since the last call. If it has, a write is to follow.
+func (w *Writer) WasCongested() (was bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	was, w.refused = w.refused, false
+	return was
 }
 
 // Overrun reports whether more is queued than any flow control allows.
@@ -93,7 +105,7 @@ func (w *Writer) AwaitRoom(ctx context.Context) error {
 	})()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for len(w.queued) >= w.limit && !w.closed && ctx.Err() == nil {
+	for len(w.queued) >= w.limit() && !w.closed && ctx.Err() == nil {
 		w.room.Wait()
 	}
 	return context.Cause(ctx)

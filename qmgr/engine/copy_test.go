@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"crypto/rand"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -22,7 +20,7 @@ import (
 
 var offline = engine.Env{Now: func() time.Time { return time.Unix(1_800_000_000, 0) }, Random: rand.Reader, Logger: zerolog.Nop()}
 
-func written(t *testing.T, c *engine.Copy) (pieces []byte) {
+func written(t testing.TB, c *engine.Copy) (pieces []byte) {
 	defer c.Close()
 	require.NoError(t, c.Send(func(item admin.Copied) error {
 		pieces = append(pieces, item.Piece...)
@@ -88,8 +86,6 @@ func TestDamageIsHarmlessOrNamedAndSalvaged(t *testing.T) {
 	w.settleUp()
 	label, want := w.Log().Label(), w.model.durable()
 	require.NoError(t, w.Log().Close())
-	files, err := w.Disk.List()
-	require.NoError(t, err)
 
 	outcomes := map[string]int{}
 	try := func(how, name string, spoil func(*memfs.FS)) {
@@ -97,7 +93,7 @@ func TestDamageIsHarmlessOrNamedAndSalvaged(t *testing.T) {
 		spoil(disk)
 		outcomes[checkDamaged(t, disk, label, want, w.model, how+" of "+name)]++
 	}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
+	for _, name := range w.Disk.Names() {
 		try("removal", name, func(disk *memfs.FS) { require.NoError(t, disk.Remove(name)) })
 		try("truncation", name, func(disk *memfs.FS) { disk.Damage(name, func(data []byte) []byte { return data[:len(data)/40] }) })
 		for _, at := range interestingOffsets(w, name) {

@@ -145,6 +145,13 @@ func (m *FS) Used() (bytes int64) {
 	return bytes
 }
 
+// Names returns the files' names, in order.
+func (m *FS) Names() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Sorted(maps.Keys(m.names))
+}
+
 // Damage replaces a file's content with what edit makes of it.
 func (m *FS) Damage(name string, edit func(data []byte) []byte) {
 	m.mu.Lock()

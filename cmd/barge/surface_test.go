@@ -1,0 +1,130 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/require"
+)
+
+var add = flag.Bool("add", false, "add what is new to testdata/surface.txt")
+
+// TestNothingThatProgramsUseDisappears keeps a list of the commands, flags, JSON fields,
+// keys, reason codes and Go API. Once released, a line is there for good.
+func TestNothingThatProgramsUseDisappears(t *testing.T) {
+	const path = "testdata/surface.txt"
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	var s surface
+	s.addCommand(new(app).root())
+	require.NoError(t, filepath.WalkDir("../..", s.addFile))
+	promised := slices.Collect(strings.Lines(string(text)))
+	without := func(all, some []string) []string {
+		return slices.DeleteFunc(slices.Clone(all), func(line string) bool { return slices.Contains(some, line) })
+	}
+	require.Empty(t, without(promised, s), "these have gone or changed")
+	if *add {
+		slices.Sort(s)
+		require.NoError(t, os.WriteFile(path, []byte(strings.Join(slices.Compact(s), "")), 0o644))
+		return
+	}
+	require.Empty(t, without(s, promised), "these are new: if they are to be kept for good, run this test with -add")
+}
+
+type surface []string
+
+func (s *surface) add(format string, args ...any) { *s = append(*s, fmt.Sprintf(format+"\n", args...)) }
+
+func (s *surface) addCommand(command *cobra.Command) {
+	s.add("%s", command.CommandPath())
+	command.LocalFlags().VisitAll(func(f *pflag.Flag) {
+		if s.add("%s --%s", command.CommandPath(), f.Name); f.Shorthand != "" {
+			s.add("%s -%s", command.CommandPath(), f.Shorthand)
+		}
+	})
+	for _, member := range command.Commands() {
+		s.addCommand(member)
+	}
+}
+
+func (s *surface) addFile(path string, entry fs.DirEntry, err error) error {
+	if entry.IsDir() && (entry.Name() == "test" || entry.Name() != ".." && strings.HasPrefix(entry.Name(), ".")) {
+		return fs.SkipDir
+	}
+	if err != nil || filepath.Ext(path) != ".go" || strings.HasSuffix(path, "_test.go") {
+		return err
+	}
+	file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
+	if err != nil {
+		return err
+	}
+	isClient := file.Name.Name == "client"
+	ast.Inspect(file, func(node ast.Node) bool {
+		switch node := node.(type) {
+		case *ast.FuncDecl:
+			if receiver := typesOf(node.Recv); isClient && node.Name.IsExported() && (node.Recv == nil || ast.IsExported(strings.TrimLeft(receiver, "*"))) {
+				s.add("go (%s) %s(%s) %s", receiver, node.Name, typesOf(node.Type.Params), typesOf(node.Type.Results))
+			}
+			return !isClient
+		case *ast.TypeSpec:
+			s.addType(node, isClient && node.Name.IsExported())
+		case *ast.ValueSpec:
+			s.addValues(node, isClient)
+		}
+		return true
+	})
+	return nil
+}
+
+func typesOf(fields *ast.FieldList) string {
+	var all []string
+	for i := 0; fields != nil && i < len(fields.List); i++ {
+		all = append(all, slices.Repeat([]string{types.ExprString(fields.List[i].Type)}, max(len(fields.List[i].Names), 1))...)
+	}
+	return strings.Join(all, ", ")
+}
+
+func (s *surface) addType(spec *ast.TypeSpec, offered bool) {
+	if offered {
+		s.add("go %s", spec.Name)
+	}
+	structure, isStruct := spec.Type.(*ast.StructType)
+	if !isStruct {
+		return
+	}
+	for _, field := range structure.Fields.List {
+		if field.Tag != nil {
+			if name, _, _ := strings.Cut(reflect.StructTag(strings.Trim(field.Tag.Value, "`")).Get("json"), ","); name != "" && name != "-" {
+				s.add("json %s.%s", spec.Name, name)
+			}
+		}
+		for _, name := range field.Names {
+			if offered && name.IsExported() {
+				s.add("go %s.%s %s", spec.Name, name, types.ExprString(field.Type))
+			}
+		}
+	}
+}
+
+func (s *surface) addValues(spec *ast.ValueSpec, isClient bool) {
+	for i, name := range spec.Names {
+		if isClient && name.IsExported() {
+			s.add("go %s", name)
+		} else if kind, named := spec.Type.(*ast.Ident); named && (kind.Name == "Reason" || kind.Name == "Verb") && i < len(spec.Values) {
+			s.add("%s %s", strings.ToLower(kind.Name), types.ExprString(spec.Values[i]))
+		}
+	}
+}

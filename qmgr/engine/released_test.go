@@ -1,0 +1,226 @@
+package engine_test
+
+import (
+	"archive/zip"
+	"bytes"
+	"errors"
+	"flag"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/codec"
+	"github.com/bargemq/barge/ipc/sysv"
+	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/engine"
+	et "github.com/bargemq/barge/qmgr/engine/enginetest"
+	"github.com/bargemq/barge/qmgr/store/memfs"
+)
+
+// Each file in testdata/released holds a data directory as some version wrote it, that version's
+// Copy of it, and an account of what is in both. None is ever changed or removed.
+var record = flag.String("record", "", "the name of a new file for testdata/released, to be written by this version")
+
+func TestEveryReleasedStoreOpensWhole(t *testing.T) {
+	t.Parallel()
+	if *record != "" {
+		recordStore(t, "testdata/released/"+*record+".zip")
+	}
+	paths, err := filepath.Glob("testdata/released/*.zip")
+	require.NoError(t, err)
+	complete := false
+	for _, path := range paths {
+		disk, files := loadReleased(t, path)
+		lacking, err := engine.KindsLacking(disk)
+		require.NoError(t, err)
+		complete = complete || len(lacking) == 0
+		m := et.Open(t, disk, 1)
+		require.Equal(t, string(files["account"]), account(t, m), path)
+		m.PowerCut()
+		require.Equal(t, string(files["account"]), account(t, m), path)
+
+		restored := memfs.New(8 * et.DiskSize)
+		_, err = engine.Restore(restored, offline, bytes.NewReader(files["copy"]))
+		require.NoError(t, err)
+		require.Equal(t, string(files["account"]), account(t, et.Open(t, restored, 1)), path)
+	}
+	require.True(t, complete, "no file has every kind of operation: add the new kind to everyKind, and run this with -record NAME")
+}
+
+func loadReleased(t testing.TB, path string) (*memfs.FS, map[string][]byte) {
+	archive, err := zip.OpenReader(path)
+	require.NoError(t, err)
+	defer func() { require.NoError(t, archive.Close()) }()
+	disk, files := memfs.New(8*et.DiskSize), map[string][]byte{}
+	for _, entry := range archive.File {
+		files[entry.Name], err = fs.ReadFile(archive, entry.Name)
+		require.NoError(t, err)
+		if name, isData := strings.CutPrefix(entry.Name, "data/"); isData {
+			_, err := disk.Create(name, 1)
+			require.NoError(t, err)
+			disk.Damage(name, func([]byte) []byte { return files[entry.Name] })
+		}
+	}
+	require.NoError(t, disk.SyncDir())
+	return disk, files
+}
+
+// account names its fields, so that a new one does not change it.
+func account(t *testing.T, m *et.Manager) string {
+	var text strings.Builder
+	say := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
+	c := m.Catalog()
+	say("manager %s, store %x", c.Manager.Name, m.Log().ID())
+	for _, q := range m.Queues() {
+		say("queue %s %s: %d of %d, %d held", q.Name, q.Type, q.Depth, q.MaxDepth, q.Held)
+		if q.Type != config.Local {
+			continue
+		}
+		for _, x := range m.Browse(q.Name) {
+			say("  %x %.12q %08x type %d priority %d correl %q reply %q %v at %d by %s@%s to %q hops %d dead %d expiry %d backouts %d cargo %08x",
+				x.ID, x.Body, crc32.ChecksumIEEE(x.Body), x.Type, x.Priority, x.CorrelID, x.ReplyTo, x.Properties, x.PutTime, x.User, x.Origin,
+				x.Destination, x.Hops, x.DeadReason, x.Expiry, x.Backouts, crc32.ChecksumIEEE(m.Cargo(x)))
+		}
+	}
+	for _, channel := range m.Channels() {
+		say("channel %s %s with %s: %d in doubt", channel.Name, channel.Type, channel.Partner, channel.InDoubt)
+	}
+	say("listeners %v, users %v, groups %v, grants %q", slices.Sorted(maps.Keys(c.Listeners)), slices.Sorted(maps.Keys(c.Users)),
+		slices.Sorted(maps.Keys(c.Groups)), slices.Sorted(maps.Keys(c.Grants)))
+	_, opened := attachReceiver(t, m)
+	say("received up to %d of %d, and %d partials", opened.Last.Number, opened.Last.Connection, len(opened.Partials))
+	kernel := m.Bind("K", nil)
+	say("forwarded %d", kernel.Forwarded())
+	for _, secret := range m.Browse("SECRET") {
+		client := m.Client(et.Admin)
+		require.NoError(t, client.Do(&wire.Recall{Request: 1, Ticket: wire.Ticket{Secret: [16]byte(secret.Body)}}))
+		say("a producer did %v", client.Next().(*wire.Recalled).History.Runs)
+	}
+	return text.String()
+}
+
+var partnerStore = wire.StoreID{7}
+
+func attachReceiver(t testing.TB, m *et.Manager) (*et.Conn, *wire.Opened) {
+	in := m.Channel("IN")
+	require.NoError(t, in.Do(&wire.Attach{Partner: "FAR", Store: partnerStore}))
+	opened := in.Next().(*wire.Opened)
+	require.NoError(t, in.Do(&wire.Resumed{}))
+	return in, opened
+}
+
+func attachSender(t testing.TB, m *et.Manager) *et.Conn {
+	out := m.Channel("OUT")
+	require.NoError(t, out.Do(&wire.Attach{Partner: "FAR"}))
+	require.NoError(t, out.Do(&wire.Opened{Store: partnerStore}))
+	return out
+}
+
+func everyObject(t testing.TB) *et.Manager {
+	m := et.New(t, "HERE", 1, "Q", "OLD", "CHURN", "SECRET")
+	m.Disk.SetCapacity(8 * et.DiskSize)
+	file, err := config.Parse([]config.Text{{Path: "f", Format: config.TOML, Content: `
+queue = [
+  {name = "K", type = "kernel", key = 1, forward = "Q"}, {name = "A", type = "alias", target = "Q"},
+  {name = "R", type = "remote", remote_queue = "Q", remote_manager = "FAR"}, {name = "M", type = "model", max_depth = 5},
+]
+channel = [
+  {name = "OUT", type = "sender", partner = "FAR", address = "far.example:1414"},
+  {name = "IN", type = "receiver", partner = "FAR", allow = ["127.0.0.1"], user = "far"},
+]
+listener = [{name = "MAIN"}]
+user = [{name = "far"}]
+group = [{name = "partners", members = ["far"]}]
+grant = [{who = "partners", queue = "Q", privileges = ["deliver"]}]`}})
+	require.NoError(t, err)
+	m.Change(func(c *config.Catalog) { file.CarryOut(c, nil) })
+	return m
+}
+
+// everyKind leaves every kind of operation in the last checkpoint or after it.
+func everyKind(t *testing.T) *et.Manager {
+	m := everyObject(t)
+	c := m.Client(et.Admin)
+	ticket, err := c.Ticket()
+	require.NoError(t, err)
+	c.Put("SECRET", string(ticket.Secret[:]))
+	for n := range 150 {
+		if n%40 == 0 {
+			c.Put("OLD", "copied forward")
+		}
+		c.Put("CHURN", strings.Repeat("x", 1000))
+		c.Take("CHURN", 0)
+	}
+	c.Put("CHURN", "purged")
+	m.Tidy()
+	_, err = m.Redefine(m.Catalog().Clone(), []string{"CHURN"}, false)
+	require.NoError(t, err)
+
+	for number := range uint64(2) {
+		put := et.Put("Q", "with every field")
+		put.Number, put.Lifetime, put.Message.Type, put.Message.Priority = number+1, time.Hour, 1<<40, 7
+		put.Message.CorrelID, put.Message.ReplyTo, put.Message.Properties = []byte("correl"), "A", []wire.Property{{Name: "colour", Value: "red"}}
+		require.NoError(t, c.Ask(c.Attach(put, bytes.Repeat([]byte("cargo"), 14_000*int(number)+1))))
+	}
+	held := c.Hold("Q", 1)[0]
+	require.NoError(t, c.Do(&wire.Settle{Stream: held.Stream, Tag: held.Tag, Backout: true}))
+	c.Put("CHURN", "taken")
+	c.Take("CHURN", 0)
+	kernel := m.Bind("K", nil)
+	_, err = kernel.Forward(5, []sysv.Message{sysv.NewMessage(3, []byte("from the kernel"))})
+	require.NoError(t, err)
+
+	out := attachSender(t, m)
+	c.Put("R", "confirmed")
+	var batch *wire.Batch
+	for batch == nil {
+		batch, _ = out.Next().(*wire.Batch)
+	}
+	c.Put("R", "in doubt")
+	require.NoError(t, out.Do(&wire.Confirm{Last: batch.First, Taken: wire.Cost(batch.Messages[0])}))
+	out.Hangup()
+	c.Put("R", "waiting")
+
+	in, _ := attachReceiver(t, m)
+	arriving := &wire.Batch{First: wire.Position{Number: 1, Connection: 9}}
+	for _, destination := range []string{"Q@HERE", "OLD@HERE"} { // the second is forbidden
+		message := wire.Message{Body: []byte("from afar"), Type: 1, Persistent: true, Destination: destination}
+		arriving.Messages = append(arriving.Messages, new(codec.Codec).Append(nil, &message))
+	}
+	require.NoError(t, errors.Join(in.Do(arriving), in.Do(&wire.Part{Cargo: 1, Data: make([]byte, wire.ChunkSize)}), m.Log().Flush()))
+	return m
+}
+
+func recordStore(t *testing.T, path string) {
+	m := everyKind(t)
+	m.Kill()
+	require.NoError(t, m.Log().Close())
+	lacking, err := engine.KindsLacking(m.Disk)
+	require.NoError(t, err)
+	require.Empty(t, lacking)
+	opened := et.Open(t, m.Disk.AfterKill(), 1)
+	files := map[string][]byte{"copy": written(t, opened.Copy()), "account": []byte(account(t, opened))}
+	for _, name := range m.Disk.Names() {
+		m.Disk.Damage(name, func(data []byte) []byte { files["data/"+name] = data; return data })
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	require.NoError(t, err)
+	archive := zip.NewWriter(f)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		w, err := archive.Create(name)
+		require.NoError(t, err)
+		_, err = w.Write(files[name])
+		require.NoError(t, err)
+	}
+	require.NoError(t, errors.Join(archive.Close(), f.Close()))
+}
