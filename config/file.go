@@ -174,10 +174,15 @@ func (f *File) Paths(dir home.Dir) (paths []string) {
 	for _, text := range f.Texts {
 		paths = append(paths, text.Path)
 	}
-	for _, c := range f.Catalog.Secured() {
+	return append(paths, f.Catalog.Paths(dir)...)
+}
+
+// Paths returns the files that the definitions name, for a manager in dir.
+func (c *Catalog) Paths(dir home.Dir) (paths []string) {
+	for _, c := range c.Secured() {
 		paths = append(paths, c.Certificate.In(dir), c.PrivateKey.In(dir), c.CA.In(dir), c.CRL.In(dir))
 	}
-	for _, u := range f.Catalog.Users {
+	for _, u := range c.Users {
 		paths = append(paths, u.PasswordFile.In(dir))
 	}
 	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })

@@ -23,7 +23,7 @@ func (c call) backup() error {
 	if err := s.log.Flush(); err != nil {
 		return err
 	}
-	err := backup.Send(c.sendPiece)
+	err := backup.Send(s.child.Dir, c.sendPiece)
 	if _, damaged := errors.AsType[*store.DamageError](err); damaged {
 		return fmt.Errorf("%w: stop the manager, and run `barge salvage`", err)
 	} else if err != nil {

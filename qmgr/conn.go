@@ -25,6 +25,7 @@ type conn struct {
 	text   []byte // of the files for an apply
 	writer *wire.Writer
 	gate   atomic.Uint64 // the last commit that a queued frame depends on
+	unsent atomic.Int64  // bytes
 
 	// Under the server's lock.
 	session *engine.Session
@@ -32,7 +33,7 @@ type conn struct {
 }
 
 func (s *server) serveConn(ctx context.Context, socket net.Conn, hello wire.Hello, caller engine.Caller, admitted func()) {
-	c := &conn{server: s, life: ctx, socket: socket, hello: hello, caller: caller, writer: wire.NewLimitedWriter(s.fairShare)}
+	c := &conn{server: s, life: ctx, socket: socket, hello: hello, caller: caller, writer: wire.NewLimitedWriter(s.share)}
 	stranger, err := c.open()
 	if err != nil {
 		wire.Refuse(socket, err)
@@ -54,6 +55,7 @@ func (s *server) serveConn(ctx context.Context, socket net.Conn, hello wire.Hell
 	c.close(err)
 	_ = socket.SetWriteDeadline(time.Now().Add(farewellTime))
 	<-written
+	c.countUnsent(-c.unsent.Load())
 	wire.Hangup(socket)
 }
 
@@ -174,14 +176,23 @@ func (c *conn) awaitRoom(ctx context.Context, f wire.Frame, left *time.Duration)
 	}
 }
 
-// fairShare is how much may wait for one peer. It falls as more of them are slow
-// to read, so that a crowd of those cannot take all the memory.
-func (s *server) fairShare() int {
-	const fewPeers, leastShare = 16, 16 << 10
-	if slow := int(s.writing.Load()); slow > fewPeers {
-		return max(wire.CongestedAt*fewPeers/slow, leastShare)
+// unsentBudget is how much may wait for all peers together before each is held to a small share.
+const (
+	unsentBudget = 32 << 20
+	leastShare   = 16 << 10
+)
+
+// share keeps a crowd that does not read from taking all the memory.
+func (s *server) share() int {
+	if s.unsent.Load() > unsentBudget {
+		return leastShare
 	}
 	return wire.CongestedAt
+}
+
+func (c *conn) countUnsent(bytes int64) {
+	c.unsent.Add(bytes)
+	c.server.unsent.Add(bytes)
 }
 
 // Send implements engine.Peer. The caller holds the server's lock.
@@ -189,7 +200,7 @@ func (c *conn) Send(f wire.Frame, after store.Index) {
 	if uint64(after) > c.gate.Load() {
 		c.gate.Store(uint64(after))
 	}
-	if c.writer.Queue(f); !c.wakeDue {
+	if c.countUnsent(int64(c.writer.Queue(f))); !c.wakeDue {
 		c.wakeDue = true
 		c.server.toWake = append(c.server.toWake, c)
 	}
@@ -204,9 +215,8 @@ func (c *conn) Write(frames []byte) (int, error) {
 	if err := c.server.log.Sync(store.Index(c.gate.Load())); err != nil {
 		return 0, err
 	}
-	c.server.writing.Add(1)
 	n, err := c.socket.Write(frames)
-	if c.server.writing.Add(-1); err == nil && c.writer.WasCongested() {
+	if c.countUnsent(-int64(len(frames))); err == nil && c.writer.WasCongested() {
 		c.server.Lock()
 		defer c.server.Unlock()
 		c.session.Drained()

@@ -2,8 +2,8 @@ package qmgr
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"sync"
@@ -11,6 +11,8 @@ import (
 
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/control"
+	"github.com/bargemq/barge/ipc/home"
+	"github.com/bargemq/barge/qmgr/kernel"
 	"github.com/bargemq/barge/qmgr/store"
 )
 
@@ -21,30 +23,38 @@ func checkStorePresent(child *control.Child) error {
 	if exists, err := store.Exists(store.Dir(dir.Data())); exists || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil // opening it will say what is wrong
 	}
-	if _, err := os.Stat(dir.StoreID()); err != nil && child.First {
+	if child.First && !dir.HadStore() {
 		return nil
 	}
-	return fmt.Errorf("the store in %s has gone: mount its disk or put it back, or use `barge restore`; to start again with no messages, remove %s",
-		dir.Data(), dir.StoreID())
+	return dir.StoreGone()
 }
 
-// recordStore notes beside the data that there is a store, and logs a restore.
-func recordStore(child *control.Child, log *store.Log) error {
-	if note, err := os.ReadFile(child.Dir.RestoreNote()); err == nil {
-		child.Log.Warn().Bytes("backup_time", note).Msg("the store has been restored: messages taken since the backup will be delivered again, and those put since are not here")
-		if err := os.Remove(child.Dir.RestoreNote()); err != nil {
-			return err
-		}
-	}
-	label := fmt.Appendf(nil, "%x\n", log.Label())
-	if known, _ := os.ReadFile(child.Dir.StoreID()); bytes.Equal(known, label) {
+// openKernel tells the kernel queues of a restore, and forgets that only once they have acted on it.
+func (s *server) openKernel() error {
+	dir := s.child.Dir
+	taken, err := os.ReadFile(dir.RestoreNote())
+	restored := err == nil
+	s.Lock()
+	defer s.Unlock()
+	if s.kernel = kernel.Open(s.engine, s, dir, s.child.Log, restored); !restored {
 		return nil
 	}
-	// It only guards against a later mishap, so a full disk is no reason not to serve.
-	if err := os.WriteFile(child.Dir.StoreID(), label, 0o600); err != nil {
-		child.Log.Warn().Err(err).Msg("cannot record the store's identity")
+	s.child.Log.Warn().Bytes("backup_time", taken).Msg("the store has been restored: messages taken since the backup will be delivered again, and those put since are not here")
+	return errors.Join(s.log.Sync(s.engine.Written()), os.Remove(dir.RestoreNote()))
+}
+
+// recordStore notes beside the data that there is a store.
+func (s *server) recordStore() {
+	s.Lock()
+	record, _ := json.Marshal(home.StoreRecord{Manager: s.catalog().Manager.Name, Label: s.log.Label()}) // which cannot fail
+	s.Unlock()
+	if known, _ := os.ReadFile(s.child.Dir.StoreID()); bytes.Equal(known, record) {
+		return
 	}
-	return nil
+	// It only guards against a later mishap, so a full disk is no reason not to serve.
+	if err := os.WriteFile(s.child.Dir.StoreID(), record, 0o600); err != nil {
+		s.child.Log.Warn().Err(err).Msg("cannot record the store's identity")
+	}
 }
 
 var syncBounds = [...]time.Duration{

@@ -7,6 +7,7 @@
 package qmgr
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -46,7 +47,7 @@ type server struct {
 	dataLock *os.File
 	doors    doors
 	serving  atomic.Bool
-	writing  atomic.Int32 // connections that are in a write to their socket
+	unsent   atomic.Int64 // of all connections
 
 	passwords *passwords
 	signIns   signIns
@@ -103,15 +104,13 @@ func run(ctx context.Context, child *control.Child) (err error) {
 		return err
 	}
 	s.log = s.engine.Log()
-	if err := recordStore(child, s.log); err != nil {
-		return err
-	}
 	s.alarm = time.AfterFunc(math.MaxInt64, s.ring)
 	s.syncTimer = time.AfterFunc(lazySync, s.syncLazily)
 	child.Log.Info().Int64("messages", s.engine.Health().Messages).Int64("took_ms", time.Since(started).Milliseconds()).Msg("opened the store")
 	if err := s.start(); err != nil {
 		return err
 	}
+	s.recordStore()
 	if err := s.serve(ctx); err != nil {
 		return err
 	}
@@ -129,9 +128,9 @@ func (s *server) start() (err error) {
 		return err
 	}
 	s.lobby.Size = int(s.doors.limit / 2)
-	s.Lock()
-	s.kernel = kernel.Open(s.engine, s, s.child.Dir, s.child.Log)
-	s.Unlock()
+	if err := s.openKernel(); err != nil {
+		return err
+	}
 	if s.child.First {
 		return s.declareAtStart()
 	}
@@ -185,8 +184,9 @@ func (s *server) serve(stopped context.Context) error {
 			return s.log.Err()
 		case err := <-maintenance:
 			return err
-		case <-time.After(control.UntilBeat(control.BeatInterval(admin.RoleQmgr))): // an idle manager has no sync to tell it
-			if err := store.CheckInPlace(s.dataLock); err != nil {
+		case <-time.After(control.UntilBeat(control.BeatInterval(admin.RoleQmgr))):
+			// An idle manager has no sync to tell it that its files have gone.
+			if err := cmp.Or(store.CheckInPlace(s.dataLock), s.log.Vouch()); err != nil {
 				return err
 			}
 		case <-s.child.Reloads:

@@ -254,6 +254,8 @@ func TestVanishedDataStopsConfirmsAndTheManager(t *testing.T) {
 				return
 			}
 			run(t, m.Command("start")).requireFailure(t, 1, "has gone: mount its disk")
+			run(t, m.Command("verify")).requireFailure(t, 1, "has gone: mount its disk")
+			m.requireFinding("disk", "attention", "has gone")
 			require.NoError(t, os.Remove(m.Dir.StoreID()))
 			m.start()
 			require.Zero(t, m.depth("Q"))
@@ -298,4 +300,39 @@ func TestStopLetsARelayedClientFinish(t *testing.T) {
 	require.NoError(t, errors.Join(tx.Commit(ctx), stop.Wait()))
 	m.start()
 	require.Equal(t, "finished", m.barge("get", "Q"))
+}
+
+func TestRestoreInPlaceFeedsAKernelQueueAgain(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, "[[queue]]\nname = 'K'\nsize = 10"+kernelKeys())
+	m.barge("put", "K", "--lines", "--persistent", "message 1\nmessage 2\nmessage 3")
+	backup := filepath.Join(t.TempDir(), "backup")
+	m.barge("backup", backup)
+	m.barge("queue", "clear", "K")
+	m.barge("put", "K", "--persistent", "later")
+	m.barge("get", "K", "--wait", "1m")
+	require.NoError(t, m.Stop())
+	m.barge("restore", backup, "--replace")
+	m.start()
+	require.Equal(t, "message 1message 2message 3", m.barge("get", "K", "--count", "3", "--wait", "20s"))
+}
+
+func TestBackupAndRestoreSpareWhatIsNotTheirs(t *testing.T) {
+	t.Parallel()
+	m, other := startManager(t, oneQueue), startManager(t, "name = 'OTHER'")
+	require.NoError(t, os.Rename(newAuthority(t, "CA").issue("site.pem", "site", time.Hour), filepath.Join(string(m.Dir), "site.pem")))
+	m.barge("listener", "define", "L", "--address", site.FreeAddress(), "--certificate", filepath.Join(string(m.Dir), "site.pem"))
+	require.NoError(t, errors.Join(m.Stop(), other.Stop()))
+	backup := filepath.Join(t.TempDir(), "backup")
+	m.barge("backup", backup)
+	m.barge("backup", backup)
+	run(t, m.Command("salvage", backup)).requireFailure(t, 2, "salvage makes a new file")
+	run(t, m.Command("backup", m.Dir.Config())).requireFailure(t, 2, "is not a backup")
+	run(t, m.Command("backup", m.Dir.Data()+"/anchor")).requireFailure(t, 2, "for the store alone")
+	run(t, other.Command("restore", backup, "--replace")).requireFailure(t, 1, "it is of manager QM1")
+	require.NoFileExists(t, filepath.Join(string(other.Dir), "site.pem"))
+
+	dir := filepath.Join(t.TempDir(), "new")
+	m.barge("restore", backup, "-d", dir)
+	require.FileExists(t, dir+"/site.pem")
 }

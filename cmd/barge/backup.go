@@ -81,9 +81,9 @@ func (a *app) salvageCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if report.Doubtful > 0 {
+		if report.Unplaced > 0 {
 			report.Warnings = append(report.Warnings, fmt.Sprintf("the queues named SALVAGED.* hold %s whose own queue is not known: "+
-				"some may have been delivered already, or never committed", admin.Messages(report.Doubtful)))
+				"some may have been delivered already, or never committed", admin.Messages(report.Unplaced)))
 		}
 		return a.printStoreReport(report, args[0] == "-", fmt.Sprintf("salvaged %s: put them to use with `barge restore --replace %s`", admin.Messages(report.Messages), args[0]))
 	})
@@ -122,6 +122,9 @@ func (a *app) archive(verb admin.Verb, path string) (*storeReport, error) {
 	if path == "-" && (a.json || term.IsTerminal(int(os.Stdout.Fd()))) {
 		return nil, usageErrorf("a backup needs standard output to itself, and not on a terminal: name a file")
 	}
+	if err := checkReplaceable(dir, verb, path); err != nil {
+		return nil, err
+	}
 	report := newStoreReport()
 	interrupted, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
@@ -134,7 +137,7 @@ func (a *app) archive(verb admin.Verb, path string) (*storeReport, error) {
 			var err error
 			if report.add(item); item.Contents != nil && w == nil {
 				var files []archive.File
-				if files, report.Warnings, err = gatherFiles(dir); err == nil {
+				if files, report.Warnings, err = gatherFiles(dir, item.Paths); err == nil {
 					w, err = archive.NewWriter(out, report.Manager, report.Time, files)
 				}
 			} else if item.Piece != nil && ctx.Err() == nil {
@@ -151,6 +154,32 @@ func (a *app) archive(verb admin.Verb, path string) (*storeReport, error) {
 		}
 		return w.Close()
 	})
+}
+
+// checkReplaceable lets only a backup replace a file, and only an earlier backup.
+func checkReplaceable(dir home.Dir, verb admin.Verb, path string) error {
+	if path == "-" {
+		return nil
+	}
+	place, _ := os.Stat(filepath.Dir(path))
+	if data, _ := os.Stat(dir.Data()); place != nil && data != nil && os.SameFile(place, data) {
+		return usageErrorf("%s is for the store alone: name a file elsewhere", dir.Data())
+	}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return nil // writeWhole deals with the rest
+	}
+	if verb == admin.Salvage {
+		return usageErrorf("%s exists, and salvage makes a new file: choose another name", path)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	if _, err := archive.NewReader(f); err != nil {
+		return usageErrorf("%s exists, and is not a backup: choose another name, or remove it", path)
+	}
+	return nil
 }
 
 func (a *app) readStore(ctx context.Context, dir home.Dir, verb admin.Verb, each func(admin.Copied)) error {

@@ -9,10 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/bargemq/barge/cmd/barge/archive"
 	"github.com/bargemq/barge/config"
@@ -27,6 +29,7 @@ func (a *app) restoreCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("cannot restore %s: %w", args[0], err)
 		}
+		report.Warnings = append(report.Warnings, "users, grants and sites are as they were then: revoke again any that have been revoked since")
 		if report.Replaced != "" {
 			report.Warnings = append(report.Warnings, fmt.Sprintf("the earlier store is in %s: remove it when you no longer need it", report.Replaced))
 		}
@@ -34,7 +37,7 @@ func (a *app) restoreCommand() *cobra.Command {
 			report.Time.Format(time.RFC3339), admin.Messages(report.Messages)))
 	})
 	command.Long = command.Short + `.
-It is done whole or not at all, and deletes and overwrites nothing. - is standard input.`
+It deletes and overwrites nothing, and the store takes its place last, and whole. - is standard input.`
 	command.Flags().BoolVar(&replace, "replace", false, "set aside the store that is there")
 	return command
 }
@@ -59,40 +62,38 @@ func (a *app) restore(path string, replace bool) (report *storeReport, dir home.
 	if err != nil {
 		return nil, "", err
 	}
-	var files []archive.File
-	unpacked := make(chan error, 1)
-	go func() {
-		var err error
-		files, err = backup.Unpack(ours)
-		unpacked <- err
-		_ = ours.Close()
-	}()
 	report = newStoreReport()
-	request := admin.Request{Verb: admin.Restore, Replace: replace, BackupTime: backup.Time}
-	err = runOffline(context.Background(), dir, request, theirs, report.add)
+	var unpacking errgroup.Group
+	begin := sync.OnceFunc(func() {
+		unpacking.Go(func() error {
+			defer func() { _ = ours.Close() }()
+			return backup.Unpack(ours, func(files []archive.File) (err error) {
+				report.Warnings, err = placeFiles(dir, files)
+				return err
+			})
+		})
+	})
+	request := admin.Request{Verb: admin.Restore, Name: backup.Manager, Replace: replace, BackupTime: backup.Time}
+	err = runOffline(context.Background(), dir, request, theirs, func(item admin.Copied) { begin(); report.add(item) })
 	_ = theirs.Close()
-	if cause := <-unpacked; cause != nil && !errors.Is(cause, syscall.EPIPE) {
+	if cause := unpacking.Wait(); cause != nil && !errors.Is(cause, syscall.EPIPE) {
 		err = cause
 	}
-	if err != nil {
-		if absent != nil {
-			dir.Unprepare()
-		}
-		return nil, "", err
+	if err != nil && absent != nil {
+		dir.Unprepare()
 	}
-	report.Warnings, err = placeFiles(dir, files)
 	return report, dir, err
 }
 
 // gatherFiles reads the files that make the manager what it is, besides its store:
-// barge.toml, those that it names, and all in keys/.
-func gatherFiles(dir home.Dir) (files []archive.File, warnings []string, err error) {
+// barge.toml, those that it or the definitions name, and all in keys/.
+func gatherFiles(dir home.Dir, named []string) (files []archive.File, warnings []string, err error) {
 	root, err := os.OpenRoot(string(dir))
 	if err != nil {
 		return nil, nil, fmt.Errorf("%w: run this as root or as the directory's owner", err)
 	}
 	defer func() { _ = root.Close() }()
-	paths, warnings := []string{dir.Config()}, []string{}
+	paths, warnings := append(named, dir.Config()), []string{}
 	if file, err := config.ReadFile(dir.Config(), config.TOML); err == nil {
 		paths = append(paths, file.Paths(dir)...)
 	} else if !errors.Is(err, fs.ErrNotExist) {
@@ -140,7 +141,7 @@ func placeFiles(dir home.Dir, files []archive.File) (warnings []string, err erro
 			warnings = append(warnings, fmt.Sprintf("%s differs from the backup's, and stays: the backup's is in %s", filepath.Join(string(dir), file.Path), name))
 		}
 		if err := placeFile(root, name, file.Content); err != nil {
-			return nil, fmt.Errorf("its messages are restored, and %s is not: %w", file.Path, err)
+			return nil, fmt.Errorf("cannot put %s in place: %w: move what is in its way", file.Path, err)
 		}
 	}
 	return warnings, nil

@@ -93,7 +93,7 @@ func checkDefinitions(dir home.Dir, name string) error {
 	return nil
 }
 
-var managersFile = regexp.MustCompile(`^(data|keys|logs|run|barge\..*|lost\+found|.*\.(toml|registry|mqsc|pem|crt|key))$`)
+var managersFile = regexp.MustCompile(`^(data|keys|logs|run|barge\..*|store\.id|lost\+found|.*\.(toml|registry|mqsc|pem|crt|crl|key|password|restored))$`)
 
 // checkDedicated keeps a slip such as `-d /etc` from giving away what is not a manager's.
 func checkDedicated(dir home.Dir) error {

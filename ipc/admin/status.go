@@ -103,7 +103,7 @@ type Supervision struct {
 // Status is all of `barge status`.
 type Status struct {
 	ManagerHealth
-	Dir       home.Dir  `json:"dir"` // empty for a caller from the network
+	Dir       home.Dir  `json:"dir,omitempty"` // empty for a caller from the network
 	Processes []Process `json:"processes"`
 }
 

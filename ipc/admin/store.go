@@ -12,9 +12,10 @@ const (
 	OfflineFD   = 3
 )
 
-// Copied is one step in reading a store. One field is set.
+// Copied is one step in reading a store.
 type Copied struct {
 	Piece    []byte    `json:"piece,omitempty"`
+	Paths    []string  `json:"paths,omitempty"` // of the files that the definitions name; with the first Contents
 	Loss     *Loss     `json:"loss,omitempty"`
 	Contents *Contents `json:"contents,omitempty"` // before the pieces, and again with their count after
 }
@@ -24,8 +25,8 @@ type Contents struct {
 	Manager  string    `json:"manager"`
 	Time     time.Time `json:"time"` // at which the store held just this
 	Messages int64     `json:"messages"`
-	// Doubtful messages are among those, and were salvaged to queues that were made for them.
-	Doubtful int64 `json:"doubtful,omitempty"`
+	// Unplaced messages are among those, and were salvaged to queues that were made for them.
+	Unplaced int64 `json:"unplaced,omitempty"`
 	// Replaced is where a restore has set the earlier store aside.
 	Replaced string `json:"replaced,omitempty"`
 }

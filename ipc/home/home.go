@@ -12,6 +12,7 @@ package home
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -38,6 +39,30 @@ func (d Dir) DataLock() string { return d.join("data/lock") }
 
 // StoreID returns the file that tells a store that has gone from one that is yet to be made.
 func (d Dir) StoreID() string { return d.join("store.id") }
+
+// A StoreRecord is what the StoreID file holds.
+type StoreRecord struct {
+	Manager string `json:"manager"`
+	Label   []byte `json:"label"` // with which a salvage needs no anchor
+}
+
+// StoreRecord returns the zero record if there is none that can be read.
+func (d Dir) StoreRecord() (record StoreRecord) {
+	text, _ := os.ReadFile(d.StoreID())
+	_ = json.Unmarshal(text, &record)
+	return record
+}
+
+// HadStore reports whether a store has been made here.
+func (d Dir) HadStore() bool {
+	_, err := os.Stat(d.StoreID())
+	return err == nil
+}
+
+// StoreGone is the error for a directory that had a store and has none.
+func (d Dir) StoreGone() error {
+	return fmt.Errorf("the store in %s has gone: mount its disk or put it back, or use `barge restore`; to start again with no messages, remove %s", d.Data(), d.StoreID())
+}
 
 // RestoreNote returns the file that tells the next start of a restore.
 func (d Dir) RestoreNote() string { return d.join("data/restored") }

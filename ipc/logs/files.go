@@ -97,13 +97,14 @@ func wholeLines(text []byte) []byte { return text[:bytes.LastIndexByte(text, '\n
 func (r *rotor) prepare() (size int64, err error) {
 	if r.file == nil || !isAt(r.file, r.path) {
 		f, err := os.OpenFile(r.path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
-		if err != nil {
+		if err == nil {
+			_ = r.file.Close()
+			r.file = f
+			endLine(f)
+			r.opened(f)
+		} else if r.file == nil || !errors.Is(err, fs.ErrNotExist) { // if the directory has moved, the old file will do
 			return 0, err
 		}
-		_ = r.file.Close()
-		r.file = f
-		endLine(f)
-		r.opened(f)
 	}
 	info, err := r.file.Stat()
 	if err != nil {

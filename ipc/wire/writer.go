@@ -39,13 +39,15 @@ func NewLimitedWriter(limit func() int) *Writer {
 	return w
 }
 
-// Queue adds f without waking Run, for a caller that has more to add.
-func (w *Writer) Queue(f Frame) {
+// Queue adds f without waking Run, for a caller that has more to add. It returns the bytes added.
+func (w *Writer) Queue(f Frame) int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	before := len(w.queued)
 	if !w.closed {
 		w.add(f)
 	}
+	return len(w.queued) - before
 }
 
 // Wake has Run write what is queued.

@@ -10,8 +10,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/codec"
+	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/qmgr/store"
 )
 
@@ -22,8 +24,9 @@ import (
 // an empty one. It thus holds nothing dead, and every blob has passed its checksum.
 type Copy struct {
 	admin.Contents
-	state *snapshot
-	blobs *store.Reader
+	catalog *config.Catalog
+	state   *snapshot
+	blobs   *store.Reader
 }
 
 const copyVersion = 1
@@ -50,15 +53,15 @@ func (p *parcel) Fields(c *codec.Codec) {
 func (e *Engine) Copy() *Copy { return e.copyFrom(e.log.Hold()) }
 
 func (e *Engine) copyFrom(blobs *store.Reader) *Copy {
-	return &Copy{admin.Contents{Manager: e.catalog.Manager.Name, Time: e.env.Now().UTC().Truncate(time.Millisecond)}, e.snapshot(), blobs}
+	return &Copy{admin.Contents{Manager: e.catalog.Manager.Name, Time: e.env.Now().UTC().Truncate(time.Millisecond)}, e.catalog.Clone(), e.snapshot(), blobs}
 }
 
 // Close lets the store reuse the space of what has gone since the copy was taken.
 func (c *Copy) Close() { c.blobs.Close() }
 
 // Send writes the copy out in pieces, between two Contents. It stops at any damage.
-func (c *Copy) Send(send func(admin.Copied) error) error {
-	err := send(admin.Copied{Contents: &c.Contents})
+func (c *Copy) Send(dir home.Dir, send func(admin.Copied) error) error {
+	err := send(admin.Copied{Contents: &c.Contents, Paths: slices.Compact(slices.Sorted(slices.Values(c.catalog.Paths(dir))))})
 	if err == nil {
 		err = c.write(pieces(send))
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/home"
+	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/engine"
 	et "github.com/bargemq/barge/qmgr/engine/enginetest"
 	"github.com/bargemq/barge/qmgr/store"
@@ -22,7 +24,7 @@ var offline = engine.Env{Now: func() time.Time { return time.Unix(1_800_000_000,
 
 func written(t testing.TB, c *engine.Copy) (pieces []byte) {
 	defer c.Close()
-	require.NoError(t, c.Send(func(item admin.Copied) error {
+	require.NoError(t, c.Send("", func(item admin.Copied) error {
 		pieces = append(pieces, item.Piece...)
 		return nil
 	}))
@@ -96,6 +98,14 @@ func TestDamageIsHarmlessOrNamedAndSalvaged(t *testing.T) {
 	for _, name := range w.Disk.Names() {
 		try("removal", name, func(disk *memfs.FS) { require.NoError(t, disk.Remove(name)) })
 		try("truncation", name, func(disk *memfs.FS) { disk.Damage(name, func(data []byte) []byte { return data[:len(data)/40] }) })
+		try("zeroing", name, func(disk *memfs.FS) { disk.Damage(name, func(data []byte) []byte { return make([]byte, len(data)) }) })
+		try("removal from here on", name, func(disk *memfs.FS) {
+			for _, later := range disk.Names() {
+				if later >= name && later != "anchor" {
+					require.NoError(t, disk.Remove(later))
+				}
+			}
+		})
 		for _, at := range interestingOffsets(w, name) {
 			try(fmt.Sprint("a flip at ", at), name, func(disk *memfs.FS) {
 				disk.Damage(name, func(data []byte) []byte { data[at] ^= 0x10; return data })
@@ -136,7 +146,7 @@ func checkDamaged(t *testing.T, disk *memfs.FS, label []byte, want string, befor
 	}
 
 	losses = nil
-	salvaged, err := engine.Salvage(disk, label, offline, lost)
+	salvaged, err := engine.Salvage(disk, home.StoreRecord{Label: label}, offline, lost)
 	require.NoError(t, err, damage)
 	m, queueOf := restored(t, salvaged), map[string]string{}
 	for _, q := range m.Queues() {
@@ -146,7 +156,7 @@ func checkDamaged(t *testing.T, disk *memfs.FS, label []byte, want string, befor
 		}
 	}
 	outcome = "all salvaged"
-	if salvaged.Doubtful > 0 {
+	if salvaged.Unplaced > 0 {
 		outcome = "some doubtful"
 	}
 	var missing int
@@ -161,11 +171,39 @@ func checkDamaged(t *testing.T, disk *memfs.FS, label []byte, want string, befor
 			}
 		}
 	}
-	if missing > 0 {
-		require.NotEmpty(t, losses, "%s lost messages in silence", damage)
+	if missing > 0 || strings.HasPrefix(damage, "removal") { // the rest may have hit only what is dead
+		require.NotEmpty(t, losses, "%s was salvaged in silence", damage)
 	}
 	if strings.HasPrefix(damage, "a flip") || strings.HasSuffix(damage, "anchor") {
 		require.LessOrEqual(t, missing, 1, "%s: %v", damage, losses)
 	}
 	return outcome
+}
+
+func TestSalvagedSenderForgetsWhatWasConfirmedAfterTheDamage(t *testing.T) {
+	t.Parallel()
+	m := everyObject(t)
+	c, out := m.Client(et.Admin), attachSender(t, m)
+	var taken uint64
+	for n := range 10 {
+		c.Put("R", fmt.Sprint("message ", n))
+		var batch *wire.Batch
+		for batch == nil {
+			batch, _ = out.Next().(*wire.Batch)
+		}
+		taken += wire.Cost(batch.Messages[0])
+		require.NoError(t, out.Do(&wire.Confirm{Last: batch.First, Taken: taken}))
+	}
+	require.NoError(t, m.Log().Close())
+	m.Disk.Damage("000000000000.log", func(data []byte) []byte {
+		clear(data[:400])                                    // the first definitions
+		data[bytes.Index(data, []byte("message 3"))-20] ^= 1 // the commit that put and offered the one before
+		return data
+	})
+	salvaged, err := engine.Salvage(m.Disk, home.StoreRecord{Manager: "HERE"}, offline, func(admin.Loss) {})
+	require.NoError(t, err)
+	again := restored(t, salvaged)
+	require.Equal(t, "HERE", again.Catalog().Manager.Name)
+	require.Empty(t, again.Browse("FAR"))
+	require.Equal(t, []string{"message 2"}, et.Bodies(again.Browse("SALVAGED.1")))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/codec"
+	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/engine"
 	et "github.com/bargemq/barge/qmgr/engine/enginetest"
@@ -107,10 +108,10 @@ func FuzzDamage(f *testing.F) {
 	f.Fuzz(func(t *testing.T, file uint8, offset uint16, rubbish []byte) {
 		disk, losses := sound.AfterKill(), 0
 		disk.Damage(names[int(file)%len(names)], func(data []byte) []byte { copy(data[int(offset)%len(data):], rubbish); return data })
-		if _, err := engine.Verify(disk, offline, func(admin.Loss) { losses++ }); err == nil && losses == 0 && len(rubbish) < 8 { // more could pass for a torn write
+		if _, err := engine.Verify(disk, offline, func(admin.Loss) { losses++ }); err == nil && losses == 0 {
 			require.Equal(t, string(files["account"]), account(t, et.Open(t, disk.AfterKill(), 1)))
 		}
-		salvaged, err := engine.Salvage(disk, label, offline, func(admin.Loss) {})
+		salvaged, err := engine.Salvage(disk, home.StoreRecord{Label: label}, offline, func(admin.Loss) {})
 		require.NoError(t, err)
 		restored(t, salvaged)
 	})

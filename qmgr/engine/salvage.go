@@ -7,6 +7,7 @@ import (
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/store"
 )
@@ -20,19 +21,29 @@ type salvager struct {
 	*Engine
 	placed  map[int64]bool  // blobs that an operation has accounted for
 	removed map[uint64]bool // by seq
+	offers  map[sequenceID][]offer
 	spareID queueID
 }
 
+// An offer is remembered apart from its sequence, whose own list cannot have a gap.
+type offer struct {
+	wire.Position
+	place
+}
+
 // Salvage returns a Copy of what can be read of a damaged store, and passes lost
-// what cannot. It changes nothing there. Label is the store's, or nil.
-func Salvage(fs store.FS, label []byte, env Env, lost func(admin.Loss)) (*Copy, error) {
-	s := &salvager{Engine: newEngine(env), placed: map[int64]bool{}, removed: map[uint64]bool{}, spareID: 1 << 30}
-	remains, err := store.Salvage(fs, label, func(ops []byte) error { return s.eachOp(ops, s.apply) })
+// what cannot. It changes nothing there. The record may be zero.
+func Salvage(fs store.FS, record home.StoreRecord, env Env, lost func(admin.Loss)) (*Copy, error) {
+	s := &salvager{Engine: newEngine(env), placed: map[int64]bool{}, removed: map[uint64]bool{}, offers: map[sequenceID][]offer{}, spareID: 1 << 30}
+	remains, err := store.Salvage(fs, record.Label, func(ops []byte) error { return s.eachOp(ops, s.apply) })
 	if err != nil {
 		return nil, err
 	}
 	for _, gap := range remains.Gaps {
 		lost(LossOf(gap))
+	}
+	if s.catalog.Manager.Name == "" && record.Manager != "" {
+		s.catalog.Manager = config.NewManager(record.Manager)
 	}
 	made := s.nameQueues()
 	known := map[wire.MessageID]bool{}
@@ -48,7 +59,7 @@ func Salvage(fs store.FS, label []byte, env Env, lost func(admin.Loss)) (*Copy, 
 
 	salvaged := s.copyFrom(remains.Reader)
 	for _, q := range made {
-		salvaged.Doubtful += q.depth()
+		salvaged.Unplaced += q.depth()
 	}
 	return salvaged, nil
 }
@@ -74,11 +85,34 @@ func (s *salvager) apply(o op) error {
 		s.placed[o.ref.Pos] = true
 	case *opRemove:
 		s.removed[o.seq] = true
+	case *opSequence:
+		delete(s.offers, o.id)
+	case *opOffer:
+		for i, p := range o.places {
+			s.offers[o.id] = append(s.offers[o.id], offer{wire.Position{Number: o.first.Number + uint64(i), Connection: o.first.Connection}, p})
+		}
+	case *opConfirm:
+		s.confirm(o)
 	}
 	if err := o.apply(s.Engine); !errors.Is(err, errInconsistent) {
 		return err
 	}
 	return nil
+}
+
+// confirm drops what the partner is known to have, whichever other offers are lost.
+func (s *salvager) confirm(o *opConfirm) {
+	s.offers[o.id] = slices.DeleteFunc(s.offers[o.id], func(sent offer) bool {
+		arrived := sent.Connection == o.last.Connection && sent.Number <= o.last.Number
+		if arrived {
+			s.drop(sent.place)
+			s.removed[sent.seq] = true
+		}
+		return arrived
+	})
+	if seq := s.sequences[o.id]; seq != nil {
+		seq.floor = max(seq.floor, o.last.Number)
+	}
 }
 
 // nameQueue is opQueue, for when the ops that went before it are lost or are yet to come.

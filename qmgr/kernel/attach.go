@@ -133,7 +133,12 @@ func (q *queue) openWitness() error {
 	if err != nil {
 		return err
 	}
-	q.witness = w
+	if q.witness = w; q.set.restored {
+		// Feeding everything again may repeat a message, and believing the witness may drop one.
+		w.header.fed.Store(0)
+		w.header.sending.Store(0)
+		w.header.first.Store(q.bridge.Forwarded() + 1)
+	}
 	q.claim, _ = file.Load() // without one, no queue is known to be ours
 	q.recoverFeeding()
 	return nil

@@ -36,23 +36,25 @@ const (
 // A Set is all of a manager's kernel queues. Unless a method says otherwise, the
 // caller holds the engine's lock.
 type Set struct {
-	engine *engine.Engine
-	lock   sync.Locker
-	dir    home.Dir
-	log    zerolog.Logger
-	queues map[string]*queue
-	takers int
+	engine   *engine.Engine
+	lock     sync.Locker
+	dir      home.Dir
+	log      zerolog.Logger
+	queues   map[string]*queue
+	takers   int
+	restored bool
 
 	pause   context.CancelFunc
 	workers sync.WaitGroup
 }
 
 // Open binds the engine's kernel queues, and recovers what a crash left in their
-// witnesses. No message moves until Run.
-func Open(e *engine.Engine, lock sync.Locker, dir home.Dir, log zerolog.Logger) *Set {
+// witnesses. No message moves until Run. If the store has been restored, they tell of another history.
+func Open(e *engine.Engine, lock sync.Locker, dir home.Dir, log zerolog.Logger, restored bool) *Set {
 	debug.SetMaxThreads(maxThreads)
-	s := &Set{engine: e, lock: lock, dir: dir, log: log, queues: map[string]*queue{}, pause: func() {}}
+	s := &Set{engine: e, lock: lock, dir: dir, log: log, queues: map[string]*queue{}, pause: func() {}, restored: restored}
 	s.Reconcile()
+	s.restored = false
 	for _, c := range claim.All() {
 		if q := s.queues[c.Queue]; c.Dir == dir && c.Queue != "" && (q == nil || q.claim.File != c.File) {
 			s.disclaim(c)

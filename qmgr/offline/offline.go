@@ -70,6 +70,8 @@ func (j *job) run() error {
 		return fmt.Errorf("%w: run this as root or as the directory's owner", err)
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return err
+	case !exists && j.dir.HadStore():
+		return j.dir.StoreGone()
 	case !exists:
 		return fmt.Errorf("there is no store in %s: name a manager's directory with -d", j.dir.Data())
 	}
@@ -84,12 +86,12 @@ func (j *job) run() error {
 	case admin.Backup:
 		copied, err = engine.Inspect(data, env)
 	case admin.Salvage:
-		copied, err = engine.Salvage(data, j.label(), env, j.lost)
+		copied, err = engine.Salvage(data, j.dir.StoreRecord(), env, j.lost)
 	default:
 		return admin.UnknownVerb(j.Verb)
 	}
 	if err == nil {
-		err = copied.Send(j.send)
+		err = copied.Send(j.dir, j.send)
 	}
 	if damage, damaged := errors.AsType[*store.DamageError](err); damaged && !damage.Newer() && j.Verb == admin.Backup {
 		return fmt.Errorf("%w: copy what can be read with `barge salvage`", err)
@@ -111,12 +113,6 @@ func (j *job) keepStopped() error {
 
 func (j *job) errRunning() error {
 	return wire.Errorf(wire.InUse, "the manager in %s is running: stop it first", j.dir)
-}
-
-func (j *job) label() (label []byte) {
-	text, _ := os.ReadFile(j.dir.StoreID()) // it is needed only if the anchor is lost
-	_, _ = fmt.Sscanf(string(text), "%x", &label)
-	return label
 }
 
 func (j *job) verify(data store.FS) error {

@@ -35,6 +35,12 @@ func (j *job) restore() error {
 	} else if occupied && !j.Replace {
 		return fmt.Errorf("%s holds a store already: restore to another directory with -d, or add --replace, which sets that store aside", data)
 	}
+	if here := j.dir.StoreRecord().Manager; here != "" && j.Name != "" && here != j.Name {
+		return fmt.Errorf("it is of manager %s, and %s belongs to %s: restore to another directory with -d", j.Name, j.dir, here)
+	}
+	if err := j.send(admin.Copied{}); err != nil { // which asks for the pieces
+		return err
+	}
 
 	// It is inside data/, which may be a disk of its own.
 	fresh := store.Dir(data.Path("restoring"))

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -35,6 +36,9 @@ type anchor struct {
 	start, snapshotEnd int64
 	term               uint32
 	index              Index
+	// synced is a position that the log is known to have reached. Without it, the
+	// loss of the last blocks would take all that could tell of them.
+	synced int64
 }
 
 func (a *anchor) Fields(c *codec.Codec) {
@@ -45,6 +49,7 @@ func (a *anchor) Fields(c *codec.Codec) {
 	codec.Int(c, &a.snapshotEnd)
 	codec.Int(c, &a.term)
 	codec.Int(c, &a.index)
+	codec.Int(c, &a.synced)
 }
 
 // write always goes first copy first: read prefers that one, so whichever copy
@@ -70,6 +75,28 @@ func (a *anchor) save(fs FS) error {
 		return err
 	}
 	return errors.Join(a.write(f), f.Close())
+}
+
+// Vouch has the anchor say how far the log is synced, if that has changed.
+func (l *Log) Vouch() error { return l.saveAnchor(nil) }
+
+// saveAnchor takes the anchor of a new checkpoint, or nil to keep the last.
+func (l *Log) saveAnchor(checkpoint *anchor) error {
+	l.anchoring.Lock()
+	defer l.anchoring.Unlock()
+	next := *cmp.Or(checkpoint, &l.anchor)
+	l.mu.Lock()
+	next.synced = l.synced
+	err := l.err
+	l.mu.Unlock()
+	if err != nil || next == l.anchor {
+		return err
+	}
+	if err := next.save(l.fs); err != nil {
+		return l.fail(err)
+	}
+	l.anchor = next
+	return nil
 }
 
 func loadAnchor(fs FS) (a anchor, err error) {

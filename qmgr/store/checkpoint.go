@@ -67,8 +67,8 @@ func (c *Checkpoint) Finish() error {
 	if err := c.log.Flush(); err != nil {
 		return err
 	}
-	if err := c.anchor.save(c.log.fs); err != nil {
-		return c.log.fail(err)
+	if err := c.log.saveAnchor(&c.anchor); err != nil {
+		return err
 	}
 	c.log.mu.Lock()
 	defer c.log.mu.Unlock()

@@ -63,6 +63,8 @@ type Log struct {
 
 	writer    segmentWriter // belongs to whoever set flushing
 	extending sync.Mutex    // held, before mu, to add or remove a segment
+	anchoring sync.Mutex    // held, before mu, to use anchor
+	anchor    anchor
 
 	mu       sync.Mutex
 	flushed  sync.Cond
@@ -283,9 +285,7 @@ func (l *Log) failLocked(err error) {
 func (l *Log) Close() error {
 	err := l.Flush()
 	if err == nil {
-		// One more commit vouches for the last, so that damage to it cannot
-		// pass for a torn write.
-		err = l.Sync(l.Commit(nil))
+		err = l.Vouch()
 	}
 	l.reader.close()
 	return errors.Join(err, l.writer.close())

@@ -30,10 +30,9 @@ func replay(fs FS, apply func(ops []byte) error) (s *scanner, last commit, err e
 	if err = s.replaySnapshot(a, apply); err == nil {
 		last, err = s.replayCommits(a, apply)
 	}
-	if err == nil && s.pos > s.limit-s.segmentSize {
-		err = s.damage(s.limit, "the file is missing")
-	}
-	if err == nil {
+	if cutShort := s.checkEnd(s.pos); err == nil && cutShort != nil {
+		err = cutShort
+	} else if err == nil {
 		err = s.checkTorn()
 	}
 	if err != nil {
@@ -199,6 +198,19 @@ func (s *scanner) replayCommits(a anchor, apply func(ops []byte) error) (commit,
 	}
 }
 
+const syncedIsDamaged = "a record that had been synced is damaged"
+
+// checkEnd says why the log cannot end at pos, if its files or its anchor say that it cannot.
+func (s *scanner) checkEnd(pos int64) *DamageError {
+	switch {
+	case pos > s.limit-s.segmentSize:
+		return s.damage(s.limit, "the file is missing")
+	case pos < s.anchor.synced:
+		return s.damage(pos, syncedIsDamaged)
+	}
+	return nil
+}
+
 // checkTorn makes sure that the invalid record at s.pos had never been synced:
 // no commit beyond it may say so. It searches past the longest record that
 // could be damaged, and as far again from each valid one that it meets.
@@ -218,7 +230,7 @@ func (s *scanner) checkTorn() error {
 		}
 		var later commit
 		if (rec.kind == kindCommit || rec.kind == kindOpen) && c.Decode(rec.payload, &later) == nil && later.synced > s.pos {
-			return s.damage(s.pos, "a record that had been synced is damaged")
+			return s.damage(s.pos, syncedIsDamaged)
 		}
 		pos += headerSize + int64(len(rec.payload))
 		end = reach(pos)

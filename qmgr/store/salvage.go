@@ -121,7 +121,7 @@ func (r *Remains) salvageCommits(s *scanner, noAnchor bool, apply func(ops []byt
 	var c codec.Codec
 	var blobs []Ref // since the last gap
 	last, broken, earlierGaps := s.anchor.index, s.anchor.start, len(r.Gaps) > 0
-	_, err := s.walk(s.anchor.start, s.limit, func(rec record, pos, lastEnd int64) error {
+	end, err := s.walk(s.anchor.start, s.limit, func(rec record, pos, lastEnd int64) error {
 		if pos != lastEnd {
 			broken = lastEnd
 		}
@@ -141,7 +141,11 @@ func (r *Remains) salvageCommits(s *scanner, noAnchor bool, apply func(ops []byt
 		}
 		return nil
 	})
-	if earlierGaps { // which may hide the last commits, or the puts of blobs that were copied forward
+	cutShort := s.checkEnd(end)
+	if cutShort != nil {
+		r.Gaps = append(r.Gaps, cutShort)
+	}
+	if earlierGaps || cutShort != nil { // which may hide the last commits, or the puts of blobs that were copied forward
 		r.Exposed = append(r.Exposed, blobs...)
 	}
 	return err

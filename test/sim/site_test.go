@@ -52,6 +52,8 @@ func (s *site) keepUp() {
 		s.boot()
 	case s.oneIn(20): // the lazy sync
 		s.check(e, e.Log().Sync(e.Written()))
+	case s.oneIn(50):
+		s.check(e, e.Log().Vouch())
 	case !s.maintaining && s.maintenanceDue():
 		s.maintaining = true
 		s.check(e, e.Maintain(et.Lock(func() { e.Dispatch(); s.step() })))

@@ -228,6 +228,7 @@ func TestServiceAnywhereWithIPCOwner(t *testing.T) {
 	const barge = "barge -d '/srv/caf\u00e9 100%i/a-b' "
 	const define = barge + "queue define THEIRS --type kernel --key 0x1234 --owner nobody"
 	m.run(installRelease + "; " + asNobody + `perl -e 'msgsnd(msgget(0x1234, 01600), pack("l! a*", 1, "private"), 0) or die'`)
+	m.run(barge + "start; " + barge + "stop") // so that it takes over a directory that has been used
 	m.run(barge + "service install; " + barge + "service start")
 	m.fails(define, 1, "CAP_IPC_OWNER")
 
@@ -235,4 +236,9 @@ func TestServiceAnywhereWithIPCOwner(t *testing.T) {
 	m.prints(barge+"get THEIRS", "private")
 	m.requireHardened(m.run("basename /etc/systemd/system/barge@*"))
 	require.Contains(t, m.run("barge ipcs"), "THEIRS@QM1")
+
+	// A link in the directory's place does not give away what it leads to.
+	m.run(barge + "service stop; mkdir /srv/roots; touch /srv/roots/file; cd /srv/caf*; mv a-b moved; ln -s /srv/roots a-b")
+	m.run("! systemctl start $(basename /etc/systemd/system/barge@*)")
+	require.Contains(t, m.run("stat -c %U /srv/roots/file"), "root")
 }

@@ -128,32 +128,36 @@ func (r *Reader) next() (name string, content []byte, err error) {
 	return header.Name, content, err
 }
 
-// Unpack writes the store to w, and returns the files. It keeps the last piece
-// back until the checksum has passed, so a damaged store never seems whole.
-func (r *Reader) Unpack(w io.Writer) (files []File, err error) {
+// Unpack writes the store to w. It keeps the last piece back until the checksum has passed
+// and place has taken the files, so that the store is never whole without them.
+func (r *Reader) Unpack(w io.Writer, place func([]File) error) error {
+	var files []File
 	var kept []byte
 	for size := 0; ; {
 		name, content, err := r.next()
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, damaged(err)
+			return damaged(err)
 		}
 		if path, isFile := strings.CutPrefix(name, filesPrefix); isFile {
 			if size += len(content) + len(path); size > MaxFiles || !filepath.IsLocal(path) {
-				return nil, damaged(fmt.Errorf("it holds %.256q", name))
+				return damaged(fmt.Errorf("it holds %.256q", name))
 			}
 			files = append(files, File{path, content})
 		} else if strings.HasPrefix(name, storePrefix) && len(content) > 0 {
 			if _, err := w.Write(kept); err != nil {
-				return nil, err
+				return err
 			}
 			kept = content
 		}
 	}
 	if _, err := io.Copy(io.Discard, r.plain); err != nil {
-		return nil, damaged(err)
+		return damaged(err)
 	}
-	_, err = w.Write(kept)
-	return files, err
+	if err := place(files); err != nil {
+		return err
+	}
+	_, err := w.Write(kept)
+	return err
 }

@@ -24,9 +24,11 @@ func FuzzReader(f *testing.F) {
 		if err != nil {
 			return
 		}
-		files, _ := r.Unpack(new(bytes.Buffer))
-		for _, file := range files {
-			require.True(t, filepath.IsLocal(file.Path), file.Path)
-		}
+		_ = r.Unpack(new(bytes.Buffer), func(files []File) error {
+			for _, file := range files {
+				require.True(t, filepath.IsLocal(file.Path), file.Path)
+			}
+			return nil
+		})
 	})
 }

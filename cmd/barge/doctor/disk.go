@@ -24,7 +24,13 @@ const (
 
 func (e *exam) disk() {
 	data := e.Dir.Data()
+	stored, unreadable := os.ReadDir(data)
+	gone := e.Dir.HadStore() && !errors.Is(unreadable, fs.ErrPermission) && !slices.ContainsFunc(stored, func(f fs.DirEntry) bool { return filepath.Ext(f.Name()) == ".log" })
 	switch space, err := e.Dir.Space(); {
+	case gone:
+		problem, fix, _ := strings.Cut(e.Dir.StoreGone().Error(), ": ")
+		e.report(Attention, problem, fix)
+		return
 	case errors.Is(err, fs.ErrNotExist) && e.Running == nil:
 		e.report(Note, data+" does not exist, so the manager would start empty", "run `barge start` if it is new, or else mount its disk")
 		return
