@@ -123,7 +123,8 @@ func (s *Site) Start(ctx context.Context) error {
 		close(exited)
 	}()
 	if _, err := s.AwaitRunning(ctx); err != nil {
-		return fmt.Errorf("the manager in %s did not start: %w\n%s", s.Dir, err, s.Log())
+		log := s.Log()
+		return fmt.Errorf("the manager in %s did not start: %w\n%s", s.Dir, err, log[max(0, len(log)-8000):])
 	}
 	return nil
 }
@@ -192,6 +193,11 @@ func (s *Site) Queue(ctx context.Context, name string) (admin.QueueStatus, error
 	return ask[admin.QueueStatus](ctx, s, home.ClientSocket, admin.Request{Verb: admin.ShowQueue, Name: name})
 }
 
+// Health is qmgr's account of the manager.
+func (s *Site) Health(ctx context.Context) (admin.ManagerHealth, error) {
+	return ask[admin.ManagerHealth](ctx, s, home.ClientSocket, admin.Request{Verb: admin.Health})
+}
+
 // Channel describes a channel.
 func (s *Site) Channel(ctx context.Context, name string) (admin.ChannelStatus, error) {
 	return ask[admin.ChannelStatus](ctx, s, home.ClientSocket, admin.Request{Verb: admin.ShowChannel, Name: name})
@@ -224,6 +230,11 @@ func (s *Site) Signal(p admin.Process, signal syscall.Signal) error {
 		return fmt.Errorf("process %d is not one of ours", p.PID)
 	}
 	return process.Signal(signal)
+}
+
+// SignalAll signals the supervisor and all its children at once.
+func (s *Site) SignalAll(signal syscall.Signal) error {
+	return syscall.Kill(-s.supervisor.Process.Pid, signal)
 }
 
 // Kill sends SIGKILL, and waits for the process to be gone.

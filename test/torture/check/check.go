@@ -1,0 +1,153 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// A Rule is a way to break a promise.
+type Rule string
+
+// The rules.
+const (
+	Lost            Rule = "lost"      // its put was confirmed, and it was never taken
+	Doubled         Rule = "doubled"   // it was delivered after it had been taken
+	Reordered       Rule = "reordered" // it was taken after a later one
+	Invented        Rule = "invented"  // it was delivered, though its put failed or there was none
+	Damaged         Rule = "damaged"   // its body or attachments are not what was put
+	Torn            Rule = "torn"      // part of a transaction happened
+	Stuck           Rule = "stuck"     // the backlogs did not drain
+	Panicked        Rule = "panicked"
+	NotLinearizable Rule = "not linearizable"
+	Unchecked       Rule = "unchecked" // the search for a linearization ran out of time, or nothing happened
+)
+
+// Rules lists them.
+var Rules = []Rule{Lost, Doubled, Reordered, Invented, Damaged, Torn, Stuck, Panicked, NotLinearizable, Unchecked}
+
+// A trace is what became of one message.
+type trace struct {
+	put   *Op
+	as    Message
+	last  *Op  // that it was delivered to
+	taken bool // by an Op that was confirmed
+}
+
+// gone reports whether the message may have left its queue for a client.
+func (t *trace) gone() bool { return t.taken || t.last != nil && t.last.Outcome == Unknown }
+
+type checker struct {
+	History
+	Report
+	queues map[string]Queue
+	traces map[Key]*trace
+	// highest is the highest number that was taken from each queue.
+	highest map[string]int64
+}
+
+// Check applies every rule. The search for a linearization may take up to patience.
+func Check(h History, patience time.Duration) Report {
+	c := &checker{History: h, queues: map[string]Queue{}, traces: map[Key]*trace{}, highest: map[string]int64{}}
+	c.Findings = map[Rule][]string{}
+	for _, q := range h.Queues {
+		c.queues[q.Name] = q
+	}
+	for i, op := range h.Ops {
+		for _, m := range op.Puts {
+			c.traces[m.Key] = &trace{put: &h.Ops[i], as: m}
+		}
+	}
+	for i, op := range h.Ops {
+		for _, m := range op.Gets {
+			c.delivered(&h.Ops[i], m)
+		}
+	}
+	for i := range h.Ops {
+		c.checkKept(&h.Ops[i])
+		c.checkWhole(&h.Ops[i])
+	}
+	for _, q := range h.Queues {
+		if q.Kernel {
+			c.checkKernelRepeats(q)
+			c.checkKernelLosses(q)
+		} else if q.Shared {
+			c.checkLinearizable(q, patience)
+		}
+	}
+	if !h.Drained {
+		c.find(Stuck, "the campaign ended before the backlogs had drained")
+	}
+	for _, line := range h.Panics {
+		c.find(Panicked, "%s", line)
+	}
+	if c.count(); c.Messages == 0 {
+		c.find(Unchecked, "no message passed")
+	}
+	return c.Report
+}
+
+func (c *checker) find(rule Rule, format string, args ...any) {
+	c.Findings[rule] = append(c.Findings[rule], fmt.Sprintf(format, args...))
+}
+
+func (c *checker) delivered(op *Op, m Message) {
+	t, q := c.traces[m.Key], c.queues[m.Queue]
+	switch {
+	case t == nil:
+		c.find(Invented, "%s came to op %d, and was never put", m.Key, op.ID)
+		return
+	case t.put.Outcome == Failed:
+		c.find(Invented, "%s came to op %d, though its put failed: %s", m.Key, op.ID, t.put.Error)
+	case m.Body != t.as.Body:
+		c.find(Damaged, "%s came to op %d with another body", m.Key, op.ID)
+	// A client that failed may not have read them.
+	case op.Outcome != Failed && !slices.Equal(m.Attachments, t.as.Attachments):
+		c.find(Damaged, "%s came to op %d with attachments %v, not %v", m.Key, op.ID, m.Attachments, t.as.Attachments)
+	}
+	switch {
+	case t.taken && q.Kernel: // see checkKernelRepeats
+	case t.taken:
+		c.find(Doubled, "%s came to op %d after op %d", m.Key, op.ID, t.last.ID)
+	case m.Number < c.highest[q.Name] && !q.Shared:
+		c.find(Reordered, "%s came to op %d after message %d was taken", m.Key, op.ID, c.highest[q.Name])
+	}
+	if t.last = op; op.Outcome == Confirmed {
+		t.taken, c.highest[q.Name] = true, max(c.highest[q.Name], m.Number)
+	}
+}
+
+// missing tells a message that will never come from one that is only held up.
+func (c *checker) missing(k Key) bool {
+	return !c.traces[k].gone() && (c.Drained || k.Number < c.highest[k.Queue] && !c.queues[k.Queue].Shared)
+}
+
+func (c *checker) checkKept(op *Op) {
+	for _, m := range op.Puts {
+		if op.Outcome == Confirmed && c.missing(m.Key) && !c.queues[m.Queue].Kernel {
+			c.find(Lost, "%s was confirmed to op %d at %s", m.Key, op.ID, op.End)
+		}
+	}
+}
+
+// checkWhole holds whatever the client was told. A get took effect if its message never came again.
+func (c *checker) checkWhole(op *Op) {
+	var done, undone int
+	for _, m := range op.Puts {
+		if c.traces[m.Key].last != nil {
+			done++
+		} else if c.missing(m.Key) {
+			undone++
+		}
+	}
+	for _, m := range op.Gets {
+		if t := c.traces[m.Key]; t != nil && t.last != op {
+			undone++
+		} else if c.Drained {
+			done++
+		}
+	}
+	if done > 0 && undone > 0 {
+		c.find(Torn, "%d parts of op %d (%s) happened, and %d did not", done, op.ID, op.Outcome, undone)
+	}
+}

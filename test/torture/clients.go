@@ -1,0 +1,303 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/ipc/sysv"
+	"github.com/bargemq/barge/test/torture/check"
+)
+
+const (
+	sharers = 3
+	// retryPause keeps a client that is refused from spinning.
+	retryPause = 10 * time.Millisecond
+	longWait   = time.Minute
+)
+
+// A program is one client. It keeps its connection through every fault, even a loss of power.
+type program struct {
+	*traffic
+	conn *client.Conn
+}
+
+// A job is what a program does over and over.
+type job struct {
+	site    string
+	network bool        // it goes through the listener
+	when    func() bool // nil for a consumer
+	step    func(p program, ctx context.Context) error
+}
+
+func (t *traffic) jobs() []job {
+	on := func(f *flow, step func(program, context.Context, *flow) error) func(program, context.Context) error {
+		return func(p program, ctx context.Context) error { return step(p, ctx, f) }
+	}
+	jobs := []job{
+		{"A", false, t.due(t.single), program.putSingle},
+		{"C", true, nil, on(t.single, program.getSingle)},
+		{"A", true, t.due(t.work), program.putPipeline},
+		{"B", false, nil, program.relay},
+		{"C", false, nil, on(t.done, program.receive)},
+		{"C", true, t.due(t.far), program.putTransaction},
+		{"A", true, nil, on(t.far, program.receive)},
+		{"C", false, nil, on(t.near, program.getSingle)},
+		{"B", true, t.due(t.files), program.putFiles},
+		{"A", false, nil, on(t.files, program.receive)},
+		{"A", false, t.due(t.kernel), program.msgsnd},
+		{"C", false, nil, program.msgrcv},
+	}
+	for range sharers {
+		var next int64 // they keep step with the rest, and with one another
+		jobs = append(jobs, job{"B", false, func() bool {
+			due := t.running && t.arrivals >= next
+			if due {
+				next = (t.arrivals/24 + 1) * 24
+			}
+			return due
+		}, program.share})
+	}
+	return jobs
+}
+
+// start connects the programs and runs them until stop.
+func (t *traffic) start(ctx context.Context, ring []*machine) (stop func() error, err error) {
+	for _, m := range ring {
+		t.ballast[m.name].traffic = t
+		if t.ballast[m.name].conn, err = client.Dial(ctx, string(m.Dir)); err != nil {
+			return nil, err
+		}
+	}
+	var programs sync.WaitGroup
+	ctx, cancel := context.WithCancel(ctx)
+	stop = func() error {
+		cancel()
+		programs.Wait()
+		return t.failure
+	}
+	for _, j := range t.jobs() {
+		m := ring[slices.Index(siteNames, j.site)]
+		target := string(m.Dir)
+		if j.network {
+			target = "barge://" + m.address
+		}
+		conn, err := client.Dial(ctx, target)
+		if err != nil {
+			return nil, errors.Join(err, stop())
+		}
+		programs.Go(func() { program{t, conn}.run(ctx, j) })
+	}
+	return stop, nil
+}
+
+func (p program) run(ctx context.Context, j job) {
+	defer func() { _ = p.conn.Close() }()
+	for ctx.Err() == nil {
+		var err error
+		if j.when == nil {
+			err = j.step(p, ctx)
+		} else if p.await(ctx, j.when) {
+			p.update(func() { p.busy++ })
+			err = j.step(p, ctx)
+			p.update(func() { p.busy-- })
+		}
+		if err != nil && !errors.Is(err, errChangedMind) && !errors.Is(err, client.ErrOutcomeUnknown) {
+			time.Sleep(retryPause)
+		}
+	}
+}
+
+// impatiently sometimes gives a call too little time, so that there are outcomes that nobody knows.
+func impatiently(ctx context.Context, call func(context.Context) error) error {
+	if rand.IntN(8) > 0 {
+		return call(ctx)
+	}
+	ctx, cancel := context.WithTimeout(ctx, rand.N(2*time.Millisecond))
+	defer cancel()
+	return call(ctx)
+}
+
+func (p program) put(ctx context.Context, f *flow, m client.Message, described check.Message) error {
+	op := p.invoke(check.Op{Puts: []check.Message{described}})
+	_, err := p.conn.Put(ctx, f.address(), m)
+	return p.finish(op, err)
+}
+
+func (p program) get(ctx context.Context, f *flow, wait time.Duration) (empty bool, err error) {
+	op := p.invoke(check.Op{Asked: f.Name})
+	m, err := p.conn.Get(ctx, f.Name, wait)
+	if m != nil {
+		op.Gets = []check.Message{describe(f, m.Body)}
+	} else if empty = errors.Is(err, client.ErrNoMessage); empty {
+		err = nil
+	}
+	return empty, p.finish(op, err)
+}
+
+func (p program) getAll(ctx context.Context, f *flow) (err error) {
+	for empty := false; !empty && err == nil; {
+		empty, err = p.get(ctx, f, 0)
+	}
+	return err
+}
+
+func (p program) putSingle(ctx context.Context) error {
+	m, described := p.compose(p.single, smallSize())
+	return impatiently(ctx, func(ctx context.Context) error { return p.put(ctx, p.single, m, described) })
+}
+
+func (p program) getSingle(ctx context.Context, f *flow) error {
+	_, err := p.get(ctx, f, longWait)
+	return err
+}
+
+func (p program) putFiles(ctx context.Context) error {
+	m, described := p.compose(p.files, smallSize())
+	addAttachments(&m, &described)
+	return p.put(ctx, p.files, m, described)
+}
+
+func (p program) putPipeline(ctx context.Context) (err error) {
+	pipeline := p.conn.Pipeline(p.work.address())
+	defer pipeline.Close()
+	var sent []check.Op
+	for n := 1 + rand.IntN(8); n > 0 && err == nil; n-- {
+		m, described := p.compose(p.work, smallSize())
+		op := p.invoke(check.Op{Puts: []check.Message{described}})
+		if err = pipeline.Send(ctx, m); err == nil {
+			sent = append(sent, op)
+		} else {
+			_ = p.finish(op, err)
+		}
+	}
+	for i, op := range sent {
+		// A put that Confirm gave up on stays the oldest, and nothing is known of those behind it.
+		if pipeline.Unconfirmed() == len(sent)-i {
+			_, err = pipeline.Confirm(ctx)
+		}
+		_ = p.finish(op, err)
+	}
+	return err
+}
+
+var errChangedMind = errors.New("the client backed out")
+
+// end commits a transaction, unless building it failed or the client changes its mind.
+func (p program) end(ctx context.Context, tx *client.Tx, op check.Op, err error) error {
+	defer func() { _ = tx.Backout(ctx) }() // if that fails, so has the connection
+	if len(op.Puts)+len(op.Gets) == 0 {
+		return err
+	}
+	if op = p.invoke(op); err == nil && rand.IntN(16) == 0 {
+		err = errChangedMind
+	} else if err == nil {
+		err = impatiently(ctx, tx.Commit)
+	}
+	return p.finish(op, err)
+}
+
+func (p program) putWithin(ctx context.Context, tx *client.Tx, op *check.Op, f *flow) error {
+	m, described := p.compose(f, smallSize())
+	op.Puts = append(op.Puts, described)
+	_, err := tx.Put(ctx, f.address(), m)
+	return err
+}
+
+// putTransaction puts to a queue here and to one at another site.
+func (p program) putTransaction(ctx context.Context) (err error) {
+	tx, op := p.conn.Begin(), check.Op{}
+	for _, f := range []*flow{p.far, p.near, p.far}[:2+rand.IntN(2)] {
+		if err == nil {
+			err = p.putWithin(ctx, tx, &op, f)
+		}
+	}
+	return p.end(ctx, tx, op, err)
+}
+
+// relay takes a few messages and puts a result for them, together.
+func (p program) relay(ctx context.Context) error {
+	tx, op := p.conn.Begin(), check.Op{}
+	m, err := tx.Get(ctx, p.work.Name, longWait)
+	for ; err == nil; m, err = tx.Get(ctx, p.work.Name, 0) {
+		if op.Gets = append(op.Gets, describe(p.work, m.Body)); rand.IntN(4) == 0 {
+			break
+		}
+	}
+	if len(op.Gets) > 0 && (err == nil || errors.Is(err, client.ErrNoMessage)) {
+		err = p.putWithin(ctx, tx, &op, p.done)
+	}
+	return p.end(ctx, tx, op, err)
+}
+
+// receive acknowledges each message in a transaction. It starts afresh after any
+// that may not have committed, since those fetched ahead would come before it.
+func (p program) receive(ctx context.Context, f *flow) error {
+	receiver := p.conn.Receive(f.Name, client.ReceiveOptions{Prefetch: 4})
+	defer func() { _ = receiver.Close(ctx) }() // it has acknowledged nothing itself
+	for {
+		m, err := receiver.Next(ctx)
+		if err != nil {
+			return err
+		}
+		tx := p.conn.Begin()
+		described, err := read(ctx, f, m)
+		if err := p.end(ctx, tx, check.Op{Gets: []check.Message{described}}, cmp.Or(err, tx.Ack(m))); err != nil {
+			return err
+		}
+	}
+}
+
+// share leaves the queue empty, which lets the checker take its history in parts.
+func (p program) share(ctx context.Context) error {
+	for range 1 + rand.IntN(2) {
+		m, described := p.compose(p.shared, smallSize())
+		_ = p.put(ctx, p.shared, m, described) // the history has the outcome
+	}
+	for p.getAll(ctx, p.shared) != nil && ctx.Err() == nil {
+		time.Sleep(retryPause)
+	}
+	return nil
+}
+
+// msgsnd and msgrcv know nothing of Barge.
+func (p program) msgsnd(ctx context.Context) error {
+	queue, err := sysv.Open(writerKey)
+	if err != nil {
+		return err
+	}
+	m, described := p.compose(p.kernel, smallSize())
+	op := p.invoke(check.Op{Puts: []check.Message{described}})
+	return p.finish(op, queue.Send(ctx, sysv.NewMessage(described.Number, m.Body)))
+}
+
+func (p program) msgrcv(ctx context.Context) error {
+	queue, err := sysv.Open(readerKey)
+	if err != nil {
+		return err
+	}
+	op := p.invoke(check.Op{Asked: p.kernel.Name})
+	m, err := queue.Receive(ctx, make(sysv.Message, 1024), sysv.Selector{})
+	if err == nil {
+		op.Gets = []check.Message{{Key: check.Key{Queue: p.kernel.Name, Number: m.Type()}, Body: digest(m.Data())}}
+	}
+	return p.finish(op, err)
+}
+
+// A ballast is a queue for the faults' own messages, which are checked like any others.
+type ballast struct {
+	program
+	flow *flow
+}
+
+func (b *ballast) put(ctx context.Context, size int) error {
+	m, described := b.compose(b.flow, size)
+	return b.program.put(ctx, b.flow, m, described)
+}
+
+func (b *ballast) empty(ctx context.Context) error { return b.getAll(ctx, b.flow) }

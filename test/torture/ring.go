@@ -1,0 +1,177 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/claim"
+	"github.com/bargemq/barge/ipc/sysv"
+	"github.com/bargemq/barge/test/site"
+	"github.com/bargemq/barge/test/torture/check"
+)
+
+// Each site has a channel to the next, so the one before it is two hops away.
+var siteNames = []string{"A", "B", "C"}
+
+// The System V queues of the old programs.
+const (
+	writerKey sysv.Key = 0x70000001
+	readerKey sysv.Key = 0x70000002
+)
+
+const siteDefinitions = `name = %[1]q
+default_transmission_queue = %[2]q
+
+[[listener]]
+name = "MAIN"
+address = %[4]q
+user = "caller"
+
+[[channel]]
+name = "%[1]s.%[2]s"
+type = "sender"
+partner = %[2]q
+address = %[5]q
+heartbeat = "1s"
+max_retry_pause = "100ms"
+
+[[channel]]
+name = "%[3]s.%[1]s"
+type = "receiver"
+allow = ["127.0.0.1"]
+user = "caller"
+
+[[grant]]
+who = "caller"
+queue = "*"
+privileges = ["deliver", "fetch"]
+
+[[grant]]
+who = "caller"
+queue = "*@*"
+privileges = ["deliver"]
+`
+
+// A machine is a site, with the disk under it and its link to the next.
+type machine struct {
+	*site.Site
+	name, address string
+	channel       string // that it sends on
+	disk          *disk
+	syncs         syncTrap
+	link          *link
+	// What it keeps in memory.
+	runtimeDir string
+	keys       []sysv.Key
+
+	processes []admin.Process // when last they were all running
+}
+
+// newRing makes the machines under out. Their disks are files in memory, and their logs are on none of them.
+func newRing(bin, out string, queues []check.Queue) (ring []*machine, err error) {
+	memory := filepath.Join(out, "machines")
+	if err := errors.Join(os.Mkdir(memory, 0o755), unix.Mount("tmpfs", memory, "tmpfs", 0, "mode=755")); err != nil {
+		return nil, err
+	}
+	for _, name := range siteNames {
+		ring = append(ring, &machine{name: name, address: site.FreeAddress(), runtimeDir: filepath.Join(memory, name+".run")})
+	}
+	for i, m := range ring {
+		next, previous := ring[(i+1)%len(ring)], ring[(i+len(ring)-1)%len(ring)]
+		m.channel = m.name + "." + next.name
+		if m.link, err = newLink(next.address); err != nil {
+			return nil, err
+		}
+		if m.disk, err = newDisk(filepath.Join(memory, m.name)); err != nil {
+			return nil, err
+		}
+		definitions := fmt.Sprintf(siteDefinitions, m.name, next.name, previous.name, m.address, m.link.address)
+		for _, q := range queues {
+			definitions += m.define(q)
+		}
+		if err := m.install(bin, definitions, filepath.Join(out, check.LogsDir, m.name)); err != nil {
+			return nil, err
+		}
+	}
+	return ring, nil
+}
+
+// define returns the machine's part of a queue.
+func (m *machine) define(q check.Queue) string {
+	switch text := fmt.Sprintf("\n[[queue]]\nname = %q\n", q.Name); {
+	case q.Kernel && q.From == m.name:
+		m.keys = append(m.keys, writerKey)
+		return text + fmt.Sprintf("type = 'kernel'\nkey = %s\nforward = '%s@%s'\n", writerKey, q.Name, q.At)
+	case q.Kernel && q.At == m.name: // so small that the feeder often waits
+		m.keys = append(m.keys, readerKey)
+		return text + fmt.Sprintf("type = 'kernel'\nkey = %s\nsize = 1024\n", readerKey)
+	case q.At == m.name:
+		return text
+	}
+	return ""
+}
+
+func (m *machine) install(bin, definitions, logs string) (err error) {
+	if m.Site, err = site.New(bin, filepath.Join(m.disk.dir, "qm"), definitions); err != nil {
+		return err
+	}
+	launch := site.OnSync(m.syncs.decide)
+	m.Launch = func(cmd *exec.Cmd) error {
+		cmd.Env = append(os.Environ(), claim.DirVariable+"="+m.runtimeDir)
+		return launch(cmd)
+	}
+	usual := filepath.Dir(m.Dir.Log())
+	return errors.Join(os.MkdirAll(logs, 0o700), os.Remove(usual), os.Symlink(logs, usual), m.disk.sync())
+}
+
+// roll notes the processes once they are all running. Only a fault may have ended qmgr.
+func (m *machine) roll(ctx context.Context, crashed bool) error {
+	processes, err := m.AwaitRunning(ctx)
+	if err != nil {
+		return err
+	}
+	before := m.processes
+	if m.processes = processes; !crashed && qmgrOf(before).PID != qmgrOf(processes).PID {
+		return fmt.Errorf("qmgr at %s died of its own accord: %s", m.name, qmgrOf(processes).LastError)
+	}
+	return nil
+}
+
+func qmgrOf(processes []admin.Process) admin.Process {
+	return processes[slices.IndexFunc(processes, func(p admin.Process) bool { return p.Role == admin.RoleQmgr })]
+}
+
+// powerOff leaves only what a reboot would.
+func (m *machine) powerOff(ctx context.Context) error {
+	control, err := m.ControlQueue()
+	if err != nil {
+		return err
+	}
+	// They are stopped first, because with no power nothing can act on the disk's errors.
+	if err := errors.Join(m.SignalAll(syscall.SIGSTOP), m.disk.cutPower(), m.SignalAll(syscall.SIGKILL)); err != nil {
+		return err
+	}
+	if _, err := m.Exit(); err != nil {
+		return err
+	}
+	if err := site.AwaitGone(ctx, m.processes); err != nil {
+		return err
+	}
+	err = errors.Join(m.disk.remount(ctx), control.Remove(), os.RemoveAll(m.runtimeDir))
+	for _, key := range m.keys {
+		queue, openErr := sysv.Open(key)
+		if err = errors.Join(err, openErr); openErr == nil {
+			err = errors.Join(err, queue.Remove())
+		}
+	}
+	return err
+}

@@ -1,0 +1,181 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/test/torture/check"
+)
+
+// A flow is the messages for one queue. Its numbers only pace the traffic: the checker has its own.
+type flow struct {
+	check.Queue
+	window int64 // how far the producer may run ahead
+
+	// The highest numbers that have got so far. The producer owes one above mark.
+	made, confirmed, arrived, mark int64
+}
+
+func (f *flow) address() string { return f.Name + "@" + f.At }
+
+// Traffic is the clients, and the history that they write. Producers rest between
+// volleys, so that a campaign's time goes on faults and recovery.
+type traffic struct {
+	single, work, done, far, near, files, kernel, shared *flow
+
+	routed  []*flow // all but shared
+	ballast map[string]*ballast
+
+	began   time.Time
+	ops     atomic.Int64
+	history *os.File
+
+	mu       sync.Mutex
+	changed  chan struct{} // closed at each change
+	running  bool
+	arrivals int64
+	busy     int // producers
+	failure  error
+}
+
+func newTraffic(out string) (t *traffic, err error) {
+	t = &traffic{began: time.Now(), changed: make(chan struct{}), ballast: map[string]*ballast{}}
+	route := func(name, from, at string, window int64) *flow {
+		f := &flow{Queue: check.Queue{Name: name, From: from, At: at}, window: window, mark: -1}
+		t.routed = append(t.routed, f)
+		return f
+	}
+	t.single, t.work, t.done = route("SINGLE", "A", "C", 6), route("WORK", "A", "B", 12), route("DONE", "B", "C", 0)
+	t.far, t.near = route("FAR", "C", "A", 8), route("NEAR", "C", "C", 8)
+	t.files, t.kernel = route("FILES", "B", "A", 1), route("KERNEL", "A", "C", 12)
+	t.kernel.Kernel = true
+	t.shared = &flow{Queue: check.Queue{Name: "SHARED", From: "B", At: "B", Shared: true}}
+	for _, name := range siteNames {
+		t.ballast[name] = &ballast{flow: &flow{Queue: check.Queue{Name: "BALLAST." + name, From: name, At: name}}}
+	}
+	if t.history, err = os.OpenFile(filepath.Join(out, check.HistoryFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+		return nil, err
+	}
+	for _, q := range t.queues() {
+		t.write(check.Event{Queue: &q})
+	}
+	return t, nil
+}
+
+func (t *traffic) queues() []check.Queue {
+	queues := []check.Queue{t.shared.Queue}
+	for _, f := range t.routed {
+		queues = append(queues, f.Queue)
+	}
+	for _, name := range siteNames {
+		queues = append(queues, t.ballast[name].flow.Queue)
+	}
+	return queues
+}
+
+func (t *traffic) now() time.Duration { return time.Since(t.began) }
+
+// write is not buffered, so that an interrupted campaign leaves its history.
+func (t *traffic) write(e check.Event) {
+	if err := json.NewEncoder(t.history).Encode(e); err != nil {
+		t.update(func() { t.failure = err })
+	}
+}
+
+func (t *traffic) invoke(op check.Op) check.Op {
+	op.ID, op.Outcome, op.Start = t.ops.Add(1), check.Invoked, t.now()
+	t.write(check.Event{Op: &op})
+	return op
+}
+
+// finish records what docs/client.md says that err means, and returns it.
+func (t *traffic) finish(op check.Op, err error) error {
+	if op.End, op.Outcome = t.now(), check.Confirmed; errors.Is(err, client.ErrOutcomeUnknown) {
+		op.Outcome = check.Unknown
+	} else if err != nil {
+		op.Outcome, op.Error = check.Failed, err.Error()
+	}
+	t.write(check.Event{Op: &op})
+	t.update(func() {
+		for _, f := range t.routed {
+			for _, m := range op.Puts {
+				if m.Queue == f.Name && err == nil {
+					f.confirmed = m.Number
+				}
+			}
+			for _, m := range op.Gets {
+				if m.Queue == f.Name && op.Outcome != check.Failed {
+					f.arrived, t.arrivals = max(f.arrived, m.Number), t.arrivals+1
+				}
+			}
+		}
+	})
+	return err
+}
+
+func (t *traffic) update(change func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change()
+	close(t.changed)
+	t.changed = make(chan struct{})
+}
+
+// await reports whether the condition came to hold before ctx ended. It calls it with the lock held.
+func (t *traffic) await(ctx context.Context, condition func() bool) bool {
+	for ctx.Err() == nil {
+		t.mu.Lock()
+		holds, changed := condition(), t.changed
+		if t.mu.Unlock(); holds {
+			return true
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+	return false
+}
+
+// resume sets the producers going, and returns the condition that so many messages have arrived since.
+func (t *traffic) resume(messages int64) func() bool {
+	t.update(func() { t.running, messages = true, messages+t.arrivals })
+	return func() bool { return t.arrivals >= messages }
+}
+
+func (t *traffic) pause() { t.update(func() { t.running = false }) }
+
+// probe asks for a new message on every route, and returns the condition that they have all arrived.
+func (t *traffic) probe() func() bool {
+	t.update(func() {
+		for _, f := range t.routed {
+			f.mark = f.made
+		}
+	})
+	return func() bool { return !slices.ContainsFunc(t.routed, func(f *flow) bool { return f.arrived <= f.mark }) }
+}
+
+func (t *traffic) idle() bool { return t.busy == 0 }
+
+// due is the condition for the producer of f to put more.
+func (t *traffic) due(f *flow) func() bool {
+	return func() bool { return f.confirmed <= f.mark || t.running && f.confirmed-f.arrived < f.window }
+}
+
+func (t *traffic) String() (text string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, f := range t.routed {
+		text += fmt.Sprintf("  %s from %s: %d made, %d confirmed, %d arrived\n", f.address(), f.From, f.made, f.confirmed, f.arrived)
+	}
+	return text
+}
