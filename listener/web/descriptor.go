@@ -119,10 +119,10 @@ func numberIn(h http.Header, name, zero string, most int64) (int64, error) {
 func (d dialect) descriptor(m *client.Message) http.Header {
 	h := http.Header{messageIDHeader: {d.hex(m.ID[:])}, expiryHeader: {"unlimited"}, persistenceHeader: {"nonPersistent"}}
 	if m.Expiry > 0 {
-		h[expiryHeader][0] = strconv.FormatInt(min(max(m.Expiry.Milliseconds(), 1), maxExpiry), 10)
+		h[expiryHeader] = []string{strconv.FormatInt(min(max(m.Expiry.Milliseconds(), 1), maxExpiry), 10)}
 	}
 	if m.Persistence == client.Persistent {
-		h[persistenceHeader][0] = "persistent"
+		h[persistenceHeader] = []string{"persistent"}
 	}
 	if len(m.CorrelID) > 0 {
 		h[correlIDHeader] = []string{d.correlID(m.CorrelID)}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -75,11 +76,14 @@ func (t *transfer) Read(p []byte) (int, error) {
 }
 
 func (t *transfer) Write(p []byte) (n int, err error) {
-	for written := 0; n < len(p) && err == nil; n += written {
-		written, err = t.ResponseWriter.Write(p[n:min(len(p), n+stride)])
+	for part := range slices.Chunk(p, stride) {
+		written, err := t.ResponseWriter.Write(part)
+		if n += written; err != nil {
+			return n, err
+		}
 		t.strode(written)
 	}
-	return n, err
+	return n, nil
 }
 
 // send answers with the body of a skimmed message, as a download, so that no browser
