@@ -1,7 +1,7 @@
 // Package listener is the process that serves one TCP port. It tells protocols
 // apart by their first byte. Of Barge's own it reads only the introduction, and
 // hands the connection itself to qmgr or to the channel's chanmgr. A client
-// with TLS it relays, and the classic protocol and HTTP it translates.
+// with TLS it relays, and the classic protocol, STOMP and HTTP it translates.
 package listener
 
 import (
@@ -24,6 +24,7 @@ import (
 	"github.com/bargemq/barge/ipc/secure"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/listener/caller"
+	"github.com/bargemq/barge/listener/stomp"
 	"github.com/bargemq/barge/listener/web"
 )
 
@@ -38,7 +39,8 @@ type listener struct {
 	refusals control.Refusals
 	lobby    control.Lobby
 	classics room
-	web      *web.Server // if it speaks HTTP
+	web      *web.Server   // if it speaks HTTP
+	stomp    *stomp.Server // if it speaks STOMP
 }
 
 // A room bounds how many callers are at some stage.
@@ -69,8 +71,11 @@ func Run(ctx context.Context, child *control.Child) error {
 		def: def, manager: manager, child: child, keyring: &secure.Keyring{Files: def.Files(child.Dir)},
 		refusals: control.Refusals{Log: child.Log}, classics: make(room, maxClassic),
 	}
+	if l.speaks(config.STOMP) {
+		l.stomp = stomp.NewServer(ctx, child, &l.refusals)
+	}
 	if l.speaks(config.HTTP) {
-		l.web = web.Start(ctx, def, child, &l.refusals)
+		l.web = web.Start(ctx, def, child, &l.refusals, l.stomp)
 	}
 	child.Log.Info().Stringer("address", port.Addr()).Msg("listening")
 	child.Ready()
@@ -86,6 +91,7 @@ const (
 	classicFrames
 	overTLS
 	httpRequests
+	stompFrames
 )
 
 func (l *listener) serve(ctx context.Context, conn *net.TCPConn) {
@@ -109,10 +115,10 @@ func (l *listener) serve(ctx context.Context, conn *net.TCPConn) {
 		err = l.serveClassic(ctx, conn)
 	case manner == overTLS:
 		err = l.serveTLS(ctx, conn, func() { leave(); stop() })
-	case manner == httpRequests:
+	case manner == httpRequests || manner == stompFrames:
 		leave()
 		stop()
-		l.web.Serve(conn, l.callerOn(conn))
+		l.translate(manner, conn, l.callerOn(conn))
 	default:
 		err = l.handOver(ctx, conn)
 	}
@@ -124,10 +130,28 @@ func (l *listener) serve(ctx context.Context, conn *net.TCPConn) {
 	if err == nil || ctx.Err() != nil {
 		return
 	}
-	if l.refusals.Note(control.Source(from), "", from, err); manner == native {
-		wire.Refuse(conn, err)
-	} else if manner == httpRequests {
-		web.Refuse(conn, err)
+	l.refusals.Note(control.Source(from), "", from, err)
+	manner.refuse(conn, err)
+}
+
+// translate serves HTTP or STOMP, which see to their own limits and to a stop.
+func (l *listener) translate(how manner, conn net.Conn, who caller.Caller) {
+	if how == stompFrames {
+		l.stomp.Serve(conn, who)
+	} else {
+		l.web.Serve(conn, who)
+	}
+}
+
+// refuse says why, if the manner has a way to.
+func (how manner) refuse(conn net.Conn, cause error) {
+	switch how {
+	case native:
+		wire.Refuse(conn, cause)
+	case httpRequests:
+		web.Refuse(conn, cause)
+	case stompFrames:
+		stomp.Refuse(conn, cause)
 	}
 }
 
@@ -158,6 +182,8 @@ func (l *listener) sniff(conn *net.TCPConn) (manner, error) {
 		return how, wire.Errorf(wire.ProtocolError, "the caller speaks TLS, and this listener does not: set tls = true on it")
 	case how == httpRequests && l.speaks(config.HTTP) && l.def.Secure():
 		return how, wire.Errorf(wire.ProtocolError, "this listener takes only TLS, and was called in plain text: use https://")
+	case how == stompFrames && l.speaks(config.STOMP) && l.def.Secure():
+		return how, wire.Errorf(wire.ProtocolError, "this listener takes only TLS, and was called in plain text: turn on the client's TLS or SSL")
 	}
 	return how, l.admits(how)
 }
@@ -169,6 +195,8 @@ func (l *listener) mannerOf(first byte) manner {
 		return overTLS
 	case web.Begins(first) && (l.speaks(config.HTTP) || !l.speaks(config.Classic)):
 		return httpRequests
+	case stomp.Begins(first) && (l.speaks(config.STOMP) || !l.speaks(config.Classic)):
+		return stompFrames
 	case first != wire.Magic[0] && (l.speaks(config.Classic) || classic.IsOp(first)):
 		return classicFrames
 	}
@@ -181,6 +209,8 @@ func (l *listener) admits(how manner) error {
 		return errors.New(`the caller seems to speak the classic protocol: add "classic" to the listener's protocols`)
 	case how == httpRequests && !l.speaks(config.HTTP):
 		return wire.Errorf(wire.ProtocolError, `this listener does not speak HTTP: add "http" to its protocols`)
+	case how == stompFrames && !l.speaks(config.STOMP):
+		return wire.Errorf(wire.ProtocolError, `this listener does not speak STOMP: add "stomp" to its protocols`)
 	case how == native && !l.speaks(config.Native):
 		return wire.Errorf(wire.ProtocolError, `this listener does not speak Barge's own protocol: add "barge" to its protocols`)
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -15,14 +14,11 @@ import (
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/listener/caller"
-	"github.com/bargemq/barge/listener/web"
 )
 
 const (
 	// tlsRecord is the first byte of a handshake.
 	tlsRecord = 0x16
-	// recheckEvery is how soon a connection ends once its certificate has expired or been revoked.
-	recheckEvery = 10 * time.Second
 	// relayGrace lets the answer to a stop get through.
 	relayGrace = 500 * time.Millisecond
 )
@@ -45,15 +41,16 @@ func (l *listener) serveTLS(ctx context.Context, raw *net.TCPConn, introduced fu
 	if err != nil {
 		return err
 	}
-	if l.mannerOf(first) != httpRequests {
+	how := l.mannerOf(first)
+	if how != httpRequests && how != stompFrames {
 		return l.serveNativeTLS(ctx, stream, who, introduced)
 	}
-	if err := l.admits(httpRequests); err != nil {
-		web.Refuse(stream, err)
+	if err := l.admits(how); err != nil {
+		how.refuse(stream, err)
 		return err
 	}
 	introduced()
-	l.web.Serve(stream, who)
+	l.translate(how, stream, who)
 	return nil
 }
 
@@ -75,6 +72,7 @@ func peek(conn *tls.Conn) (peeked, byte, error) {
 // A session's keys cannot be handed to another process, so a TLS client is
 // relayed. qmgr gets one end of a socket pair, as if that were the caller.
 func (l *listener) serveNativeTLS(ctx context.Context, conn peeked, who caller.Caller, introduced func()) error {
+	standing := who.Standing()
 	note, err := who.Note(), l.admits(native)
 	if err == nil {
 		note.Hello, err = wire.ReadHello(conn)
@@ -92,14 +90,12 @@ func (l *listener) serveNativeTLS(ctx context.Context, conn peeked, who caller.C
 		wire.Refuse(conn, err)
 		return err
 	}
-	if introduced(); note.Distrust != "" {
-		who.Chain = nil // only a pin can have let it in
-	}
-	return l.relay(ctx, conn.Conn, qmgr, who.Chain)
+	introduced()
+	return relay(ctx, conn.Conn, qmgr, standing)
 }
 
-// relay copies both ways until qmgr has had its last word. If chain is not empty, it must stay valid.
-func (l *listener) relay(ctx context.Context, client *tls.Conn, qmgr *net.UnixConn, chain []*x509.Certificate) error {
+// relay copies both ways until qmgr has had its last word.
+func relay(ctx context.Context, client *tls.Conn, qmgr *net.UnixConn, standing func() error) error {
 	defer func() { _ = qmgr.Close() }()
 	told, heard := make(chan struct{}), make(chan struct{})
 	go func() {
@@ -114,13 +110,11 @@ func (l *listener) relay(ctx context.Context, client *tls.Conn, qmgr *net.UnixCo
 		_, _ = io.Copy(client, qmgr)
 		_ = client.CloseWrite()
 	}()
-	for ticks, last := time.Tick(recheckEvery), heard; ; {
+	for ticks, last := time.Tick(caller.RecheckEvery), heard; ; {
 		select {
 		case <-ticks:
-			if keys, _ := l.keyring.Current(); len(chain) > 0 { // it has loaded once, so it does not fail
-				if err := keys.Verify(chain, time.Now()); err != nil {
-					return err
-				}
+			if err := standing(); err != nil {
+				return err
 			}
 			continue
 		case <-ctx.Done():

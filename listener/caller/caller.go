@@ -50,12 +50,28 @@ func (c Caller) Note() handoff.Note {
 	}
 	if len(c.Chain) > 0 {
 		note.Certificate = c.Chain[0].Raw
-		keys, _ := c.Keyring.Current() // it loaded for the handshake, so it does not fail
-		if distrust := keys.Verify(c.Chain, time.Now()); distrust != nil {
+		if distrust := c.verify(); distrust != nil {
 			note.Distrust = distrust.Error()
 		}
 	}
 	return note
+}
+
+func (c Caller) verify() error {
+	keys, _ := c.Keyring.Current() // it loaded for the handshake, so it does not fail
+	return keys.Verify(c.Chain, time.Now())
+}
+
+// RecheckEvery is how soon a connection ends once its certificate has expired or been revoked.
+const RecheckEvery = 10 * time.Second
+
+// Standing returns a check that a certificate that is valid now has stayed so.
+// One that is not can be let in only by a pin. Call it before connecting.
+func (c Caller) Standing() func() error {
+	if len(c.Chain) == 0 || c.verify() != nil {
+		return func() error { return nil }
+	}
+	return c.verify
 }
 
 // Connect returns a connection in Barge's own protocol. If qmgr does not accept

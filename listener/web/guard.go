@@ -30,7 +30,9 @@ func (s *Server) guard(routes http.Handler) http.Handler {
 		h.Set("Cross-Origin-Opener-Policy", "same-origin")
 		h.Set("Cache-Control", "no-store")
 		err := s.checkHost(r)
-		if err == nil {
+		if err == nil && r.URL.Path == webSocketPath {
+			err = s.checkWebSocket(r)
+		} else if err == nil {
 			err = checkOrigin(r)
 		}
 		if err != nil {

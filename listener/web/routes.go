@@ -21,6 +21,8 @@ func (s *Server) table() map[string]http.Handler {
 		"GET /readyz":  http.HandlerFunc(s.ready),
 		"GET /metrics": handle(metrics),
 
+		"GET " + webSocketPath: handle(s.webSocket),
+
 		"GET /{$}":      consoleFiles(),
 		"GET /console/": consoleFiles(),
 

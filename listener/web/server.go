@@ -17,6 +17,7 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/control"
 	"github.com/bargemq/barge/listener/caller"
+	"github.com/bargemq/barge/listener/stomp"
 )
 
 const (
@@ -42,6 +43,8 @@ type Server struct {
 	refusals *control.Refusals
 	listener string
 	hosts    map[string]bool
+	origins  []string
+	stomp    *stomp.Server // if the listener speaks it
 
 	arrivals  arrivals
 	lobby     control.Lobby
@@ -50,9 +53,9 @@ type Server struct {
 }
 
 // Start returns a Server that serves until ctx ends.
-func Start(ctx context.Context, def config.Listener, child *control.Child, refusals *control.Refusals) *Server {
+func Start(ctx context.Context, def config.Listener, child *control.Child, refusals *control.Refusals, overWebSocket *stomp.Server) *Server {
 	s := &Server{
-		child: child, refusals: refusals, listener: def.Name, hosts: knownHosts(def),
+		child: child, refusals: refusals, listener: def.Name, hosts: knownHosts(def), origins: def.Origins, stomp: overWebSocket,
 		arrivals: arrivals{ctx, make(chan net.Conn)}, lobby: control.Lobby{Size: maxConnections}, browsing: make(chan struct{}, maxBrowsing),
 	}
 	server := &http.Server{

@@ -1,0 +1,147 @@
+package stomp
+
+import (
+	"cmp"
+	"encoding/hex"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+const (
+	queuePrefix     = "/queue/"
+	temporaryPrefix = "/temp-queue/"
+	// longestLife keeps the arithmetic of expiry from overflowing.
+	longestLife = 100 * 365 * 24 * time.Hour
+)
+
+// addressOf reads a destination that is not temporary.
+func addressOf(destination string) (string, error) {
+	address, found := strings.CutPrefix(destination, queuePrefix)
+	if !found {
+		address, found = strings.CutPrefix(destination, "/amq/queue/")
+	}
+	if destination == "" {
+		return "", malformed("the frame has no destination: give one such as /queue/ORDERS")
+	} else if !found && destination[0] == '/' {
+		return "", wire.Errorf(wire.BadName, "%.64q is not a queue, and Barge has no topics or exchanges: use /queue/NAME, or /queue/NAME@MANAGER", destination)
+	}
+	if _, err := config.ParseAddress(address); err != nil {
+		return "", wire.Errorf(wire.BadName, "%v", err)
+	}
+	return address, nil
+}
+
+// reserved reports whether a header is the protocol's or Barge's, and so never a property.
+func reserved(name string) bool {
+	switch name {
+	case "destination", "content-length", "receipt", "transaction", "message-id", "subscription", "ack", "redelivered",
+		"persistent", "priority", "correlation-id", "reply-to", "expires", "expiration":
+		return true
+	}
+	return strings.HasPrefix(name, "barge-")
+}
+
+// passesForReserved allows for clients that trim names or ignore their case.
+func passesForReserved(name string) bool {
+	name = strings.TrimFunc(name, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	return name == "" || reserved(strings.ToLower(name))
+}
+
+// number reads a header that may be absent.
+func (f *frame) number(name string, otherwise, least, most int64) (int64, error) {
+	text := f.get(name)
+	if text == "" {
+		return otherwise, nil
+	}
+	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	if err != nil || n < least || n > most {
+		return 0, wire.Errorf(wire.BadOption, "%s %.32q is not valid: use %d to %d", name, text, least, most)
+	}
+	return n, nil
+}
+
+// flag reads a header that may be absent.
+func (f *frame) flag(name string) (value, given bool, err error) {
+	text := f.get(name)
+	if text == "" {
+		return false, false, nil
+	}
+	if value, err = strconv.ParseBool(strings.TrimSpace(text)); err != nil {
+		err = wire.Errorf(wire.BadOption, "%s %.32q is not valid: use true or false", name, text)
+	}
+	return value, true, err
+}
+
+// describe sets all that a SEND says of its message, but for addresses and the body.
+func describe(put *wire.Put, f *frame) error {
+	persistent, chosen, badPersistence := f.flag("persistent")
+	priority, badPriority := f.number("priority", 0, 0, wire.MaxPriority)
+	messageType, badType := f.number("barge-type", 1, 1, math.MaxInt64)
+	lifetime, badExpiry := lifetimeOf(f)
+	*put = wire.Put{Lifetime: lifetime, Message: wire.Message{
+		Type: messageType, Priority: uint8(priority), CorrelID: []byte(f.get("correlation-id")), Properties: put.Message.Properties[:0],
+	}}
+	if persistent {
+		put.Persistence = wire.Persistent
+	} else if chosen {
+		put.Persistence = wire.NonPersistent
+	}
+	m := &put.Message
+	for _, h := range f.headers {
+		if !reserved(h.name) && !slices.ContainsFunc(m.Properties, func(p wire.Property) bool { return p.Name == h.name }) {
+			m.Properties = append(m.Properties, wire.Property{Name: h.name, Value: h.value})
+		}
+	}
+	return cmp.Or(badPersistence, badPriority, badType, badExpiry, m.Check())
+}
+
+// lifetimeOf takes the sooner of ActiveMQ's expires, a time, and RabbitMQ's expiration, a span.
+func lifetimeOf(f *frame) (time.Duration, error) {
+	const never = math.MaxInt64
+	at, badTime := f.number("expires", 0, 0, never)
+	left, badSpan := f.number("expiration", never, 0, never)
+	if at != 0 {
+		left = min(left, at-time.Now().UnixMilli())
+	}
+	if err := cmp.Or(badTime, badSpan); err != nil || left > longestLife.Milliseconds() {
+		return 0, err
+	}
+	return time.Duration(max(left, 1)) * time.Millisecond, nil
+}
+
+// addMessage writes the headers that come from a message itself.
+func (h *head) addMessage(m *wire.Message, d *wire.Delivery) {
+	h.addNumber("content-length", int64(m.BodyLength()))
+	h.add("persistent", strconv.FormatBool(m.Persistent))
+	h.addNumber("priority", int64(m.Priority))
+	h.add("redelivered", strconv.FormatBool(d.Backouts > 0))
+	h.addNumber("barge-backouts", int64(d.Backouts))
+	h.addNumber("barge-type", m.Type)
+	if !d.FromKernel {
+		h.add("barge-id", hex.EncodeToString(m.ID[:]))
+		h.addNumber("barge-put-time", m.PutTime/1000)
+	}
+	for _, optional := range [...]header{{"correlation-id", string(m.CorrelID)}, {"barge-user", m.User}, {"barge-origin", m.Origin}, {"barge-dead-letter", m.DeadText}} {
+		if optional.value != "" {
+			h.add(optional.name, optional.value)
+		}
+	}
+	if m.ReplyTo != "" {
+		h.add("reply-to", queuePrefix+m.ReplyTo)
+	}
+	if d.Lifetime > 0 {
+		h.addNumber("expires", time.Now().Add(d.Lifetime).UnixMilli())
+	}
+	for _, p := range m.Properties {
+		if !passesForReserved(p.Name) {
+			h.add(p.Name, p.Value)
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package stomp
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// A transport carries frames over a socket, whose deadlines it obeys.
+type transport interface {
+	io.Reader
+	// write takes the pieces of one whole frame, or a heartbeat.
+	write(isText bool, pieces ...[]byte) error
+	// open starts a frame that is too long to hold.
+	open() (io.WriteCloser, error)
+	flush() error
+	// hangUp closes so that what was written still arrives.
+	hangUp()
+}
+
+// A stream is TCP or TLS.
+type stream struct {
+	net.Conn
+	out *bufio.Writer
+}
+
+func newStream(conn net.Conn) stream { return stream{conn, bufio.NewWriterSize(conn, readBuffer)} }
+
+func (s stream) write(_ bool, pieces ...[]byte) (err error) {
+	for _, piece := range pieces {
+		_, err = s.out.Write(piece) // whose errors last
+	}
+	return err
+}
+
+func (s stream) open() (io.WriteCloser, error) { return unframed{s.out}, nil }
+func (s stream) flush() error                  { return s.out.Flush() }
+func (s stream) hangUp()                       { wire.Hangup(s.Conn) }
+
+type unframed struct{ io.Writer }
+
+func (unframed) Close() error { return nil }
+
+// A webSocket takes frames however they are cut into messages, and sends each as one.
+type webSocket struct {
+	conn    *websocket.Conn
+	socket  net.Conn
+	message io.Reader
+}
+
+func (w *webSocket) Read(into []byte) (n int, err error) {
+	for n == 0 && err == nil {
+		if w.message == nil {
+			if _, w.message, err = w.conn.Reader(context.Background()); err != nil {
+				return 0, err
+			}
+		}
+		if n, err = w.message.Read(into); err == io.EOF { //nolint:errorlint // wrapped, it is the connection's end
+			w.message, err = nil, nil
+		}
+	}
+	return n, err
+}
+
+func (w *webSocket) write(isText bool, pieces ...[]byte) error {
+	kind := websocket.MessageBinary
+	if isText {
+		kind = websocket.MessageText
+	}
+	return w.conn.Write(context.Background(), kind, slices.Concat(pieces...))
+}
+
+func (w *webSocket) open() (io.WriteCloser, error) {
+	return w.conn.Writer(context.Background(), websocket.MessageBinary)
+}
+
+func (*webSocket) flush() error { return nil }
+
+func (w *webSocket) hangUp() {
+	_ = w.socket.SetReadDeadline(time.Now().Add(time.Second))
+	_ = w.conn.Close(websocket.StatusNormalClosure, "")
+}
+
+// An inlet gives each read of a transport its deadline.
+type inlet struct {
+	transport
+	socket      net.Conn
+	deadline    func() time.Time
+	interrupted atomic.Bool
+}
+
+func (in *inlet) Read(into []byte) (int, error) {
+	_ = in.socket.SetReadDeadline(in.deadline()) // if it fails, so does the read
+	if in.interrupted.Load() {
+		return 0, os.ErrDeadlineExceeded
+	}
+	return in.transport.Read(into)
+}
+
+func (in *inlet) interrupt() {
+	in.interrupted.Store(true)
+	_ = in.socket.SetReadDeadline(time.Now())
+}
