@@ -4,6 +4,9 @@ GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := .tools/$(GOLANGCI_LINT_VERSION)/golangci-lint
 NFPM_VERSION := v2.48.0
 NFPM := .tools/nfpm-$(NFPM_VERSION)/nfpm
+STOMPJS_VERSION := 7.5.0
+WS_VERSION := 8.23.4
+STOMPJS := .tools/stompjs-$(STOMPJS_VERSION)-$(WS_VERSION)/node_modules
 DIST ?= dist
 ARCHES ?= amd64 arm64
 
@@ -40,14 +43,18 @@ test:
 
 # Needs root and the Debian packages that .ci/run names. RUN=pattern chooses tests.
 test-system: system-tools
-	PATH="$(CURDIR)/.tools/bin:$$PATH" CGO_ENABLED=0 go test -tags system -count=1 -parallel 4 -timeout 10m -run '$(RUN)' ./test/system
+	PATH="$(CURDIR)/.tools/bin:$$PATH" NODE_PATH='$(CURDIR)/$(STOMPJS)' CGO_ENABLED=0 go test -tags system -count=1 -parallel 4 -timeout 10m -run '$(RUN)' ./test/system
 
 # Needs root. TORTURE='-kills 100 -power-cuts 5' chooses the faults: see docs/reliability.md.
 torture: build
 	go build -trimpath -o .tools/bin/ ./test/torture
 	.tools/bin/torture -bin bin $(TORTURE)
 
-system-tools: .tools/debian .tools/bin/promtool $(NFPM)
+system-tools: .tools/debian .tools/bin/promtool $(NFPM) $(STOMPJS)
+
+$(STOMPJS):
+	npm install --prefix $(@D) --no-save --no-package-lock --no-audit --no-fund --ignore-scripts \
+		@stomp/stompjs@$(STOMPJS_VERSION) ws@$(WS_VERSION) || { rm -rf $(@D); exit 1; }
 
 .tools/debian:
 	test/system/make-root $@

@@ -107,16 +107,16 @@ members = ["ann"]
 [[listener]]
 name = "PLAIN"
 address = %q
-protocols = ["barge", "http"]
+protocols = ["barge", "http", "stomp"]
 [[listener]]
 name = "STAFFED"
 address = %q
 user = "ann"
-protocols = ["barge", "classic", "http"]
+protocols = ["barge", "classic", "http", "stomp"]
 [[listener]]
 name = "TLS"
 address = %q
-protocols = ["barge", "http"]
+protocols = ["barge", "http", "stomp"]
 certificate = %q
 ca = %q
 crl = %q
@@ -288,6 +288,19 @@ func TestEveryPrivilegeAgainstEveryOperationOnEveryWayIn(t *testing.T) {
 			return byHTTP(visit(t, f.plain).as("ann", "sesame").signedIn(""))
 		}},
 		{"console by link, in a system group", group.Name, func(t *testing.T, f fortress) wayIn { return f.byConsoleLink(t, 1) }},
+		{"STOMP as nobody", config.Anonymous, func(t *testing.T, f fortress) wayIn {
+			return bySTOMP(func() stompClient { return stomp(t, f.plain) })
+		}},
+		{"STOMP on TLS with a password", "staff", func(_ *testing.T, f fortress) wayIn {
+			return bySTOMP(func() stompClient { return stompOverTLS(f.visitOverTLS("")).connect("login:ann", "passcode:sesame") })
+		}},
+		{"STOMP on a WebSocket as the listener's user", "ann", func(t *testing.T, f fortress) wayIn {
+			return bySTOMP(func() stompClient { return stompOverWebSocket(visit(t, f.staffed)).connect() })
+		}},
+		{"STOMP on a secure WebSocket with a certificate", "ann", func(_ *testing.T, f fortress) wayIn {
+			v := f.visitOverTLS(f.certificates.issue("ann", "ann", year))
+			return bySTOMP(func() stompClient { return stompOverWebSocket(v).connect() })
+		}},
 		{"classic", "ann", func(_ *testing.T, f fortress) wayIn { return f.byClassic }},
 		{"channel", "ann", func(t *testing.T, f fortress) wayIn { return f.byChannel(t) }},
 	} {

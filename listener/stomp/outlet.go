@@ -19,12 +19,13 @@ type outlet struct {
 	told     error // in an ERROR
 }
 
-var nul, newline = []byte{0}, []byte{'\n'}
+// frameEnd has the optional line feed, without which PHP's client reads no message.
+var frameEnd, heartbeat = []byte("\x00\n"), []byte("\n")
 
 // send ends the frame that has been begun in head.
 func (o *outlet) send(body []byte) {
 	if !o.broken && !o.finished {
-		o.broken = o.write(utf8.Valid(body), o.head.end(), body, nul) != nil
+		o.broken = o.write(utf8.Valid(body), o.head.end(), body, frameEnd) != nil
 	}
 }
 
@@ -32,7 +33,7 @@ func (o *outlet) flush() { o.broken = o.broken || o.transport.flush() != nil }
 
 func (o *outlet) sendHeartbeat() {
 	if !o.broken && !o.finished {
-		o.broken = o.write(true, newline) != nil
+		o.broken = o.write(true, heartbeat) != nil
 		o.flush()
 	}
 }
@@ -88,7 +89,7 @@ func (s *session) sendLong(m *wire.Message) error {
 		o.broken = true // within a frame, not even an ERROR can be sent
 		return err
 	}
-	_, _ = client.Write(nul)
+	_, _ = client.Write(frameEnd)
 	o.broken = client.err != nil || frame.Close() != nil
 	return nil
 }

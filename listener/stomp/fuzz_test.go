@@ -1,0 +1,90 @@
+package stomp
+
+import (
+	"bytes"
+	"io"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+var versions = []version{0, v10, v11, v12}
+
+// transcript parses all that it can, and says what it found.
+func transcript(t *testing.T, v version, in io.Reader) (found []string) {
+	p := newParser(in)
+	for p.version = v; ; {
+		f, err := p.next()
+		require.LessOrEqual(t, len(p.head), maxHead+2)
+		var body []byte
+		for ended := false; err == nil && !ended; {
+			room := len(body) + 7
+			body, ended, err = p.body(body, room)
+			require.LessOrEqual(t, len(body), room)
+		}
+		if err != nil {
+			require.True(t, wire.ReasonOf(err) != wire.Failed || !p.midFrame, "%v has no reason", err)
+			return found
+		}
+		found = append(found, f.command, string(body))
+		for _, h := range f.headers {
+			found = append(found, h.name, h.value)
+		}
+		var put wire.Put
+		if describe(&put, f) == nil {
+			require.GreaterOrEqual(t, int64(put.Lifetime), int64(0))
+		}
+		if sub, err := subscriptionOf(f); err == nil {
+			require.True(t, 1 <= sub.prefetch && sub.prefetch <= maxPrefetch)
+		}
+		_, _, _ = heartbeatsOf(f)
+	}
+}
+
+func FuzzFramesReadTheSameHoweverTheyArrive(f *testing.F) {
+	for _, seed := range []string{
+		"CONNECT\r\naccept-version:1.0, 1.2\r\nheart-beat:1,99999999999999\r\n\r\n\x00\n\n",
+		"STOMP\npasscode:a\\cb\\q\n\n\x00",
+		"SEND\ndestination: /queue/Q\ncontent-length:3\nexpires:1\n\na\x00b\x00SEND\na\\c:\\n\\r\\\\\na\\c:2\nexpiration:9223372036854775806\n\nbody\x00",
+		"ACK\ncontent-length:5\nid:1\n\n\x00SUBSCRIBE\nprefetch-count:0\nack:client\n\n\x00",
+		"SEND\ncontent-length:1\n\nab\x00", "SEND\ncontent-length:104857600\n\n", "SEND\n:\n\n\x00", "SEND\na:\\\n\n\x00", "SEND\n\x00",
+		"SEND\na:" + strings.Repeat("x", maxGreeting) + "\n\n\x00",
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, input []byte) {
+		for _, v := range versions {
+			require.Equal(t, transcript(t, v, bytes.NewReader(input)), transcript(t, v, iotest.OneByteReader(bytes.NewReader(input))))
+		}
+	})
+}
+
+func FuzzTextIsOnlyEverOneHeader(f *testing.F) {
+	for _, seed := range []string{"plain", "a:b", "x\nack:1", "x\r\n\r\nbody\x00SEND", `\n\`, "\xff\ufffd é"} {
+		f.Add(seed, seed)
+	}
+	f.Fuzz(func(t *testing.T, name, value string) {
+		if name == "" || len(name+value) > wire.MaxPropertyBytes/2 {
+			t.Skip()
+		}
+		for _, v := range versions[1:] {
+			h := head{version: v}
+			h.begin("MESSAGE")
+			h.add(name, value)
+			text := string(h.end())
+			require.True(t, utf8.ValidString(text))
+			require.Equal(t, 3, strings.Count(text, "\n"))
+			require.False(t, strings.ContainsAny(text, "\r\x00"))
+			found := transcript(t, v, strings.NewReader(text+"\x00"))
+			require.Len(t, found, 4)
+			if v == v12 && utf8.ValidString(name+" "+value) && !strings.Contains(name+value, "\x00") {
+				require.Equal(t, []string{name, value}, found[2:])
+			}
+		}
+	})
+}
