@@ -18,10 +18,10 @@ import (
 	"github.com/bargemq/barge/test/site"
 )
 
-func (m manager) putEach(queue string, bodies ...string) {
+func (m manager) putEach(bodies ...string) {
 	conn := m.dial()
 	for _, body := range bodies {
-		_, err := conn.Put(patient(m.t), queue, text(body))
+		_, err := conn.Put(patient(m.t), "Q", text(body))
 		require.NoError(m.t, err)
 	}
 }
@@ -58,13 +58,13 @@ func TestSTOMPHeadersAreTheMessagesFields(t *testing.T) {
 	require.Zero(t, m.depth("Q"))
 
 	for version, want := range map[string]string{"1.0": `1\x0aack:\x0d\x00`, "1.1": `1\nack\c\\x0d\\x00`, "1.2": `1\nack\c\r\\x00`} {
-		_, err := conn.Put(patient(t), "Q", client.Message{Body: []byte("x"), Properties: map[string]string{"p": "1\nack:\r\x00", "message-id": "x", "Content-Length ": "0"}})
+		_, err := conn.Put(patient(t), "Q", client.Message{Body: []byte("x"), Properties: map[string]string{"p": "1\nack:\r\x00", "message-id": "x", "Content-Length\u00a0": "0"}})
 		require.NoError(t, err)
 		c := stompOverTCP(t, address).connect("accept-version:" + version)
 		c.subscribe("Q", "client")
 		got := c.message("x")
 		require.Equal(t, want, got.headers["p"])
-		require.NotContains(t, got.headers, "Content-Length ")
+		require.NotContains(t, got.headers, "Content-Length\u00a0")
 		c.do(got.settled("ACK", "content-length:1"))
 		c.do(disconnect)
 		require.Zero(t, m.depth("Q"))
@@ -74,7 +74,7 @@ func TestSTOMPHeadersAreTheMessagesFields(t *testing.T) {
 func TestSTOMPAcknowledgesOnlyTheDeliveryThatIsNamed(t *testing.T) {
 	t.Parallel()
 	m, address := startWithSTOMP(t, oneQueue)
-	m.putEach("Q", "1", "2", "3", "4", "5")
+	m.putEach("1", "2", "3", "4", "5")
 	c := stomp(t, address)
 	c.subscribe("Q", "client", "prefetch-count:3")
 	one, two, three := c.message("1"), c.message("2"), c.message("3")
@@ -108,7 +108,7 @@ func TestSTOMPAcknowledgesOnlyTheDeliveryThatIsNamed(t *testing.T) {
 func TestSTOMPMovesAsideOnlyTheMessageThatKeepsFailing(t *testing.T) {
 	t.Parallel()
 	m, address := startWithSTOMP(t, oneQueue+"backout_threshold = 2\n")
-	m.putEach("Q", "bad", "good")
+	m.putEach("bad", "good")
 	c := stomp(t, address)
 	c.subscribe("Q", "client-individual")
 	c.write(c.message("bad").settled("NACK"))
@@ -121,7 +121,7 @@ func TestSTOMPMovesAsideOnlyTheMessageThatKeepsFailing(t *testing.T) {
 func TestSTOMPLosesNothingToRequeueFalse(t *testing.T) {
 	t.Parallel()
 	m, address := startWithSTOMP(t, oneQueue)
-	m.putEach("Q", "bad")
+	m.putEach("bad")
 	c := stomp(t, address)
 	c.subscribe("Q", "client")
 	c.write(c.message("bad").settled("NACK", "requeue:false"))
@@ -132,7 +132,7 @@ func TestSTOMPLosesNothingToRequeueFalse(t *testing.T) {
 func TestSTOMPTransactionsAreWhole(t *testing.T) {
 	t.Parallel()
 	m, address := startWithSTOMP(t, oneQueue+"[[queue]]\nname = 'OUT'\n")
-	m.putEach("Q", "1", "2")
+	m.putEach("1", "2")
 	c, begin, commit := stomp(t, address), frameOf("BEGIN", "", "transaction:t"), frameOf("COMMIT", "", "transaction:t")
 	c.subscribe("Q", "client-individual")
 	one, two := c.message("1"), c.message("2")
@@ -150,7 +150,7 @@ func TestSTOMPTransactionsAreWhole(t *testing.T) {
 func TestSTOMPDoesNothingBehindARefusedSend(t *testing.T) {
 	t.Parallel()
 	m, address := startWithSTOMP(t, oneQueue+"[[queue]]\nname = 'OUT'\nmax_length = 4\n")
-	m.putEach("Q", "1", "2")
+	m.putEach("1", "2")
 	c := stomp(t, address)
 	c.subscribe("Q", "client-individual")
 	one, two := c.message("1"), c.message("2")
@@ -200,7 +200,7 @@ func TestSTOMPReceiptsHoldThroughAKillOfQmgr(t *testing.T) {
 func TestSTOMPFinishesItsWorkInAQuiescingStop(t *testing.T) {
 	t.Parallel()
 	m, address := startWithSTOMP(t, oneQueue+"[[queue]]\nname = 'OUT'\n")
-	m.putEach("Q", "job")
+	m.putEach("job")
 	busy, idle, silent := stomp(t, address), stompOverWebSocket(visit(t, address)).connect(), stomp(t, address)
 	busy.subscribe("Q", "client")
 	job := busy.message("job")
@@ -261,7 +261,7 @@ func TestSTOMPStreamsLongBodiesAndLeavesAttachments(t *testing.T) {
 	cross(48<<20, false)
 	require.Less(t, peakMemory(t, listener)-before, int64(40<<20))
 
-	m.putEach("Q", "plain")
+	m.putEach("plain")
 	m.barge("put", "Q", "laden", "--attach", "/etc/passwd")
 	c.do(c.message("plain").settled("ACK"))
 	c.refused("has attachments")

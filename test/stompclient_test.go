@@ -124,18 +124,18 @@ func (c stompClient) subscribe(queue, mode string, headers ...string) {
 	c.write(frameOf("SUBSCRIBE", "", append(headers, "id:"+queue, "destination:/queue/"+queue, "ack:"+mode)...))
 }
 
-func (c stompClient) upTo(delimiter byte) string {
-	text, err := c.in.ReadString(delimiter)
+func (c stompClient) line() string {
+	text, err := c.in.ReadString('\n')
 	require.NoError(c.t, err, "after %q", text)
 	return text[:len(text)-1]
 }
 
 func (c stompClient) next() (f stompFrame) {
 	for f.command == "" {
-		f.command = c.upTo('\n')
+		f.command = c.line()
 	}
 	f.headers = map[string]string{}
-	for line := c.upTo('\n'); line != ""; line = c.upTo('\n') {
+	for line := c.line(); line != ""; line = c.line() {
 		name, value, _ := strings.Cut(line, ":")
 		require.NotContains(c.t, f.headers, name)
 		f.headers[name] = value

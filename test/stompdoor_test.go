@@ -110,7 +110,7 @@ func TestSTOMPHeartbeatsKeepAConnectionAndFindASilentOne(t *testing.T) {
 	silent.subscribe("Q", "client")
 	silent.message("job")
 	for lively.subscribe("Q", "client"); ; lively.write("\n") {
-		if line := lively.upTo('\n'); line != "" {
+		if line := lively.line(); line != "" {
 			require.Equal(t, "MESSAGE", line)
 			break
 		}
