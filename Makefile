@@ -13,7 +13,7 @@ ARCHES ?= amd64 arm64
 # RACE=1 tests under the race detector, which needs a C compiler.
 export CGO_ENABLED := $(if $(RACE),1,0)
 
-.PHONY: build install uninstall package demo test test-system torture system-tools lint bench clean
+.PHONY: build install uninstall package demo test test-system torture system-tools fuzz lint bench clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.stamp=$(VERSION)' -o bin/ ./cmd/...
@@ -79,3 +79,9 @@ bench: build
 
 clean:
 	rm -rf bin dist .tools
+
+# Runs each fuzz target in turn. `make test` runs only their seeds.
+FUZZTIME ?= 1m
+fuzz:
+	git grep '^func Fuzz' -- '*_test.go' | sed -E 's|(.*)/[^/]*:func (\w+).*|\1 \2|' | while read -r dir target; do \
+		go test "./$$dir" -run - -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; done

@@ -25,7 +25,7 @@ type conn struct {
 	text   []byte // of the files for an apply
 	writer *wire.Writer
 	gate   atomic.Uint64 // the last commit that a queued frame depends on
-	unsent atomic.Int64  // bytes
+	unsent atomic.Int64  // the size of its buffers
 
 	// Under the server's lock.
 	session *engine.Session
@@ -216,7 +216,7 @@ func (c *conn) Write(frames []byte) (int, error) {
 		return 0, err
 	}
 	n, err := c.socket.Write(frames)
-	if c.countUnsent(-int64(len(frames))); err == nil && c.writer.WasCongested() {
+	if c.countUnsent(-int64(cap(frames))); err == nil && c.writer.WasCongested() {
 		c.server.Lock()
 		defer c.server.Unlock()
 		c.session.Drained()

@@ -39,15 +39,15 @@ func NewLimitedWriter(limit func() int) *Writer {
 	return w
 }
 
-// Queue adds f without waking Run, for a caller that has more to add. It returns the bytes added.
+// Queue adds f without waking Run, for a caller that has more to add. It returns by how much the buffer has grown.
 func (w *Writer) Queue(f Frame) int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	before := len(w.queued)
+	before := cap(w.queued)
 	if !w.closed {
 		w.add(f)
 	}
-	return len(w.queued) - before
+	return cap(w.queued) - before
 }
 
 // Wake has Run write what is queued.
@@ -144,7 +144,7 @@ func (w *Writer) Run(dst io.Writer) error {
 var spareBuffers sync.Pool // of *[]byte
 
 func (w *Writer) add(f Frame) {
-	if w.queued == nil {
+	if w.queued == nil && w.limit() >= leanBuffer/2 { // a spare one may be far larger than a small limit
 		if spare, ok := spareBuffers.Get().(*[]byte); ok {
 			w.queued = (*spare)[:0]
 		}
