@@ -134,7 +134,7 @@ func (w *Writer) Run(dst io.Writer) error {
 		if _, err := dst.Write(batch); err != nil {
 			return err
 		}
-		if cap(batch) <= 2*CongestedAt {
+		if cap(batch) <= 2*CongestedAt && w.usesSpares() {
 			spareBuffers.Put(&batch)
 		}
 	}
@@ -143,8 +143,11 @@ func (w *Writer) Run(dst io.Writer) error {
 // spareBuffers are shared, so that only a Writer with something to write holds one.
 var spareBuffers sync.Pool // of *[]byte
 
+// usesSpares is false under a small limit, since a spare buffer may be far larger.
+func (w *Writer) usesSpares() bool { return w.limit() >= leanBuffer/2 }
+
 func (w *Writer) add(f Frame) {
-	if w.queued == nil && w.limit() >= leanBuffer/2 { // a spare one may be far larger than a small limit
+	if w.queued == nil && w.usesSpares() {
 		if spare, ok := spareBuffers.Get().(*[]byte); ok {
 			w.queued = (*spare)[:0]
 		}
