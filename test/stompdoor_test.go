@@ -105,7 +105,7 @@ func TestSTOMPClientThatStopsReadingHoldsLittleAndIsStillObeyed(t *testing.T) {
 func TestSTOMPHeartbeatsKeepAConnectionAndFindASilentOne(t *testing.T) {
 	t.Parallel()
 	m, address := startWithSTOMP(t, oneQueue)
-	m.putEach("Q", "job")
+	m.putEach("job")
 	lively, silent := stompOverTCP(t, address).connect("heart-beat:1000,1"), stompOverWebSocket(visit(t, address)).connect("heart-beat:1100,0")
 	silent.subscribe("Q", "client")
 	silent.message("job")
