@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/netip"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -26,6 +27,7 @@ type channel struct {
 	child    *control.Child
 	status   *status
 	keyring  *secure.Keyring
+	gate     *config.Gate
 	lobby    control.Lobby
 	refusals control.Refusals
 	partners atomic.Int64
@@ -46,7 +48,7 @@ func Run(ctx context.Context, child *control.Child) error {
 	}
 	c := &channel{
 		End: protocol.End{Manager: manager, Channel: def}, child: child, status: newStatus(def, child.Log),
-		keyring: &secure.Keyring{Files: def.Files(child.Dir)}, refusals: control.Refusals{Log: child.Log},
+		keyring: &secure.Keyring{Files: def.Files(child.Dir)}, refusals: control.Refusals{Log: child.Log}, gate: config.NewGate(def.Rules),
 	}
 	var workers sync.WaitGroup
 	defer workers.Wait()
@@ -107,7 +109,7 @@ func (c *channel) admit(ctx context.Context, p *partner, note handoff.Note) (wel
 		err = def.ErrBothDial()
 	case hello.Version != wire.Version:
 		err = wire.CheckVersion(hello.Version)
-	case (len(def.Allow) > 0 || !def.Secure()) && !def.Allow.Contains(p.raw.RemoteAddr()):
+	case (len(def.Allow) > 0 || !def.Secure() && !def.IBMDefaults) && !def.Allow.Contains(p.raw.RemoteAddr()):
 		host, _, _ := net.SplitHostPort(note.From)
 		err = wire.Errorf(wire.NotAuthorised, "channel %s at %s does not allow %s: add it to the channel's allow list there", def.Name, c.Manager, host)
 	case c.partners.Load() >= maxPartners:
@@ -117,6 +119,10 @@ func (c *channel) admit(ctx context.Context, p *partner, note handoff.Note) (wel
 	}
 	if err == nil {
 		p.Terms, welcome, err = c.Admit(hello)
+	}
+	if err == nil {
+		from, _ := netip.ParseAddrPort(note.From) // the listener's own words
+		err = c.gate.AdmitPartner(def, config.Visitor{Address: from.Addr().Unmap().WithZone(""), Certificate: p.shown.leaf(), Manager: p.Partner})
 	}
 	return welcome, hello.Ping, err
 }

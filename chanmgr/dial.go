@@ -89,7 +89,7 @@ func (c *channel) dial(ctx context.Context, address string, ping bool) (p partne
 	defer cancel()
 	tcp, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
-		return p, 0, fmt.Errorf("cannot reach %s at %s: %w: check that it is running and listens there", c.Channel.Partner, address, bare(err))
+		return p, 0, fmt.Errorf("cannot reach %s at %s: %w: check that it is running and listens there", c.Channel.PartnerName(), address, bare(err))
 	}
 	p.raw = &watched{Conn: tcp}
 	var welcome wire.Welcome
@@ -100,9 +100,9 @@ func (c *channel) dial(ctx context.Context, address string, ping bool) (p partne
 		roundTrip = time.Since(start)
 	}
 	if refusal, refused := errors.AsType[*wire.Error](err); refused {
-		err = wire.Errorf(refusal.Reason, "cannot connect to %s at %s: %.1024s", c.Channel.Partner, address, err.Error())
+		err = wire.Errorf(refusal.Reason, "cannot connect to %s at %s: %.1024s", c.Channel.PartnerName(), address, err.Error())
 	} else if err != nil {
-		err = fmt.Errorf("%s at %s did not answer: %w", c.Channel.Partner, address, bare(err))
+		err = fmt.Errorf("%s at %s did not answer: %w", c.Channel.PartnerName(), address, bare(err))
 	} else if p.Terms, err = c.Welcomed(welcome); err != nil {
 		_, toPartner := p.streams(c.Channel.Type)
 		_ = tcp.SetWriteDeadline(time.Now().Add(farewellTime))

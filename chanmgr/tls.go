@@ -1,6 +1,7 @@
 package chanmgr
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -19,6 +20,13 @@ import (
 
 // A proof is the certificates that a partner has shown.
 type proof []*x509.Certificate
+
+func (p proof) leaf() *x509.Certificate {
+	if len(p) == 0 {
+		return nil
+	}
+	return p[0]
+}
 
 func (c *channel) handshake(ctx context.Context, raw net.Conn, side func(net.Conn, *tls.Config) *tls.Conn) (*tls.Conn, proof, error) {
 	keys, err := c.keyring.Current()
@@ -50,11 +58,11 @@ func (c *channel) verify(shown proof, partner string) error {
 		err = keys.Verify(shown, time.Now())
 		if err == nil && !def.Peers.Name(leaf) {
 			err = fmt.Errorf("the certificate of %s is the wrong one: it is not among the channel's peers", secure.Name(leaf))
-		} else if err == nil && def.Partner == "" && leaf.Subject.CommonName != partner {
+		} else if err == nil && def.Partner == "" && !def.IBMDefaults && leaf.Subject.CommonName != partner {
 			err = fmt.Errorf("the certificate of %s is the wrong one for manager %.64q: on a shared channel, its CN must be the manager's name", secure.Name(leaf), partner)
 		}
 	}
-	if err != nil {
+	if err = cmp.Or(err, def.CheckSubject(leaf)); err != nil {
 		return wire.Errorf(wire.BadCertificate, "channel %s at %s refuses its partner: %v", def.Name, c.Manager, err)
 	}
 	return nil
@@ -80,8 +88,8 @@ func (c *channel) reverifier(p partner) func() error {
 
 // secureDialled returns the connection on which to introduce this end for real.
 func (c *channel) secureDialled(ctx context.Context, raw net.Conn) (net.Conn, proof, error) {
-	if !c.Channel.Secure() {
-		return raw, nil, nil
+	if err := c.gate.Locked(c.Channel.Name); err != nil || !c.Channel.Secure() {
+		return raw, nil, err
 	}
 	if _, err := wire.Greet(ctx, raw, wire.Hello{Role: c.Hello().Role, Name: c.Channel.Name, StartTLS: true}); err != nil {
 		return nil, nil, err

@@ -41,6 +41,7 @@ type Grant struct {
 	Who        string      `json:"who" help:"a user, a group, or ANONYMOUS for everyone"`
 	Queue      Pattern     `json:"queue,omitempty" help:"an address, which may end in *; none for an administrator"`
 	Privileges []Privilege `json:"privileges" help:"what they may do there"`
+	Profile    bool        `json:"profile,omitempty" help:"as SET AUTHREC makes it: of a grantee's that fit a queue, only the most specific counts"`
 
 	Source Source `json:"source"`
 }
@@ -111,6 +112,7 @@ func (c *Catalog) Existing(g Grant) (Grant, bool) {
 // Grant adds g's privileges to those that its grantee has there.
 func (c *Catalog) Grant(g Grant) {
 	if existing, exists := c.Existing(g); exists {
+		g.Profile = g.Profile || existing.Profile
 		g.Who, g.Source, g.Privileges = existing.Who, existing.Source, slices.Concat(existing.Privileges, g.Privileges)
 	} else if strings.EqualFold(g.Who, Anonymous) {
 		g.Who = Anonymous
@@ -132,7 +134,7 @@ func (c *Catalog) Revoke(g Grant) error {
 		return wire.Errorf(wire.NoGrant, "there is no grant to %.200s: `barge grant` lists them, and a right may also come from a group or a *", g.key())
 	}
 	left.Privileges = slices.DeleteFunc(slices.Clone(left.Privileges), func(p Privilege) bool { return len(gone) == 0 || slices.Contains(gone, p) })
-	if c.Grants[left.key()] = left; len(left.Privileges) == 0 {
+	if c.Grants[left.key()] = left; len(left.Privileges) == 0 && (!left.Profile || len(gone) == 0) { // an empty profile still hides others
 		delete(c.Grants, left.key())
 	}
 	return nil
@@ -178,6 +180,7 @@ func (c *Catalog) Disown(before *Catalog) {
 
 // Rights answers questions about a catalog's grants, as they were when it was made.
 type Rights struct {
+	Gate         *Gate
 	grants       map[string][]Grant  // by grantee
 	groups       map[string][]string // by member
 	users, named map[string]bool     // defined as users, and as groups
@@ -186,7 +189,7 @@ type Rights struct {
 
 // Rights indexes the grants.
 func (c *Catalog) Rights() *Rights {
-	r := &Rights{map[string][]Grant{}, map[string][]string{}, map[string]bool{}, map[string]bool{}, map[Pattern]bool{}}
+	r := &Rights{NewGate(c.Records.Sorted()), map[string][]Grant{}, map[string][]string{}, map[string]bool{}, map[string]bool{}, map[Pattern]bool{}}
 	for _, g := range c.Grants {
 		r.grants[g.Who], r.queues[g.Queue] = append(r.grants[g.Who], g), true
 	}
@@ -208,7 +211,10 @@ func (r *Rights) Names(queue string) bool { return r.queues[Pattern(queue)] }
 // Any reports whether any grant to a user, or to its groups or everyone, passes a
 // test. A name that is defined as a user is no group, and the other way round.
 func (r *Rights) Any(user string, systemGroups []string, passes func(Grant) bool) bool {
-	has := func(who string) bool { return slices.ContainsFunc(r.grants[who], passes) }
+	return r.anyGrantee(user, systemGroups, func(who string) bool { return slices.ContainsFunc(r.grants[who], passes) })
+}
+
+func (r *Rights) anyGrantee(user string, systemGroups []string, has func(who string) bool) bool {
 	return has(Anonymous) || !r.named[user] && has(user) || slices.ContainsFunc(r.groups[user], has) ||
 		slices.ContainsFunc(systemGroups, func(group string) bool { return !r.users[group] && has(group) })
 }
@@ -233,8 +239,10 @@ func checkUser(name string) error {
 func (v *validator) grant(g Grant) {
 	v.refuse(g.Who == "", "who", "is missing: name a user, a group, or "+Anonymous)
 	v.optional("who", g.Who, checkText)
-	v.refuse(len(g.Privileges) == 0, "privileges", "is missing: list some of deliver, fetch, browse, getprop, setprop, getsec, setsec")
-	if g.Queue != "" {
+	v.refuse(len(g.Privileges) == 0 && !g.Profile, "privileges", "is missing: list some of deliver, fetch, browse, getprop, setprop, getsec, setsec")
+	if g.Profile {
+		v.check("queue", checkProfile(string(g.Queue)))
+	} else if g.Queue != "" {
 		v.check("queue", g.Queue.check())
 	}
 	for _, privilege := range g.Privileges {

@@ -33,8 +33,8 @@ func (f *File) CarryOut(c *Catalog, agreed []string) (o Outcome) {
 	put(c.Listeners, f.tomlOnly.Listeners, func(l *Listener, _ Listener) *Source { return &l.Source })
 	put(c.Groups, f.tomlOnly.Groups, func(g *Group, _ Group) *Source { return &g.Source })
 	put(c.Grants, f.tomlOnly.Grants, func(g *Grant, _ Grant) *Source { return &g.Source })
-	put(c.Users, f.tomlOnly.Users, func(u *User, old User) *Source { u.keepSecrets(old); return &u.Source })
-	put(c.Channels, f.tomlOnly.Channels, func(channel *Channel, old Channel) *Source { channel.keepState(old); return &channel.Source })
+	put(c.Users, f.tomlOnly.Users, func(u *User, old User) *Source { u.KeepSecrets(old); return &u.Source })
+	put(c.Channels, f.tomlOnly.Channels, func(channel *Channel, old Channel) *Source { channel.KeepState(old); return &channel.Source })
 	for _, r := range f.registries {
 		r.definePeople(c, FromCommand)
 		onQueue := c.grantsByQueue()
@@ -161,14 +161,15 @@ func (f *File) directives(yield func(directive) bool) {
 	}
 }
 
-// keepSecrets lets a password that was set by command outlive a file that cannot hold it.
-func (u *User) keepSecrets(old User) {
+// KeepSecrets lets a password that was set by command outlive a file that cannot hold it.
+func (u *User) KeepSecrets(old User) {
 	if old.PasswordFile == "" || u.PasswordFile != "" {
 		u.PasswordHash = old.PasswordHash
 	}
 }
 
-func (c *Channel) keepState(old Channel) {
+// KeepState carries over what operators and partners have done to the channel that c replaces.
+func (c *Channel) KeepState(old Channel) {
 	if c.Control = old.Control; c.Partner == old.Partner {
 		c.Invitation, c.JoinSecret = old.Invitation, old.JoinSecret
 	}

@@ -17,6 +17,7 @@ type Catalog struct {
 	Users     Objects[User]
 	Groups    Objects[Group]
 	Grants    Objects[Grant]
+	Records   Objects[Record]
 }
 
 // Objects holds definitions of one kind by name.
@@ -25,12 +26,12 @@ type Objects[T object] map[string]T
 // NewCatalog returns a catalog with nothing in it.
 func NewCatalog() *Catalog {
 	return &Catalog{Queues: Objects[Queue]{}, Channels: Objects[Channel]{}, Listeners: Objects[Listener]{},
-		Users: Objects[User]{}, Groups: Objects[Group]{}, Grants: Objects[Grant]{}}
+		Users: Objects[User]{}, Groups: Objects[Group]{}, Grants: Objects[Grant]{}, Records: Objects[Record]{}}
 }
 
 // Clone returns a copy in which definitions can be added, replaced or removed.
 func (c *Catalog) Clone() *Catalog {
-	return &Catalog{c.Manager, maps.Clone(c.Queues), maps.Clone(c.Channels), maps.Clone(c.Listeners), maps.Clone(c.Users), maps.Clone(c.Groups), maps.Clone(c.Grants)}
+	return &Catalog{c.Manager, maps.Clone(c.Queues), maps.Clone(c.Channels), maps.Clone(c.Listeners), maps.Clone(c.Users), maps.Clone(c.Groups), maps.Clone(c.Grants), maps.Clone(c.Records)}
 }
 
 func (c *Catalog) isHere(a Address) bool { return a.Manager == "" || a.Manager == c.Manager.Name }
@@ -45,7 +46,7 @@ func (c *Catalog) unalias(a Address) Address {
 
 // Len returns the number of objects.
 func (c *Catalog) Len() int {
-	return len(c.Queues) + len(c.Channels) + len(c.Listeners) + len(c.Users) + len(c.Groups) + len(c.Grants)
+	return len(c.Queues) + len(c.Channels) + len(c.Listeners) + len(c.Users) + len(c.Groups) + len(c.Grants) + len(c.Records)
 }
 
 // Sorted returns the definitions in order of name.
@@ -67,11 +68,14 @@ func (c *Catalog) Declare(file *Catalog) {
 	if c.Manager = file.Manager; c.Manager.Name == "" {
 		c.Manager.Name = name
 	}
-	c.Queues.declare(file.Queues)
+	queues := maps.Clone(file.Queues)
+	maps.DeleteFunc(queues, func(name string, q Queue) bool { return q.Source == Presumed && c.Queues[name].Source == FromCommand })
+	c.Queues.declare(queues)
+	c.Records.declare(file.Records)
 	channels := maps.Clone(c.Channels)
 	c.Channels.declare(file.Channels)
 	for name, channel := range file.Channels {
-		channel.keepState(channels[name])
+		channel.KeepState(channels[name])
 		c.Channels[name] = channel
 	}
 	c.Listeners.declare(file.Listeners)
@@ -80,7 +84,7 @@ func (c *Catalog) Declare(file *Catalog) {
 	before := maps.Clone(c.Users)
 	c.Users.declare(file.Users)
 	for name, u := range file.Users {
-		u.keepSecrets(before[name])
+		u.KeepSecrets(before[name])
 		c.Users[name] = u
 	}
 }
@@ -117,6 +121,7 @@ func (c *Catalog) StrandedGrants() (keys []string) {
 // the default dead-letter queue, and each sender's transmission queue.
 func (c *Catalog) Imply() {
 	c.Queues.dropFrom(Implied)
+	c.dropUnneeded()
 	imply := func(name string, usage Usage) {
 		if _, defined := c.Queues[name]; !defined && CheckName(name) == nil {
 			q := NewQueue(name, Implied)
@@ -143,6 +148,7 @@ type Change struct {
 	Users     Delta[User]     `json:"users,omitzero"`
 	Groups    Delta[Group]    `json:"groups,omitzero"`
 	Grants    Delta[Grant]    `json:"grants,omitzero"`
+	Records   Delta[Record]   `json:"records,omitzero"`
 }
 
 // A Delta is the change to one kind of definition.
@@ -160,6 +166,7 @@ func (c *Catalog) Diff(next *Catalog) Change {
 		Users:     c.Users.diff(next.Users),
 		Groups:    c.Groups.diff(next.Groups),
 		Grants:    c.Grants.diff(next.Grants),
+		Records:   c.Records.diff(next.Records),
 	}
 	if c.Manager != next.Manager {
 		change.Manager = &next.Manager
@@ -194,6 +201,7 @@ func (c *Catalog) Apply(change Change) {
 	c.Users.apply(change.Users)
 	c.Groups.apply(change.Groups)
 	c.Grants.apply(change.Grants)
+	c.Records.apply(change.Records)
 }
 
 func (o Objects[T]) apply(delta Delta[T]) {
@@ -212,7 +220,8 @@ func (change Change) Summary() []string {
 		lines = append(lines, "set manager "+change.Manager.Name)
 	}
 	return slices.Concat(lines, change.Queues.summary(queueKind), change.Channels.summary(channelKind),
-		change.Listeners.summary(listenerKind), change.Users.summary(userKind), change.Groups.summary(groupKind), change.Grants.summary(grantKind))
+		change.Listeners.summary(listenerKind), change.Users.summary(userKind), change.Groups.summary(groupKind), change.Grants.summary(grantKind),
+		change.Records.summary(recordKind))
 }
 
 func (d Delta[T]) summary(kind string) (lines []string) {
@@ -234,7 +243,7 @@ func (d Delta[T]) summary(kind string) (lines []string) {
 // Declared names the objects that change sets and that barge.toml declares.
 func (change Change) Declared() []string {
 	return slices.Concat(change.Queues.declared(queueKind), change.Channels.declared(channelKind), change.Listeners.declared(listenerKind),
-		change.Users.declared(userKind), change.Groups.declared(groupKind), change.Grants.declared(grantKind))
+		change.Users.declared(userKind), change.Groups.declared(groupKind), change.Grants.declared(grantKind), change.Records.declared(recordKind))
 }
 
 func (d Delta[T]) declared(kind string) (names []string) {
@@ -248,5 +257,5 @@ func (d Delta[T]) declared(kind string) (names []string) {
 
 // TouchesRights reports whether a Rights made before change is out of date after it.
 func (change Change) TouchesRights() bool {
-	return !reflect.ValueOf(Change{Users: change.Users, Groups: change.Groups, Grants: change.Grants}).IsZero()
+	return !reflect.ValueOf(Change{Users: change.Users, Groups: change.Groups, Grants: change.Grants, Records: change.Records}).IsZero()
 }

@@ -50,10 +50,14 @@ type Channel struct {
 	Peers   secure.Peers `json:"peers,omitempty" help:"a pin, or a subject such as CN=hq,O=Shop, that the partner's certificate must have"`
 	Revoked secure.Peers `json:"revoked,omitempty" help:"a pin that is refused"`
 
+	IBMDefaults bool       `json:"ibm_defaults,omitempty" help:"as MQSC defines it: no need of a partner, allow list or user"`
+	MQSC        Attributes `json:"mqsc,omitempty"` // those that have no key
+
 	// These leave qmgr only for the channel's own process.
 	Invitation *Invitation `json:"invitation,omitempty"`
 	JoinSecret string      `json:"join_secret,omitempty"`
 	Control    Control     `json:"control,omitzero"`
+	Rules      []Record    `json:"rules,omitempty"` // from a Gate; never stored
 
 	Source Source `json:"source"`
 }
@@ -70,6 +74,9 @@ func (c Channel) Serves() string {
 	}
 	return c.Partner
 }
+
+// PartnerName is for messages.
+func (c Channel) PartnerName() string { return cmp.Or(c.Partner, "the partner") }
 
 // Control is what operators have done to a channel. No file changes it.
 type Control struct {

@@ -62,7 +62,7 @@ func TestSample(t *testing.T) {
 	require.Equal(t, Transmission, c.Queues["HQ"].Usage)
 	require.Equal(t, Implied, c.Queues[DeadLetterQueue].Source)
 	require.Equal(t, []string{"hq.example.com:1414"}, c.Channels["SHOP.HQ"].Address.List())
-	require.Equal(t, []Grant{{"till", "*@HQ", []Privilege{Deliver}, FromFile}}, c.Grants.Sorted())
+	require.Equal(t, []Grant{{"till", "*@HQ", []Privilege{Deliver}, false, FromFile}}, c.Grants.Sorted())
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -154,7 +154,7 @@ var tooLong = strings.Repeat("N", MaxName+1)
 func TestGrantsForOneUserAndQueueAddUp(t *testing.T) {
 	c, err := check(t, "[[grant]]\nwho='a'\nqueue='Q'\nprivileges=['fetch']\n[[grant]]\nwho='a'\nqueue='Q'\nprivileges=['browse']")
 	require.NoError(t, err)
-	require.Equal(t, []Grant{{"a", "Q", []Privilege{Fetch, Browse}, FromFile}}, c.Grants.Sorted())
+	require.Equal(t, []Grant{{"a", "Q", []Privilege{Fetch, Browse}, false, FromFile}}, c.Grants.Sorted())
 }
 
 func TestKernelQueue(t *testing.T) {

@@ -47,10 +47,14 @@ const (
 	FromFile    Source = "file"      // goes when it leaves barge.toml
 	FromCommand Source = "command"   // goes when it is deleted
 	Implied     Source = "implied"   // goes when nothing needs it
+	Presumed    Source = "presumed"  // named by a script ahead of its definition; goes when nothing names it
 	Kept        Source = "kept"      // would have gone, but messages depend on it
 	Dynamic     Source = "dynamic"   // made by a program; goes when it is deleted
 	Temporary   Source = "temporary" // made by a program; goes when that closes it
 )
+
+// Provisional reports whether a definition may take the object's place without replacing anything.
+func (s Source) Provisional() bool { return s == Implied || s == Presumed || s == Kept }
 
 // Manager holds the settings of the manager itself.
 type Manager struct {
@@ -141,7 +145,8 @@ type Queue struct {
 	ForwardTypes  []int64  `json:"forward_types,omitempty" for:"kernel" help:"forward only these types"`
 	ForwardExcept int64    `json:"forward_except,omitempty" for:"kernel" help:"or forward every type but this one"`
 
-	Source Source `json:"source"`
+	MQSC   Attributes `json:"mqsc,omitempty"` // those that have no key
+	Source Source     `json:"source"`
 	// A dynamic queue has these.
 	Model   string `json:"model,omitempty"`
 	Creator string `json:"creator,omitempty"`
@@ -223,7 +228,10 @@ type Listener struct {
 
 	Certificates
 
-	Source Source `json:"source"`
+	IBMDefaults bool `json:"ibm_defaults,omitempty" help:"let SVRCONN channels and CHLAUTH rules say who its clients are"`
+
+	MQSC   Attributes `json:"mqsc,omitempty"` // those that have no key
+	Source Source     `json:"source"`
 }
 
 // NewListener returns a listener with the default settings.

@@ -11,9 +11,9 @@ import (
 	"github.com/BurntSushi/toml"
 )
 
-// Dump writes c in a format, and lists what that cannot express. The list is in
-// the text too, as comments. Secrets and what Barge makes by itself are left out.
-func (c *Catalog) Dump(format Format) (text string, omissions []string) {
+// Dumpable returns what a dump has of c, and lists what no format can express.
+// Secrets and what Barge makes by itself are left out.
+func (c *Catalog) Dumpable() (dumpable *Catalog, omissions []string) {
 	d := dumper{Catalog: c.Clone()}
 	d.DropTemporary()
 	d.Queues.dropFrom(Implied)
@@ -25,6 +25,22 @@ func (c *Catalog) Dump(format Format) (text string, omissions []string) {
 	for _, u := range d.Users.Sorted() {
 		if u.PasswordHash != "" && u.PasswordFile == "" {
 			d.omit("the password of user %s: set it again with `barge user password`", u.Name)
+		}
+	}
+	return d.Catalog, d.omissions
+}
+
+// Dump writes c as TOML or a registry file, and lists what that cannot express.
+// The list is in the text too, as comments.
+func (c *Catalog) Dump(format Format) (text string, omissions []string) {
+	var d dumper
+	d.Catalog, d.omissions = c.Dumpable()
+	for _, r := range d.Records.Sorted() {
+		d.omit("MQSC's %s, which may restrict access: use --format mqsc", r.key())
+	}
+	for _, channel := range d.Channels.Sorted() {
+		if channel.MQSC["SSLPEER"] != "" {
+			d.omit("the SSLPEER of channel %s, which restricts access: use --format mqsc", channel.Name)
 		}
 	}
 	comment := "# Left out: %s\n"
@@ -155,7 +171,7 @@ func (d *dumper) registryPeople() (privileges map[string][]string) {
 	for _, g := range d.Grants.Sorted() {
 		_, hasQueue := d.Queues[string(g.Queue)]
 		_, isGroup := d.Groups[g.Who]
-		if !hasQueue && g.Queue != "" || isGroup && !fitsRegistry(g.Who, maxRegistryName) || !isGroup && !fitsRegistry(g.Who, maxLogin) || strings.HasPrefix(g.Who, sitePrefix) {
+		if !hasQueue && g.Queue != "" || len(g.Privileges) == 0 || isGroup && !fitsRegistry(g.Who, maxRegistryName) || !isGroup && !fitsRegistry(g.Who, maxLogin) || strings.HasPrefix(g.Who, sitePrefix) {
 			d.omit("the grant to %s", g.key())
 			continue
 		}

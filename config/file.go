@@ -19,6 +19,8 @@ type Format string
 const (
 	TOML     Format = "toml"
 	Registry Format = "registry"
+	// MQSC is left for package mqsc to make sense of.
+	MQSC Format = "mqsc"
 )
 
 const maxIncludes = 100
@@ -64,10 +66,14 @@ func (s spot) locate(string) spot { return s }
 
 var registryStart = regexp.MustCompile(`(?i)\A\s*(/\*|(user|group|queue|admin)(\s+[^\s=]|/\*))`)
 
+var scriptStart = regexp.MustCompile(`(?i)\A\s*(\*|(def|define|alt|alter|set|sta|start|stop|dis|display|delete|clear|refresh)\s+[a-z+])`)
+
 func readAs(path string, format Format) (Text, error) {
 	content, err := ReadText(path)
 	switch extension := strings.ToLower(filepath.Ext(path)); {
 	case format != "":
+	case extension == ".mqsc" || extension != ".toml" && extension != ".registry" && scriptStart.MatchString(content):
+		format = MQSC
 	case extension == ".registry" || extension != ".toml" && registryStart.MatchString(content):
 		format = Registry
 	default:
@@ -120,7 +126,9 @@ func newFile() *File {
 }
 
 func (f *File) add(text Text) Problems {
-	if f.Texts = append(f.Texts, text); text.Format != Registry {
+	if f.Texts = append(f.Texts, text); text.Format == MQSC {
+		return nil
+	} else if text.Format != Registry {
 		return f.readTOML(text)
 	}
 	r, warnings, problems := parseRegistry(text.Path, text.Content)
@@ -167,6 +175,14 @@ func (f *File) declare(r registry) {
 			f.where[[2]string{queueKind, d.queue.Name}] = d.locate
 		}
 	}
+}
+
+// Place notes the line of a script at which a queue, channel or listener is defined, for Locate.
+func (f *File) Place(kind RecordKind, name, path string, line int) {
+	if kind == ManagerRecord {
+		kind, name = managerKind, ""
+	}
+	f.where[[2]string{strings.ToLower(string(kind)), name}] = spot{path, line, 1}.locate
 }
 
 // Paths returns the files that f was read from and those that it names, for a manager in dir.

@@ -32,11 +32,11 @@ func TestRegistrySample(t *testing.T) {
 	require.Equal(t, []User{{Name: "buyer01", Source: FromFile}, {Name: "till01", Source: FromFile}}, c.Users.Sorted())
 	require.Equal(t, []Group{{"clerks", []string{"buyer01", "till01"}, FromFile}}, c.Groups.Sorted())
 	require.Equal(t, []Grant{
-		{Anonymous, "shop:orders", []Privilege{GetProp}, FromFile},
-		{"buyer01", "shop:orders", []Privilege{Fetch, GetProp}, FromFile},
-		{"buyer01", "", []Privilege{Unlimited}, FromFile},
-		{"clerks", "shop:orders", []Privilege{Deliver, Browse}, FromFile},
-		{"clerks", "", []Privilege{Display}, FromFile},
+		{Anonymous, "shop:orders", []Privilege{GetProp}, false, FromFile},
+		{"buyer01", "shop:orders", []Privilege{Fetch, GetProp}, false, FromFile},
+		{"buyer01", "", []Privilege{Unlimited}, false, FromFile},
+		{"clerks", "shop:orders", []Privilege{Deliver, Browse}, false, FromFile},
+		{"clerks", "", []Privilege{Display}, false, FromFile},
 	}, c.Grants.Sorted())
 }
 
@@ -45,7 +45,7 @@ func TestEveryAbbreviation(t *testing.T) {
 		c, err := check(t, "USER user u; GROUP g user; QUEUE queue C(c) PRIVILEGES(user="+privileges+"); ADMIN PRIVILEGES(user=U,g=DISPLAY);")
 		require.NoError(t, err, privileges)
 		require.Equal(t, []Grant{
-			{"g", "", []Privilege{Display}, FromFile}, {"u", "c:queue", QueuePrivileges, FromFile}, {"u", "", []Privilege{Unlimited}, FromFile},
+			{"g", "", []Privilege{Display}, false, FromFile}, {"u", "c:queue", QueuePrivileges, false, FromFile}, {"u", "", []Privilege{Unlimited}, false, FromFile},
 		}, c.Grants.Sorted(), privileges)
 	}
 }
@@ -248,5 +248,5 @@ func FuzzRegistry(f *testing.F) {
 func TestLaterDirectiveOfADeclaredFileReplacesTheGrantsOfAnEarlier(t *testing.T) {
 	c, err := check(t, "USER a a; ADMIN PRIVILEGES(a=U); ADMIN PRIVILEGES(a=D) REPLACE(yes); QUEUE q PRIVILEGES(a=ALL); QUEUE q;")
 	require.NoError(t, err)
-	require.Equal(t, []Grant{{"a", "", []Privilege{Display}, FromFile}}, c.Grants.Sorted())
+	require.Equal(t, []Grant{{"a", "", []Privilege{Display}, false, FromFile}}, c.Grants.Sorted())
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/agnivade/levenshtein"
 
@@ -31,8 +32,13 @@ type Key struct {
 	queueTypes   []string // that have it; empty for all
 }
 
-// Keys lists the settings of a T.
+var keysByType sync.Map
+
+// Keys lists the settings of a T. The caller must not change the list.
 func Keys[T Definition]() []Key {
+	if keys, known := keysByType.Load(reflect.TypeFor[T]()); known {
+		return keys.([]Key)
+	}
 	var keys []Key
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
 		if help := field.Tag.Get("help"); help != "" {
@@ -44,7 +50,29 @@ func Keys[T Definition]() []Key {
 			keys = append(keys, Key{name, help, isBool, kind == reflect.Slice, isPath, isPeers, field.Index, queueTypes})
 		}
 	}
+	keysByType.Store(reflect.TypeFor[T](), keys)
 	return keys
+}
+
+func fieldTexts[T Definition](def T, key Key) (texts []string) {
+	text := func(value reflect.Value) string {
+		if value = reflect.Indirect(value); !value.IsValid() {
+			return ""
+		}
+		if marshaler, ok := value.Interface().(encoding.TextMarshaler); ok {
+			marshalled, _ := marshaler.MarshalText() // none fails
+			return string(marshalled)
+		}
+		return fmt.Sprint(value.Interface())
+	}
+	field := reflect.ValueOf(def).FieldByIndex(key.field)
+	if !key.List {
+		return []string{text(field)}
+	}
+	for i := range field.Len() {
+		texts = append(texts, text(field.Index(i)))
+	}
+	return texts
 }
 
 // A Setting is a key and its value as a user typed it. Only a list has other

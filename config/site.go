@@ -136,7 +136,7 @@ func (c *Catalog) pair(site string, queues []Pattern, edit func(*Channel)) error
 		}
 	}
 	for _, queue := range queues {
-		c.Grant(Grant{SiteUser(site), queue, []Privilege{Deliver}, FromCommand})
+		c.Grant(Grant{Who: SiteUser(site), Queue: queue, Privileges: []Privilege{Deliver}, Source: FromCommand})
 		// A backlog may come at once.
 		if _, defined := c.Queues[string(queue)]; !defined && CheckQueueName(string(queue)) == nil {
 			c.Queues[string(queue)] = NewQueue(string(queue), FromCommand)

@@ -93,5 +93,5 @@ func (v *validator) channelPeers(c Channel) {
 	v.refuse(slices.ContainsFunc(c.Revoked, isSubject), "revoked", "takes only pins: revoke a certificate that an authority signed in crl")
 	v.refuse(c.CA == "" && slices.ContainsFunc(c.Peers, isSubject), "ca", "is missing: anyone can claim a subject, so name the authority that vouches for it")
 	v.refuse(c.Partner == "" && slices.ContainsFunc(c.Peers, secure.Peer.IsPin), "partner", "is missing: a pin does not say whose it is, so give each pinned partner a channel of its own")
-	v.refuse((c.CA != "" || c.Certificate != "") && len(c.Peers)+len(c.Revoked) == 0, "peers", `is missing: name the certificates to accept, such as ["CN=hq.example.com"]`)
+	v.refuse((c.CA != "" || c.Certificate != "") && len(c.Peers)+len(c.Revoked) == 0 && !c.IBMDefaults, "peers", `is missing: name the certificates to accept, such as ["CN=hq.example.com"]`)
 }

@@ -21,6 +21,7 @@ const (
 	userKind     = "user"
 	groupKind    = "group"
 	grantKind    = "grant"
+	recordKind   = "MQSC"
 )
 
 // A Problem is one thing wrong with the definitions.
@@ -124,19 +125,15 @@ func checkText(text string) error {
 func (v *validator) each() {
 	c := v.catalog
 	v.kind, v.name = managerKind, ""
-	v.check("name", CheckName(c.Manager.Name))
-	v.optional("dead_letter_queue", c.Manager.DeadLetterQueue, CheckQueueName)
-	v.optional("default_transmission_queue", c.Manager.DefaultTransmissionQueue, CheckName)
-	v.refuse(c.Manager.MaxHops < 1 || c.Manager.MaxHops > math.MaxUint8, "max_hops", "must be from 1 to 255")
-	v.refuse(c.Manager.MaxDisk != 0 && c.Manager.MaxDisk < minDisk, "max_disk", "must be at least 64MiB, or 0 for no limit")
-	n := len(c.Grants) + len(c.Users) + len(c.Groups)
+	v.manager(c.Manager)
+	n := len(c.Grants) + len(c.Users) + len(c.Groups) + len(c.Records)
 	for _, q := range c.Queues {
 		if !q.IsDynamic() {
 			n++
 		}
 	}
 	if n > maxObjects {
-		v.check("queue", fmt.Errorf("there are %d queues, users, groups and grants: define at most %d", n, maxObjects))
+		v.check("queue", fmt.Errorf("there are %d queues, users, groups, grants and MQSC records: define at most %d", n, maxObjects))
 	}
 	if n := len(c.Channels) + len(c.Listeners); n > maxProcesses {
 		v.check("channel", fmt.Errorf("there are %d channels and listeners: define at most %d", n, maxProcesses))
@@ -147,6 +144,14 @@ func (v *validator) each() {
 	checkAll(v, userKind, c.Users, v.user)
 	checkAll(v, groupKind, c.Groups, v.group)
 	checkAll(v, grantKind, c.Grants, v.grant)
+}
+
+func (v *validator) manager(m Manager) {
+	v.check("name", CheckName(m.Name))
+	v.optional("dead_letter_queue", m.DeadLetterQueue, CheckQueueName)
+	v.optional("default_transmission_queue", m.DefaultTransmissionQueue, CheckName)
+	v.refuse(m.MaxHops < 1 || m.MaxHops > math.MaxUint8, "max_hops", "must be from 1 to 255")
+	v.refuse(m.MaxDisk != 0 && m.MaxDisk < minDisk, "max_disk", "must be at least 64MiB, or 0 for no limit")
 }
 
 func checkAll[T object](v *validator, kind string, objects Objects[T], check func(T)) {
@@ -233,9 +238,9 @@ func (v *validator) channel(c Channel) {
 	v.check("allow", c.Allow.check())
 	heartbeat := time.Duration(c.Heartbeat)
 	v.refuse(heartbeat < MinHeartbeat || heartbeat > maxHeartbeat, "heartbeat", "must be from 100ms to 1h")
-	v.refuse(c.Partner == "" && (c.Type == Sender || c.Address != ""), "partner", "is missing: name the manager at the other end")
+	v.refuse(c.Partner == "" && (c.Type == Sender || c.Address != "") && !c.IBMDefaults || c.Type == Sender && c.Serves() == "", "partner", "is missing: name the manager at the other end")
 	v.refuse(c.Partner != "" && c.Partner == v.catalog.Manager.Name, "partner", "is this manager itself: name the manager at the other end")
-	v.refuse(c.Address == "" && len(c.Allow) == 0 && !c.Secure(), "address",
+	v.refuse(c.Address == "" && len(c.Allow) == 0 && !c.Secure() && !c.IBMDefaults, "address",
 		`is missing: set address = "HOST:PORT" to dial the partner, or name who may dial in, with peers or allow`)
 	v.channelPeers(c)
 	v.refuse(c.Address != "" && len(c.Allow) > 0, "allow", "is only for the end that listens, and this end has an address to dial")
@@ -322,8 +327,8 @@ func (c *Catalog) Warnings() []string {
 		if channel.Address == "" && len(c.Listeners) == 0 {
 			warnings = append(warnings, fmt.Sprintf("channel %s waits to be dialled, but there is no listener: add a [[listener]]", channel.Name))
 		}
-		switch {
-		case channel.Type == Sender || rights.Any(channel.User, nil, func(g Grant) bool { return slices.Contains(g.Privileges, Deliver) }):
+		switch channel.User = rights.Gate.UserOf(channel); {
+		case channel.Type == Sender || channel.IBMDefaults && channel.User == "" || rights.Any(channel.User, nil, func(g Grant) bool { return slices.Contains(g.Privileges, Deliver) }):
 		case channel.User == "":
 			warnings = append(warnings, fmt.Sprintf("channel %s may put to no queue, so its messages will be dead-lettered: "+
 				"give it a user, and that user a [[grant]] of deliver", channel.Name))

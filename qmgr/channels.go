@@ -17,10 +17,10 @@ import (
 
 // publish tells the supervisor which processes are needed. The caller holds the lock.
 func (s *server) publish() {
-	catalog := s.catalog()
+	catalog, rights := s.catalog(), s.engine.Rights()
 	specs := []control.Spec{{Role: admin.RoleQmgr, Name: catalog.Manager.Name}}
 	for _, def := range catalog.Listeners.Sorted() {
-		specs = append(specs, control.Spec{Role: admin.RoleListener, Name: def.Name, Address: config.WithPort(def.Address), Digest: digest(catalog, def)})
+		specs = append(specs, control.Spec{Role: admin.RoleListener, Name: def.Name, Address: config.WithPort(def.Address), Digest: digest(catalog, rights.Gate.Listener(def))})
 	}
 	running := map[string]control.Spec{}
 	for _, def := range catalog.Channels.Sorted() {
@@ -29,7 +29,7 @@ func (s *server) publish() {
 		case had && s.engine.Finishing(def.Name): // it keeps the process that it has
 		case s.engine.Active(def) || s.pings[def.Name] > 0:
 			def.Source = ""
-			spec = control.Spec{Role: admin.RoleChanmgr, Name: def.Name, Digest: digest(catalog, def)}
+			spec = control.Spec{Role: admin.RoleChanmgr, Name: def.Name, Digest: digest(catalog, rights.Gate.Channel(def, rights))}
 		default:
 			continue
 		}
@@ -87,11 +87,19 @@ func (c call) control() (admin.Changed, error) {
 	return result, err
 }
 
-// ping has the channel's own process try the partner. One that has none gets one meanwhile.
 func (c call) ping() error {
+	pong, err := c.pingPartner()
+	if err != nil {
+		return err
+	}
+	return reply(c, pong)
+}
+
+// pingPartner has the channel's own process try the partner. One that has none gets one meanwhile.
+func (c call) pingPartner() (pong admin.Pong, err error) {
 	s := c.server
 	s.Lock()
-	_, err := channels.find(c)
+	_, err = channels.find(c)
 	if s.pings[c.Name]++; err == nil {
 		s.publish()
 	}
@@ -109,20 +117,16 @@ func (c call) ping() error {
 		_, err = askSupervisor[admin.Supervision](wait)
 	}
 	if err != nil {
-		return err
+		return pong, err
 	}
 	ctx, cancel := context.WithTimeout(c.life, supervisorPatience)
 	defer cancel()
 	conn, err := handoff.StandIn(ctx, s.child.Dir, home.ChannelHandoff(c.Name), handoff.Note{Hello: wire.Hello{Role: wire.RoleClient}})
 	if err != nil {
-		return fmt.Errorf("cannot reach the process of channel %s: %w: see `barge status`", c.Name, err)
+		return pong, fmt.Errorf("cannot reach the process of channel %s: %w: see `barge status`", c.Name, err)
 	}
 	defer func() { _ = conn.Close() }()
-	pong, err := admin.CallOne[admin.Pong](ctx, admin.NewConn(conn, wire.Welcome{}), c.Request)
-	if err != nil {
-		return err
-	}
-	return reply(c, pong)
+	return admin.CallOne[admin.Pong](ctx, admin.NewConn(conn, wire.Welcome{}), c.Request)
 }
 
 // maxStrays is how many of the latest calls for channels that do not exist are remembered.

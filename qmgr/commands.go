@@ -31,6 +31,7 @@ var commands = map[admin.Verb]command{
 	admin.Reload:    changing(nil, func(c call) (admin.Changed, error) { return c.server.reload() }),
 	admin.AddText:   {config.Unlimited, nil, call.addText},
 	admin.Apply:     changing(nil, call.apply),
+	admin.MQSC:      {config.Display, nil, call.mqsc},
 	admin.Dump:      {config.Display, nil, call.dump},
 	admin.Backup:    {config.Unlimited, nil, call.backup},
 	admin.SyncTimes: {config.Display, nil, call.syncTimes},
@@ -112,7 +113,7 @@ func (c call) forClient() error {
 	if !known {
 		return admin.UnknownVerb(c.Verb)
 	}
-	if c.DryRun && c.Verb != admin.Apply {
+	if c.DryRun && c.Verb != admin.Apply && c.Verb != admin.MQSC {
 		return wire.Errorf(wire.BadOption, "%s has no dry run", c.Verb)
 	}
 	if err := c.authorise(command); err != nil {
@@ -224,6 +225,9 @@ func (c call) forChild() error {
 	channel, hasChannel := catalog.Channels[name]
 	listener, hasListener := catalog.Listeners[name]
 	active := s.engine.Active(channel)
+	if rights := s.engine.Rights(); c.Verb == admin.OwnDefinition {
+		channel, listener = rights.Gate.Channel(channel, rights), rights.Gate.Listener(listener)
+	}
 	if c.Verb == admin.ReportLink && isChannel {
 		s.links[name] = reportedLink{c.Link, c.conn, c.Control}
 	}

@@ -86,6 +86,9 @@ func (s *server) serveLocal(ctx context.Context, c net.Conn) {
 			err = wire.Errorf(wire.NotAuthorised, "only the manager's own processes may connect in that role")
 			s.refused(caller, err)
 		}
+		if err == nil && !caller.Admin {
+			err = s.admitLocal(caller)
+		}
 		if err != nil {
 			wire.Refuse(c, err)
 			return

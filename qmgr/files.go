@@ -10,6 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/config/mqsc"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -17,7 +18,7 @@ import (
 // declareAtStart applies barge.toml and the registry file that the manager was
 // started with, together or not at all. It may have neither.
 func (s *server) declareAtStart() error {
-	file, err := config.ReadFile(s.child.Dir.Config(), config.TOML)
+	file, err := mqsc.ReadFile(s.child.Dir.Config(), config.TOML)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil // and what an earlier file declared stays
 	}
@@ -37,7 +38,7 @@ func (s *server) declareAtStart() error {
 }
 
 func (s *server) reload() (admin.Changed, error) {
-	file, err := config.ReadFile(s.child.Dir.Config(), config.TOML)
+	file, err := mqsc.ReadFile(s.child.Dir.Config(), config.TOML)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("there is no %s to reload: write one", s.child.Dir.Config())
 	}
@@ -112,6 +113,9 @@ func (c call) apply() (admin.Changed, error) {
 	if c.text = nil; err != nil {
 		return admin.Changed{}, wire.Errorf(wire.ProtocolError, "the files are malformed: %v", err)
 	}
+	if at := slices.IndexFunc(texts, func(t config.Text) bool { return t.Format == config.MQSC }); at >= 0 {
+		return admin.Changed{}, config.Problems{{Path: texts[at].Path, Text: "an MQSC script is not carried out whole or not at all, as the file that includes it is: apply it by itself"}}
+	}
 	file, err := config.Parse(texts)
 	if err != nil {
 		return admin.Changed{}, err
@@ -139,7 +143,7 @@ func (c call) dump() error {
 	c.server.Lock()
 	catalog := c.server.catalog().Clone()
 	c.server.Unlock()
-	text, omissions := catalog.Dump(c.Format)
+	text, omissions := mqsc.Dump(catalog, c.Format)
 	var items []admin.Dumped
 	for piece := range slices.Chunk([]byte(text), admin.MaxPiece) {
 		items = append(items, admin.Dumped{Piece: piece})

@@ -53,7 +53,7 @@ func (c call) grants() []config.Grant {
 	}
 	model := catalog.Queues[address.String()].Model
 	return slices.DeleteFunc(catalog.Grants.Sorted(), func(g config.Grant) bool {
-		return c.Name != "" && !g.Queue.Covers(address) && (model == "" || !g.Queue.Covers(config.Address{Queue: model}))
+		return c.Name != "" && !g.Covers(address) && (model == "" || !g.Covers(config.Address{Queue: model}))
 	})
 }
 

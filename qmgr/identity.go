@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
+	"errors"
 	"net"
 	"slices"
 
@@ -49,9 +50,20 @@ func (s *server) identify(ctx context.Context, note handoff.Note) (caller engine
 			return c.Listeners[listener.Name].User == listener.User && !c.Listeners[listener.Name].LoginRequired
 		}
 	}
+	gated := func() error { return nil }
+	// A certificate that is no user's may yet be one that MQSC's rules have a user for.
+	_, unknown := errors.AsType[noUser](err)
+	if unknown = unknown && caller.User == "" && listener.IBMDefaults; err == nil || unknown {
+		var refusal error
+		if gated, refusal = s.passGate(&caller, listener, note, from); !unknown {
+			err = refusal
+		} else if refusal == nil && caller.Mapped {
+			err, still = nil, func(*config.Catalog) bool { return true }
+		}
+	}
 	caller.Lapsed = func(c *config.Catalog) error {
 		now, defined := c.Listeners[listener.Name]
-		if !defined || len(now.Allow) > 0 && !now.Allow.Contains(from) || now.Secure() && !note.TLS || !still(c) {
+		if !defined || len(now.Allow) > 0 && !now.Allow.Contains(from) || now.Secure() && !note.TLS || !still(c) || gated() != nil {
 			return wire.Errorf(wire.NotAuthorised, "the listener, user, password or certificate that let this connection in has changed: connect again")
 		}
 		return nil
@@ -91,6 +103,47 @@ func (s *server) userOfCertificate(note handoff.Note) (name string, still func(*
 	if note.Distrust != "" {
 		return note.Hello.User, nil, wire.Errorf(wire.BadCertificate, "%s", note.Distrust)
 	}
-	return note.Hello.User, nil, wire.Errorf(wire.NotAuthorised, "the certificate of %s is not among the certificates of %s: an administrator can add it, with `barge user alter`",
-		secure.Name(shown), cmp.Or(note.Hello.User, "any user"))
+	return note.Hello.User, nil, noUser{wire.Errorf(wire.NotAuthorised, "the certificate of %s is not among the certificates of %s: an administrator can add it, with `barge user alter`",
+		secure.Name(shown), cmp.Or(note.Hello.User, "any user"))}
+}
+
+// noUser is the refusal of a certificate that an authority vouches for.
+type noUser struct{ error }
+
+func (e noUser) Unwrap() error { return e.error }
+
+// passGate applies MQSC's access rules, which may make the caller someone else. It
+// returns a check, for under the lock, that they still do the same.
+func (s *server) passGate(caller *engine.Caller, listener config.Listener, note handoff.Note, from *net.TCPAddr) (again func() error, err error) {
+	v := config.Visitor{Address: from.AddrPort().Addr().Unmap().WithZone(""), TLS: note.TLS, User: caller.User, Password: note.Hello.Secret != "" || note.Session != ""}
+	if len(note.Certificate) > 0 && note.Distrust == "" {
+		v.Certificate, _ = x509.ParseCertificate(note.Certificate) // the listener has parsed it
+	}
+	admit := func() (string, error) {
+		rights := s.engine.Rights()
+		return rights.Gate.AdmitClient(s.catalog().Listeners[listener.Name], v, rights)
+	}
+	s.Lock()
+	defer s.Unlock()
+	user, err := admit()
+	if err == nil && user != caller.User {
+		caller.User, caller.Groups, caller.Admin, caller.Mapped = user, nil, false, true
+	}
+	return func() error {
+		if now, err := admit(); err != nil || now != user {
+			return errors.New("the rules have changed")
+		}
+		return nil
+	}, err
+}
+
+func (s *server) admitLocal(caller engine.Caller) error {
+	s.Lock()
+	defer s.Unlock()
+	rights := s.engine.Rights()
+	err := rights.Gate.AdmitLocal(caller.User, caller.Groups, rights)
+	if err != nil {
+		s.refused(caller, err)
+	}
+	return err
 }

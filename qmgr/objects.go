@@ -69,7 +69,7 @@ func (k kind[T]) find(c call) (T, error) {
 // define may take the place of an object that is only implied or kept.
 func (k kind[T]) define(c call) (admin.Changed, error) {
 	return k.edit(c, func(d *draft) error {
-		if old, err := k.find(c); err == nil && *k.source(&old) != config.Implied && *k.source(&old) != config.Kept {
+		if old, err := k.find(c); err == nil && !k.source(&old).Provisional() {
 			return wire.Errorf(wire.AlreadyExists, "%s %s exists already: change it with `barge %[1]s alter %[2]s`", k.name, c.Name)
 		}
 		return k.set(c, d, k.fresh(c.Name, config.FromCommand))
@@ -82,7 +82,7 @@ func (k kind[T]) alter(c call) (admin.Changed, error) {
 		if err != nil {
 			return err
 		}
-		if source := k.source(&def); *source == config.Implied || *source == config.Kept {
+		if source := k.source(&def); source.Provisional() {
 			*source = config.FromCommand
 		}
 		return k.set(c, d, def)

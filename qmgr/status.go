@@ -65,7 +65,7 @@ func (s *server) complete(c *admin.ChannelStatus, flows map[string]admin.Flow) {
 			c.LastConfirmed = flow.LastConfirmed
 		}
 	}
-	if def.Partner == "" {
+	if delete(partners, ""); def.Partner == "" { // a sender that names no partner counts under no name
 		c.Partners = slices.SortedFunc(maps.Values(partners), func(a, b admin.Partner) int { return cmp.Compare(a.Name, b.Name) })
 	}
 }
@@ -74,6 +74,8 @@ func (c call) health() error {
 	s := c.server
 	s.Lock()
 	health, channels, secured := s.engine.Health(), s.channels(), s.catalog().Secured()
+	gate := s.engine.Rights().Gate
+	health.Openings, health.Attention = gate.Openings(s.catalog()), append(health.Attention, gate.Troubles(s.catalog())...)
 	for _, call := range s.strays {
 		if _, defined := s.catalog().Channels[call.channel]; !defined && time.Since(call.at) < refusalNews {
 			health.Attention = append(health.Attention, fmt.Sprintf("%s has called for channel %.64q, which is not defined: define it, or correct the name there", call.from, call.channel))
@@ -129,7 +131,7 @@ func channelTroubles(c admin.ChannelStatus) (troubles []string) {
 	add := func(format string, args ...any) { troubles = append(troubles, fmt.Sprintf(format, args...)) }
 	if c.LostByPartner > 0 {
 		add("%s has been rebuilt or restored, and lacks %s that it had confirmed: when that is dealt with, run `barge channel resolve %s --accept-loss`",
-			c.Partner, admin.Messages(c.LostByPartner), c.Name)
+			c.PartnerName(), admin.Messages(c.LostByPartner), c.Name)
 	}
 	switch {
 	case c.State == admin.Retrying || c.State == admin.Paused:
@@ -141,7 +143,7 @@ func channelTroubles(c admin.ChannelStatus) (troubles []string) {
 	case time.Since(c.Refused) < refusalNews:
 		add("channel %s is running, and has turned another caller away: %s", c.Name, c.LastError)
 	case c.State == admin.Inactive && c.Backlog > 0:
-		add("channel %s has %s waiting for %s to dial in: check the channel there", c.Name, admin.Messages(c.Backlog), c.Partner)
+		add("channel %s has %s waiting for %s to dial in: check the channel there", c.Name, admin.Messages(c.Backlog), c.PartnerName())
 	}
 	return troubles
 }

@@ -18,10 +18,13 @@ import (
 
 func (a *app) applyCommand() *cobra.Command {
 	var dryRun bool
-	command := a.command("apply FILE", "Carry out a TOML or registry file, whole or not at all", func(args []string) error {
+	command := a.command("apply FILE", "Carry out a TOML or registry file, whole or not at all, or an MQSC script", func(args []string) error {
 		file, err := config.ReadFile(args[0], "")
 		if err != nil {
 			return err
+		}
+		if script := file.Texts[0]; script.Format == config.MQSC {
+			return a.applyScript(script, dryRun)
 		}
 		return a.apply(file, dryRun)
 	})
@@ -101,8 +104,8 @@ func (a *app) dumpCommand() *cobra.Command {
 	var format string
 	command := a.command("dump", "Print the definitions, without secrets, as apply reads them", func([]string) error {
 		request := admin.Request{Verb: admin.Dump, Format: config.Format(strings.ToLower(format))}
-		if request.Format != config.TOML && request.Format != config.Registry || a.json {
-			return usageErrorf("a dump's --format is toml or registry")
+		if !slices.Contains([]config.Format{config.TOML, config.Registry, config.MQSC}, request.Format) || a.json {
+			return usageErrorf("a dump's --format is toml, registry or mqsc")
 		}
 		items, err := ask[admin.Dumped](a, home.ClientSocket, request)
 		for _, item := range items {
@@ -114,6 +117,6 @@ func (a *app) dumpCommand() *cobra.Command {
 		}
 		return err
 	})
-	command.Flags().StringVar(&format, "format", string(config.TOML), "toml or registry")
+	command.Flags().StringVar(&format, "format", string(config.TOML), "toml, registry or mqsc")
 	return command
 }

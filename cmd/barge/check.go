@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/config/mqsc"
 )
 
 type checkReport struct {
@@ -56,7 +57,7 @@ func (a *app) checkCommand() *cobra.Command {
 
 func check(path string) (checkReport, error) {
 	report := checkReport{Problems: []checkProblem{}, Warnings: []string{}}
-	file, err := config.ReadFile(path, "")
+	file, err := mqsc.ReadFile(path, "")
 	var c *config.Catalog
 	if err == nil {
 		c, err = file.Check()

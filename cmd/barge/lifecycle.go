@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/config/mqsc"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/control"
 	"github.com/bargemq/barge/ipc/home"
@@ -40,7 +41,7 @@ func (a *app) supervisorLine(start control.Start) (home.Dir, []string, error) {
 	if err := dir.Prepare(); err != nil {
 		return "", nil, err
 	}
-	file, err := config.ReadFile(dir.Config(), config.TOML)
+	file, err := mqsc.ReadFile(dir.Config(), config.TOML)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:

@@ -90,6 +90,12 @@ func (a *app) printStatus(s admin.Status) error {
 		processes.add(string(p.Role), p.Name, orDash(p.PID), string(p.State), number(p.Restarts), humanize.IBytes(uint64(p.MemoryBytes)))
 	}
 	out.WriteString(processes.String())
+	if len(s.Openings) > 0 {
+		out.WriteString("\nOpen, as IBM MQ's defaults have it:\n")
+	}
+	for _, item := range s.Openings {
+		fmt.Fprintf(&out, "  %s\n", inert(item))
+	}
 	if len(s.Attention) > 0 {
 		out.WriteString("\nNeeds attention:\n")
 	}

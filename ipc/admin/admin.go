@@ -17,6 +17,7 @@ const (
 	Reload  Verb = "reload" // Changed
 	AddText Verb = "text"   // none; the pieces make a JSON list of config.Text
 	Apply   Verb = "apply"  // Changed
+	MQSC    Verb = "mqsc"   // mqsc.Result; any pieces before, and its own, make a JSON list of mqsc.Statement
 	Dump    Verb = "dump"   // Dumped
 
 	Backup    Verb = "store.backup" // Copied

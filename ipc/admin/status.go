@@ -18,6 +18,8 @@ type ManagerHealth struct {
 	DeadLetters int64    `json:"dead_letters"`
 	DiskBytes   int64    `json:"disk_bytes"`
 	Attention   []string `json:"attention"`
+	// Openings are those that IBM MQ's defaults make, in what MQSC has defined.
+	Openings []string `json:"openings,omitempty"`
 }
 
 // QueueStatus is a queue's definition and state.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
@@ -15,6 +16,9 @@ type Caller struct {
 	Groups []string // the system's
 	Admin  bool     // whatever the grants say
 	From   string   // for the log
+	// Mapped says that MQSC's rules have made the caller User, and AnyQueue that their
+	// defaults let it deliver to any queue but the system's. Neither is an administrator.
+	Mapped, AnyQueue bool
 	// Lapsed, if set, says why a catalog no longer lets the caller be User, if it does not.
 	Lapsed func(*config.Catalog) error
 }
@@ -28,10 +32,17 @@ func (c Caller) String() string {
 
 // holds reports whether any of the session's grants passes a test.
 func (s *Session) holds(passes func(config.Grant) bool) bool {
-	return s.e.currentRights().Any(s.caller.User, s.caller.Groups, passes)
+	return s.e.Rights().Any(s.caller.User, s.caller.Groups, passes)
 }
 
-func (e *Engine) currentRights() *config.Rights {
+// channelCaller returns who a channel acts for.
+func (e *Engine) channelCaller(def config.Channel, from string) Caller {
+	user := e.Rights().Gate.UserOf(def)
+	return Caller{User: user, From: from, AnyQueue: def.IBMDefaults && user == ""}
+}
+
+// Rights returns those of the present catalog.
+func (e *Engine) Rights() *config.Rights {
 	if e.rights == nil {
 		e.rights = e.catalog.Rights()
 	}
@@ -39,17 +50,21 @@ func (e *Engine) currentRights() *config.Rights {
 }
 
 func (s *Session) granted(privilege config.Privilege, address config.Address) bool {
-	return s.holds(func(g config.Grant) bool { return slices.Contains(g.Privileges, privilege) && g.Queue.Covers(address) })
+	return s.caller.AnyQueue && privilege == config.Deliver && !strings.HasPrefix(address.Queue, "SYSTEM.") ||
+		s.e.Rights().Allows(s.caller.User, s.caller.Groups, privilege, address)
 }
 
 // assess works out whether the session is an administrator's. A channel's never is.
 func (s *Session) assess() {
-	s.admin = s.caller.Admin || s.channel == nil && s.holds(func(g config.Grant) bool { return slices.Contains(g.Privileges, config.Unlimited) })
+	if s.channel != nil {
+		s.caller = s.e.channelCaller(*s.channel, s.caller.From)
+	}
+	s.admin = s.caller.Admin || s.channel == nil && !s.caller.Mapped && s.holds(func(g config.Grant) bool { return slices.Contains(g.Privileges, config.Unlimited) })
 }
 
 // Administers reports whether the session has config.Display or config.Unlimited, which includes it.
 func (s *Session) Administers(privilege config.Privilege) bool {
-	return s.admin || s.holds(func(g config.Grant) bool { return slices.Contains(g.Privileges, privilege) })
+	return s.admin || !s.caller.Mapped && s.holds(func(g config.Grant) bool { return slices.Contains(g.Privileges, privilege) })
 }
 
 // Stranger reports whether the session's caller has been granted nothing at all.

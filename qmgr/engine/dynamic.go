@@ -43,7 +43,7 @@ func (h *handle) makeDynamic(f *wire.OpenQueue) (made bool, err error) {
 		}
 		return false, err
 	}
-	if e.currentRights().Names(h.name) && !s.may(config.Fetch, config.Address{Queue: h.name}) {
+	if e.Rights().Names(h.name) && !s.may(config.Fetch, config.Address{Queue: h.name}) {
 		return false, s.Refuse(wire.Errorf(wire.NotAuthorised, "the name %s is reserved, since a grant has it: choose another", h.name))
 	}
 	def.Name, def.Creator = h.name, s.caller.User
@@ -168,7 +168,7 @@ func (e *Engine) deleteDynamic(q *queue) {
 	e.purge(q, everyMessage)
 	delete(e.catalog.Queues, def.Name)
 	change := config.Change{Queues: config.Delta[config.Queue]{Removed: []string{def.Name}}}
-	if e.currentRights().Names(def.Name) {
+	if e.Rights().Names(def.Name) {
 		change.Grants.Removed, e.rights = e.catalog.StrandedGrants(), nil
 	}
 	if def.Source == config.Temporary {

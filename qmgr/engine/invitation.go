@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -63,7 +65,7 @@ func (s *Session) invited(address config.Address) bool {
 // anyWayBack tries each transmission queue that leads to the partner.
 func (in *inbound) anyWayBack(try func(way string) bool) bool {
 	for _, def := range in.session.e.catalog.Channels {
-		if def.Type == config.Sender && def.Partner == in.seq.key.partner && try(def.Serves()) {
+		if def.Type == config.Sender && cmp.Or(def.Partner, def.Serves()) == in.seq.key.partner && try(def.Serves()) {
 			return true
 		}
 	}

@@ -119,6 +119,6 @@ func (e *Engine) authoriseReplay(channel, to string) error {
 	if !defined {
 		return wire.Errorf(wire.NotAuthorised, "it came by channel %s, which has gone: name the queue to move it to", channel)
 	}
-	asChannel := Session{e: e, caller: Caller{User: def.User, From: "a dead letter of channel " + channel}}
+	asChannel := Session{e: e, caller: e.channelCaller(def, "a dead letter of channel "+channel)}
 	return asChannel.Authorise(to, config.Deliver)
 }

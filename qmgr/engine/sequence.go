@@ -122,6 +122,9 @@ func (s *Session) claim(partner string) (*sequence, error) {
 		return nil, s.whyEnding()
 	}
 	key := sequenceKey{def.Name, partner, def.Type == config.Sender}
+	if key.sending {
+		key.partner = def.Partner // a sender that names none has one sequence, and another manager is a new store to it
+	}
 	if seq := e.sequenceByKey[key]; seq != nil && seq.owner != nil {
 		seq.owner.fail(wire.Errorf(wire.Replaced, "a newer connection between the same two managers has replaced this one: "+
 			"if that keeps happening, two managers are using one name"))

@@ -8,11 +8,12 @@ import (
 	"slices"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/config/mqsc"
 )
 
 func (e *exam) definitions() {
 	path := e.Dir.Config()
-	file, err := config.ReadFile(path, config.TOML)
+	file, err := mqsc.ReadFile(path, config.TOML)
 	if errors.Is(err, fs.ErrNotExist) {
 		e.ok("there is no %s, and none is needed", path)
 		return

@@ -44,12 +44,12 @@ func (e *exam) tryPartner(c config.Channel, state admin.ChannelState) Finding {
 	case e.Running == nil:
 		return e.knock(c)
 	case state == admin.Stopped:
-		return Finding{Verdict: Note, Text: fmt.Sprintf("channel %s is stopped, so %s was not tried", c.Name, c.Partner), Fix: "run `barge channel start " + c.Name + "`"}
+		return Finding{Verdict: Note, Text: fmt.Sprintf("channel %s is stopped, so %s was not tried", c.Name, c.PartnerName()), Fix: "run `barge channel start " + c.Name + "`"}
 	}
 	pong, err := e.Running.Ping(c.Name)
 	if err != nil {
 		return Finding{Verdict: Attention, Text: fmt.Sprintf("channel %s: %v", c.Name, err),
-			Fix: fmt.Sprintf("run `barge doctor` at %s too, and compare `barge channel show %s` at the two ends", c.Partner, c.Name)}
+			Fix: fmt.Sprintf("run `barge doctor` at %s too, and compare `barge channel show %s` at the two ends", c.PartnerName(), c.Name)}
 	}
 	return Finding{Verdict: OK, Text: fmt.Sprintf("channel %s: %s at %s answered in %.2f ms", c.Name, pong.Partner, pong.Address, pong.RoundTripMS)}
 }
@@ -61,10 +61,10 @@ func (e *exam) knock(c config.Channel) Finding {
 		conn, err := net.DialTimeout("tcp", address, e.Patience)
 		if err == nil {
 			_ = conn.Close()
-			return Finding{Verdict: OK, Text: fmt.Sprintf("channel %s: something listens at %s; only a running manager can tell whether it is %s", c.Name, address, c.Partner)}
+			return Finding{Verdict: OK, Text: fmt.Sprintf("channel %s: something listens at %s; only a running manager can tell whether it is %s", c.Name, address, c.PartnerName())}
 		}
 		failures = append(failures, err.Error())
 	}
-	return Finding{Verdict: Attention, Text: fmt.Sprintf("channel %s cannot reach %s: %s", c.Name, c.Partner, strings.Join(failures, "; ")),
-		Fix: fmt.Sprintf("start %s, let this host through any firewall between, or correct the channel's address", c.Partner)}
+	return Finding{Verdict: Attention, Text: fmt.Sprintf("channel %s cannot reach %s: %s", c.Name, c.PartnerName(), strings.Join(failures, "; ")),
+		Fix: fmt.Sprintf("start %s, let this host through any firewall between, or correct the channel's address", c.PartnerName())}
 }

@@ -1,0 +1,299 @@
+package mqsc
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// A Draft is a catalog that commands may change. A command that fails leaves it as it was.
+type Draft struct {
+	*config.Catalog
+	// Deleting, if set, may refuse to let a queue or a channel go.
+	Deleting func(kind config.RecordKind, name string, purge bool) error
+
+	source config.Source
+}
+
+// sourceFor keeps what the file declares the file's.
+func (d Draft) sourceFor(old config.Source) config.Source {
+	if old == "" || old.Provisional() {
+		return d.source
+	}
+	return old
+}
+
+func (d Draft) record(kind config.RecordKind, name string, attributes config.Attributes) {
+	key := config.RecordKey(kind, name)
+	d.Records[key] = config.Record{Kind: kind, Name: name, Attributes: attributes, Source: d.sourceFor(d.Records[key].Source)}
+}
+
+var reports = map[config.RecordKind]map[string]string{
+	config.QueueRecord:    {"DEFINE": "AMQ8006I: Barge queue created.", "ALTER": "AMQ8008I: Barge queue changed.", "DELETE": "AMQ8007I: Barge queue deleted."},
+	config.ChannelRecord:  {"DEFINE": "AMQ8014I: Barge channel created.", "ALTER": "AMQ8016I: Barge channel changed.", "DELETE": "AMQ8015I: Barge channel deleted."},
+	config.ListenerRecord: {"DEFINE": "AMQ8626I: Barge listener created.", "ALTER": "AMQ8623I: Barge listener changed.", "DELETE": "AMQ8622I: Barge listener deleted."},
+	config.AuthInfoRecord: {"DEFINE": "AMQ8563I: Barge authentication information object created.", "ALTER": "AMQ8567I: Barge authentication information changed.",
+		"DELETE": "AMQ8564I: Barge authentication information object deleted."},
+	config.ManagerRecord: {"ALTER": "AMQ8005I: Barge queue manager changed."},
+}
+
+func report(c command, old object, ignored []string) Result {
+	r := done(reports[old.kind][c.verb])
+	if r.Ignored = ignored; old.source == config.FromFile {
+		r.Warnings = []string{fmt.Sprintf("%s(%s) is in barge.toml or a file that it includes, so the next start or reload will undo this", c.noun, c.name)}
+	}
+	return r
+}
+
+// subjectOf returns the object that a command names, which need not exist, and its type in the command.
+func (d Draft) subjectOf(c command) (o object, exists bool, typ string, err error) {
+	kind := kindOf(c.noun)
+	o, exists = find(d.Catalog, kind, c.name)
+	if typ = c.noun; kind == config.ChannelRecord && c.verb != "DEFINE" && exists {
+		typ = cmp.Or(c.given["CHLTYPE"], o.typ)
+	} else if kind == config.ChannelRecord {
+		typ = c.given["CHLTYPE"]
+	}
+	switch {
+	case among(lackedChannels, typ):
+		err = unsupported("CHLTYPE(%s)", typ)
+	case kind == config.ChannelRecord && !exists && c.verb != "DEFINE" && strings.HasPrefix(c.name, "SYSTEM.DEF."):
+		err = unsupported("CHANNEL(%.48s)", c.name)
+	case kind == config.AuthInfoRecord && cmp.Or(c.given["AUTHTYPE"], "IDPWOS") != "IDPWOS":
+		err = unsupported("AUTHTYPE(%.40s)", c.given["AUTHTYPE"])
+	case kind == config.ManagerRecord && c.name != "":
+		err = syntaxError("QMGR takes no name")
+	case kind != config.ManagerRecord && config.CheckQueueName(c.name) != nil:
+		err = syntaxError("%s: %v", c.noun, config.CheckQueueName(c.name))
+	case !exists && c.verb != "DEFINE":
+		err = notFound(c.name)
+	case kind == config.ChannelRecord && !among(anyChannel, typ):
+		err = syntaxError("CHLTYPE is missing or not valid: use one of %s", strings.ReplaceAll(anyChannel, " ", ", "))
+	case exists && o.typ != typ && (!o.source.Provisional() || c.verb != "DEFINE"):
+		err = wire.Errorf(wire.WrongQueueType, "%s is a %s, not a %s: delete it first, or name its type", c.name, o.typ, typ)
+	}
+	return o, exists, typ, err
+}
+
+// define carries out DEFINE and ALTER.
+func (d Draft) define(c command) (Result, error) {
+	old, exists, typ, err := d.subjectOf(c)
+	if err != nil {
+		return Result{}, err
+	}
+	given, ignored, err := sift(c, typ, "REPLACE NOREPLACE FORCE LIKE "+map[bool]string{true: "CHLTYPE"}[old.kind == config.ChannelRecord])
+	if err != nil {
+		return Result{}, err
+	}
+	if exists && c.verb == "DEFINE" && !c.has("REPLACE") && d.source != config.FromFile && old.source != "" && !old.source.Provisional() {
+		return Result{}, wire.Errorf(wire.AlreadyExists, "Object %s already exists: add REPLACE, which keeps any messages, or use ALTER", c.name)
+	}
+	base, afresh := old.attributes, c.verb == "DEFINE" || c.has("LIKE") || !old.live
+	if like := c.given["LIKE"]; like != "" || c.verb == "DEFINE" {
+		model, found := find(d.Catalog, old.kind, cmp.Or(like, templates[typ]))
+		if !found || model.typ != typ {
+			return Result{}, notFound(fmt.Sprintf("%s(%s)", typ, model.name))
+		}
+		if base = merged(model.attributes, config.Attributes{extension: ""}); like != "" {
+			base = whole(d.Catalog, model)
+		}
+	}
+	o := object{old.kind, typ, c.name, merged(base, given), d.sourceFor(old.source), old.live}
+	if c.verb == "DEFINE" && (o.source == config.Dynamic || o.source == config.Temporary) {
+		o.source = d.source
+	}
+	if afresh {
+		o.attributes[extension] = strings.Trim(base[extension]+"\n"+given[extension], "\n")
+		given = o.attributes
+	}
+	if o.kind == config.ListenerRecord && (c.verb == "DEFINE" || c.has("CONTROL")) && o.attributes["CONTROL"] != "MANUAL" {
+		o.live = true
+	}
+	return report(c, old, ignored), d.put(o, given, afresh)
+}
+
+// put stores an object, as one of Barge's own if it has work to do.
+func (d Draft) put(o object, given config.Attributes, afresh bool) (err error) {
+	switch a := o.attributes; {
+	case o.kind == config.ManagerRecord:
+		return d.putManager(o, given)
+	case o.kind == config.QueueRecord && (o.live || among(holders, o.typ) || a["TARGET"]+a["RQMNAME"] != ""):
+		err = d.putQueue(o, given, afresh)
+	case among(movers, o.typ) && (o.live || !strings.HasPrefix(o.name, "SYSTEM.DEF.") && !strings.HasPrefix(o.name, "SYSTEM.AUTO.")):
+		err = d.putChannel(o, given, afresh)
+	case o.kind == config.ListenerRecord && o.live:
+		err = d.putListener(o, given, afresh)
+	default:
+		if keyword := typeKeyword(o.kind); keyword != "" {
+			a[keyword] = o.typ
+		}
+		if status := d.Records[config.RecordKey(o.kind, o.name)].Attributes["STATUS"]; status != "" {
+			a["STATUS"] = status
+		}
+		d.record(o.kind, o.name, a)
+		return nil
+	}
+	if err == nil {
+		delete(d.Records, config.RecordKey(o.kind, o.name))
+	}
+	return err
+}
+
+func (d Draft) putManager(o object, given config.Attributes) error {
+	m := d.Manager
+	if err := write(&m, o.typ, given); err != nil {
+		return err
+	}
+	named := m
+	named.Name = config.DefaultManagerName // a file need not name it
+	if err := config.Check(d.Catalog, named); err != nil {
+		return err
+	}
+	if d.Manager = m; keep(o) == nil {
+		delete(d.Records, config.RecordKey(o.kind, ""))
+	} else {
+		d.record(o.kind, "", merged(config.Attributes{"CONNAUTH": config.DefaultAuthInfo}, keep(o)))
+	}
+	return nil
+}
+
+func (d Draft) putQueue(o object, given config.Attributes, afresh bool) error {
+	old := d.Queues[o.name]
+	q := old
+	if q.Source = o.source; afresh {
+		q = newQueue(o)
+	}
+	q, err := buildQueue(q, o, given)
+	if err = cmp.Or(err, config.Check(d.Catalog, q)); err != nil {
+		return err
+	}
+	if d.Queues[o.name] = q; old.MQSC["TRIGGER"] == q.MQSC["TRIGGER"] {
+		return nil
+	}
+	for name, c := range d.Channels {
+		if c.Type == config.Sender && c.Serves() == q.Name && c.Address != "" {
+			trigger(&c, q.MQSC["TRIGGER"] != "")
+			d.Channels[name] = c
+		}
+	}
+	return nil
+}
+
+func (d Draft) putChannel(o object, given config.Attributes, afresh bool) error {
+	if a := o.attributes; among(senders, o.typ) && a["XMITQ"] == "" || among("SDR RQSTR", o.typ) && a["CONNAME"] == "" {
+		return syntaxError("a %s needs %s: add it", o.typ, map[string]string{"SDR": "CONNAME and XMITQ", "SVR": "XMITQ", "RQSTR": "CONNAME"}[o.typ])
+	}
+	old := d.Channels[o.name]
+	c := old
+	if c.Source = o.source; afresh {
+		c = newChannel(o)
+	}
+	c, err := buildChannel(d.Catalog, c, o, given)
+	if err = cmp.Or(err, config.Check(d.Catalog, c)); err == nil {
+		c.KeepState(old)
+		d.Channels[o.name] = c
+	}
+	return err
+}
+
+func (d Draft) putListener(o object, given config.Attributes, afresh bool) error {
+	l := d.Listeners[o.name]
+	if afresh {
+		l = newListener(o)
+	}
+	l, err := buildListener(l, o, given)
+	if err = cmp.Or(err, config.Check(d.Catalog, l)); err == nil {
+		d.Listeners[o.name] = l
+	}
+	return err
+}
+
+func (d Draft) delete(c command) (Result, error) {
+	o, _, _, err := d.subjectOf(c)
+	if err = cmp.Or(err, c.only("PURGE NOPURGE AUTHREC CHLTABLE CHLTYPE IGNSTATE CMDSCOPE QSGDISP")); err != nil {
+		if failed(err).Code == "AMQ8147E" && c.given["IGNSTATE"] == "YES" {
+			return report(c, o, nil), nil
+		}
+		return Result{}, err
+	}
+	if o.live && o.kind != config.ListenerRecord && d.Deleting != nil {
+		if err := d.Deleting(o.kind, o.name, c.has("PURGE")); err != nil {
+			return Result{}, err
+		}
+	}
+	switch delete(d.Records, config.RecordKey(o.kind, o.name)); o.kind {
+	case config.QueueRecord:
+		delete(d.Queues, o.name)
+		for key, g := range d.Grants {
+			if g.Profile && string(g.Queue) == o.name && c.given["AUTHREC"] != "NO" {
+				delete(d.Grants, key)
+			}
+		}
+	case config.ChannelRecord:
+		delete(d.Channels, o.name)
+	case config.ListenerRecord:
+		delete(d.Listeners, o.name)
+	}
+	return report(c, o, nil), nil
+}
+
+// switchListener carries out START and STOP. One that is redundant succeeds.
+func (d Draft) switchListener(c command) (Result, error) {
+	o, exists := find(d.Catalog, config.ListenerRecord, cmp.Or(c.name, templates["LISTENER"]))
+	if !exists {
+		return Result{}, notFound(c.name)
+	}
+	err := c.only("IGNSTATE")
+	switch {
+	case err != nil:
+	case c.verb == "START" && !o.live:
+		o.live, o.source = true, d.sourceFor(o.source)
+		err = d.put(o, o.attributes, true)
+	case c.verb == "STOP" && o.live:
+		d.Records[config.RecordKey(o.kind, o.name)] = config.Record{Kind: o.kind, Name: o.name, Attributes: whole(d.Catalog, o), Source: o.source}
+		delete(d.Listeners, o.name)
+	}
+	if c.verb == "STOP" {
+		return done("AMQ8706I: Request to stop Barge listener accepted."), err
+	}
+	return done("AMQ8021I: Request to start Barge listener accepted."), err
+}
+
+// defineOwn defines a user, a group or a grant.
+func (d Draft) defineOwn(c command) (Result, error) {
+	given, _, err := sift(c, c.noun, "REPLACE")
+	switch {
+	case err != nil:
+	case c.noun == "USER":
+		old := d.Users[c.name]
+		u := config.User{Name: c.name, Source: d.sourceFor(old.Source)}
+		if err = write(&u, c.noun, given); err == nil {
+			u.KeepSecrets(old)
+			err = putChecked(d, d.Users, c.name, u)
+		}
+	case c.noun == "GROUP":
+		g := config.Group{Name: c.name, Source: d.sourceFor(d.Groups[c.name].Source)}
+		if err = write(&g, c.noun, given); err == nil {
+			err = putChecked(d, d.Groups, c.name, g)
+		}
+	default:
+		g := config.Grant{Who: c.name, Source: d.source}
+		if err = write(&g, c.noun, given); err == nil {
+			if err = config.Check(d.Catalog, g); err == nil {
+				d.Grant(g)
+			}
+		}
+	}
+	return done(authoritySet), err
+}
+
+func putChecked[T config.Named](d Draft, into config.Objects[T], name string, def T) error {
+	err := config.Check(d.Catalog, def)
+	if err == nil {
+		into[name] = def
+	}
+	return err
+}

@@ -1,0 +1,84 @@
+package mqsc
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/bargemq/barge/config"
+)
+
+// ReadFile is config.ReadFile, with what the scripts among the files declare. They
+// are declarative: DEFINE replaces, and nothing is done to messages or links. A
+// command that is wrong is a problem, and one that is unsupported only a warning.
+func ReadFile(path string, format config.Format) (*config.File, error) {
+	f, err := config.ReadFile(path, format)
+	if err != nil {
+		return nil, err
+	}
+	var problems config.Problems
+	for _, script := range f.Texts {
+		if script.Format != config.MQSC {
+			continue
+		}
+		statements, err := Split(script)
+		if err != nil {
+			return nil, err
+		}
+		problems = append(problems, declare(f, script.Path, statements)...)
+	}
+	if problems != nil {
+		return nil, problems
+	}
+	return f, nil
+}
+
+func declare(f *config.File, path string, statements []Statement) (problems config.Problems) {
+	d, ignored := Draft{Catalog: f.Catalog, source: config.FromFile}, map[string]bool{}
+	for i, statement := range statements {
+		s := plan(i, statement)
+		at := config.Problem{Path: path, Line: s.Line, Column: 1}
+		warn := func(format string, args ...any) {
+			at.Text = fmt.Sprintf(format, args...)
+			f.Warnings = append(f.Warnings, at.String())
+		}
+		if s.name == config.DeadLetterQueue { // which a file does not have until it is applied
+			d.Imply()
+		}
+		o, _ := find(d.Catalog, kindOf(s.noun), s.name)
+		switch {
+		case s.err == nil && o.typ == "SVRCONN" && among("START STOP", s.verb):
+			d.switchClients(o, s.verb == "STOP" && s.given["STATUS"] != "INACTIVE")
+			continue
+		case s.err == nil && (s.edit == nil || s.verb == "DELETE" && among(anyQueue, s.noun)):
+			if len(f.Texts) > 1 { // or it is being checked, for apply
+				warn("%s %s is ignored in an included file, which only declares", s.verb, s.noun)
+			}
+			continue
+		}
+		r := d.carryOut(s)
+		for _, name := range r.Ignored {
+			ignored[name] = true
+		}
+		switch {
+		case r.Outcome == Applied && among("DEFINE ALTER START", s.verb):
+			f.Place(kindOf(s.noun), s.name, path, s.Line)
+		case r.Outcome == Applied:
+		case r.Outcome == Unsupported || r.Code == "AMQ8147E" || strings.HasPrefix(s.Text, "#"):
+			warn("%s", strings.Join(append([]string{r.Text}, r.Warnings...), "; "))
+		default:
+			at.Text = r.Text
+			problems = append(problems, at)
+		}
+	}
+	if d.Presume(); len(ignored) > 0 {
+		f.Warnings = append(f.Warnings, path+": "+IgnoredSummary(ignored))
+	}
+	return problems
+}
+
+// IgnoredSummary tells of the names in Results' Ignored.
+func IgnoredSummary(names map[string]bool) string {
+	return "accepted, and without meaning in Barge: " + strings.Join(slices.Sorted(maps.Keys(names)), ", ")
+}

@@ -1,0 +1,94 @@
+package mqsc
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// An Outcome is how a command ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Applied     Outcome = "applied"
+	SyntaxError Outcome = "syntax_error"
+	Unsupported Outcome = "unsupported"
+	Failed      Outcome = "failed"
+)
+
+// A Result answers a statement. A DISPLAY has one for each object.
+type Result struct {
+	Index   int     `json:"index"` // of the statement
+	Line    int     `json:"line"`
+	Outcome Outcome `json:"outcome"`
+	Code    string  `json:"code"` // such as AMQ8006I
+	Text    string  `json:"text"`
+	// Shown is what a DISPLAY shows, each as KEY(value).
+	Shown []string `json:"shown,omitempty"`
+	// Ignored names what was accepted, and has no meaning here.
+	Ignored  []string `json:"ignored,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Revision is that of the set of processes that the command calls for.
+	Revision uint64 `json:"revision,omitempty"`
+}
+
+// done takes a code and its text.
+func done(message string) Result {
+	code, text, _ := strings.Cut(message, ": ")
+	return Result{Outcome: Applied, Code: code, Text: text}
+}
+
+// A failure is an error that knows its code.
+type failure struct {
+	outcome    Outcome
+	code, text string
+}
+
+func (f failure) Error() string { return f.text }
+
+func syntaxError(format string, args ...any) error {
+	return failure{SyntaxError, "AMQ8405I", "Syntax error: " + fmt.Sprintf(format, args...)}
+}
+
+func unsupported(format string, args ...any) error {
+	return failure{Unsupported, "AMQ8101E", "Unsupported: Barge has no " + fmt.Sprintf(format, args...)}
+}
+
+func notFound(name string) error {
+	return failure{Failed, "AMQ8147E", fmt.Sprintf("Object %.100s not found: check its name, which is folded to upper case unless it is in quotes", name)}
+}
+
+var reasonCodes = map[wire.Reason]string{
+	wire.NotAuthorised: "AMQ8135E", wire.NotEmpty: "AMQ8143E", wire.UnknownObject: "AMQ8147E",
+	wire.InUse: "AMQ8148E", wire.AlreadyExists: "AMQ8150E", wire.WrongQueueType: "AMQ8151E",
+}
+
+func failed(err error) Result {
+	f, known := errors.AsType[failure](err)
+	if !known {
+		f = failure{Failed, "AMQ8101E", err.Error()}
+		if _, invalid := errors.AsType[config.Problems](err); invalid {
+			f.code = "AMQ8425E"
+		} else if code := reasonCodes[wire.ReasonOf(err)]; code != "" {
+			f.code = code
+		}
+	}
+	return Result{Outcome: f.outcome, Code: f.code, Text: fmt.Sprintf("%.1000s", strings.ReplaceAll(f.text, "\n", "; "))}
+}
+
+// Columns lays Shown out as runmqsc does.
+func (r Result) Columns() (lines []string) {
+	const width = 40
+	for rest := r.Shown; len(rest) > 0; rest = rest[1:] {
+		line := rest[0]
+		if len(rest) > 1 && len(line) < width-1 && len(rest[1]) < width-2 {
+			line, rest = fmt.Sprintf("%-*s%s", width, line, rest[1]), rest[1:]
+		}
+		lines = append(lines, "   "+line)
+	}
+	return lines
+}

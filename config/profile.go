@@ -1,0 +1,94 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Generic reports whether an MQSC name, in which * stands for any text, fits name.
+func Generic(pattern, name string) bool {
+	first, rest, wild := strings.Cut(pattern, "*")
+	name, fits := strings.CutPrefix(name, first)
+	for fits && wild {
+		var part string
+		if part, rest, wild = strings.Cut(rest, "*"); !wild {
+			return strings.HasSuffix(name, part)
+		}
+		_, name, fits = strings.Cut(name, part)
+	}
+	return fits && name == ""
+}
+
+// bySpecificity puts first the pattern that is first to be the more exact, from the left.
+func bySpecificity(a, b string) int {
+	ranks := func(pattern string) (all []int) {
+		for _, r := range strings.ReplaceAll(pattern, "**", "\x00") {
+			all = append(all, 2*(1+strings.IndexRune("?*\x00", r)))
+		}
+		if strings.HasSuffix(pattern, "*") {
+			return append(all, 7) // after whatever has more to say
+		}
+		return append(all, 1)
+	}
+	return cmp.Or(slices.Compare(ranks(a), ranks(b)), cmp.Compare(a, b))
+}
+
+// profileFits is IBM MQ's match for queues. Between dots, ? is a character, * is
+// any text, and ** is any number of such parts.
+func profileFits(profile, name string) bool {
+	if !strings.ContainsAny(profile, "*?") {
+		return profile == name
+	}
+	split := func(text string) []string { return strings.Split(strings.ReplaceAll(text, "/", "|"), ".") } // path treats / apart
+	patterns, parts := split(profile), split(name)
+	if at := slices.Index(patterns, "**"); at >= 0 {
+		if len(parts) < len(patterns)-1 {
+			return false
+		}
+		parts = slices.Delete(parts, at, at+len(parts)-len(patterns)+1)
+		patterns = slices.Delete(patterns, at, at+1)
+	}
+	return slices.EqualFunc(patterns, parts, func(pattern, part string) bool {
+		fits, _ := path.Match(pattern, part) // checkProfile allows nothing malformed
+		return fits
+	})
+}
+
+func checkProfile(profile string) error {
+	if CheckQueueName(strings.NewReplacer("*", "x", "?", "x").Replace(profile)) != nil || strings.Count(profile, "**") > 1 {
+		return fmt.Errorf("%.100q is not a profile such as ORDERS, SHOP.* or SHOP.**", profile)
+	}
+	return nil
+}
+
+// Covers reports whether the grant is about an address. A profile is about local names only.
+func (g Grant) Covers(a Address) bool {
+	if g.Profile {
+		return a.Manager == "" && profileFits(string(g.Queue), a.Queue)
+	}
+	return g.Queue.Covers(a)
+}
+
+// Allows reports whether a user has a privilege on an address. Where a grantee has
+// profiles that fit, the most specific hides the others, and its wildcard grants too.
+func (r *Rights) Allows(user string, systemGroups []string, privilege Privilege, address Address) bool {
+	return r.anyGrantee(user, systemGroups, func(who string) bool {
+		var profile *Grant
+		wild := false
+		for i, g := range r.grants[who] {
+			switch gives := slices.Contains(g.Privileges, privilege); {
+			case !gives && !g.Profile || !g.Covers(address):
+			case !g.Profile && !strings.HasSuffix(string(g.Queue), "*"):
+				return true
+			case !g.Profile:
+				wild = true
+			case profile == nil || bySpecificity(string(g.Queue), string(profile.Queue)) < 0:
+				profile = &r.grants[who][i]
+			}
+		}
+		return profile == nil && wild || profile != nil && slices.Contains(profile.Privileges, privilege)
+	})
+}

@@ -1,0 +1,117 @@
+package config
+
+import (
+	"slices"
+	"strings"
+)
+
+// Attributes are MQSC's, by their names. A list has one item a line.
+type Attributes map[string]string
+
+// List returns the items of an attribute.
+func (a Attributes) List(name string) []string {
+	return strings.FieldsFunc(a[name], func(r rune) bool { return r == '\n' })
+}
+
+// A RecordKind is what a Record is about.
+type RecordKind string
+
+// The kinds. A queue, channel or listener is a record while it has nothing to do:
+// a template, a SVRCONN, a stopped listener.
+const (
+	QueueRecord    RecordKind = "QUEUE"
+	ChannelRecord  RecordKind = "CHANNEL"
+	ListenerRecord RecordKind = "LISTENER"
+	ManagerRecord  RecordKind = "QMGR"
+	AuthInfoRecord RecordKind = "AUTHINFO"
+	RuleRecord     RecordKind = "CHLAUTH"
+	// A BarRecord is named after a user or group that has had CONNECT taken away.
+	BarRecord RecordKind = "NOCONNECT"
+	// A LockoutRecord stands in for a restriction whose command failed.
+	LockoutRecord RecordKind = "LOCKOUT"
+)
+
+// A Record is an MQSC definition that has no counterpart among Barge's own.
+// Package mqsc checks and writes them, and a Gate enforces them.
+type Record struct {
+	Kind       RecordKind `json:"kind"`
+	Name       string     `json:"name"`
+	Attributes Attributes `json:"attributes,omitempty"`
+	Source     Source     `json:"source"`
+}
+
+// RecordKey returns the key of a record in a catalog.
+func RecordKey(kind RecordKind, name string) string { return string(kind) + "(" + name + ")" }
+
+func (r Record) key() string    { return RecordKey(r.Kind, r.Name) }
+func (r Record) source() Source { return r.Source }
+
+// eachNeeded yields the queues that definitions name and that must exist.
+func (c *Catalog) eachNeeded(yield func(name string, usage Usage)) {
+	yield(c.Manager.DeadLetterQueue, Normal)
+	yield(c.Manager.DefaultTransmissionQueue, Transmission)
+	for _, q := range c.Queues {
+		yield(q.BackoutQueue, Normal)
+		yield(q.TransmissionQueue, Transmission)
+	}
+}
+
+// Presume makes the queues that a script has named before defining them.
+func (c *Catalog) Presume() {
+	c.eachNeeded(func(name string, usage Usage) {
+		if source := c.Queues[name].Source; (source == "" || source == Kept) && name != DeadLetterQueue && CheckQueueName(name) == nil {
+			q := NewQueue(name, Presumed)
+			q.Usage, q.MaxLength = usage, MaxLength
+			c.Queues[name] = q
+		}
+	})
+}
+
+func (c *Catalog) dropUnneeded() {
+	needed := map[string]bool{}
+	c.eachNeeded(func(name string, _ Usage) { needed[name] = true })
+	for name, q := range c.Queues {
+		if q.Source == Presumed && !needed[name] {
+			delete(c.Queues, name)
+		}
+	}
+}
+
+// Check is the part of Validate that concerns one definition by itself.
+func Check[T Definition](c *Catalog, def T) error {
+	v := validator{catalog: c}
+	switch def := any(def).(type) {
+	case Manager:
+		v.manager(def)
+	case Queue:
+		v.queue(def)
+	case Channel:
+		v.channel(def)
+	case Listener:
+		v.listener(def)
+	case User:
+		v.user(def)
+	case Group:
+		v.group(def)
+	case Grant:
+		v.grant(def)
+	}
+	if len(v.problems) > 0 {
+		return v.problems
+	}
+	return nil
+}
+
+// Settings returns those that make def out of defaults.
+func Settings[T Definition](def, defaults T) (settings []Setting) {
+	for _, key := range differences(def, defaults) {
+		settings = append(settings, Setting{key.Name, Get(def, key.Name)})
+	}
+	return settings
+}
+
+// Get returns a key's value as Set takes it.
+func Get[T Definition](def T, name string) []string {
+	keys := Keys[T]()
+	return fieldTexts(def, keys[slices.IndexFunc(keys, func(k Key) bool { return k.Name == name })])
+}
