@@ -1,0 +1,149 @@
+package test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/test/site"
+)
+
+func runMQSC(t testing.TB, cmd *exec.Cmd, status int, script string) string {
+	t.Helper()
+	cmd.Stdin = strings.NewReader(script)
+	o := run(t, cmd)
+	require.Equal(t, status, o.status, o.stdout+o.stderr)
+	return o.stdout
+}
+
+func (m manager) mqsc(format string, args ...any) string {
+	m.t.Helper()
+	return runMQSC(m.t, m.Command("mqsc"), 0, fmt.Sprintf(format, args...))
+}
+
+// listenByMQSC returns the address of a new listener, and the same as a CONNAME.
+func (m manager) listenByMQSC(more string) (address, conname string) {
+	address = site.FreeAddress()
+	host, port, _ := strings.Cut(address, ":")
+	require.Contains(m.t, m.mqsc("DEFINE LISTENER(L) IPADDR('%s') PORT(%s) %s\nSTART LISTENER(L)\nDISPLAY LSSTATUS(L)", host, port, more), "STATUS(RUNNING)")
+	return address, host + "(" + port + ")"
+}
+
+func TestMQSCPair(t *testing.T) {
+	t.Parallel()
+	branch, hq := startManager(t, "name = 'BRANCH'"), startManager(t, "name = 'HQ'")
+	_, conname := hq.listenByMQSC("")
+	hq.mqsc("DEFINE QL(ORDERS)\nDEFINE QL(SYSTEM.SECRET)\nDEFINE CHL(C) CHLTYPE(RCVR)")
+	branch.mqsc(`DEFINE QR(ORDERS) RNAME(ORDERS) RQMNAME(HQ) XMITQ(WAY) DEFPSIST(YES)
+DEFINE CHL(C) CHLTYPE(SDR) CONNAME('%s') XMITQ(WAY) BARGE('max_retry_pause=100ms')
+DEFINE QL(WAY) USAGE(XMITQ) TRIGGER INITQ(SYSTEM.CHANNEL.INITQ)
+ALTER QMGR DEFXMITQ(WAY)
+PING CHL(C)`, conname)
+	branch.awaitChannel("C", admin.Inactive, "")
+	branch.barge("put", "ORDERS", "one")
+	branch.barge("put", "SYSTEM.SECRET@HQ", "no")
+	hq.awaitDepth("ORDERS", 1)
+	hq.awaitDepth(config.DeadLetterQueue, 1)
+	branch.awaitChannel("C", admin.Running, "")
+	require.Regexp(t, `(?s)RQMNAME\(HQ\).*STATUS\(RUNNING\)`, branch.mqsc("DISPLAY CHSTATUS(C)"))
+
+	// Rules reach a channel that is running, and so does one that fails.
+	hq.mqsc("SET CHLAUTH(C) TYPE(QMGRMAP) QMNAME(BR*) USERSRC(NOACCESS)")
+	branch.awaitChannel("C", admin.Retrying, "blocks this caller")
+	runMQSC(t, hq.Command("mqsc"), 10, "SET CHLAUTH(C) TYPE(QMGRMAP) ACTION(REMOVEALL)\nSET CHLAUTH(C) TYPE(ADDRESSMAP) ADDRESS('bad.invalid') USERSRC(NOACCESS)")
+	branch.awaitChannel("C", admin.Retrying, "locked")
+	hq.mqsc("DELETE LOCKOUT(*)\nSET CHLAUTH(C) TYPE(QMGRMAP) QMNAME(BRANCH) MCAUSER('branch')")
+	branch.barge("put", "ORDERS", "no right to")
+	hq.awaitDepth(config.DeadLetterQueue, 2)
+	hq.mqsc("SET AUTHREC PROFILE(ORD*) OBJTYPE(QUEUE) PRINCIPAL('branch') AUTHADD(PUT)")
+	branch.barge("put", "ORDERS", "two")
+	hq.awaitDepth("ORDERS", 2)
+
+	ca := newAuthority(t, "Shop")
+	for name, m := range map[string]manager{"branch": branch, "hq": hq} {
+		stem := strings.TrimSuffix(ca.issue(name+".pem", name+".shop.invalid", year), ".pem")
+		require.NoError(t, os.Link(ca.ca, stem+".ca.pem"))
+		m.mqsc("ALTER QMGR SSLKEYR('%s')\nALTER CHL(C) SSLCIPH(ANY_TLS12) SSLPEER('CN=hq.*')", stem)
+	}
+	branch.awaitChannel("C", admin.Retrying, "fits SSLPEER")
+	hq.mqsc("ALTER CHL(C) CHLTYPE(RCVR) SSLPEER('CN=branch.*, O=Shop')")
+	branch.barge("put", "ORDERS", "three")
+	hq.awaitDepth("ORDERS", 3)
+	branch.mqsc("STOP CHL(C) MODE(FORCE)\nRESET CHL(C) SEQNUM(1)")
+	branch.awaitChannel("C", admin.Stopped, "")
+}
+
+func TestMQSCClients(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	address, _ := m.listenByMQSC("")
+	m.mqsc("DEFINE CHL(S) CHLTYPE(SVRCONN) MCAUSER('app')\nSET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) PRINCIPAL('app') AUTHADD(PUT)")
+	m.barge("grant", "app", "--admin", "unlimited")
+	remote := func(args ...string) *exec.Cmd {
+		return exec.Command("barge", append([]string{"--server", "barge://" + address}, args...)...)
+	}
+	conn := dial(t, "barge://"+address)
+	_, err := conn.Put(patient(t), "Q", text("as app"))
+	require.NoError(t, err)
+	run(t, remote("get", "Q")).requireFailure(t, 1, `user "app" has no fetch privilege`)
+	runMQSC(t, remote("mqsc"), 20, "DEFINE QL(MINE)")
+	require.Contains(t, m.barge("status"), "makes the clients that it admits user app")
+
+	m.mqsc("SET CHLAUTH(*) TYPE(BLOCKADDR) ADDRLIST('127.*')")
+	_, err = conn.Put(patient(t), "Q", text("too late"))
+	require.ErrorIs(t, err, client.ErrNotAuthorised)
+	require.Equal(t, 1, m.depth("Q"))
+
+	// Someone who may only look can neither change anything nor lock anyone out.
+	m.mqsc("SET CHLAUTH(*) TYPE(BLOCKADDR) ACTION(REMOVEALL)\nDELETE CHL(S)\nALTER LISTENER(L) BARGE('user=watcher')")
+	m.barge("grant", "watcher", "--admin", "display")
+	shown := runMQSC(t, remote("mqsc"), 10, "CLEAR QL(Q)\nDELETE QL(Q) PURGE\nSET CHLAUTH(*) TYPE(NONSENSE)\nSTOP LISTENER(L)\nDISPLAY QL(Q)\nDISPLAY LOCKOUT(*)")
+	require.Equal(t, 4, strings.Count(shown, "AMQ8135E"), shown)
+	require.Contains(t, shown, "CURDEPTH(1)")
+	require.NotContains(t, shown, "REASON(")
+
+	ca := newAuthority(t, "Shop")
+	m.mqsc(`ALTER LISTENER(L) BARGE('user=', 'certificate=%s', 'ca=%s')
+DEFINE CHL(S) CHLTYPE(SVRCONN) SSLCIPH(ANY)
+SET CHLAUTH(S) TYPE(SSLPEERMAP) SSLPEER('CN=till') MCAUSER('app')`, ca.issue("own", "shop", year), ca.ca)
+	put := func(certificate string) outcome {
+		return run(t, exec.Command("barge", "--server", "barges://"+address, "--server-ca", ca.ca, "--client-cert", certificate, "put", "Q", "x"))
+	}
+	require.Zero(t, put(ca.issue("till", "till", year)).status)
+	require.NotZero(t, put(ca.issue("other", "other", year)).status)
+	require.NotZero(t, put(newAuthority(t, "Thief").issue("till", "till", year)).status)
+	require.Equal(t, 2, m.depth("Q"))
+}
+
+func TestMQSCPromptHasHistoryAndIsInert(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, "[[queue]]\nname = 'Q'\ndescription = \"\\u202e\"\n")
+	user, terminal := openTerminal(t)
+	cmd := m.Command("mqsc")
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = terminal, terminal, terminal
+	require.NoError(t, errors.Join(cmd.Start(), terminal.Close()))
+	var screen []byte
+	for i, keys := range []string{"dis ql(q) descr\r", "\x1b[A\r", "end\r"} {
+		for strings.Count(string(screen), "mqsc> ") <= i {
+			next := make([]byte, 1)
+			_, err := user.Read(next)
+			require.NoError(t, err, "%s", screen)
+			screen = append(screen, next...)
+		}
+		_, err := user.WriteString(keys)
+		require.NoError(t, err)
+	}
+	rest, _ := io.ReadAll(user) // it ends in EIO
+	require.NoError(t, errors.Join(cmd.Wait(), user.Close()))
+	require.Equal(t, 2, strings.Count(string(screen), `DESCR(\u202e)`), "%s", screen)
+	require.Contains(t, string(rest), "2 MQSC commands read.")
+}
