@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net"
 	"slices"
 	"strings"
@@ -98,9 +99,11 @@ func (s *server) defineCarefully(edit func(*draft) error) (admin.Changed, error)
 func (s *server) checkCertificates(d *draft) error {
 	var problems config.Problems
 	before, loaded := s.catalog().Secured(), map[config.Certificates]error{}
+	usesOwn := func(c config.Certificates) bool { return c.Certificate == "" }
+	hadOwn := slices.ContainsFunc(slices.Collect(maps.Values(before)), usesOwn) // and so one that is missing is lost, and partners have its pin
 	for name, certificates := range d.Secured() {
 		err, known := loaded[certificates]
-		if !known && certificates.Certificate == "" {
+		if !known && usesOwn(certificates) && !hadOwn {
 			_, err = secure.MakeOwn(s.child.Dir.OwnKey())
 		}
 		if old, had := before[name]; had && old == certificates {

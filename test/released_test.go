@@ -100,7 +100,7 @@ func gist(t *testing.T, f wire.Frame) string {
 	case *wire.Delivery:
 		var m wire.Message
 		require.NoError(t, new(codec.Codec).Decode(f.Message, &m))
-		return fmt.Sprint("delivery ", f.Request, f.Backouts, m.Body, m.Type, m.Priority, m.CorrelID, m.ReplyTo, m.Properties, m.Origin)
+		return fmt.Sprint("delivery ", f.Request, f.Backouts, string(m.Body), m.Type, m.Priority, string(m.CorrelID), m.ReplyTo, m.Properties, m.Origin)
 	case *wire.Handle:
 		return fmt.Sprint("handle ", f.Request, f.Queue)
 	case *wire.Opened:

@@ -93,7 +93,7 @@ func gatherFiles(dir home.Dir, named []string) (files []archive.File, warnings [
 		return nil, nil, fmt.Errorf("%w: run this as root or as the directory's owner", err)
 	}
 	defer func() { _ = root.Close() }()
-	paths, warnings := append(named, dir.Config()), []string{}
+	paths, warnings := append([]string{dir.Config()}, named...), []string{}
 	if file, err := config.ReadFile(dir.Config(), config.TOML); err == nil {
 		paths = append(paths, file.Paths(dir)...)
 	} else if !errors.Is(err, fs.ErrNotExist) {

@@ -70,12 +70,31 @@ func openWitness(path string) (_ *witness, err error) {
 	}
 	w.header = (*witnessHeader)(unsafe.Pointer(&w.page[0]))
 	if w.isNew = w.header.version.CompareAndSwap(0, witnessVersion); w.header.version.Load() != witnessVersion {
-		return nil, errors.New("a newer Barge wrote it: run that one")
+		return nil, errors.New("it is damaged, or a newer Barge wrote it: run that one, or stop the manager and remove the file")
 	}
 	if info.Size() > headerSpace {
 		w.slots, err = w.mapping(headerSpace, int(info.Size()-headerSpace))
 	}
+	if err == nil && !w.slotsFit() {
+		err = errors.New("it is damaged, and messages that were being forwarded may be lost: stop the manager and remove the file")
+	}
 	return w, err
+}
+
+// slotsFit reports whether the slots in use lie within the file.
+func (w *witness) slotsFit() bool {
+	rest := w.slots
+	for range w.header.count.Load() {
+		if len(rest) < slotHeaderSize {
+			return false
+		}
+		room, length := binary.NativeEndian.Uint32(rest), binary.NativeEndian.Uint32(rest[4:])
+		if length > room || slotSize(int(room)) > len(rest) {
+			return false
+		}
+		rest = rest[slotSize(int(room)):]
+	}
+	return true
 }
 
 func (w *witness) mapping(offset int64, size int) ([]byte, error) {
