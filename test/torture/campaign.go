@@ -62,7 +62,7 @@ func runCampaign(ctx context.Context, o options) (err error) {
 		if err := m.Start(ctx); err != nil {
 			return err
 		}
-		if err := errors.Join(m.roll(ctx, true), m.disk.sync()); err != nil {
+		if err := errors.Join(m.roll(ctx), m.disk.sync()); err != nil {
 			return err
 		}
 	}
@@ -133,7 +133,7 @@ func (f *fault) run(ctx context.Context) error {
 	f.record = check.Fault{Kind: f.name, Site: f.at.name, Start: f.traffic.now()}
 	err := f.do(f, ctx)
 	if f.landed(); err == nil {
-		err = f.at.roll(ctx, f.record.Crashes > 0)
+		err = f.at.roll(ctx, f.doomed...)
 	}
 	if f.record.End == 0 {
 		f.record.End = f.traffic.now()
@@ -153,7 +153,9 @@ func (c *campaign) awaitFlow(ctx context.Context, arrived func() bool) error {
 			return nil
 		}
 		channels, held := c.describeChannels(ctx)
-		if held || time.Now().After(deadline) {
+		if held {
+			return fmt.Errorf("a channel is held for an operator, at %s:\n%s", c.traffic.now(), channels)
+		} else if time.Now().After(deadline) {
 			return fmt.Errorf("the messages have stopped, at %s:\n%s%s", c.traffic.now(), c.traffic, channels)
 		}
 	}
@@ -190,7 +192,7 @@ func (c *campaign) drain(ctx context.Context) error {
 		}); err != nil {
 			return err
 		}
-		if err := m.roll(ctx, false); err != nil {
+		if err := m.roll(ctx); err != nil {
 			return err
 		}
 	}

@@ -98,12 +98,18 @@ func (t *traffic) start(ctx context.Context, ring []*machine) (stop func() error
 
 func (p program) run(ctx context.Context, j job) {
 	defer func() { _ = p.conn.Close() }()
+	begin := func() bool {
+		due := j.when()
+		if due {
+			p.busy++
+		}
+		return due
+	}
 	for ctx.Err() == nil {
 		var err error
 		if j.when == nil {
 			err = j.step(p, ctx)
-		} else if p.await(ctx, j.when) {
-			p.update(func() { p.busy++ })
+		} else if p.await(ctx, begin) {
 			err = j.step(p, ctx)
 			p.update(func() { p.busy-- })
 		}

@@ -48,7 +48,17 @@ type fault struct {
 	at      *machine
 	traffic *traffic
 	landed  func()
+	doomed  []admin.Process
 	record  check.Fault
+}
+
+// doom notes that the fault ends these processes.
+func (f *fault) doom(processes ...admin.Process) {
+	for _, p := range processes {
+		if f.doomed = append(f.doomed, p); p.Role == admin.RoleQmgr {
+			f.record.Crashes++
+		}
+	}
 }
 
 // victim takes the roles in turn, so that even a few faults meet them all.
@@ -64,32 +74,39 @@ var anyRole = []admin.Role{admin.RoleQmgr, admin.RoleChanmgr, admin.RoleSupervis
 
 // catchInSync waits until a write is in the page cache and its sync is not, and then long
 // enough for any early word of it to get out. It gives up if the site has nothing to write.
-func (f *fault) catchInSync(within time.Duration) {
+func (f *fault) catchInSync() {
 	select {
 	case <-f.at.syncs.hold():
 		time.Sleep(time.Duration(f.random.Int64N(int64(10 * time.Millisecond))))
-	case <-time.After(within):
+	case <-time.After(50 * time.Millisecond):
 	}
 }
 
 func (f *fault) perhapsCatchInSync() {
 	if f.random.IntN(2) == 0 {
-		f.catchInSync(50 * time.Millisecond)
+		f.catchInSync()
 	}
 }
 
+// kill takes a site's roles in shuffled rounds. A supervisor that lived longer would pause longer before each restart.
 func (f *fault) kill(ctx context.Context) error {
-	p := f.victim(anyRole...)
-	if f.perhapsCatchInSync(); p.Role == admin.RoleQmgr || p.Role == admin.RoleSupervisor {
-		f.record.Crashes++
+	if len(f.at.unkilled) == 0 {
+		for _, i := range f.random.Perm(len(anyRole)) {
+			f.at.unkilled = append(f.at.unkilled, anyRole[i])
+		}
 	}
+	p := f.victim(f.at.unkilled[0])
+	f.at.unkilled = f.at.unkilled[1:]
+	f.perhapsCatchInSync()
 	err := f.at.Signal(p, syscall.SIGKILL)
 	if f.landed(); err != nil {
 		return err
 	}
 	if p.Role != admin.RoleSupervisor {
-		return site.AwaitGone(ctx, []admin.Process{p})
+		f.doom(p)
+		return site.AwaitGone(ctx, f.doomed)
 	}
+	f.doom(f.at.processes...)
 	if _, err := f.at.Exit(); err != nil {
 		return err
 	}
@@ -97,9 +114,9 @@ func (f *fault) kill(ctx context.Context) error {
 }
 
 func (f *fault) killTwice(ctx context.Context) error {
-	f.catchInSync(50 * time.Millisecond)
+	f.catchInSync()
 	first := f.victim(admin.RoleQmgr)
-	f.record.Crashes = 2
+	f.doom(first)
 	if err := f.at.Kill(ctx, first); err != nil {
 		return err
 	}
@@ -118,14 +135,15 @@ func (f *fault) killTwice(ctx context.Context) error {
 		return err
 	}
 	time.Sleep(time.Duration(f.random.Int64N(int64(40 * time.Millisecond))))
+	f.doom(second)
 	return f.at.Kill(ctx, second)
 }
 
 func (f *fault) cutPower(ctx context.Context) error {
 	f.perhapsCatchInSync()
-	f.record.Crashes, f.record.Reboot = 1, true
+	f.doom(f.at.processes...)
 	err := f.at.powerOff(ctx)
-	f.record.End = f.traffic.now()
+	f.record.End, f.record.Reboot = f.traffic.now(), true
 	if f.landed(); err != nil {
 		return err
 	}
@@ -142,14 +160,12 @@ func (f *fault) freeze(context.Context) error {
 
 func (f *fault) hang(ctx context.Context) error {
 	p := f.victim(admin.RoleQmgr, admin.RoleChanmgr, admin.RoleListener)
-	if p.Role == admin.RoleQmgr {
-		f.record.Crashes++
-	}
+	f.doom(p)
 	err := f.at.Signal(p, syscall.SIGSTOP)
 	if f.landed(); err != nil {
 		return err
 	}
-	return site.AwaitGone(ctx, []admin.Process{p})
+	return site.AwaitGone(ctx, f.doomed)
 }
 
 func (f *fault) cutLink(ctx context.Context) error {
@@ -182,8 +198,8 @@ func (f *fault) fillDisk(ctx context.Context) error {
 		return errors.Join(errors.New("a put was not refused for want of space"), err)
 	}
 	if f.turn%2 == 0 {
-		f.record.Crashes++
-		if err := f.at.Kill(ctx, qmgrOf(f.at.processes)); err != nil {
+		f.doom(qmgrOf(f.at.processes))
+		if err := f.at.Kill(ctx, f.doomed[0]); err != nil {
 			return err
 		}
 	}
@@ -192,12 +208,12 @@ func (f *fault) fillDisk(ctx context.Context) error {
 
 // failSync fails only one, so a qmgr that tried again would be told that all is well.
 func (f *fault) failSync(ctx context.Context) error {
-	f.record.Crashes++
+	f.doom(qmgrOf(f.at.processes))
 	f.at.syncs.failNext.Store(true)
 	f.landed()
 	ballast := f.traffic.ballast[f.at.name]
 	_ = ballast.put(ctx, 100) // so that there is a sync; the history has the outcome
-	if err := site.AwaitGone(ctx, []admin.Process{qmgrOf(f.at.processes)}); err != nil {
+	if err := site.AwaitGone(ctx, f.doomed); err != nil {
 		return fmt.Errorf("after a failed sync: %w", err)
 	}
 	return ballast.empty(ctx)

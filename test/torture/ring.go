@@ -74,6 +74,7 @@ type machine struct {
 	keys       []sysv.Key
 
 	processes []admin.Process // when last they were all running
+	unkilled  []admin.Role    // what is left of this round of anyRole
 }
 
 // newRing makes the machines under out. Their disks are files in memory, and their logs are on none of them.
@@ -133,16 +134,18 @@ func (m *machine) install(bin, definitions, logs string) (err error) {
 	return errors.Join(os.MkdirAll(logs, 0o700), os.Remove(usual), os.Symlink(logs, usual), m.disk.sync())
 }
 
-// roll notes the processes once they are all running. Only a fault may have ended qmgr.
-func (m *machine) roll(ctx context.Context, crashed bool) error {
+// roll notes the processes once they are all running. Only the doomed may have been replaced.
+func (m *machine) roll(ctx context.Context, doomed ...admin.Process) error {
 	processes, err := m.AwaitRunning(ctx)
 	if err != nil {
 		return err
 	}
-	before := m.processes
-	if m.processes = processes; !crashed && qmgrOf(before).PID != qmgrOf(processes).PID {
-		return fmt.Errorf("qmgr at %s died of its own accord: %s", m.name, qmgrOf(processes).LastError)
+	for _, p := range m.processes {
+		if !slices.ContainsFunc(slices.Concat(processes, doomed), func(other admin.Process) bool { return other.PID == p.PID }) {
+			return fmt.Errorf("%s %d at %s died of its own accord", p.Role, p.PID, m.name)
+		}
 	}
+	m.processes = processes
 	return nil
 }
 
@@ -156,8 +159,8 @@ func (m *machine) powerOff(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// They are stopped first, because with no power nothing can act on the disk's errors.
-	if err := errors.Join(m.SignalAll(syscall.SIGSTOP), m.disk.cutPower(), m.SignalAll(syscall.SIGKILL)); err != nil {
+	// In this order, because with no power nothing can act on the disk's errors. A death flushes nothing.
+	if err := errors.Join(m.SignalAll(syscall.SIGKILL), m.disk.cutPower()); err != nil {
 		return err
 	}
 	if _, err := m.Exit(); err != nil {

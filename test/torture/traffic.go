@@ -19,7 +19,7 @@ import (
 // A flow is the messages for one queue. Its numbers only pace the traffic: the checker has its own.
 type flow struct {
 	check.Queue
-	window int64 // how far the producer may run ahead
+	window int64 // how far the producer may run ahead; the relay follows its input instead
 
 	// The highest numbers that have got so far. The producer owes one above mark.
 	made, confirmed, arrived, mark int64
@@ -50,7 +50,7 @@ type traffic struct {
 func newTraffic(out string) (t *traffic, err error) {
 	t = &traffic{began: time.Now(), changed: make(chan struct{}), ballast: map[string]*ballast{}}
 	route := func(name, from, at string, window int64) *flow {
-		f := &flow{Queue: check.Queue{Name: name, From: from, At: at}, window: window, mark: -1}
+		f := &flow{Queue: check.Queue{Name: name, From: from, At: at}, window: window}
 		t.routed = append(t.routed, f)
 		return f
 	}
@@ -164,7 +164,10 @@ func (t *traffic) probe() func() bool {
 	return func() bool { return !slices.ContainsFunc(t.routed, func(f *flow) bool { return f.arrived <= f.mark }) }
 }
 
-func (t *traffic) idle() bool { return t.busy == 0 }
+// idle is the condition that no producer is at work, or is about to be.
+func (t *traffic) idle() bool {
+	return t.busy == 0 && !slices.ContainsFunc(t.routed, func(f *flow) bool { return f != t.done && t.due(f)() })
+}
 
 // due is the condition for the producer of f to put more.
 func (t *traffic) due(f *flow) func() bool {

@@ -1,0 +1,97 @@
+//go:build system
+
+package system
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestTorture(t *testing.T) {
+	t.Parallel()
+	need(t, "mkfs.ext4")
+	torture := filepath.Join(t.TempDir(), "torture")
+	output(t, exec.Command("go", "build", "-trimpath", "-o", torture, checkout+"/test/torture"))
+	campaign := func(t *testing.T, programs, flags string) (cmd *exec.Cmd, out string) {
+		out = filepath.Join(t.TempDir(), "out")
+		return exec.Command(torture, append([]string{"-bin", programs, "-out", out, "-scale", "0"}, strings.Fields(flags)...)...), out
+	}
+
+	t.Run("every kind of fault", func(t *testing.T) {
+		cmd, out := campaign(t, bin, "-kills 24 -power-cuts 4 -recovery-kills 1 -freezes 4 -hangs 3 -link-cuts 3 -link-stalls 1 -full-disks 2 -failed-syncs 2 -queue-removals 2")
+		report := output(t, cmd)
+		t.Log(report)
+		require.Regexp(t, `faults +46 `, report)
+		require.True(t, strings.HasSuffix(report, output(t, exec.Command(torture, "-check", out))), "the saved history is judged differently")
+		require.NoError(t, nothingLeft(out))
+	})
+
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+		t.Run("nothing is left after "+signal.String(), func(t *testing.T) {
+			cmd, out := campaign(t, bin, "-kills 5000")
+			require.NoError(t, cmd.Start())
+			t.Cleanup(func() { _ = cmd.Process.Kill() })
+			eventually(t, func() error {
+				if history, _ := os.ReadFile(out + "/history.jsonl"); !bytes.Contains(history, []byte(`"fault"`)) {
+					return errors.New("no fault has struck")
+				}
+				return nil
+			})
+			require.ErrorContains(t, nothingLeft(out), "/proc/")
+			require.ErrorContains(t, nothingLeft(out), "/sys/block/loop")
+			require.NoError(t, cmd.Process.Signal(signal))
+			require.Error(t, cmd.Wait())
+			eventually(t, func() error { return nothingLeft(out) })
+		})
+	}
+
+	for _, c := range []struct{ mutant, faults, finding string }{
+		// So much vanishes that the managers may notice before the checker can.
+		{"no sync", "-power-cuts 12", `\n  (lost|doubled): |is held for an operator|have been left as they are`},
+		{"put confirmed early", "-power-cuts 24", `\n  lost: `},
+		{"no duplicate detection on a channel", "-kills 24 -link-cuts 12", `\n  doubled: `},
+	} {
+		t.Run(c.mutant, func(t *testing.T) {
+			m := mutants[slices.IndexFunc(mutants, func(m mutant) bool { return m.name == c.mutant })]
+			cmd, _ := campaign(t, m.programs(t), c.faults)
+			report, err := cmd.CombinedOutput()
+			t.Logf("%s", report)
+			require.Error(t, err, "it went unnoticed")
+			require.Regexp(t, c.finding, string(report))
+		})
+	}
+}
+
+// programs returns a directory like bin, whose qmgr has the fault.
+func (m mutant) programs(t *testing.T) string {
+	dir := t.TempDir()
+	for _, name := range []string{"barge", "barge-supervisor", "barge-listener", "barge-chanmgr"} {
+		require.NoError(t, os.Link(filepath.Join(bin, name), filepath.Join(dir, name)))
+	}
+	output(t, exec.Command("go", "build", "-trimpath", m.overlay(t), "-o", dir+"/", checkout+"/cmd/barge-qmgr"))
+	return dir
+}
+
+// nothingLeft looks for the processes, mounts and loop devices of the campaign in out.
+// Its kernel queues are in a namespace that ends with its last process.
+func nothingLeft(out string) (err error) {
+	for _, pattern := range []string{"/proc/*/cmdline", "/proc/self/mounts", "/sys/block/loop*/loop/backing_file"} {
+		paths, _ := filepath.Glob(pattern)
+		for _, path := range paths {
+			if text, _ := os.ReadFile(path); bytes.Contains(text, []byte(out)) {
+				err = errors.Join(err, fmt.Errorf("%s has %q", path, text))
+			}
+		}
+	}
+	return err
+}
