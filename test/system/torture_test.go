@@ -58,7 +58,7 @@ func TestTorture(t *testing.T) {
 	for _, c := range []struct{ mutant, faults, finding string }{
 		// So much vanishes that the managers may notice before the checker can.
 		{"no sync", "-power-cuts 12", `\n  (lost|doubled): |is held for an operator|have been left as they are`},
-		{"put confirmed early", "-power-cuts 24", `\n  lost: `},
+		{"put confirmed early", "-power-cuts 30", `\n  lost: `},
 		{"no duplicate detection on a channel", "-kills 24 -link-cuts 12", `\n  doubled: `},
 	} {
 		t.Run(c.mutant, func(t *testing.T) {

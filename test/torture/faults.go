@@ -75,8 +75,10 @@ var anyRole = []admin.Role{admin.RoleQmgr, admin.RoleChanmgr, admin.RoleSupervis
 // catchInSync waits until a write is in the page cache and its sync is not, and then long
 // enough for any early word of it to get out. It gives up if the site has nothing to write.
 func (f *fault) catchInSync() {
+	caught := f.at.syncs.hold()
+	f.traffic.probe() // so that even a producer whose route is full has a put in that write
 	select {
-	case <-f.at.syncs.hold():
+	case <-caught:
 		time.Sleep(time.Duration(f.random.Int64N(int64(10 * time.Millisecond))))
 	case <-time.After(50 * time.Millisecond):
 	}

@@ -57,7 +57,8 @@ func (s *story) get(queue string, numbers ...int64) *story {
 	return s
 }
 
-func (s *story) none(queue string) *story { return s.op(Op{Outcome: Confirmed, Asked: queue}) }
+// none is a get that finds the shared queue empty.
+func (s *story) none() *story { return s.op(Op{Outcome: Confirmed, Asked: "S"}) }
 
 // relay is a transaction that takes message 1 of Q and puts message 1 of R.
 func (s *story) relay(outcome Outcome) *story {
@@ -140,13 +141,13 @@ func TestEachRule(t *testing.T) {
 
 		{"shared: puts that overlap go either way", nil, func(s *story) { s.put("S", 1, 2).since(1).get("S", 2, 1) }},
 		{"shared: others do not", []Rule{NotLinearizable}, func(s *story) { s.put("S", 1, 2).get("S", 2, 1) }},
-		{"shared: falsely empty", []Rule{NotLinearizable}, func(s *story) { s.put("S", 1).crash("B").none("S").get("S", 1) }},
+		{"shared: falsely empty", []Rule{NotLinearizable}, func(s *story) { s.put("S", 1).crash("B").none().get("S", 1) }},
 		{"shared: got before it was put", []Rule{NotLinearizable}, func(s *story) { s.get("S", 1).put("S", 1) }},
-		{"shared: an unknown put lands late", nil, func(s *story) { s.put("S", 1).as(Unknown).none("S").get("S", 1) }},
-		{"shared: an unknown get lands late", nil, func(s *story) { s.put("S", 1).get("S", 1).as(Unknown).none("S") }},
-		{"shared: a get that a crash cuts short hides one", nil, func(s *story) { s.put("S", 1).none("S").crash("B").get("S", 1).none("S").since(4) }},
-		{"shared: but not two", []Rule{NotLinearizable}, func(s *story) { s.put("S", 1, 2).none("S").crash("B").get("S", 1, 2).none("S").since(5) }},
-		{"shared: and none without the crash", []Rule{NotLinearizable}, func(s *story) { s.put("S", 1).none("S").crash("A").get("S", 1).none("S").since(4) }},
+		{"shared: an unknown put lands late", nil, func(s *story) { s.put("S", 1).as(Unknown).none().get("S", 1) }},
+		{"shared: an unknown get lands late", nil, func(s *story) { s.put("S", 1).get("S", 1).as(Unknown).none() }},
+		{"shared: a get that a crash cuts short hides one", nil, func(s *story) { s.put("S", 1).none().crash("B").get("S", 1).none().since(4) }},
+		{"shared: but not two", []Rule{NotLinearizable}, func(s *story) { s.put("S", 1, 2).none().crash("B").get("S", 1, 2).none().since(5) }},
+		{"shared: and none without the crash", []Rule{NotLinearizable}, func(s *story) { s.put("S", 1).none().crash("A").get("S", 1).none().since(4) }},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			report := Check(tell(c.events), time.Minute)
@@ -171,7 +172,7 @@ func TestRunningOutOfTimeIsNoPass(t *testing.T) {
 		for n := range int64(30) {
 			s.put("S", n+1).since(time.Duration(n))
 		}
-		s.none("S").Drained = false
+		s.none().Drained = false
 	})
 	report := Check(history, 20*time.Millisecond)
 	require.ElementsMatch(t, []Rule{Unchecked, Stuck}, slices.Collect(maps.Keys(report.Findings)))
