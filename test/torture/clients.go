@@ -45,7 +45,7 @@ func (t *traffic) jobs() []job {
 		{"A", true, t.due(t.work), program.putPipeline},
 		{"B", false, nil, program.relay},
 		{"C", false, nil, on(t.done, program.receive)},
-		{"C", true, t.due(t.far), program.putTransaction},
+		{"C", true, t.due(t.far, t.near), program.putTransaction},
 		{"A", true, nil, on(t.far, program.receive)},
 		{"C", false, nil, on(t.near, program.getSingle)},
 		{"B", true, t.due(t.files), program.putFiles},

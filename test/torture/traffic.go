@@ -169,9 +169,11 @@ func (t *traffic) idle() bool {
 	return t.busy == 0 && !slices.ContainsFunc(t.routed, func(f *flow) bool { return f != t.done && t.due(f)() })
 }
 
-// due is the condition for the producer of f to put more.
-func (t *traffic) due(f *flow) func() bool {
-	return func() bool { return f.confirmed <= f.mark || t.running && f.confirmed-f.arrived < f.window }
+// due is the condition for the producer of these flows to put more.
+func (t *traffic) due(flows ...*flow) func() bool {
+	owed := func(f *flow) bool { return f.confirmed <= f.mark }
+	full := func(f *flow) bool { return f.confirmed-f.arrived >= f.window }
+	return func() bool { return slices.ContainsFunc(flows, owed) || t.running && !slices.ContainsFunc(flows, full) }
 }
 
 func (t *traffic) String() (text string) {
