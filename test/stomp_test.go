@@ -118,15 +118,17 @@ func TestSTOMPMovesAsideOnlyTheMessageThatKeepsFailing(t *testing.T) {
 	require.Zero(t, m.depth("Q"))
 }
 
-func TestSTOMPLosesNothingToRequeueFalse(t *testing.T) {
+func TestSTOMPDeadLettersWhatIsNotToBeRequeued(t *testing.T) {
 	t.Parallel()
 	m, address := startWithSTOMP(t, oneQueue)
 	m.putEach("bad")
 	c := stomp(t, address)
 	c.subscribe("Q", "client")
-	c.write(c.message("bad").settled("NACK", "requeue:false"))
-	c.refused("backout_threshold")
-	require.Equal(t, []string{"bad"}, m.bodies("Q"))
+	c.write(frameOf("BEGIN", "", "transaction:t"), c.message("bad").settled("NACK", "requeue:false", "transaction:t"), frameOf("ABORT", "", "transaction:t"))
+	c.do(c.message("bad").settled("NACK", "requeue:false"))
+	require.Zero(t, m.depth("Q"))
+	c.subscribe(config.DeadLetterQueue, "client")
+	require.Contains(t, c.message("bad").headers["barge-dead-letter"], "rejected")
 }
 
 func TestSTOMPTransactionsAreWhole(t *testing.T) {

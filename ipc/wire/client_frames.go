@@ -182,6 +182,8 @@ type Settle struct {
 	Backout     bool
 	Tx          uint64 // if not 0, that transaction's End decides instead
 	Number      uint64 // see Ticket; 0 for none
+	// Aside, with Backout, moves the message aside as if it had reached its queue's threshold.
+	Aside bool
 }
 
 func (*Settle) kind() kind { return kindSettle }
@@ -193,6 +195,7 @@ func (f *Settle) Fields(c *codec.Codec) {
 	c.Bool(&f.Backout)
 	codec.Int(c, &f.Tx)
 	codec.Int(c, &f.Number)
+	c.Bool(&f.Aside)
 }
 
 // Close ends a Receive, a pipeline, an upload or a handle, and then acts as Flush. Unsettled

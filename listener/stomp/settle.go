@@ -69,10 +69,7 @@ func settlementOf(f *frame) (wire.Settle, error) {
 		return wire.Settle{}, nil
 	}
 	requeue, given, err := f.flag("requeue")
-	if err == nil && given && !requeue {
-		err = wire.Errorf(wire.BadOption, "requeue:false is not supported, and the message stays: give the queue a backout_threshold, and send a plain NACK")
-	}
-	return wire.Settle{Backout: true}, err
+	return wire.Settle{Backout: true, Aside: given && !requeue}, err
 }
 
 // stale answers for a delivery that is held no longer. That is harmless, unless
@@ -151,6 +148,7 @@ func (s *session) endTransaction(name string, commit bool, request uint64) {
 	delete(s.transactions, name)
 	for _, settle := range tx.refused {
 		if s.streams[settle.Stream] != nil { // or else UNSUBSCRIBE has given it back
+			settle.Aside = settle.Aside && commit
 			s.sendInTurn(&settle)
 		}
 	}

@@ -20,14 +20,25 @@ func (st *stream) awaitDemand() {
 	st.session.peer.Send(&wire.OnDemand{Request: st.request}, 0)
 }
 
-// moveAside moves a message that has reached its queue's threshold to the backout
-// queue or else the dead-letter queue. If neither takes it, it stays.
-func (e *Engine) moveAside(q *queue, p place) {
+// reject backs out a message that its consumer does not want again.
+func (e *Engine) reject(q *queue, p place) {
+	reachesThreshold := q.lastChance(e.entryAt(p))
+	if e.giveBack(p, true); !reachesThreshold {
+		e.moveAside(q, p, wire.Errorf(wire.BackedOut, "a consumer of queue %s rejected the message", q.def.Name))
+	}
+}
+
+func (q *queue) errThreshold() error {
+	return wire.Errorf(wire.BackedOut, "the message reached the backout_threshold of queue %s, which is %d", q.def.Name, q.def.BackoutThreshold)
+}
+
+// moveAside moves a message to its queue's backout queue or else the dead-letter
+// queue. If neither takes it, it stays.
+func (e *Engine) moveAside(q *queue, p place, cause error) {
 	var message wire.Message
 	if e.load(p, &message) != nil {
 		return // qmgr is stopping
 	}
-	cause := wire.Errorf(wire.BackedOut, "the message reached the backout_threshold of queue %s, which is %d", q.def.Name, q.def.BackoutThreshold)
 	message.Destination = cmp.Or(message.Destination, q.def.Name)
 	var err error
 	for _, name := range []string{q.def.BackoutQueue, e.catalog.Manager.DeadLetterQueue} {

@@ -176,7 +176,7 @@ func (e *Engine) giveBack(p place, seen bool) {
 		_ = backout.apply(e) // the entry is in hand
 	}
 	if poison {
-		e.moveAside(q, p)
+		e.moveAside(q, p, q.errThreshold())
 	}
 }
 

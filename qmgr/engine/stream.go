@@ -242,6 +242,9 @@ func (s *Session) settle(f *wire.Settle) error {
 			return err
 		}
 		tx.gets = append(tx.gets, p)
+	case f.Backout && f.Aside && !st.fromKernel:
+		s.e.reject(st.queue, p)
+		s.unsettled--
 	case f.Backout:
 		st.giveBack(p, true)
 		s.unsettled--
