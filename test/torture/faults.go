@@ -214,7 +214,9 @@ func (f *fault) failSync(ctx context.Context) error {
 	f.at.syncs.failNext.Store(true)
 	f.landed()
 	ballast := f.traffic.ballast[f.at.name]
-	_ = ballast.put(ctx, 100) // so that there is a sync; the history has the outcome
+	if err := site.Until(ctx, func() error { return ballast.put(ctx, 100) }); err != nil { // so that there is a sync
+		return err
+	}
 	if err := site.AwaitGone(ctx, f.doomed); err != nil {
 		return fmt.Errorf("after a failed sync: %w", err)
 	}
