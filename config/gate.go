@@ -34,6 +34,7 @@ type Visitor struct {
 	Address     netip.Addr
 	TLS         bool
 	Certificate *x509.Certificate // only if an authority vouches for it
+	Unvouched   *x509.Certificate // otherwise, which counts only against the caller
 	Manager     string            // a partner's name
 	User        string            // who a client has proved to be
 	Password    bool              // and whether by that

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,9 +22,7 @@ func (g *Gate) Openings(c *Catalog) (openings []string) {
 		if channel.Type == Receiver && g.UserOf(channel) == "" {
 			add("channel %s may deliver to any queue that is not SYSTEM.*: give it an MCAUSER", channel.Name)
 		}
-		switch anywhere := func(r rule) bool {
-			return Generic(r["PROFILE"], channel.Name) && r["USERSRC"] != "" && !r.blocks() && cmp.Or(r["ADDRESS"], "*") == "*" && (r["TYPE"] == "ADDRESSMAP" || r["TYPE"] == "QMGRMAP")
-		}; {
+		switch anywhere := func(r rule) bool { return Generic(r["PROFILE"], channel.Name) && r.admitsAnyHost() }; {
 		case channel.Address != "" || channel.Secure() || len(channel.Allow) > 0:
 		case g.disabled() || slices.ContainsFunc(g.rules, anywhere):
 			add("channel %s admits any host, with no TLS: set SSLCIPH, or CHLAUTH(ENABLED) and a rule with the partner's ADDRESS", channel.Name)
@@ -33,8 +30,15 @@ func (g *Gate) Openings(c *Catalog) (openings []string) {
 			add("channel %s admits any program on this host that no CHLAUTH rule blocks: set SSLCIPH", channel.Name)
 		}
 	}
+	if lends && g.checkLogin(false, "CHCKCLNT") == nil {
+		openings = append(openings, g.lentUsers()...)
+	}
+	return openings
+}
+
+func (g *Gate) lentUsers() (openings []string) {
 	for _, way := range g.svrconns {
-		if !lends || g.checkLogin(false, "CHCKCLNT") != nil || way.Attributes["SSLCIPH"] != "" && way.Attributes["SSLCAUTH"] != "OPTIONAL" {
+		if way.Attributes["SSLCIPH"] != "" && way.Attributes["SSLCAUTH"] != "OPTIONAL" {
 			continue
 		}
 		users := []string{way.Attributes["MCAUSER"]}
@@ -45,7 +49,7 @@ func (g *Gate) Openings(c *Catalog) (openings []string) {
 		}
 		for _, user := range slices.Compact(slices.Sorted(slices.Values(users))) {
 			if user != "" {
-				add("channel %s makes the clients that it admits user %s, with no password: set CHCKCLNT(REQUIRED)", way.Name, user)
+				openings = append(openings, fmt.Sprintf("channel %s makes the clients that it admits user %s, with no password: set CHCKCLNT(REQUIRED)", way.Name, user))
 			}
 		}
 	}

@@ -121,13 +121,17 @@ func (r rule) fits(v Visitor) bool {
 	case !addressFits(r["ADDRESS"], v.Address):
 		return false
 	case r["TYPE"] == "SSLPEERMAP":
-		return subjectFits(r["SSLPEER"], v.Certificate)
+		return subjectFits(r["SSLPEER"], v.Certificate) || r.blocks() && subjectFits(r["SSLPEER"], v.Unvouched)
 	case r["TYPE"] == "USERMAP":
 		return v.Manager == "" && v.User != "" && (r["CLNTUSER"] == v.User || r.blocks() && strings.EqualFold(r["CLNTUSER"], v.User))
 	case r["TYPE"] == "QMGRMAP":
 		return v.Manager != "" && Generic(r["QMNAME"], v.Manager)
 	}
 	return r["TYPE"] == "ADDRESSMAP"
+}
+
+func (r rule) admitsAnyHost() bool {
+	return (r["TYPE"] == "ADDRESSMAP" || r["TYPE"] == "QMGRMAP") && !r.blocks() && cmp.Or(r["ADDRESS"], "*") == "*"
 }
 
 func (r rule) blocks() bool { return r["USERSRC"] == "NOACCESS" }

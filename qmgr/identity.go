@@ -116,8 +116,10 @@ func (e noUser) Unwrap() error { return e.error }
 // returns a check, for under the lock, that they still do the same.
 func (s *server) passGate(caller *engine.Caller, listener config.Listener, note handoff.Note, from *net.TCPAddr) (again func() error, err error) {
 	v := config.Visitor{Address: from.AddrPort().Addr().Unmap().WithZone(""), TLS: note.TLS, User: caller.User, Password: note.Hello.Secret != "" || note.Session != ""}
-	if len(note.Certificate) > 0 && note.Distrust == "" {
-		v.Certificate, _ = x509.ParseCertificate(note.Certificate) // the listener has parsed it
+	if shown, _ := x509.ParseCertificate(note.Certificate); note.Distrust == "" { // nil if there is none
+		v.Certificate = shown
+	} else {
+		v.Unvouched = shown
 	}
 	admit := func() (string, error) {
 		rights := s.engine.Rights()

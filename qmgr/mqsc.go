@@ -75,7 +75,7 @@ func (s *scripted) deleting(d *draft, kind config.RecordKind, name string, purge
 
 func (s *scripted) Do(request admin.Request) (result admin.Changed, err error) {
 	switch c := (call{s.conn, request, s.number}); {
-	case s.DryRun:
+	case s.DryRun || s.redundant(request):
 		return result, nil
 	case request.Verb == admin.PingChannel:
 		_, err = c.pingPartner()
@@ -91,6 +91,21 @@ func (s *scripted) Do(request admin.Request) (result admin.Changed, err error) {
 		s.audit(result.Changes...)
 	}
 	return result, err
+}
+
+// redundant spares a long script the cost of commands that would change nothing.
+func (s *scripted) redundant(request admin.Request) bool {
+	s.server.Lock()
+	defer s.server.Unlock()
+	switch request.Verb {
+	case admin.ClearQueue:
+		q, err := s.server.engine.QueueStatus(request.Name)
+		return err == nil && q.Kernel == nil && q.Depth == 0
+	case admin.StartChannel:
+		def := s.server.catalog().Channels[request.Name]
+		return s.server.engine.Active(def) && !def.OnDemand && s.server.links[def.Name].State != admin.Retrying
+	}
+	return false
 }
 
 func (s *scripted) View(look func(mqsc.View)) {

@@ -124,11 +124,12 @@ func (a *app) transcribe(t *transcript, statements []mqsc.Statement) error {
 			t.count(r)
 			t.line("%6d : %.4096s", t.read, statements[r.Index].Text)
 		}
-		if a.json {
+		switch {
+		case a.json:
 			_ = printJSON(r) // a reader that has gone does not stop the script
-		} else if r.Outcome == mqsc.Applied || r.Code == "AMQ8420I" {
+		case r.Outcome == mqsc.Applied || r.Code == "AMQ8420I":
 			t.line("%s: %s", r.Code, r.Text)
-		} else {
+		default:
 			t.line("%s: %s (line %d).", r.Code, r.Text, r.Line)
 		}
 		for _, line := range r.Columns() {
@@ -227,7 +228,10 @@ func (a *app) applyScript(script config.Text, dryRun bool) error {
 	if len(t.ignored) > 0 {
 		note("%s", mqsc.IgnoredSummary(t.ignored))
 	}
-	done := map[bool]string{false: "carried out", true: "would have carried out"}[dryRun]
+	done := "carried out"
+	if dryRun {
+		done = "would have " + done
+	}
 	if note("%s %d of %d commands", done, t.read-t.syntaxErrors-t.failed, len(statements)); err == nil && t.syntaxErrors+t.failed > 0 {
 		return exitError{status: exitFailed}
 	}

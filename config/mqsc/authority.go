@@ -51,6 +51,8 @@ func (d Draft) setAuthority(c command) (Result, error) {
 		return r, err
 	case !among(authorityTypes, typ) || len(grantees(c)) == 0 || profile == "" && typ != "QMGR":
 		return r, syntaxError("AUTHREC needs a PROFILE, an OBJTYPE such as QUEUE, and a PRINCIPAL or GROUP")
+	case typ == "RQMNAME" && strings.ContainsAny(profile, "*?"): // which no more specific record could hide
+		return r, unsupported("generic PROFILE for RQMNAME: name each manager")
 	case strings.EqualFold(profile, "@class") || !among("QUEUE QMGR RQMNAME", typ):
 		r.Ignored = []string{"AUTHREC OBJTYPE(" + typ + ")"}
 		if typ == "QUEUE" || typ == "QMGR" {
@@ -61,10 +63,11 @@ func (d Draft) setAuthority(c command) (Result, error) {
 	var grants []config.Grant
 	for _, who := range grantees(c) {
 		g := config.Grant{Who: who, Queue: config.Pattern(profile), Privileges: added, Profile: true, Source: d.source}
-		if typ == "QMGR" {
+		switch typ {
+		case "QMGR":
 			g.Queue, g.Privileges = "**", nil // only to have the name checked
-		} else if typ == "RQMNAME" {
-			g.Queue, g.Profile, g.Privileges = config.Pattern("*@"+strings.ReplaceAll(profile, "**", "*")), false, []config.Privilege{config.Deliver}
+		case "RQMNAME":
+			g.Queue, g.Profile, g.Privileges = config.Pattern("*@"+profile), false, []config.Privilege{config.Deliver}
 		}
 		if err := config.Check(d.Catalog, g); err != nil {
 			return r, err

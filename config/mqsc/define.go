@@ -84,7 +84,11 @@ func (d Draft) define(c command) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	given, ignored, err := sift(c, typ, "REPLACE NOREPLACE FORCE LIKE "+map[bool]string{true: "CHLTYPE"}[old.kind == config.ChannelRecord])
+	keywords := "REPLACE NOREPLACE FORCE LIKE"
+	if old.kind == config.ChannelRecord {
+		keywords += " CHLTYPE"
+	}
+	given, ignored, err := sift(c, typ, keywords)
 	if err != nil {
 		return Result{}, err
 	}

@@ -39,7 +39,7 @@ func (r runner) display(s step) {
 	for _, row := range rows {
 		var wanted bool
 		if wanted, err = row.passes(s.command); wanted {
-			result := done(headings[cmp.Or(map[bool]string{true: "QUEUE"}[among(anyQueue, s.noun)], s.noun)])
+			result := done(headings[string(kindOf(s.noun))])
 			result.Shown, shown = row.show(s.command), shown+1
 			r.answer(s, result)
 		}
@@ -57,10 +57,14 @@ func (r runner) display(s step) {
 
 func (r runner) rows(c command) (rows []row, err error) {
 	switch {
+	case c.noun == "SECURITY":
+		return nil, unsupported("DISPLAY SECURITY")
 	case c.name == "" && !among("QMGR QMSTATUS AUTHREC", c.noun):
 		return nil, syntaxError("DISPLAY %s needs a name: write %[1]s(*) for all", c.noun)
-	case c.noun == "SECURITY" || c.has("MATCH") && c.given["MATCH"] == "RUNCHECK" || c.noun == "QSTATUS" && c.given["TYPE"] == "HANDLE":
-		return nil, unsupported("DISPLAY SECURITY, MATCH(RUNCHECK) or TYPE(HANDLE)")
+	case c.given["MATCH"] == "RUNCHECK":
+		return nil, unsupported("MATCH(RUNCHECK)")
+	case c.given["TYPE"] == "HANDLE":
+		return nil, unsupported("TYPE(HANDLE)")
 	}
 	var processes []admin.Process
 	if among("LSSTATUS CHSTATUS", c.noun) {
@@ -113,7 +117,10 @@ func (v View) objects(c command) (rows []row) {
 		if !exists || among(anyQueue, c.noun) && o.typ != c.noun || c.noun == "QSTATUS" && o.typ != "QLOCAL" {
 			continue
 		}
-		r := row{[]string{string(kind)}, merged(whole(v.Catalog, o), config.Attributes{string(kind): name})}
+		if c.has("ALL") || c.has(extension) || name == c.name { // which is too dear for a plain list
+			o.attributes = whole(v.Catalog, o)
+		}
+		r := row{[]string{string(kind)}, merged(o.attributes, config.Attributes{string(kind): name})}
 		if keyword := typeKeyword(kind); keyword != "" {
 			r.heads, r.attributes[keyword] = append(r.heads, keyword), o.typ
 		}
@@ -122,7 +129,10 @@ func (v View) objects(c command) (rows []row) {
 			r.attributes["CURDEPTH"], r.attributes["DEFTYPE"] = count(q.Depth), cmp.Or(map[config.Source]string{config.Dynamic: "PERMDYN", config.Temporary: "TEMPDYN"}[o.source], "PREDEFINED")
 			if c.noun == "QSTATUS" {
 				r.attributes = merged(moment("LPUT", q.LastPut), moment("LGET", q.LastGet), config.Attributes{
-					"QUEUE": name, "TYPE": "QUEUE", "CURDEPTH": count(q.Depth), "MSGAGE": count(q.OldestAgeSeconds), "UNCOM": strings.Replace(count(q.Held), "0", "NO", 1-min(int(q.Held), 1))})
+					"QUEUE": name, "TYPE": "QUEUE", "CURDEPTH": count(q.Depth), "MSGAGE": count(q.OldestAgeSeconds), "UNCOM": "NO"})
+				if q.Held > 0 {
+					r.attributes["UNCOM"] = count(q.Held)
+				}
 			}
 		}
 		rows = append(rows, r)
@@ -148,7 +158,11 @@ func (v View) channelStatus(pattern string) (rows []row) {
 		o, _ := find(v.Catalog, config.ChannelRecord, c.Name)
 		partners := slices.DeleteFunc(slices.Clone(c.Partners), func(p admin.Partner) bool { return p.State == admin.Inactive })
 		if len(partners) < 2 {
-			partners = []admin.Partner{{Name: cmp.Or(append(partners, admin.Partner{})...).Name, State: c.State, Since: c.Since, Flow: c.Flow, Traffic: cmp.Or(append(partners, admin.Partner{Traffic: c.Traffic})...).Traffic}}
+			sole := admin.Partner{State: c.State, Since: c.Since, Flow: c.Flow, Traffic: c.Traffic}
+			if len(partners) == 1 {
+				sole.Name, sole.RemoteAddress = partners[0].Name, partners[0].RemoteAddress
+			}
+			partners = []admin.Partner{sole}
 		}
 		for _, p := range partners {
 			since, last := moment("", p.Since), moment("", p.LastConfirmed)

@@ -22,7 +22,7 @@ func Dump(catalog *config.Catalog, format config.Format) (text string, omissions
 		}
 	}
 	for _, omission := range omissions {
-		fmt.Fprintf(&d, "* Left out: %s\n", omission)
+		d.write("* Left out: %s\n", omission)
 	}
 	d.objects(config.QueueRecord)
 	manager, _ := find(d.Catalog, config.ManagerRecord, "")
@@ -40,6 +40,8 @@ type dumper struct {
 	*config.Catalog
 	strings.Builder
 }
+
+func (d *dumper) write(format string, args ...any) { fmt.Fprintf(&d.Builder, format, args...) }
 
 func quoteAll(items []string) string {
 	if len(items) == 0 {
@@ -107,7 +109,7 @@ func (d *dumper) people() {
 	}
 	for _, g := range d.Grants.Sorted() {
 		if words, exact := authoritiesOf(g.Privileges); exact && g.Profile {
-			fmt.Fprintf(d, "SET AUTHREC PROFILE(%s) OBJTYPE(QUEUE) PRINCIPAL(%s) AUTHADD(%s)\n", quote(string(g.Queue)), quote(g.Who), strings.Join(words, ","))
+			d.write("SET AUTHREC PROFILE(%s) OBJTYPE(QUEUE) PRINCIPAL(%s) AUTHADD(%s)\n", quote(string(g.Queue)), quote(g.Who), strings.Join(words, ","))
 		} else {
 			defineOwn(d, "GRANT", g.Who, g, config.Grant{Who: g.Who})
 		}
@@ -120,7 +122,7 @@ func (d *dumper) rules() {
 		case config.RuleRecord:
 			d.command("SET CHLAUTH("+quote(a["PROFILE"])+") TYPE("+a["TYPE"]+")", "CHLAUTH", a, "ACTION(REPLACE)")
 		case config.BarRecord:
-			fmt.Fprintf(d, "SET AUTHREC OBJTYPE(QMGR) PRINCIPAL(%s) AUTHRMV(CONNECT)\n", quote(r.Name))
+			d.write("SET AUTHREC OBJTYPE(QMGR) PRINCIPAL(%s) AUTHRMV(CONNECT)\n", quote(r.Name))
 		}
 	}
 }

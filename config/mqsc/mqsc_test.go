@@ -135,8 +135,8 @@ func TestLongScriptTakesFewCommits(t *testing.T) {
 
 const listening = "DEFINE LISTENER(L) CONTROL(QMGR)\nDEFINE CHL(R) CHLTYPE(RCVR)\n"
 
-func visitor(address, user, subject string) config.Visitor {
-	v := config.Visitor{Address: netip.MustParseAddr(address), User: user, Password: user != ""}
+func visitor(user, subject string) config.Visitor {
+	v := config.Visitor{Address: netip.MustParseAddr("10.1.0.7"), User: user, Password: user != ""}
 	if subject != "" {
 		v.TLS, v.Certificate = true, &x509.Certificate{Subject: pkix.Name{CommonName: subject}}
 	}
@@ -146,7 +146,7 @@ func visitor(address, user, subject string) config.Visitor {
 func TestClients(t *testing.T) {
 	const app, refused = "DEFINE CHL(S) CHLTYPE(SVRCONN) MCAUSER('app') ", "refused"
 	const backstop = "\nSET CHLAUTH(*) TYPE(ADDRESSMAP) ADDRESS(*) USERSRC(NOACCESS)\n"
-	nobody, ann := visitor("10.1.0.7", "", ""), visitor("10.1.0.7", "ann", "")
+	nobody, ann := visitor("", ""), visitor("ann", "")
 	for _, c := range []struct {
 		script string
 		config.Visitor
@@ -173,9 +173,10 @@ func TestClients(t *testing.T) {
 		{"DEFINE CHL(S) CHLTYPE(SVRCONN) MCAUSER('mqm')", nobody, refused},
 		{"ALTER CHL(SYSTEM.DEF.SVRCONN) CHLTYPE(SVRCONN) MCAUSER('app')", nobody, refused},
 		{app + "SSLCIPH(ANY)", ann, refused},
-		{app + "SSLCIPH(ANY) SSLPEER('CN=till*')", visitor("10.1.0.7", "", "Till1"), "app"},
-		{app + "SSLCIPH(ANY) SSLPEER('CN=till*')", visitor("10.1.0.7", "", "thief"), refused},
-		{app + "\nSET CHLAUTH(S) TYPE(SSLPEERMAP) SSLPEER('CN=*') USERSRC(CHANNEL)\nSET CHLAUTH(S) TYPE(SSLPEERMAP) SSLPEER('CN=x') USERSRC(NOACCESS)", visitor("10.1.0.7", "", "X"), refused},
+		{app + "SSLCIPH(ANY) SSLPEER('CN=till*')", visitor("", "Till1"), "app"},
+		{app + "SSLCIPH(ANY) SSLPEER('CN=till*')", visitor("", "thief"), refused},
+		{app + "\nSET CHLAUTH(S) TYPE(SSLPEERMAP) SSLPEER('CN=*') USERSRC(CHANNEL)\nSET CHLAUTH(S) TYPE(SSLPEERMAP) SSLPEER('CN=x') USERSRC(NOACCESS)", visitor("", "X"), refused},
+		{"SET CHLAUTH(*) TYPE(SSLPEERMAP) SSLPEER('CN=x') USERSRC(NOACCESS)", config.Visitor{User: "pinned", Unvouched: visitor("", "x").Certificate}, refused},
 
 		// Each of these has a restriction that fails.
 		{app + "SCYEXIT('guard')", ann, refused},

@@ -109,7 +109,15 @@ func find(c *config.Catalog, kind config.RecordKind, name string) (o object, exi
 }
 
 func usualType(c config.Channel) string {
-	return map[[2]bool]string{{true, true}: "SDR", {true, false}: "SVR", {false, true}: "RQSTR", {false, false}: "RCVR"}[[2]bool{c.Type == config.Sender, c.Address != ""}]
+	switch dials := c.Address != ""; {
+	case c.Type == config.Sender && dials:
+		return "SDR"
+	case c.Type == config.Sender:
+		return "SVR"
+	case dials:
+		return "RQSTR"
+	}
+	return "RCVR"
 }
 
 func read[T config.Definition](def T, kept config.Attributes, typ string) config.Attributes {

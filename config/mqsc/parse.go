@@ -38,7 +38,8 @@ func parse(s Statement) (c command, err error) {
 		if end == 0 {
 			return c, syntaxError("a keyword is missing before %.40q", rest)
 		}
-		word, value, hasValue := canonical(strings.ToUpper(rest[:end])), "", false
+		word, value := canonical(strings.ToUpper(rest[:end])), ""
+		var hasValue bool
 		if rest, hasValue = strings.CutPrefix(strings.TrimLeftFunc(rest[end:], unicode.IsSpace), "("); hasValue {
 			if value, rest, err = parseValue(word, rest); err != nil {
 				return c, err
@@ -103,11 +104,12 @@ func cutQuoted(text string) (item, rest string, closed bool) {
 func cutBare(text string) (item, rest string) {
 	depth := 0
 	for i, r := range text {
-		if depth == 0 && (separates(r) || r == ')') {
+		switch {
+		case depth == 0 && (separates(r) || r == ')'):
 			return strings.ToUpper(text[:i]), text[i:]
-		} else if r == '(' {
+		case r == '(':
 			depth++
-		} else if r == ')' {
+		case r == ')':
 			depth--
 		}
 	}

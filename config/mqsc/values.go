@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/bargemq/barge/config"
@@ -126,15 +127,18 @@ var addresses = values{in: func(name, value string) (string, error) {
 	return value, nil
 }}
 
-// attributesOf yields those that a type honours.
-func attributesOf(objectType string) (all []attribute) {
+var honouredByType = sync.OnceValue(func() map[string][]attribute {
+	byType := map[string][]attribute{}
 	for _, a := range honoured {
-		if among(a.on, objectType) {
-			all = append(all, a)
+		for objectType := range strings.FieldsSeq(a.on) {
+			byType[objectType] = append(byType[objectType], a)
 		}
 	}
-	return all
-}
+	return byType
+})
+
+// attributesOf returns those that a type honours.
+func attributesOf(objectType string) []attribute { return honouredByType()[objectType] }
 
 // sift checks a command's attributes, and returns the honoured ones and the names of the
 // meaningless. The keywords are the command's own.
