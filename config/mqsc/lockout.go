@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/bargemq/barge/config"
 )
@@ -16,14 +17,19 @@ import (
 
 var restricting = regexp.MustCompile(`(?i)\b(` + strings.ReplaceAll(restrictions, " ", "|") + `)\s*\(`)
 
+// plain makes text that a dump can quote, and that can be typed again.
+func plain(format string, args ...any) string {
+	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(fmt.Sprintf(format, args...), "?"), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+}
+
 // lockoutName is the same for a command and for its correction. A command that cannot be made out has none.
 func lockoutName(c command) string {
 	switch {
 	case !among("DEFINE ALTER SET DELETE", c.verb):
 	case c.noun == "CHLAUTH" && isProfile(c.name):
-		return fmt.Sprintf("CHLAUTH(%.400s)", ruleName(c.name, c.given))
+		return plain("CHLAUTH(%.400s)", ruleName(c.name, c.given))
 	case c.noun == "AUTHREC":
-		return fmt.Sprintf("AUTHREC(%.400s)", strings.Join(append([]string{c.given["PROFILE"], c.given["OBJTYPE"]}, grantees(c)...), " "))
+		return plain("AUTHREC(%.400s)", strings.Join(append([]string{c.given["PROFILE"], c.given["OBJTYPE"]}, grantees(c)...), " "))
 	case c.noun == "QMGR":
 		return "QMGR"
 	case among("CHANNEL LISTENER AUTHINFO", c.noun) && config.CheckName(c.name) == nil:
@@ -56,7 +62,7 @@ func (d Draft) lockoutFor(s step) (name string, scope config.Attributes) {
 	case c.verb == "DISPLAY" || strings.HasPrefix(s.Text, "#"):
 		return "", nil
 	case name == "" && restricting.MatchString(s.Text) && !among(lackedObjects, c.noun) && !among(lackedChannels, c.given["CHLTYPE"]):
-		return fmt.Sprintf("COMMAND(%.60s)", s.Text), scope
+		return plain("COMMAND(%.60s)", s.Text), scope
 	case name == "":
 		return "", nil
 	case c.noun == "CHLAUTH":
@@ -86,7 +92,7 @@ func (d Draft) lockoutFor(s step) (name string, scope config.Attributes) {
 func (d Draft) fail(s step, err error) Result {
 	r := failed(err)
 	if name, scope := d.lockoutFor(s); name != "" {
-		d.record(config.LockoutRecord, name, merged(scope, config.Attributes{"REASON": fmt.Sprintf("line %d: %.200s", s.Line, r.Text)}))
+		d.record(config.LockoutRecord, name, merged(scope, config.Attributes{"REASON": plain("line %d: %.200s", s.Line, r.Text)}))
 		r.Warnings = []string{fmt.Sprintf("it was to restrict access, so what it covers is locked until it succeeds, or until DELETE LOCKOUT(%s)", quote(name))}
 	}
 	return r

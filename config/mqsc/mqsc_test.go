@@ -279,6 +279,7 @@ func FuzzScript(f *testing.F) {
 	f.Add(sample(f, "whole.mqsc"))
 	f.Add("dis q(*) where(descr lk 'a*') all;def ql(a) like(system.channel.initq) barge('type=kernel');delete ql(a) purge\nstop lstr\ndis chlauth(*)")
 	f.Add("def chl(a) chltype(svr) xmitq(x) conname(h(1)) -\n sslpeer('CN=''')\nset chlauth(a) type(blockuser) userlist(,) +\n*\n(")
+	f.Add("d\x00s chlauth(*)")
 	f.Fuzz(func(t *testing.T, script string) {
 		d, answered := newDesk(), map[int]bool{}
 		statements, _ := Split(config.Text{Content: script})
