@@ -38,8 +38,17 @@ $(NFPM):
 demo: build
 	@go run ./test/demo
 
+# These run each engine on one goroutine, so the race detector would only slow them.
+SEQUENTIAL := ./qmgr/engine ./chanmgr/protocol ./test/sim
+TEST := go test -count=1 -parallel 6 -timeout 15m
+
 test:
-	go test $(if $(RACE),-race) -count=1 -timeout 15m ./...
+ifdef RACE
+	$(TEST) $(SEQUENTIAL)
+	$(TEST) -race $(filter-out $(shell go list $(SEQUENTIAL)),$(shell go list ./...))
+else
+	$(TEST) ./...
+endif
 
 # Needs root and the Debian packages that .ci/run names. RUN=pattern chooses tests.
 test-system: system-tools
