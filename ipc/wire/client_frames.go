@@ -38,7 +38,13 @@ type Put struct {
 	Number   uint64 // see Ticket; 0 for none
 	// Again says that an earlier qmgr may have taken the message, if it is not persistent.
 	Again bool
+	// Forgiving has a reply treated as a channel's is, for a caller that a refusal would cut off. A temporary
+	// queue keeps it though it is persistent, and if that queue has gone it is dead-lettered.
+	Forgiving bool
 }
+
+// Lapsed is the Lifetime of a message that has expired already. It is counted, and never offered.
+const Lapsed = time.Nanosecond
 
 func (*Put) kind() kind { return kindPut }
 
@@ -54,6 +60,7 @@ func (f *Put) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Lifetime)
 	codec.Int(c, &f.Number)
 	c.Bool(&f.Again)
+	c.Bool(&f.Forgiving)
 }
 
 // Stored confirms a Put. Outside a transaction, a persistent message is synced.

@@ -121,7 +121,7 @@ func (s *Session) upload(f *wire.Upload) error {
 	if up.err != nil {
 		return nil
 	}
-	route, err := s.route(f.Address)
+	route, _, err := s.routeEvenIfLate(f.Address)
 	if err == nil {
 		err = route.queue.fits(f.Length)
 	}

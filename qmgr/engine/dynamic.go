@@ -20,6 +20,7 @@ const (
 	maxTemporary = 50_000
 	// maxDynamicCatalog leaves administrators room for definitions of their own.
 	maxDynamicCatalog = maxCatalogSize * 3 / 4
+	replyPrefix       = "REPLY."
 	uniqueBytes       = 10 // which make 16 characters
 )
 
@@ -32,7 +33,7 @@ func (h *handle) makeDynamic(f *wire.OpenQueue) (made bool, err error) {
 	}
 	pattern := cmp.Or(f.As, "DYNAMIC.*")
 	if f.ForReplies {
-		pattern = "REPLY.*"
+		pattern = replyPrefix + "*"
 	}
 	if h.name, err = e.dynamicName(pattern); err != nil {
 		return false, err

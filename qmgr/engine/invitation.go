@@ -2,6 +2,8 @@ package engine
 
 import (
 	"cmp"
+	"encoding/base32"
+	"strings"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
@@ -60,6 +62,39 @@ func (s *Session) invited(address config.Address) bool {
 		return e.invitations.has(invitation{user: s.caller.User, replyTo: address.String()})
 	}
 	return in.anyWayBack(func(way string) bool { return e.invitations.has(invitation{way: way, replyTo: address.String()}) })
+}
+
+// routeEvenIfLate is route, but leads a reply that has come too late to the dead-letter queue, and says why.
+func (s *Session) routeEvenIfLate(address string) (r route, late, err error) {
+	if r, err = s.route(address); err == nil {
+		return r, nil, nil
+	} else if late = s.tooLate(address, err); late == nil {
+		return r, nil, err
+	}
+	q, err := s.e.deadLetterQueue()
+	if err != nil {
+		return r, late, errNotDeadLettered(late, err)
+	}
+	return route{queue: q, destination: address}, late, nil
+}
+
+// tooLate explains a put's refusal if that was for want of a temporary reply queue. Otherwise it returns nil.
+func (s *Session) tooLate(text string, refusal error) error {
+	address, err := config.ParseAddress(text)
+	if err != nil || wire.ReasonOf(refusal) != wire.UnknownObject || !s.e.isHere(address) {
+		return nil
+	}
+	if _, defined := s.e.catalog.Queues[address.Queue]; defined || !isReplyName(address.Queue) && !s.invited(address) {
+		return nil
+	}
+	return wire.Errorf(wire.UnknownObject, "%s has no queue %s: it was temporary, and whoever made the request has stopped waiting, so go on to the next",
+		s.e.catalog.Manager.Name, address.Queue)
+}
+
+func isReplyName(name string) bool {
+	suffix, found := strings.CutPrefix(name, replyPrefix)
+	unique, err := base32.StdEncoding.DecodeString(suffix)
+	return found && err == nil && len(unique) == uniqueBytes
 }
 
 // anyWayBack tries each transmission queue that leads to the partner.

@@ -182,11 +182,18 @@ func (e *Engine) giveBack(p place, seen bool) {
 
 // stageDeadLetter stages message on the dead-letter queue, whole and with the cause.
 func (e *Engine) stageDeadLetter(message *wire.Message, cause error) (place, error) {
-	q := e.queues[e.catalog.Manager.DeadLetterQueue]
-	if q == nil {
-		return place{}, wire.Errorf(wire.UnknownObject, "manager %s has no dead_letter_queue", e.catalog.Manager.Name)
+	q, err := e.deadLetterQueue()
+	if err != nil {
+		return place{}, err
 	}
 	return e.stageDeadLetterOn(q, message, cause)
+}
+
+func (e *Engine) deadLetterQueue() (*queue, error) {
+	if q := e.queues[e.catalog.Manager.DeadLetterQueue]; q != nil {
+		return q, nil
+	}
+	return nil, wire.Errorf(wire.UnknownObject, "manager %s has no dead_letter_queue", e.catalog.Manager.Name)
 }
 
 func (e *Engine) stageDeadLetterOn(q *queue, message *wire.Message, cause error) (place, error) {

@@ -57,8 +57,11 @@ func (s *Session) store(f *wire.Put, m *wire.Message) error {
 	case f.Tx != 0 && s.unsettled >= MaxUnsettled:
 		return errTooManyUnsettled
 	}
-	route, err := s.route(f.Address)
-	if err == nil && route.queue.def.Forwards(m.Type) && len(m.Attachments) == 0 {
+	route, late, err := s.routeEvenIfLate(f.Address)
+	if late != nil && !f.Forgiving {
+		return late
+	}
+	if err == nil && late == nil && route.queue.def.Forwards(m.Type) && len(m.Attachments) == 0 {
 		route, err = e.shortcut(route.queue, m.BodyLength())
 	}
 	if err == nil {
@@ -67,7 +70,7 @@ func (s *Session) store(f *wire.Put, m *wire.Message) error {
 	if err != nil {
 		return err
 	}
-	if q := route.queue; q.kernel != nil && f.Tx == 0 && !m.Persistent {
+	if q := route.queue; q.kernel != nil && f.Tx == 0 && !m.Persistent && late == nil && f.Lifetime != wire.Lapsed {
 		if sent, err := e.sendDirect(q, m); sent || err != nil {
 			return err
 		}
@@ -78,7 +81,12 @@ func (s *Session) store(f *wire.Put, m *wire.Message) error {
 			return err
 		}
 	}
-	p, err := e.stage(route.queue, m)
+	var p place
+	if late == nil {
+		p, err = e.stage(route.queue, m)
+	} else if p, err = e.stageDeadLetterOn(route.queue, m, late); err != nil {
+		err = errNotDeadLettered(late, err)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -102,7 +110,7 @@ func (s *Session) stamp(f *wire.Put, m *wire.Message, route route) error {
 		return wire.Errorf(wire.BadMessage, "an expiry of %s is not valid: use a positive time, or 0 for none", f.Lifetime)
 	case f.Persistence > wire.NonPersistent:
 		return wire.Errorf(wire.BadMessage, "persistence %d is unknown", f.Persistence)
-	case f.Persistence == wire.Persistent && memoryOnly:
+	case f.Persistence == wire.Persistent && memoryOnly && (!f.Forgiving || route.queue.creator == nil):
 		return route.queue.errMemoryOnly()
 	}
 	*m = wire.Message{
