@@ -55,12 +55,6 @@ func WithTLS(settings *tls.Config) DialOption {
 	return DialOption{func(t *dial.Target) { t.TLS = settings }}
 }
 
-// WithConnector has every connection made by a function, and the target ignored.
-// It is how a listener acts for callers in other protocols.
-func WithConnector(connect dial.Connector) DialOption {
-	return DialOption{func(t *dial.Target) { t.Via = connect }}
-}
-
 // Dial connects to a manager. The target is its directory, or one of its listeners:
 //
 //	barge://[USER@]HOST[:PORT]
@@ -69,7 +63,7 @@ func WithConnector(connect dial.Connector) DialOption {
 // Dial waits out the restart of one of the manager's processes, but if the
 // manager is not running it returns [ErrUnavailable].
 func Dial(ctx context.Context, target string, options ...DialOption) (*Conn, error) {
-	c := &Conn{target: dial.Target{Where: target}, mending: make(chan struct{}, 1), handles: map[*Handle]bool{}}
+	c := &Conn{target: dial.Target{Where: target, Via: dial.ConnectorIn(ctx)}, mending: make(chan struct{}, 1), handles: map[*Handle]bool{}}
 	for _, option := range options {
 		if option.apply != nil {
 			option.apply(&c.target)

@@ -31,6 +31,7 @@ func TestNothingThatProgramsUseDisappears(t *testing.T) {
 	var s surface
 	s.addCommand(new(app).root())
 	require.NoError(t, filepath.WalkDir("../..", s.addFile))
+	s.requireNoIPC(t)
 	promised := slices.Collect(strings.Lines(string(text)))
 	without := func(all, some []string) []string {
 		return slices.DeleteFunc(slices.Clone(all), func(line string) bool { return slices.Contains(some, line) })
@@ -47,6 +48,17 @@ func TestNothingThatProgramsUseDisappears(t *testing.T) {
 type surface []string
 
 func (s *surface) add(format string, args ...any) { *s = append(*s, fmt.Sprintf(format+"\n", args...)) }
+
+// requireNoIPC keeps the packages that may change out of the API that may not.
+func (s *surface) requireNoIPC(t *testing.T) {
+	packages, err := os.ReadDir("../../ipc")
+	require.NoError(t, err)
+	for _, line := range *s {
+		for _, p := range packages {
+			require.False(t, strings.HasPrefix(line, "go ") && strings.Contains(line, p.Name()+"."), "ipc/%s is exposed by %s", p.Name(), line)
+		}
+	}
+}
 
 func (s *surface) addCommand(command *cobra.Command) {
 	s.add("%s", command.CommandPath())

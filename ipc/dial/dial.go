@@ -28,6 +28,20 @@ type Target struct {
 // A Connector makes a connection that has been welcomed.
 type Connector func(context.Context) (net.Conn, wire.Welcome, error)
 
+type connectorKey struct{}
+
+// WithConnector has a client that is dialled with the context make all its connections by connect.
+// It is how a listener acts for callers in other protocols, and is no part of the client's API.
+func WithConnector(ctx context.Context, connect Connector) context.Context {
+	return context.WithValue(ctx, connectorKey{}, connect)
+}
+
+// ConnectorIn returns what WithConnector was given, or nil.
+func ConnectorIn(ctx context.Context) Connector {
+	connect, _ := ctx.Value(connectorKey{}).(Connector)
+	return connect
+}
+
 type server struct {
 	address, host, user string
 	secure              bool

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/dial"
 	"github.com/bargemq/barge/ipc/handoff"
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/secure"
@@ -104,7 +105,7 @@ func (c Caller) Admin(ctx context.Context) (*admin.Conn, error) {
 
 // Client returns a connection for messages, which mends itself like any other.
 func (c Caller) Client(ctx context.Context) (*client.Conn, error) {
-	return client.Dial(ctx, "", client.WithConnector(c.Connect))
+	return client.Dial(dial.WithConnector(ctx, c.Connect), "")
 }
 
 // Unreachable is the error for a caller that could not be passed on. It leaves
