@@ -333,3 +333,48 @@ func BenchmarkPipelinedSTOMP(b *testing.B) {
 	b.ReportMetric(float64(count*b.N)/translated.Seconds(), "stomp-msg/s")
 	b.ReportMetric(native.Seconds()/translated.Seconds(), "of-native")
 }
+
+func TestSTOMPResponderOutlivesARequester(t *testing.T) {
+	t.Parallel()
+	m, address := startWithSTOMP(t, oneQueue)
+	asker, server := stomp(t, address), stomp(t, address)
+	server.subscribe("Q", "client")
+	asker.write(sendTo("Q", "price?", "reply-to:/temp-queue/r"))
+	request := server.message("price?")
+	replyTo := strings.TrimPrefix(request.headers["reply-to"], "/queue/")
+	server.do(sendTo(replyTo, "in time", "persistent:true"))
+	require.Equal(t, "false", asker.message("in time").headers["persistent"])
+	asker.do(frameOf("UNSUBSCRIBE", "", "id:/temp-queue/r"))
+
+	long := strings.Repeat("x", 300<<10)
+	server.do(sendTo(replyTo, "late", "persistent:true"))
+	server.write(frameOf("BEGIN", "", "transaction:t"), sendTo(replyTo, long, "transaction:t"), request.settled("ACK", "transaction:t"))
+	server.do(frameOf("COMMIT", "", "transaction:t"))
+	require.Zero(t, m.depth("Q"))
+	_, err := m.dial().Put(patient(t), replyTo, text("native"))
+	require.ErrorContains(t, err, "stopped waiting")
+	require.Equal(t, []string{"late", long}, m.bodies(config.DeadLetterQueue))
+}
+
+func TestSTOMPGivesNoLastReceiptAfterADroppedAck(t *testing.T) {
+	t.Parallel()
+	m, address := startWithSTOMP(t, oneQueue)
+	m.putEach("job")
+	c := stomp(t, address)
+	c.subscribe("Q", "client-individual")
+	c.write(frameOf("UNSUBSCRIBE", "", "id:Q"), c.message("job").settled("ACK"), frameOf("DISCONNECT", "", "receipt:r"))
+	require.Equal(t, "r", c.refused("acknowledge first").headers["receipt-id"])
+	require.Equal(t, []string{"job"}, m.bodies("Q"))
+}
+
+func TestSTOMPNeverOffersWhatHasExpired(t *testing.T) {
+	t.Parallel()
+	m, address := startWithSTOMP(t, withKernelQueue(""))
+	c := stomp(t, address)
+	for _, queue := range []string{"Q", "K"} {
+		c.do(frameOf("SUBSCRIBE", "", "destination:/queue/"+queue))
+		c.write(sendTo(queue, "stale", "expires:1", "persistent:false"), sendTo(queue, "stale", "expires:1", "persistent:true"), sendTo(queue, "fresh"))
+		c.message("fresh")
+		m.awaitQueue(queue, func(q admin.QueueStatus) bool { return q.Expired == 2 })
+	}
+}

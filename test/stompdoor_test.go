@@ -62,6 +62,8 @@ func TestSTOMPRefusesBadFramesWithTheReasonAndHarmsNobody(t *testing.T) {
 		{subscribe() + subscribe(), "its own id"},
 		{subscribe("ack:never"), "client-individual"},
 		{subscribe("selector:a=1"), "no selectors"},
+		{subscribe("activemq.exclusive:true"), "leave out activemq.exclusive"},
+		{sendTo("Q", "x", "AMQ_SCHEDULED_DELAY:5000"), "leave out AMQ_SCHEDULED_DELAY"},
 		{subscribe("browser:true"), "cannot browse"},
 		{subscribe("destination:/queue/Q@FAR"), "privilege"},
 	} {
@@ -131,7 +133,10 @@ func TestSTOMPOverWebSocketChecksHostAndOriginAndSendsAFrameAMessage(t *testing.
 	}
 	page := v.with("Origin", "https://shop.test").with("Sec-Fetch-Site", "cross-site")
 	page.get("/api/v1/session").requireThat(http.StatusForbidden, "another site")
-	conn, _, err := page.webSocket()
+	_, answer, err := v.with("Authorization", "Basic !").webSocket()
+	require.Error(t, err)
+	require.Equal(t, http.StatusUnauthorized, answer.StatusCode)
+	conn, _, err := page.with("Authorization", "Basic !").webSocket()
 	require.NoError(t, err)
 	defer func() { _ = conn.CloseNow() }()
 	require.Equal(t, "v12.stomp", conn.Subprotocol())
@@ -184,4 +189,23 @@ func TestSTOMPEndsWithWhatLetItIn(t *testing.T) {
 	f.setPassword("ann", "another")
 	known.refused("has changed")
 	certified.refused("revoked")
+}
+
+func TestSTOMPAllowsLittleUntilACallerHasUsedARight(t *testing.T) {
+	t.Parallel()
+	_, address := startWithSTOMP(t, oneQueue)
+	for _, pattern := range []string{frameOf("BEGIN", "", "transaction:#"), frameOf("SUBSCRIBE", "", "destination:/temp-queue/#")} {
+		var many []string
+		for n := range 129 {
+			many = append(many, strings.Replace(pattern, "#", fmt.Sprint(n), 1))
+		}
+		stranger := stomp(t, address)
+		stranger.write(many...)
+		stranger.refused("has 128 ")
+		for _, first := range []string{sendTo("Q", "x", "expires:1"), frameOf("SUBSCRIBE", "", "destination:/queue/Q")} {
+			user := stomp(t, address)
+			user.write(append([]string{first}, many...)...)
+			user.do(disconnect)
+		}
+	}
 }

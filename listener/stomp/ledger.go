@@ -6,8 +6,21 @@ import (
 	"github.com/bargemq/barge/ipc/wire"
 )
 
-// maxSteps is how many frames may be waiting for qmgr before no more are read.
-const maxSteps = 32_768
+// An allowance bounds what a connection keeps in the listener's memory.
+type allowance struct {
+	steps int // frames waiting for qmgr, before no more are read
+	open  int // subscriptions, and transactions
+}
+
+// Anyone may connect, so a caller is allowed little until qmgr has accepted a put or a subscription from it.
+var strangers, users = allowance{64, 128}, allowance{32_768, wire.MaxOpen}
+
+func (a allowance) errTooMany(what, fix string) error {
+	if a == strangers {
+		fix = "that rises once a SEND, or a SUBSCRIBE to a queue, has been accepted"
+	}
+	return wire.Errorf(wire.TooManyHandles, "this connection has %d %s, which is the limit: %s", a.open, what, fix)
+}
 
 // A ledger keeps the order between a client's frames, though none waits for the
 // answer to the one before.

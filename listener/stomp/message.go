@@ -85,7 +85,7 @@ func describe(put *wire.Put, f *frame) error {
 	priority, badPriority := f.number("priority", 0, 0, wire.MaxPriority)
 	messageType, badType := f.number("barge-type", 1, 1, math.MaxInt64)
 	lifetime, badExpiry := lifetimeOf(f)
-	*put = wire.Put{Lifetime: lifetime, Message: wire.Message{
+	*put = wire.Put{Lifetime: lifetime, Forgiving: true, Message: wire.Message{
 		Type: messageType, Priority: uint8(priority), CorrelID: []byte(f.get("correlation-id")), Properties: put.Message.Properties[:0],
 	}}
 	if persistent {
@@ -95,6 +95,9 @@ func describe(put *wire.Put, f *frame) error {
 	}
 	m := &put.Message
 	for _, h := range f.headers {
+		if strings.HasPrefix(h.name, "AMQ_SCHEDULED_") {
+			return wire.Errorf(wire.BadOption, "Barge does not schedule messages, and would deliver this one at once: leave out %.64s", h.name)
+		}
 		if !reserved(h.name) && !slices.ContainsFunc(m.Properties, func(p wire.Property) bool { return p.Name == h.name }) {
 			m.Properties = append(m.Properties, wire.Property{Name: h.name, Value: h.value})
 		}
@@ -108,7 +111,11 @@ func lifetimeOf(f *frame) (time.Duration, error) {
 	at, badTime := f.number("expires", 0, 0, never)
 	left, badSpan := f.number("expiration", never, 0, never)
 	if at != 0 {
-		left = min(left, at-time.Now().UnixMilli())
+		until := at - time.Now().UnixMilli()
+		if until <= 0 {
+			return wire.Lapsed, badSpan
+		}
+		left = min(left, until)
 	}
 	if err := cmp.Or(badTime, badSpan); err != nil || left > longestLife.Milliseconds() {
 		return 0, err

@@ -90,7 +90,12 @@ func (s *session) awaitRoom() error {
 	_ = s.writer.AwaitRoom(context.Background()) // which ends with the session
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.await(func() bool { return len(s.steps) < maxSteps })
+	return s.await(func() bool {
+		if s.allowed == strangers && max(len(s.subscriptions), len(s.transactions)) == strangers.open {
+			return len(s.steps) == 0 // an answer that is on its way may raise the limit
+		}
+		return len(s.steps) < s.allowed.steps
+	})
 }
 
 // commands are those with no body. They run under mu, and do not wait.
@@ -102,7 +107,14 @@ var commands = map[string]func(*session, *frame) error{
 	"BEGIN":       (*session).begin,
 	"COMMIT":      (*session).end,
 	"ABORT":       (*session).end,
-	"DISCONNECT":  func(*session, *frame) error { return errDisconnected },
+	"DISCONNECT":  (*session).disconnect,
+}
+
+func (s *session) disconnect(f *frame) error {
+	if s.ackDropped && f.get("receipt") != "" {
+		return wire.Errorf(wire.NoMessage, "an ACK came after its UNSUBSCRIBE, which had given the message back, so that will be delivered again: acknowledge first")
+	}
+	return errDisconnected
 }
 
 // stepOf returns the current frame's step. Whoever calls it sends the request that answers it.

@@ -29,25 +29,29 @@ var errFinished = errors.New("the last step has been answered")
 // that it sent. It goes on when the client cannot be written to, since the last
 // frames of one that has left are still to be carried out.
 func (s *session) relay() error {
+	defer s.contain()
 	r := &relayer{session: s, reader: wire.NewLeanReader(s.qmgr)}
 	for {
-		f, err := r.reader.Next()
-		s.turn.Lock()
-		if err != nil {
-			err = r.whyGone()
-		} else {
-			err = r.passOnArrived(f)
-		}
-		if err != nil {
-			s.limitWrites(farewellTime)
-			s.out.sendError(err, "") // unless the ledger has had the last word
-		}
-		r.flush()
-		s.turn.Unlock()
-		if err != nil {
+		if r.takeTurn(r.reader.Next()) != nil {
 			return s.out.told
 		}
 	}
+}
+
+func (r *relayer) takeTurn(f wire.Frame, err error) error {
+	r.turn.Lock()
+	defer r.turn.Unlock()
+	if err != nil {
+		err = r.whyGone()
+	} else {
+		err = r.passOnArrived(f)
+	}
+	if err != nil {
+		r.limitWrites(farewellTime)
+		r.out.sendError(err, "") // unless the ledger has had the last word
+	}
+	r.flush()
+	return err
 }
 
 func (r *relayer) whyGone() error {
@@ -79,6 +83,7 @@ func (r *relayer) note(f wire.Frame) error {
 	defer r.mu.Unlock()
 	switch f := f.(type) {
 	case *wire.Stored:
+		r.allowed = users
 		r.answer(f.Request, nil)
 		r.stored(f.Request)
 	case *wire.Done:
@@ -102,11 +107,15 @@ func (r *relayer) note(f wire.Frame) error {
 }
 
 func (r *relayer) answer(request uint64, refusal error) {
-	if step := r.unanswered(request); step != nil {
+	// A stream shares its number with its SUBSCRIBE. One that has delivered was not refused: it has ended.
+	sub := r.streams[request]
+	if step := r.unanswered(request); step != nil && (refusal == nil || sub == nil || sub.seen == 0) {
 		if step.answered = true; refusal != nil {
 			step.last, step.err = true, refusal
+		} else if sub != nil {
+			r.allowed = users
 		}
-	} else if refusal != nil && r.streams[request] != nil {
+	} else if refusal != nil && sub != nil {
 		r.ended[request] = refusal
 		r.finishIfSpent()
 	}

@@ -67,10 +67,13 @@ func Refuse(conn net.Conn, cause error) {
 func (sv *Server) serve(t transport, socket net.Conn, who caller.Caller) {
 	defer t.hangUp()
 	s := newSession(sv, t, socket, who)
+	defer s.contain()
 	defer context.AfterFunc(sv.life, func() { s.stop(errStopping) })()
-	leave := sv.lobby.Enter(control.Source(who.From), eviction{s})
-	err := s.greet()
-	if leave(); err == nil {
+	err := func() error {
+		defer sv.lobby.Enter(control.Source(who.From), eviction{s})()
+		return s.greet()
+	}()
+	if err == nil {
 		err = s.run()
 	} else {
 		err = s.explain(err)

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"os"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -48,6 +50,7 @@ type session struct {
 	mu      sync.Mutex
 	changed sync.Cond
 	ledger
+	allowed       allowance
 	subscriptions map[string]*subscription // by the client's id
 	streams       map[uint64]*subscription
 	ended         map[uint64]error // why qmgr has ended some streams
@@ -55,6 +58,8 @@ type session struct {
 	opening       *temporary
 	transactions  map[string]*transaction
 	lastTx        uint64
+	gaveBack      bool  // UNSUBSCRIBE has returned messages that the client held
+	ackDropped    bool  // and an ACK has come too late
 	closing       bool  // the ledger has its last step
 	over          bool  // nothing more will be relayed
 	stopped       error // why, if it was cut short from outside
@@ -64,7 +69,7 @@ type session struct {
 func newSession(sv *Server, t transport, socket net.Conn, who caller.Caller) *session {
 	s := &session{
 		server: sv, who: who, standing: who.Standing(), socket: socket, in: &inlet{transport: t, socket: socket}, out: &outlet{transport: t},
-		ledger:        ledger{writer: wire.NewWriter(), first: 1},
+		ledger: ledger{writer: wire.NewWriter(), first: 1}, allowed: strangers,
 		subscriptions: map[string]*subscription{}, streams: map[uint64]*subscription{}, ended: map[uint64]error{},
 		temporaries: map[string]*temporary{}, transactions: map[string]*transaction{},
 	}
@@ -77,10 +82,10 @@ func (s *session) run() error {
 	life, end := context.WithCancel(context.Background())
 	var others sync.WaitGroup
 	others.Go(func() { _ = s.writer.Run(s.qmgr) }) // relay sees the same failure
-	others.Go(s.obey)
-	others.Go(func() { s.watch(life) })
+	others.Go(func() { defer s.contain(); s.obey() })
+	others.Go(func() { defer s.contain(); s.watch(life) })
 	if s.beats > 0 {
-		others.Go(func() { s.beat(life) })
+		others.Go(func() { defer s.contain(); s.beat(life) })
 	}
 	err := s.relay()
 
@@ -96,6 +101,18 @@ func (s *session) run() error {
 	others.Wait()
 	_ = s.qmgr.Close()
 	return err
+}
+
+// contain, deferred, has a panic end only this session. qmgr backs out what that held.
+func (s *session) contain() {
+	cause := recover()
+	if cause == nil {
+		return
+	}
+	s.server.child.Log.Error().Str("from", s.who.From).Str("panic", fmt.Sprint(cause)).Bytes("stack", debug.Stack()).Msg("a fault in Barge has ended a STOMP connection: please report it")
+	if _ = s.socket.Close(); s.qmgr != nil {
+		_ = s.qmgr.Close()
+	}
 }
 
 // stop takes no more frames, and leaves a moment to answer those taken.
@@ -183,8 +200,7 @@ func (s *session) beat(life context.Context) {
 			return
 		case <-ticks:
 			if s.turn.TryLock() { // or else frames are going
-				s.out.sendHeartbeat()
-				s.turn.Unlock()
+				func() { defer s.turn.Unlock(); s.out.sendHeartbeat() }()
 			}
 		}
 	}

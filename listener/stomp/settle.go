@@ -14,12 +14,16 @@ func (s *session) deliveryID(stream, tag uint64) string {
 	return s.id + "-" + strconv.FormatUint(stream, 10) + "-" + strconv.FormatUint(tag, 10)
 }
 
+func (s *session) namedDelivery(f *frame) string {
+	if s.parser.version == v12 {
+		return cmp.Or(f.get("id"), f.get("message-id"))
+	}
+	return cmp.Or(f.get("message-id"), f.get("id"))
+}
+
 // deliveryIn returns the delivery that an ACK names. Its subscription is nil if that is not open here.
 func (s *session) deliveryIn(f *frame) (sub *subscription, tag uint64, err error) {
-	id := cmp.Or(f.get("message-id"), f.get("id"))
-	if s.parser.version == v12 {
-		id = cmp.Or(f.get("id"), id)
-	}
+	id := s.namedDelivery(f)
 	session, numbers, _ := strings.Cut(id, "-")
 	streamText, tagText, _ := strings.Cut(numbers, "-")
 	stream, badStream := strconv.ParseUint(streamText, 10, 64)
@@ -45,6 +49,9 @@ func (s *session) acknowledge(f *frame) error {
 		tags = sub.release(tag)
 	}
 	if len(tags) == 0 {
+		if sub == nil && s.gaveBack && f.command == "ACK" && strings.HasPrefix(s.namedDelivery(f), s.id) {
+			s.ackDropped = true
+		}
 		return stale(f, sub, tx)
 	}
 	for _, tag := range tags {
@@ -124,8 +131,8 @@ func (s *session) begin(f *frame) error {
 		return errNoTransaction
 	case s.transactions[name] != nil:
 		return malformed("transaction %.64q has begun already: end it, or choose another name", name)
-	case len(s.transactions) == wire.MaxOpen:
-		return wire.Errorf(wire.TooManyHandles, "this connection has %d transactions open, which is the limit: end some", wire.MaxOpen)
+	case len(s.transactions) == s.allowed.open:
+		return s.allowed.errTooMany("transactions open", "end some")
 	default:
 		s.lastTx++
 		s.transactions[strings.Clone(name)] = &transaction{id: s.lastTx}

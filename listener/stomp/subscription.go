@@ -58,6 +58,11 @@ func subscriptionOf(f *frame) (*subscription, error) {
 	case browses:
 		return nil, wire.Errorf(wire.BadOption, "a subscription cannot browse: use `barge browse`, or HTTP")
 	}
+	for _, name := range [...]string{"activemq.exclusive", "exclusive", "x-single-active-consumer"} {
+		if alone, _, err := f.flag(name); alone || err != nil {
+			return nil, cmp.Or(err, wire.Errorf(wire.BadOption, "a subscription cannot have a queue to itself: leave out %s, and run one consumer", name))
+		}
+	}
 	return sub, cmp.Or(badSize, badCount, badBrowser)
 }
 
@@ -87,8 +92,8 @@ func (s *session) subscribe(f *frame) error {
 func (s *session) enrol(sub *subscription) error {
 	if s.subscriptions[sub.id] != nil {
 		return malformed("this connection has a subscription %.64q already: give each its own id", sub.id)
-	} else if len(s.subscriptions) == wire.MaxOpen {
-		return wire.Errorf(wire.TooManyHandles, "this connection has %d subscriptions and temporary queues, which is the limit: unsubscribe from some", wire.MaxOpen)
+	} else if len(s.subscriptions) == s.allowed.open {
+		return s.allowed.errTooMany("subscriptions and temporary queues", "unsubscribe from some")
 	}
 	s.subscriptions[sub.id] = sub
 	return nil
@@ -129,6 +134,7 @@ func (s *session) cancel(sub *subscription) {
 	if delete(s.subscriptions, sub.id); sub.stream != 0 {
 		delete(s.streams, sub.stream)
 		delete(s.ended, sub.stream)
+		s.gaveBack = s.gaveBack || len(sub.holds) > 0
 		s.sendInTurn(&wire.Close{Request: s.add(step{}), Stream: sub.stream, Seen: sub.seen})
 	}
 }
