@@ -106,7 +106,7 @@ func TestHTTPPagesThroughMessagesAndMovesOnlyThoseSelected(t *testing.T) {
 
 func TestHTTPBrowsesAKernelQueue(t *testing.T) {
 	t.Parallel()
-	m, v := startWithHTTP(t, "[[queue]]\nname = 'K'\ntype = 'kernel'\n")
+	m, v := startWithHTTP(t, "[[queue]]\nname = 'K'"+kernelKeys())
 	m.barge("put", "K", "from a struct", "--type", "7")
 	m.awaitDepth("K", 1)
 	shown := decoded[[]messagejson.Message](v.get("/api/v1/queues/K/messages?body_bytes=4"))

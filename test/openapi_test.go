@@ -128,7 +128,7 @@ func (c *contract) validate(at, body string) error {
 func TestEveryRouteSucceedsAsOpenAPIDescribes(t *testing.T) {
 	t.Parallel()
 	partner := site.FreeAddress()
-	m, v := startWithHTTP(t, strings.Replace(sender(partner), "'A'", "'QM1'", 1)+oneQueue+"[[queue]]\nname = 'K'\ntype = 'kernel'\n")
+	m, v := startWithHTTP(t, strings.Replace(sender(partner), "'A'", "'QM1'", 1)+oneQueue+"[[queue]]\nname = 'K'"+kernelKeys())
 	startManager(t, receiver(partner, "127.0.0.1"))
 	m.awaitChannel("LINK", admin.Running, "")
 	id, err := m.dial().Put(patient(t), "Q", client.Message{Body: []byte{0xff}, Properties: map[string]string{"a": "b"}, Attachments: []client.Attachment{client.AttachFile(openAPIFile)}})

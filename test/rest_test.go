@@ -121,10 +121,11 @@ func TestRESTCarriesAMessageInEachVersion(t *testing.T) {
 
 func TestRESTRefusesAndChangesNothing(t *testing.T) {
 	t.Parallel()
-	m, v := startWithREST(t, oneQueue+"[[queue]]\nname = 'SHUT'\ninhibit_put = true\ninhibit_get = true\n[[queue]]\nname = 'TINY'\nmax_depth = 1\nmax_length = 10\n")
+	m, v := startWithREST(t, oneQueue+"backout_threshold = 1\n[[queue]]\nname = 'SHUT'\ninhibit_put = true\ninhibit_get = true\n[[queue]]\nname = 'TINY'\nmax_depth = 1\nmax_length = 10\n")
 	m.barge("put", "Q", "kept", "--attach", openAPIFile)
 	for name, value := range map[string]string{
 		"ibm-mq-md-correlationId": "ID:xy", "ibm-mq-md-expiry": "-1", "ibm-mq-md-persistence": "yes", "ibm-mq-md-priority": "10", "ibm-mq-md-replyTo": "a b@@", "ibm-mq-usr": "a",
+		"ibm-mq-md-correlId": "a",
 	} {
 		v.with(name, value).do("POST", restQ, "x").requireThat(400, `"completionCode":2`)
 	}
@@ -328,4 +329,38 @@ func TestRESTPutsOnceWhileQmgrIsKilled(t *testing.T) {
 			require.Contains(t, map[int][]int{201: {1}, 503: {0}, 504: {0, 1}, 0: {0}}[status], stored[name], "%s, which got %d", name, status)
 		}
 	}
+}
+
+func TestRESTGivesAKernelQueuesMessagesNoID(t *testing.T) {
+	t.Parallel()
+	m, v := startWithREST(t, withKernelQueue(""))
+	m.barge("put", "K", "job")
+	m.awaitDepth("K", 1)
+	path := restPath("v3", "K")
+	require.JSONEq(t, `{"messages": [{"format": "MQSTR"}]}`, v.get(path+"list").body)
+	for _, method := range []string{"GET", "DELETE"} {
+		for _, digit := range []string{"0", "1"} {
+			require.Contains(t, v.do(method, path+"?messageId="+strings.Repeat(digit, 48), "").body, "have no ids")
+		}
+		got := v.do(method, path, "")
+		got.requireThat(200, "job")
+		require.Empty(t, got.header.Values("ibm-mq-md-messageId"))
+	}
+}
+
+func TestRESTIsNotHeldUpByStalledReadersOfPages(t *testing.T) {
+	t.Parallel()
+	m, v := startWithREST(t, oneQueue)
+	fill(t, m.dial(), 100, 64<<10)
+	const long = "/api/v1/queues/Q/messages?limit=100&body_bytes=65536"
+	var stalled []net.Conn
+	for range 4 {
+		stalled = append(stalled, v.begin("GET", long, 0))
+		require.Equal(t, 200, answerOn(t, stalled[len(stalled)-1]).StatusCode)
+	}
+	fifth := v.begin("GET", long, 0)
+	v.get(restQ+"list").requireThat(200, "messageId")
+	v.get("/api/v1/queues/Q/messages?limit=1").requireThat(200, "length")
+	require.NoError(t, stalled[0].Close())
+	require.Equal(t, 200, answerOn(t, fifth).StatusCode)
 }

@@ -3,6 +3,7 @@ package web
 import (
 	"encoding/hex"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -40,6 +41,14 @@ func (d dialect) hex(id []byte) string {
 	return hex.EncodeToString(id)
 }
 
+// messageID is empty for a kernel queue's message, which has none. Zeros would select any message.
+func (d dialect) messageID(id client.ID) string {
+	if id == (client.ID{}) {
+		return ""
+	}
+	return d.hex(id[:])
+}
+
 // correlID spells an id so that parseCorrelID gives it back. One as long as a
 // message's id is taken to be one.
 func (d dialect) correlID(id []byte) string {
@@ -72,7 +81,13 @@ func (d dialect) parseCorrelID(text string) ([]byte, error) {
 
 // parseDescriptor returns the message that some headers describe. A blank one says nothing.
 func (d dialect) parseDescriptor(h http.Header) (m client.Message, err error) {
-	for _, name := range []string{correlIDHeader, expiryHeader, persistenceHeader, priorityHeader, replyToHeader} {
+	known := []string{correlIDHeader, expiryHeader, persistenceHeader, priorityHeader, replyToHeader}
+	for name := range h {
+		if strings.HasPrefix(strings.ToLower(name), "ibm-mq-md-") && !slices.ContainsFunc(known, func(k string) bool { return strings.EqualFold(k, name) }) {
+			return m, wire.Errorf(wire.BadOption, "a put takes no header %.64q: use %s", name, strings.Join(known, ", "))
+		}
+	}
+	for _, name := range known {
 		if len(h.Values(name)) > 1 {
 			return m, wire.Errorf(wire.BadOption, "the header %s is repeated: give it once", name)
 		}
@@ -117,7 +132,10 @@ func numberIn(h http.Header, name, zero string, most int64) (int64, error) {
 
 // descriptor returns the headers that describe m.
 func (d dialect) descriptor(m *client.Message) http.Header {
-	h := http.Header{messageIDHeader: {d.hex(m.ID[:])}, expiryHeader: {"unlimited"}, persistenceHeader: {"nonPersistent"}}
+	h := http.Header{expiryHeader: {"unlimited"}, persistenceHeader: {"nonPersistent"}}
+	if id := d.messageID(m.ID); id != "" {
+		h[messageIDHeader] = []string{id}
+	}
 	if m.Expiry > 0 {
 		h[expiryHeader] = []string{strconv.FormatInt(min(max(m.Expiry.Milliseconds(), 1), maxExpiry), 10)}
 	}

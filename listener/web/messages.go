@@ -1,7 +1,9 @@
 package web
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"math"
 	"net/http"
 	"unicode/utf8"
@@ -15,6 +17,8 @@ import (
 const (
 	// maxBrowsing requests hold messages in memory at a time. Others wait.
 	maxBrowsing = 4
+	// shortPage is what any connection may hold while its caller reads.
+	shortPage = 256 << 10
 
 	usualListed, maxListed       = 50, 500
 	usualBodyBytes, maxBodyBytes = 4 << 10, 64 << 10
@@ -54,15 +58,43 @@ func (s *Server) inTurn(ctx context.Context, work func() error) error {
 		defer func() { <-s.browsing }()
 		return work()
 	case <-ctx.Done():
-		return wire.Errorf(wire.Unavailable, "%d other requests have been reading messages all this while: try again", maxBrowsing)
+		return errBusy
 	}
 }
 
-// browse runs work as the request's caller, in its turn.
-func (s *Server) browse(r *http.Request, work func(*client.Conn) error) error {
-	return asCaller(r, caller.Caller.Client, func(conn *client.Conn) error {
-		return s.inTurn(r.Context(), func() error { return work(conn) })
-	})
+var errBusy = wire.Errorf(wire.Unavailable, "%d other requests have been reading messages all this while: try again", maxBrowsing)
+
+// sendPage holds no turn while it writes, since a caller may be slow. A long page
+// takes a place among those being sent. If it must wait for one, it is dropped and read again.
+func (s *Server) sendPage(w http.ResponseWriter, r *http.Request, read func() ([]listedMessage, error)) error {
+	var page bytes.Buffer
+	fill := func() error {
+		messages, err := read()
+		if err != nil {
+			return err
+		}
+		return json.NewEncoder(&page).Encode(messages)
+	}
+	err := s.inTurn(r.Context(), fill)
+	if err == nil && page.Len() > shortPage {
+		select {
+		case s.sending <- struct{}{}:
+		default:
+			page = bytes.Buffer{}
+			select {
+			case s.sending <- struct{}{}:
+				err = s.inTurn(r.Context(), fill)
+			case <-r.Context().Done():
+				return errBusy
+			}
+		}
+		defer func() { <-s.sending }()
+	}
+	if err == nil {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = page.WriteTo(w) // the caller has gone
+	}
+	return err
 }
 
 func (s *Server) messages(w http.ResponseWriter, r *http.Request) error {
@@ -80,21 +112,22 @@ func (s *Server) messages(w http.ResponseWriter, r *http.Request) error {
 		}
 		selectors = append(selectors, client.WithID(id))
 	}
-	return s.browse(r, func(conn *client.Conn) error {
-		page := []listedMessage{}
-		for m, err := range conn.Skim(r.Context(), nameIn(r), bodyBytes, selectors...) {
-			if err != nil {
-				return err
+	return asCaller(r, caller.Caller.Client, func(conn *client.Conn) error {
+		return s.sendPage(w, r, func() ([]listedMessage, error) {
+			page, skip := []listedMessage{}, skip
+			for m, err := range conn.Skim(r.Context(), nameIn(r), bodyBytes, selectors...) {
+				if err != nil {
+					return nil, err
+				}
+				if skip--; skip >= 0 {
+					continue
+				}
+				if page = append(page, listed(m)); len(page) == limit {
+					break
+				}
 			}
-			if skip--; skip >= 0 {
-				continue
-			}
-			if page = append(page, listed(m)); len(page) == limit {
-				break
-			}
-		}
-		writeJSON(w, http.StatusOK, page)
-		return nil
+			return page, nil
+		})
 	})
 }
 

@@ -97,12 +97,27 @@ func (c restCall) selection(others ...string) (*query, []client.Selector) {
 		var id client.ID
 		if id, err = parseID(strings.TrimPrefix(q.Get("messageId"), hexMark)); id != (client.ID{}) {
 			selectors = append(selectors, client.WithID(id))
+		} else if err == nil && q.err == nil {
+			err = c.checkHasIDs()
 		}
 	}
 	if err != nil {
 		q.err = err
 	}
 	return q, selectors
+}
+
+// checkHasIDs asks for an id that no message has, which a kernel queue refuses.
+func (c restCall) checkHasIDs() error {
+	none := client.WithID(client.ID{})
+	if c.request.Method == http.MethodDelete {
+		_, _, err := c.hold(0, []client.Selector{none})
+		return err
+	}
+	for _, err := range c.conn.Skim(c.request.Context(), c.queue, 0, none) {
+		return err
+	}
+	return nil
 }
 
 // skim shows each selected message to visit, until that has had enough.
@@ -137,7 +152,7 @@ type restList struct {
 }
 
 type restListed struct {
-	MessageID     string `json:"messageId"`
+	MessageID     string `json:"messageId,omitempty"`
 	CorrelationID string `json:"correlationId,omitempty"`
 	Format        string `json:"format"`
 }
@@ -151,7 +166,7 @@ func (api *rest) list(c restCall) error {
 	found := []restListed{}
 	err := api.skim(c, selectors, func(m *client.Message) bool {
 		format, _ := formatOf(m)
-		found = append(found, restListed{c.hex(m.ID[:]), c.correlID(m.CorrelID), format})
+		found = append(found, restListed{c.messageID(m.ID), c.correlID(m.CorrelID), format})
 		return len(found) < limit
 	})
 	if err == nil {
@@ -214,6 +229,7 @@ func (api *rest) take(c restCall) error {
 	}
 	defer api.hide(m.ID)()
 	if err := c.answerWith(m); err != nil {
+		_ = holder.Decline(c.request.Context()) // or else the connection's end gives it back
 		return err
 	}
 	if !c.arrived() {

@@ -49,6 +49,7 @@ type Server struct {
 	arrivals  arrivals
 	lobby     control.Lobby
 	readiness readiness
+	sending   chan struct{} // bounds the long pages that wait for their callers to read them
 	browsing  chan struct{} // bounds the messages in memory
 }
 
@@ -57,6 +58,7 @@ func Start(ctx context.Context, def config.Listener, child *control.Child, refus
 	s := &Server{
 		child: child, refusals: refusals, listener: def.Name, hosts: knownHosts(def), origins: def.Origins, stomp: overWebSocket,
 		arrivals: arrivals{ctx, make(chan net.Conn)}, lobby: control.Lobby{Size: maxConnections}, browsing: make(chan struct{}, maxBrowsing),
+		sending: make(chan struct{}, maxBrowsing),
 	}
 	server := &http.Server{
 		Handler:        s.guard(s.routes()),

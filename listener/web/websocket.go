@@ -19,6 +19,9 @@ func (s *Server) webSocket(w http.ResponseWriter, r *http.Request) error {
 	if s.stomp == nil {
 		return refusal{http.StatusNotFound, wire.ProtocolError, `this listener does not speak STOMP: add "stomp" to its protocols`}
 	}
+	if checkOrigin(r) != nil { // a browser adds the password that it remembers for the console, whichever page asks
+		r.Header.Del("Authorization")
+	}
 	who, err := callerOf(r)
 	if err != nil {
 		return err
