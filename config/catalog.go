@@ -71,7 +71,12 @@ func (c *Catalog) Declare(file *Catalog) {
 	queues := maps.Clone(file.Queues)
 	maps.DeleteFunc(queues, func(name string, q Queue) bool { return q.Source == Presumed && c.Queues[name].Source == FromCommand })
 	c.Queues.declare(queues)
+	records := maps.Clone(c.Records)
 	c.Records.declare(file.Records)
+	for key, r := range file.Records {
+		r.KeepState(records[key])
+		c.Records[key] = r
+	}
 	channels := maps.Clone(c.Channels)
 	c.Channels.declare(file.Channels)
 	for name, channel := range file.Channels {

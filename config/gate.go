@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/x509"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -123,6 +124,8 @@ func (g *Gate) AdmitPartner(c Channel, v Visitor) error {
 	switch {
 	case err != nil:
 		return err
+	case c.Type == Sender && r["MCAUSER"] != "":
+		return refusal("%s makes this caller user %s, who may not get from %s: there, run SET AUTHREC PROFILE('%[3]s') OBJTYPE(QUEUE) PRINCIPAL('%[2]s') AUTHADD(GET)", r, user, c.Serves())
 	case c.Type == Receiver && user != g.UserOf(c):
 		return refusal("channel %s has one user for all its callers, and the CHLAUTH rules give this one another: give it a channel of its own", c.Name)
 	case r == nil && c.IBMDefaults && len(c.Allow) == 0 && !c.Secure() && !g.disabled() && !v.Address.IsLoopback():
@@ -234,6 +237,11 @@ func (g *Gate) Channel(c Channel, rights *Rights) Channel {
 	for i, r := range c.Rules { // so that only a change that matters replaces the process
 		if c.Rules[i].Source = ""; r.Kind == ManagerRecord {
 			c.Rules[i].Attributes = Attributes{"CHLAUTH": r.Attributes["CHLAUTH"]}
+		}
+		// A sender has no user, so its process refuses whoever is still mapped to one.
+		if user := r.Attributes["MCAUSER"]; c.Type == Sender && user != "" && !g.bars(user, nil, rights) && rights.Allows(user, nil, Fetch, Address{Queue: c.Serves()}) {
+			c.Rules[i].Attributes = maps.Clone(r.Attributes)
+			delete(c.Rules[i].Attributes, "MCAUSER")
 		}
 	}
 	if stem := g.manager["SSLKEYR"]; c.IBMDefaults && c.Certificates == (Certificates{TLS: true}) && len(c.Peers)+len(c.Revoked) == 0 && stem != "" {

@@ -61,8 +61,12 @@ func (g *Gate) Troubles(c *Catalog) (troubles []string) {
 	add := func(format string, args ...any) { troubles = append(troubles, fmt.Sprintf(format, args...)) }
 	for _, r := range g.lockouts {
 		if name := r.Attributes["AUTHINFO"]; name == "" || name == g.manager["CONNAUTH"] {
-			add("what %s was to restrict is locked, since it failed (%s): correct it and run it again, or run DELETE LOCKOUT('%s') in `barge mqsc`",
-				r.Name, r.Attributes["REASON"], strings.ReplaceAll(r.Name, "'", "''"))
+			var needs string
+			if r.Attributes["NEEDS"] != "" {
+				needs = " with " + strings.Join(r.Attributes.List("NEEDS"), " and ")
+			}
+			add("what %s was to restrict is locked, since it failed (%s): correct it and run it again%s, or run DELETE LOCKOUT('%s') in `barge mqsc`",
+				r.Name, r.Attributes["REASON"], needs, strings.ReplaceAll(r.Name, "'", "''"))
 		}
 	}
 	if g.login == nil {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -45,6 +46,15 @@ func RecordKey(kind RecordKind, name string) string { return string(kind) + "(" 
 
 func (r Record) key() string    { return RecordKey(r.Kind, r.Name) }
 func (r Record) source() Source { return r.Source }
+
+// KeepState leaves a SVRCONN stopped if the one that it replaces was.
+func (r *Record) KeepState(old Record) {
+	if status := old.Attributes["STATUS"]; status != "" {
+		kept := Attributes{"STATUS": status}
+		maps.Copy(kept, r.Attributes)
+		r.Attributes = kept
+	}
+}
 
 // eachNeeded yields the queues that definitions name and that must exist.
 func (c *Catalog) eachNeeded(yield func(name string, usage Usage)) {

@@ -175,10 +175,10 @@ func TestRefusedChannelSaysWhyAndKeepsItsMessages(t *testing.T) {
 	require.Equal(t, "kept", b.barge("get", "Q", "--wait", "2m"))
 }
 
-func TestRestoredSenderHoldsUntilResolved(t *testing.T) {
-	t.Parallel()
+// restoreSender leaves a holding its channel, with a message "once" that b has had already.
+func restoreSender(t *testing.T) (a, b manager) {
 	address := site.FreeAddress()
-	a, b := startManager(t, sender(address)), newManager(t, receiver(address, "127.0.0.1"))
+	a, b = startManager(t, sender(address)), newManager(t, receiver(address, "127.0.0.1"))
 	a.barge("put", "Q@B", "once")
 	require.NoError(t, a.Stop())
 	backup := t.TempDir() + "/data"
@@ -190,6 +190,12 @@ func TestRestoredSenderHoldsUntilResolved(t *testing.T) {
 	require.NoError(t, errors.Join(a.Stop(), os.RemoveAll(a.Dir.Data()), os.Rename(backup, a.Dir.Data())))
 	a.start()
 	a.awaitChannel("LINK", admin.Retrying, "barge channel resolve LINK")
+	return a, b
+}
+
+func TestRestoredSenderHoldsUntilResolved(t *testing.T) {
+	t.Parallel()
+	a, b := restoreSender(t)
 	b.awaitChannel("LINK", admin.Inactive, "A has been restored or cloned")
 	a.barge("channel", "resolve", "LINK", "--dead-letter")
 	a.barge("put", "Q@B", "next")

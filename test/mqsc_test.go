@@ -14,6 +14,7 @@ import (
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/classic"
 	"github.com/bargemq/barge/test/site"
 )
 
@@ -146,4 +147,35 @@ func TestMQSCPromptHasHistoryAndIsInert(t *testing.T) {
 	require.NoError(t, errors.Join(cmd.Wait(), user.Close()))
 	require.Equal(t, 2, strings.Count(string(screen), `DESCR(\u202e)`), "%s", screen)
 	require.Contains(t, string(rest), "2 MQSC commands read.")
+}
+
+func TestMQSCResolve(t *testing.T) {
+	t.Parallel()
+	for action, queue := range map[string]string{"BACKOUT": "Q", "COMMIT": config.DeadLetterQueue} {
+		t.Run(action, func(t *testing.T) {
+			t.Parallel()
+			a, b := restoreSender(t)
+			require.Contains(t, runMQSC(t, a.Command("mqsc"), 10, "RESOLVE CHL(LINK)"), "needs ACTION")
+			require.Contains(t, a.mqsc("RESOLVE CHL(LINK) ACTION(%s)", action), "AMQ8017I")
+			holder := map[string]manager{"BACKOUT": b, "COMMIT": a}[action]
+			require.Equal(t, "once", holder.barge("get", queue, "--wait", "2m"))
+			a.barge("put", "Q@B", "next")
+			require.Equal(t, "next", b.barge("get", "Q", "--wait", "2m"))
+			require.Zero(t, a.depth(config.DeadLetterQueue))
+		})
+	}
+}
+
+func TestMQSCRuleSwitchesClassicOff(t *testing.T) {
+	t.Parallel()
+	m, address := startClassic(t, "")
+	put := frame(t, classic.Put, "Q", 1, "x")
+	m.mqsc("SET CHLAUTH(*) TYPE(BLOCKADDR) ADDRLIST('127.*')")
+	_, _ = io.ReadAll(callClassic(t, address, put).finish()) // it ends, one way or another
+	require.Zero(t, m.depth("Q"))
+	require.Contains(t, run(t, m.Command("status")).stdout, "refuses the classic protocol")
+
+	m.mqsc("SET CHLAUTH(*) TYPE(BLOCKADDR) ACTION(REMOVEALL)")
+	require.Empty(t, callClassic(t, address, put).finish().answer())
+	require.Equal(t, 1, m.depth("Q"))
 }

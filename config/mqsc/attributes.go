@@ -137,6 +137,9 @@ var meaningless = []struct{ names, on string }{
 const restrictions = "ADDRLIST AUTHRMV CERTVPOL CHCKCLNT CHCKLOCL CHLAUTH CONNAUTH IPADDR MAXINST MAXINSTC MCAUSER MSGEXIT PUTAUT RCVEXIT SCYEXIT SENDEXIT " +
 	"SSLCAUTH SSLCIPH SSLCRLNL SSLFIPS SSLPEER SUITEB USERLIST USERSRC"
 
+// restrictingKeys are those of Barge's own that do.
+const restrictingKeys = "allow ca certificate crl login_required partner peers revoked tls user"
+
 // The objects and verbs of IBM MQ that Barge lacks.
 const (
 	lackedObjects = "APSTATUS ARCHIVE BUFFPOOL CFSTATUS CFSTRUCT CHINIT CLUSQMGR CLUSTER CMDSERV COMMINFO CONN ENTAUTH AUTHSERV LOG MAXSMSGS NAMELIST " +

@@ -29,7 +29,9 @@ func privilegesOf(c command, keyword string) (all []config.Privilege, err error)
 		if word = strings.ToUpper(word); authorities[word] == nil && !among(otherAuthorities, word) {
 			return nil, syntaxError("%s has no authority %.40s: use ones such as PUT, GET, BROWSE and INQ", keyword, word)
 		}
-		all = append(all, authorities[word]...)
+		if all = append(all, authorities[word]...); keyword == "AUTHRMV" && among("ALL ALLADM", word) {
+			all = append(all, config.GetSec, config.SetSec) // or the grantee could give itself the rest again
+		}
 	}
 	return all, nil
 }
@@ -75,6 +77,9 @@ func (d Draft) setAuthority(c command) (Result, error) {
 		grants = append(grants, g)
 	}
 	for _, g := range grants {
+		if old, _ := d.Existing(g); typ != "QMGR" {
+			r.warnOfFile(old.Source, "the record for "+g.Who)
+		}
 		switch {
 		case typ == "QMGR":
 			d.setConnect(c, g.Who)
@@ -154,6 +159,7 @@ func (d Draft) setRule(c command) (Result, error) {
 	name, action := ruleName(c.name, a), cmp.Or(c.given["ACTION"], "ADD")
 	key := config.RecordKey(config.RuleRecord, name)
 	old, exists := d.Records[key]
+	r.warnOfFile(old.Source, "CHLAUTH("+name+")")
 	switch listed := ruleKeywords[a["TYPE"]]; {
 	case action == "REMOVEALL":
 		maps.DeleteFunc(d.Records, func(_ string, r config.Record) bool {

@@ -3,6 +3,7 @@ package mqsc
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bargemq/barge/config"
@@ -42,10 +43,16 @@ var reports = map[config.RecordKind]map[string]string{
 
 func report(c command, old object, ignored []string) Result {
 	r := done(reports[old.kind][c.verb])
-	if r.Ignored = ignored; old.source == config.FromFile {
-		r.Warnings = []string{fmt.Sprintf("%s(%s) is in barge.toml or a file that it includes, so the next start or reload will undo this", c.noun, c.name)}
-	}
+	r.Ignored = ignored
+	r.warnOfFile(old.source, c.noun+"("+c.name+")")
 	return r
+}
+
+// warnOfFile is for a command that changes something with a source.
+func (r *Result) warnOfFile(source config.Source, what string) {
+	if source == config.FromFile {
+		r.Warnings = append(r.Warnings, what+" is in barge.toml or a file that it includes, so the next start or reload will undo this")
+	}
 }
 
 // subjectOf returns the object that a command names, which need not exist, and its type in the command.
@@ -110,13 +117,21 @@ func (d Draft) define(c command) (Result, error) {
 		o.source = d.source
 	}
 	if afresh {
-		o.attributes[extension] = strings.Trim(base[extension]+"\n"+given[extension], "\n")
+		o.attributes[extension] = overlay(base.List(extension), given.List(extension))
 		given = o.attributes
 	}
 	if o.kind == config.ListenerRecord && (c.verb == "DEFINE" || c.has("CONTROL")) && o.attributes["CONTROL"] != "MANUAL" {
 		o.live = true
 	}
 	return report(c, old, ignored), d.put(o, given, afresh)
+}
+
+// overlay joins two extensions. A key that both have is the second's, so that a list can be narrowed.
+func overlay(base, given []string) string {
+	base = slices.DeleteFunc(base, func(old string) bool {
+		return slices.ContainsFunc(given, func(item string) bool { return keyOf(item) == keyOf(old) })
+	})
+	return strings.Join(append(base, given...), "\n")
 }
 
 // put stores an object, as one of Barge's own if it has work to do.
@@ -134,10 +149,9 @@ func (d Draft) put(o object, given config.Attributes, afresh bool) (err error) {
 		if keyword := typeKeyword(o.kind); keyword != "" {
 			a[keyword] = o.typ
 		}
-		if status := d.Records[config.RecordKey(o.kind, o.name)].Attributes["STATUS"]; status != "" {
-			a["STATUS"] = status
-		}
-		d.record(o.kind, o.name, a)
+		r := config.Record{Attributes: a}
+		r.KeepState(d.Records[config.RecordKey(o.kind, o.name)])
+		d.record(o.kind, o.name, r.Attributes)
 		return nil
 	}
 	if err == nil {
@@ -261,7 +275,11 @@ func (d Draft) switchListener(c command) (Result, error) {
 		delete(d.Listeners, o.name)
 	}
 	if c.verb == "STOP" {
-		return done("AMQ8706I: Request to stop Barge listener accepted."), err
+		r := done("AMQ8706I: Request to stop Barge listener accepted.")
+		if o.live {
+			r.warnOfFile(o.source, "LISTENER("+o.name+")")
+		}
+		return r, err
 	}
 	return done("AMQ8021I: Request to start Barge listener accepted."), err
 }
@@ -269,17 +287,20 @@ func (d Draft) switchListener(c command) (Result, error) {
 // defineOwn defines a user, a group or a grant.
 func (d Draft) defineOwn(c command) (Result, error) {
 	given, _, err := sift(c, c.noun, "REPLACE")
+	r := done(authoritySet)
 	switch {
 	case err != nil:
 	case c.noun == "USER":
 		old := d.Users[c.name]
 		u := config.User{Name: c.name, Source: d.sourceFor(old.Source)}
+		r.warnOfFile(old.Source, "that user")
 		if err = write(&u, c.noun, given); err == nil {
 			u.KeepSecrets(old)
 			err = putChecked(d, d.Users, c.name, u)
 		}
 	case c.noun == "GROUP":
 		g := config.Group{Name: c.name, Source: d.sourceFor(d.Groups[c.name].Source)}
+		r.warnOfFile(d.Groups[c.name].Source, "that group")
 		if err = write(&g, c.noun, given); err == nil {
 			err = putChecked(d, d.Groups, c.name, g)
 		}
@@ -291,7 +312,7 @@ func (d Draft) defineOwn(c command) (Result, error) {
 			}
 		}
 	}
-	return done(authoritySet), err
+	return r, err
 }
 
 func putChecked[T config.Named](d Draft, into config.Objects[T], name string, def T) error {

@@ -48,7 +48,7 @@ func declare(f *config.File, path string, statements []Statement) (problems conf
 		}
 		o, _ := find(d.Catalog, kindOf(s.noun), s.name)
 		switch {
-		case s.err == nil && o.typ == "SVRCONN" && among("START STOP", s.verb):
+		case s.err == nil && o.typ == "SVRCONN" && among("START STOP", s.verb): // a START undoes only the file's own STOP
 			d.switchClients(o, s.verb == "STOP" && s.given["STATUS"] != "INACTIVE")
 			continue
 		case s.err == nil && (s.edit == nil || s.verb == "DELETE" && among(anyQueue, s.noun)):

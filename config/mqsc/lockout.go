@@ -15,7 +15,8 @@ import (
 // command that was to keep callers out, and fails, leaves a lockout: a record that
 // shuts all that it might have covered, until it succeeds or the lockout is deleted.
 
-var restricting = regexp.MustCompile(`(?i)\b(` + strings.ReplaceAll(restrictions, " ", "|") + `)\s*\(`)
+var restricting = regexp.MustCompile(`(?i)\b(` + strings.ReplaceAll(restrictions, " ", "|") + `)\s*\(|\b` +
+	extension + `\s*\(.*\b(` + strings.ReplaceAll(restrictingKeys, " ", "|") + `)\s*=`)
 
 // plain makes text that a dump can quote, and that can be typed again.
 func plain(format string, args ...any) string {
@@ -27,7 +28,8 @@ func lockoutName(c command) string {
 	switch {
 	case !among("DEFINE ALTER SET DELETE", c.verb):
 	case c.noun == "CHLAUTH" && isProfile(c.name):
-		return plain("CHLAUTH(%.400s)", ruleName(c.name, c.given))
+		// Commands add to a list, so one with other items is no correction.
+		return plain("CHLAUTH(%.400s)", strings.TrimSpace(ruleName(c.name, c.given)+" "+c.given["ADDRLIST"]+c.given["USERLIST"]))
 	case c.noun == "AUTHREC":
 		return plain("AUTHREC(%.400s)", strings.Join(append([]string{c.given["PROFILE"], c.given["OBJTYPE"]}, grantees(c)...), " "))
 	case c.noun == "QMGR":
@@ -38,14 +40,34 @@ func lockoutName(c command) string {
 	return ""
 }
 
+// asked lists the restrictions that a command gives a value, as attributes or as keys.
+func (c command) asked() []string {
+	names := slices.DeleteFunc(slices.Clone(c.order), func(name string) bool { return !among(restrictions, name) })
+	for _, item := range c.given.List(extension) {
+		if key := keyOf(item); among(restrictingKeys, key) {
+			names = append(names, key)
+		}
+	}
+	return names
+}
+
+// isSo reports whether an extension would change nothing of def.
+func isSo[T config.Definition](def T, items string) bool {
+	changed := def
+	return write(&changed, "", config.Attributes{extension: items}) == nil && len(config.Settings(changed, def)) == 0
+}
+
 // unmet lists the restrictions that a command asks for, and that its object does not have already.
 func (d Draft) unmet(c command) (names []string) {
 	o, _ := find(d.Catalog, kindOf(c.noun), c.name)
-	for _, name := range c.order {
+	items := c.given[extension]
+	keysMet := items == o.attributes[extension] || o.live &&
+		(o.kind == config.ChannelRecord && isSo(d.Channels[c.name], items) || o.kind == config.ListenerRecord && isSo(d.Listeners[c.name], items))
+	for _, name := range c.asked() {
 		value := c.given[name]
 		asksNothing := value == "" || name == "CHLAUTH" && value == "DISABLED" || among("MAXINST MAXINSTC", name) && value != "0" ||
 			name == "SSLCAUTH" && o.attributes["SSLCIPH"] == "" || slices.ContainsFunc(lacks, func(l lack) bool { return among(l.names, name) && l.except == value })
-		if among(restrictions, name) && !asksNothing && value != o.attributes[name] {
+		if among(restrictingKeys, name) && !keysMet || !asksNothing && value != o.attributes[name] {
 			names = append(names, name)
 		}
 	}
@@ -75,6 +97,8 @@ func (d Draft) lockoutFor(s step) (name string, scope config.Attributes) {
 		return name, scope
 	case len(unmet) == 0 && !unread || among(lackedChannels, c.given["CHLTYPE"]):
 		return "", nil
+	case c.noun == "LISTENER" && c.verb == "DEFINE" && !d.hasListener(c.name) && s.err == nil && !slices.ContainsFunc(unmet, isForChannels):
+		return "", nil // no port is opened, whatever follows
 	case c.noun == "AUTHINFO":
 		if scope = (config.Attributes{"AUTHINFO": c.name}); c.given["CHCKLOCL"] == "REQUIRED" {
 			scope["LOCAL"] = "YES"
@@ -88,26 +112,41 @@ func (d Draft) lockoutFor(s step) (name string, scope config.Attributes) {
 	return name, scope
 }
 
+func (d Draft) hasListener(name string) bool {
+	_, exists := find(d.Catalog, config.ListenerRecord, name)
+	return exists
+}
+
+// isForChannels tells the restrictions that no listener has, and so must be another command's.
+func isForChannels(name string) bool { return name != "IPADDR" && !among(restrictingKeys, name) }
+
 // fail returns a step's result, and leaves any lockout.
 func (d Draft) fail(s step, err error) Result {
 	r := failed(err)
 	if name, scope := d.lockoutFor(s); name != "" {
-		d.record(config.LockoutRecord, name, merged(scope, config.Attributes{"REASON": plain("line %d: %.200s", s.Line, r.Text)}))
+		earlier := d.Records[config.RecordKey(config.LockoutRecord, name)].Attributes // which this failure does not mend
+		if needs := slices.Concat(earlier.List("NEEDS"), scope.List("NEEDS")); len(needs) > 0 {
+			scope["NEEDS"] = strings.Join(slices.Compact(slices.Sorted(slices.Values(needs))), "\n")
+		}
+		d.record(config.LockoutRecord, name, merged(earlier, scope, config.Attributes{"REASON": plain("line %d: %.200s", s.Line, r.Text)}))
 		r.Warnings = []string{fmt.Sprintf("it was to restrict access, so what it covers is locked until it succeeds, or until DELETE LOCKOUT(%s)", quote(name))}
 	}
 	return r
 }
 
-// unlock is for a command that has succeeded. It must have given what the failed one asked for.
+// unlock is for a command that has succeeded. A lockout stays until all that the failed ones asked for has been given.
 func (d Draft) unlock(c command) {
 	key := config.RecordKey(config.LockoutRecord, lockoutName(c))
-	needs := d.Records[key].Attributes.List("NEEDS")
+	lockout, asked := d.Records[key], c.asked()
+	left := slices.DeleteFunc(lockout.Attributes.List("NEEDS"), func(name string) bool { return slices.Contains(asked, name) })
 	switch {
 	case c.noun == "AUTHREC" && !c.has("AUTHRMV") && c.verb != "DELETE" && c.given["AUTHADD"] != "NONE":
 	case c.noun == "CHLAUTH" && c.given["WARN"] == "YES":
-	case !among("AUTHREC CHLAUTH", c.noun) && c.verb != "DELETE" && len(needs) == 0 && !slices.ContainsFunc(c.order, func(name string) bool { return among(restrictions, name) }):
-	case c.verb == "DELETE" || !slices.ContainsFunc(needs, func(name string) bool { return !c.has(name) }):
+	case !among("AUTHREC CHLAUTH", c.noun) && c.verb != "DELETE" && len(asked) == 0:
+	case c.verb == "DELETE" || len(left) == 0:
 		delete(d.Records, key)
+	default:
+		d.record(lockout.Kind, lockout.Name, merged(lockout.Attributes, config.Attributes{"NEEDS": strings.Join(left, "\n")}))
 	}
 }
 

@@ -190,7 +190,14 @@ func TestClients(t *testing.T) {
 		{app + "\nALTER AUTHINFO(SYSTEM.DEFAULT.AUTHINFO.IDPWOS) CHCKCLNT(REQIRED)", nobody, refused},
 		{app + "\nALTER QMGR CONNAUTH(X) REPOS(C)", ann, refused},
 		{app + "\nSET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) PRINCIPAL('app') AUTHRMV(PTU)", nobody, refused},
+		{app + "\nSET CHLAUTH(*) TYPE(BLOCKADDR) ADDRLIST('bad.invalid')\nSET CHLAUTH(*) TYPE(BLOCKADDR) ADDRLIST(10.9.*)", ann, refused},
+		{app + "\nALTER CHL(S) SCYEXIT('guard')\nALTER CHL(S) MCAUSER('x') NONSENSE\nALTER CHL(S) MCAUSER('x')", ann, refused},
+		{app + "\nALTER LISTENER(L) BARGE('allow=10.9.0.0/33')\nALTER LISTENER(L) BARGE('user=x')", ann, refused},
+		{app + "\n BARGE('login_required=true')", ann, refused},
 		// And these have none, or mend it.
+		{app + "\nALTER CHL(S) MAXINST(0) NONSENSE\nALTER CHL(S) MCAUSER('x') NONSENSE\nALTER CHL(S) MCAUSER('x')\nALTER CHL(S) MAXINST(5)", nobody, "x"},
+		{app + "\nALTER LISTENER(L) BARGE('allow=10.9.0.0/33')\nALTER LISTENER(L) BARGE('allow=10.0.0.0/8')\nDEFINE LISTENER(L) BARGE('allow=10.0.0.0/8')", nobody, "app"},
+		{app + "\nDEFINE LISTENER(M) IPADDR('127.0.0.1') PORT(99999)", nobody, "app"},
 		{app + "\n" + app + "\nDEFINE AUTHINFO(L) AUTHTYPE(IDPWLDAP) CHCKCLNT(REQUIRED)", nobody, "app"},
 		{app + "SCYEXIT('guard')\nDELETE LOCKOUT('CHANNEL(S)')\n" + app, nobody, "app"},
 		{app + "NONSENSE\n" + app, nobody, "app"},
@@ -225,6 +232,53 @@ func TestPartners(t *testing.T) {
 			require.Equal(t, want[i], err == nil, "%s from %s: %v", script, address, err)
 		}
 	}
+}
+
+func TestCallerMappedAtASenderNeedsToGet(t *testing.T) {
+	d := newDesk().apply(t, "DEFINE CHL(OUT) CHLTYPE(SVR) XMITQ(X)\nSET CHLAUTH(*) TYPE(ADDRESSMAP) ADDRESS(*) MCAUSER('hq')")
+	admit := func() error {
+		rights := d.Rights()
+		def := rights.Gate.Channel(d.Channels["OUT"], rights)
+		return config.NewGate(def.Rules).AdmitPartner(def, config.Visitor{Address: netip.MustParseAddr("10.1.0.7"), Manager: "HQ"})
+	}
+	require.ErrorContains(t, admit(), "user hq, who may not get from X")
+	d.apply(t, "SET AUTHREC PROFILE(X) OBJTYPE(QUEUE) PRINCIPAL('hq') AUTHADD(GET)")
+	require.NoError(t, admit())
+	d.apply(t, "SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('hq') AUTHRMV(CONNECT)")
+	require.Error(t, admit())
+}
+
+func TestWhatIsTakenAwayIsGone(t *testing.T) {
+	d := newDesk().apply(t, `DEFINE LISTENER(L) BARGE('allow=10.0.0.0/8', 'user=a')
+ALTER LISTENER(L) BARGE('allow=10.0.0.1')
+START LISTENER(L)
+DEFINE GRANT('app') BARGE('queue=Q', 'privileges=fetch', 'privileges=setsec')
+SET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) PRINCIPAL('app') AUTHRMV(ALL)`)
+	require.Equal(t, []string{"10.0.0.1"}, config.Get(d.Listeners["L"], "allow"))
+	require.Equal(t, "a", d.Listeners["L"].User)
+	require.False(t, d.Rights().Allows("app", nil, config.SetSec, config.Address{Queue: "Q"}))
+}
+
+func TestCommandsOnWhatAFileDeclares(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "site.mqsc")
+	require.NoError(t, os.WriteFile(path, []byte(listening+`DEFINE CHL(S) CHLTYPE(SVRCONN) MCAUSER('app')
+SET CHLAUTH(*) TYPE(BLOCKADDR) ADDRLIST(10.9.*)
+SET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) PRINCIPAL('app') AUTHADD(GET)`), 0o600))
+	file, err := ReadFile(path, config.MQSC)
+	require.NoError(t, err)
+	d := newDesk()
+	d.Declare(file.Catalog)
+	for _, script := range []string{"STOP LISTENER(L)", "SET CHLAUTH(*) TYPE(BLOCKADDR) ADDRLIST(10.8.*)", "SET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) PRINCIPAL('app') AUTHRMV(GET)"} {
+		require.Contains(t, fmt.Sprint(d.run(t, script)[0].Warnings), "reload will undo this", script)
+	}
+	admitAfter := func(script string) error {
+		d.apply(t, script).Declare(file.Catalog)
+		rights := d.Rights()
+		_, err := rights.Gate.AdmitClient(d.Listeners["L"], visitor("", ""), rights)
+		return err
+	}
+	require.ErrorContains(t, admitAfter("STOP CHL(S)"), "is stopped")
+	require.NoError(t, admitAfter("START CHL(S)"))
 }
 
 func TestMostSpecificProfileCounts(t *testing.T) {

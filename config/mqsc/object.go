@@ -143,6 +143,12 @@ func keep(o object, except ...string) (kept config.Attributes) {
 	return kept
 }
 
+// keyOf returns the key of an item of the extension.
+func keyOf(item string) string {
+	key, _, _ := strings.Cut(item, "=")
+	return strings.ToLower(strings.TrimSpace(key))
+}
+
 // write sets def's keys from attributes, and then from the extension among them.
 func write[T config.Definition](def *T, typ string, given config.Attributes) error {
 	var settings, extras []config.Setting
@@ -156,8 +162,9 @@ func write[T config.Definition](def *T, typ string, given config.Attributes) err
 		}
 	}
 	for _, item := range given.List(extension) {
-		key, value, isSetting := strings.Cut(item, "=")
-		if key = strings.ToLower(strings.TrimSpace(key)); !isSetting || key == "name" {
+		_, value, isSetting := strings.Cut(item, "=")
+		key := keyOf(item)
+		if !isSetting || key == "name" {
 			return syntaxError("%s takes items such as 'warn_age=10m', and no name", extension)
 		}
 		if at := slices.IndexFunc(extras, func(s config.Setting) bool { return s.Key == key }); at >= 0 {
