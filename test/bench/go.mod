@@ -7,6 +7,9 @@ require (
 	github.com/gomodule/redigo v1.9.3
 )
 
-require golang.org/x/sys v0.51.0 // indirect
+require (
+	github.com/dustin/go-humanize v1.1.0 // indirect
+	golang.org/x/sys v0.51.0 // indirect
+)
 
 replace github.com/bargemq/barge => ../..
