@@ -244,6 +244,11 @@ func (g *Gate) Channel(c Channel, rights *Rights) Channel {
 			delete(c.Rules[i].Attributes, "MCAUSER")
 		}
 	}
+	return g.withKeyRepository(c)
+}
+
+// withKeyRepository gives a channel that has no certificates of its own those of SSLKEYR.
+func (g *Gate) withKeyRepository(c Channel) Channel {
 	if stem := g.manager["SSLKEYR"]; c.IBMDefaults && c.Certificates == (Certificates{TLS: true}) && len(c.Peers)+len(c.Revoked) == 0 && stem != "" {
 		c.Certificate, c.CA = Path(stem+".pem"), Path(stem+".ca.pem")
 	}

@@ -72,6 +72,11 @@ func (g *Gate) Troubles(c *Catalog) (troubles []string) {
 	if g.login == nil {
 		add("%v", g.checkLogin(true, "CHCKCLNT"))
 	}
+	for _, channel := range c.Channels.Sorted() {
+		if channel.IBMDefaults && channel.Secure() && channel.Invitation == nil && len(g.withKeyRepository(channel).Peers) == 0 {
+			add("channel %s takes only TLS, and trusts no partner: run ALTER QMGR SSLKEYR('PATH') in `barge mqsc`, with the certificates in PATH.pem and PATH.ca.pem", channel.Name)
+		}
+	}
 	secure := false
 	for _, l := range c.Listeners.Sorted() {
 		if secure = secure || l.Secure(); len(g.Listener(l).Protocols) < len(l.Protocols) {

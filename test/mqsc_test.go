@@ -179,3 +179,16 @@ func TestMQSCRuleSwitchesClassicOff(t *testing.T) {
 	require.Empty(t, callClassic(t, address, put).finish().answer())
 	require.Equal(t, 1, m.depth("Q"))
 }
+
+func TestMQSCRequesterNeedsItsUserToGet(t *testing.T) {
+	t.Parallel()
+	branch, hq := startManager(t, "name = 'BRANCH'"), startManager(t, "name = 'HQ'")
+	_, conname := hq.listenByMQSC("")
+	hq.mqsc("DEFINE CHL(C) CHLTYPE(SVR) XMITQ(BRANCH)\nSET CHLAUTH(*) TYPE(ADDRESSMAP) ADDRESS(*) MCAUSER('guest')")
+	hq.barge("put", "Q@BRANCH", "secret")
+	branch.mqsc("DEFINE QL(Q)\nDEFINE CHL(C) CHLTYPE(RQSTR) CONNAME('%s') BARGE('max_retry_pause=100ms')", conname)
+	branch.awaitChannel("C", admin.Retrying, "may not get from BRANCH")
+	hq.mqsc("SET AUTHREC PROFILE(BRANCH) OBJTYPE(QUEUE) PRINCIPAL('guest') AUTHADD(GET)")
+	branch.awaitDepth("Q", 1)
+	require.Contains(t, runMQSC(t, branch.Command("mqsc", "--json"), 0, "DISPLAY QL(Q) CURDEPTH"), `"CURDEPTH": "1"`)
+}

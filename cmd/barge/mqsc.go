@@ -126,7 +126,7 @@ func (a *app) transcribe(t *transcript, statements []mqsc.Statement) error {
 		}
 		switch {
 		case a.json:
-			_ = printJSON(r) // a reader that has gone does not stop the script
+			_ = printJSON(r.Response()) // a reader that has gone does not stop the script
 		case r.Outcome == mqsc.Applied || r.Code == "AMQ8420I":
 			t.line("%s: %s", r.Code, r.Text)
 		default:
@@ -212,7 +212,7 @@ func (a *app) applyScript(script config.Text, dryRun bool) error {
 	t, last := transcript{ignored: map[string]bool{}}, -1
 	err = a.runScript(statements, dryRun, func(r mqsc.Result) {
 		if a.json {
-			_ = printJSON(r) // as in transcribe
+			_ = printJSON(r.Response()) // as in transcribe
 		}
 		if r.Index != last {
 			last = r.Index

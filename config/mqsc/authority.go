@@ -55,6 +55,8 @@ func (d Draft) setAuthority(c command) (Result, error) {
 		return r, syntaxError("AUTHREC needs a PROFILE, an OBJTYPE such as QUEUE, and a PRINCIPAL or GROUP")
 	case typ == "RQMNAME" && strings.ContainsAny(profile, "*?"): // which no more specific record could hide
 		return r, unsupported("generic PROFILE for RQMNAME: name each manager")
+	case len(added) > 0 && among("QUEUE RQMNAME", typ) && slices.ContainsFunc(grantees(c), func(who string) bool { return strings.EqualFold(who, config.Anonymous) }):
+		return r, unsupported("user or group named %s, which here means everyone: choose another name or, if that is meant, use `barge grant`", config.Anonymous)
 	case strings.EqualFold(profile, "@class") || !among("QUEUE QMGR RQMNAME", typ):
 		r.Ignored = []string{"AUTHREC OBJTYPE(" + typ + ")"}
 		if typ == "QUEUE" || typ == "QMGR" {

@@ -50,8 +50,10 @@ func (r runner) display(s step) {
 		r.answer(s, failed(err))
 	case s.noun == "CHSTATUS":
 		r.answer(s, failed(failure{Failed, "AMQ8420I", "Channel Status not found."}))
+	case len(rows) > 0 || s.name == "" || s.name == "*":
+		r.answer(s, failed(failure{Failed, "AMQ8147E", "Object not found: none fits the command"}))
 	default:
-		r.answer(s, failed(notFound(cmp.Or(s.name, s.given["PROFILE"], "*"))))
+		r.answer(s, failed(notFound(s.name)))
 	}
 }
 

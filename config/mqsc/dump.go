@@ -108,7 +108,7 @@ func (d *dumper) people() {
 		defineOwn(d, "GROUP", g.Name, g, config.Group{Name: g.Name})
 	}
 	for _, g := range d.Grants.Sorted() {
-		if words, exact := authoritiesOf(g.Privileges); exact && g.Profile {
+		if words, exact := authoritiesOf(g.Privileges); exact && g.Profile && g.Who != config.Anonymous {
 			d.write("SET AUTHREC PROFILE(%s) OBJTYPE(QUEUE) PRINCIPAL(%s) AUTHADD(%s)\n", quote(string(g.Queue)), quote(g.Who), strings.Join(words, ","))
 		} else {
 			defineOwn(d, "GRANT", g.Who, g, config.Grant{Who: g.Who})

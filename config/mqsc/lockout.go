@@ -83,7 +83,7 @@ func (d Draft) lockoutFor(s step) (name string, scope config.Attributes) {
 	switch unmet := d.unmet(c); {
 	case c.verb == "DISPLAY" || strings.HasPrefix(s.Text, "#"):
 		return "", nil
-	case name == "" && restricting.MatchString(s.Text) && !among(lackedObjects, c.noun) && !among(lackedChannels, c.given["CHLTYPE"]):
+	case name == "" && (unread || c.noun == "CHLAUTH" || len(c.asked()) > 0) && !among(lackedObjects, c.noun) && !among(lackedChannels, c.given["CHLTYPE"]):
 		return plain("COMMAND(%.60s)", s.Text), scope
 	case name == "":
 		return "", nil

@@ -77,13 +77,16 @@ func TestSyntax(t *testing.T) {
 		"DEFINE QL(A) DESCR('open":                                     "the quote in DESCR is not closed",
 		"DEFINE QL(A) +":                                               "ends in the middle",
 		"DEFINE QL(A) DESCR('" + strings.Repeat("x", MaxCommandLength): "over 512 KiB",
-		"DEFI QL(A)":                                   "is not a command",
-		"DEFINE QL(A) CLUSTER(C)":                      "Unsupported: Barge has no CLUSTER(C)",
-		"DEFINE QL(A) TRIGGER INITQ(I) PROCESS(P)":     "Unsupported: Barge has no TRIGGER",
-		"DEFINE TOPIC(T) TOPICSTR('a')":                "Unsupported: Barge has no TOPIC",
-		"DEFINE CHL(C) CHLTYPE(CLUSRCVR)":              "Unsupported: Barge has no CHLTYPE(CLUSRCVR)",
-		"DEFINE CHL(C) CHLTYPE(SDR) XMITQ(X)":          "needs CONNAME",
-		"ALTER QL(A) PUT(DISABLED)":                    "AMQ8147E",
+		"DEFI QL(A)":                               "is not a command",
+		"DEFINE QL(A) CLUSTER(C)":                  "Unsupported: Barge has no CLUSTER(C)",
+		"DEFINE QL(A) TRIGGER INITQ(I) PROCESS(P)": "Unsupported: Barge has no TRIGGER",
+		"DEFINE TOPIC(T) TOPICSTR('a')":            "Unsupported: Barge has no TOPIC",
+		"DEFINE CHL(C) CHLTYPE(CLUSRCVR)":          "Unsupported: Barge has no CHLTYPE(CLUSRCVR)",
+		"DEFINE CHL(C) CHLTYPE(SDR) XMITQ(X)":      "needs CONNAME",
+		"ALTER QL(A) PUT(DISABLED)":                "AMQ8147E",
+		"SET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) PRINCIPAL('anonymous') AUTHADD(GET)": "here means everyone",
+
+		"DIS QL(*) WHERE(CURDEPTH GT 0)":               "none fits",
 		"DEFINE QL(A); DEFINE QL(A)":                   "AMQ8150E",
 		"DEFINE QL(A); DEFINE QA(A) TARGET(B) REPLACE": "AMQ8151E",
 	} {
@@ -194,7 +197,10 @@ func TestClients(t *testing.T) {
 		{app + "\nALTER CHL(S) SCYEXIT('guard')\nALTER CHL(S) MCAUSER('x') NONSENSE\nALTER CHL(S) MCAUSER('x')", ann, refused},
 		{app + "\nALTER LISTENER(L) BARGE('allow=10.9.0.0/33')\nALTER LISTENER(L) BARGE('user=x')", ann, refused},
 		{app + "\n BARGE('login_required=true')", ann, refused},
+		{app + "\nDEFINE QL(A) +\nALTER CHL(S) SSLCIPH(ANY)", ann, refused},
+		{app + "\nSET CHLAUTH('S ?') TYPE(ADDRESSMAP)", ann, refused},
 		// And these have none, or mend it.
+		{app + "\nDEFINE QL(A)\nDEFINE QL(A) DESCR('for MCAUSER(app)')", nobody, "app"},
 		{app + "\nALTER CHL(S) MAXINST(0) NONSENSE\nALTER CHL(S) MCAUSER('x') NONSENSE\nALTER CHL(S) MCAUSER('x')\nALTER CHL(S) MAXINST(5)", nobody, "x"},
 		{app + "\nALTER LISTENER(L) BARGE('allow=10.9.0.0/33')\nALTER LISTENER(L) BARGE('allow=10.0.0.0/8')\nDEFINE LISTENER(L) BARGE('allow=10.0.0.0/8')", nobody, "app"},
 		{app + "\nDEFINE LISTENER(M) IPADDR('127.0.0.1') PORT(99999)", nobody, "app"},
@@ -246,6 +252,18 @@ func TestCallerMappedAtASenderNeedsToGet(t *testing.T) {
 	require.NoError(t, admit())
 	d.apply(t, "SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('hq') AUTHRMV(CONNECT)")
 	require.Error(t, admit())
+}
+
+func TestChannelThatTrustsNobodyNeedsAttention(t *testing.T) {
+	d := newDesk().apply(t, "DEFINE CHL(R) CHLTYPE(RCVR) SSLCIPH(ANY)")
+	require.Contains(t, fmt.Sprint(d.Rights().Gate.Troubles(d.Catalog)), "trusts no partner")
+	require.Empty(t, d.apply(t, "ALTER QMGR SSLKEYR('key')").Rights().Gate.Troubles(d.Catalog))
+}
+
+func TestResponseGivesAttributesByName(t *testing.T) {
+	results := newDesk().run(t, "DEFINE QL(A) DESCR('x (y)')\nDISPLAY QL(A) DESCR BOQNAME TRIGGER CURDEPTH")
+	want := config.Attributes{"QUEUE": "A", "TYPE": "QLOCAL", "DESCR": "x (y)", "BOQNAME": "", "NOTRIGGER": "", "CURDEPTH": "0"}
+	require.Equal(t, want, results[1].Response().Attributes)
 }
 
 func TestWhatIsTakenAwayIsGone(t *testing.T) {
@@ -318,6 +336,7 @@ func TestDumpReadsBack(t *testing.T) {
 	require.Equal(t, []string{"CHLTYPE(CLNTCONN)", "AUTHTYPE(IDPWLDAP)", "NAMELIST", "PROCESS", "SUB", "COMMINFO"}, failures)
 	require.Len(t, d.Rights().Gate.Troubles(d.Catalog), 1, "only that no listener has TLS")
 	d.run(t, "ALTER CHL(IN) CHLTYPE(RCVR) SCYEXIT('guard')")
+	d.apply(t, "DEFINE GRANT(ANONYMOUS) BARGE('queue=OPEN.**', 'privileges=deliver', 'profile=true')")
 	requireRoundTrip(t, d.Catalog)
 
 	file, err := config.ReadFile("testdata/every-key.toml", "")

@@ -80,6 +80,28 @@ func failed(err error) Result {
 	return Result{Outcome: f.outcome, Code: f.code, Text: fmt.Sprintf("%.1000s", strings.ReplaceAll(f.text, "\n", "; "))}
 }
 
+// A Response is a Result for programs to read.
+type Response struct {
+	Index      int               `json:"index"`
+	Line       int               `json:"line"`
+	Outcome    Outcome           `json:"outcome"`
+	Code       string            `json:"code"`
+	Text       string            `json:"text"`
+	Attributes config.Attributes `json:"attributes,omitempty"`
+	Ignored    []string          `json:"ignored,omitempty"`
+	Warnings   []string          `json:"warnings,omitempty"`
+}
+
+// Response gives what is shown by name. A flag's value is empty.
+func (r Result) Response() Response {
+	attributes := config.Attributes{}
+	for _, item := range r.Shown {
+		name, value, _ := strings.Cut(item, "(")
+		attributes[name] = strings.TrimSpace(strings.TrimSuffix(value, ")"))
+	}
+	return Response{r.Index, r.Line, r.Outcome, r.Code, r.Text, attributes, r.Ignored, r.Warnings}
+}
+
 // Columns lays Shown out as runmqsc does.
 func (r Result) Columns() (lines []string) {
 	const width = 40
