@@ -87,7 +87,7 @@ func (s *server) serveLocal(ctx context.Context, c net.Conn) {
 			s.refused(caller, err)
 		}
 		if err == nil && !caller.Admin {
-			err = s.admitLocal(caller)
+			err = s.admitLocal(&caller)
 		}
 		if err != nil {
 			wire.Refuse(c, err)

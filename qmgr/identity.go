@@ -139,13 +139,18 @@ func (s *server) passGate(caller *engine.Caller, listener config.Listener, note 
 	}, err
 }
 
-func (s *server) admitLocal(caller engine.Caller) error {
+// admitLocal applies MQSC's access rules to a caller on the socket, now and whenever they change.
+func (s *server) admitLocal(caller *engine.Caller) error {
+	user, groups := caller.User, caller.Groups
+	caller.Lapsed = func(*config.Catalog) error {
+		rights := s.engine.Rights()
+		return rights.Gate.AdmitLocal(user, groups, rights)
+	}
 	s.Lock()
 	defer s.Unlock()
-	rights := s.engine.Rights()
-	err := rights.Gate.AdmitLocal(caller.User, caller.Groups, rights)
+	err := caller.Lapsed(s.catalog())
 	if err != nil {
-		s.refused(caller, err)
+		s.refused(*caller, err)
 	}
 	return err
 }

@@ -192,3 +192,27 @@ func TestMQSCRequesterNeedsItsUserToGet(t *testing.T) {
 	branch.awaitDepth("Q", 1)
 	require.Contains(t, runMQSC(t, branch.Command("mqsc", "--json"), 0, "DISPLAY QL(Q) CURDEPTH"), `"CURDEPTH": "1"`)
 }
+
+func TestMQSCShutsOutLocalCallersWhoAreAlreadyIn(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		lacks(t, "root, to act as a second user")
+	}
+	for restriction, status := range map[string]int{
+		"SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('nobody') AUTHRMV(CONNECT)": 0,
+		"SET POLICY(Q) SIGNALG(SHA256) ENCALG(AES256) RECIP('CN=ann')":   10,
+	} {
+		m := startManager(t, oneQueue+"[[grant]]\nwho = 'nobody'\nqueue = 'Q'\nprivileges = ['fetch']\n")
+		fortress{manager: m}.admitSystemUsers(t)
+		m.barge("put", "Q", "let in")
+		var said strings.Builder
+		get := asOrdinaryUser(m.Command("get", "Q", "--count", "2", "--wait", "2m"))
+		get.Stderr = &said
+		require.NoError(t, get.Start())
+		m.awaitDepth("Q", 0)
+		runMQSC(t, m.Command("mqsc"), status, restriction)
+		m.barge("put", "Q", "kept back")
+		require.Error(t, get.Wait(), restriction)
+		require.Equal(t, 1, m.depth("Q"), said.String())
+	}
+}

@@ -83,6 +83,9 @@ func (d Draft) lockoutFor(s step) (name string, scope config.Attributes) {
 	switch unmet := d.unmet(c); {
 	case c.verb == "DISPLAY" || strings.HasPrefix(s.Text, "#"):
 		return "", nil
+	case c.verb == "SET" && c.noun == "POLICY": // which says who may read a queue's messages
+		scope["LOCAL"] = "YES"
+		return plain("COMMAND(%.60s)", s.Text), scope
 	case name == "" && (unread || c.noun == "CHLAUTH" || len(c.asked()) > 0) && !among(lackedObjects, c.noun) && !among(lackedChannels, c.given["CHLTYPE"]):
 		return plain("COMMAND(%.60s)", s.Text), scope
 	case name == "":
