@@ -11,12 +11,14 @@ DIST ?= dist
 ARCHES ?= amd64 arm64
 
 # RACE=1 tests under the race detector, which needs a C compiler.
-export CGO_ENABLED := $(if $(RACE),1,0)
+# All else is compiled alike, so that it is compiled once.
+export CGO_ENABLED := 0
+export GOFLAGS += -trimpath
 
 .PHONY: build install uninstall package demo test test-system torture system-tools fuzz lint bench clean
 
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.stamp=$(VERSION)' -o bin/ ./cmd/...
+	go build -ldflags '-X main.stamp=$(VERSION)' -o bin/ ./cmd/...
 
 # It builds only what is missing, so that `sudo make install` needs no Go.
 install:
@@ -33,7 +35,7 @@ package: $(NFPM)
 	init/package $(NFPM) '$(VERSION)' '$(DIST)' $(ARCHES)
 
 $(NFPM):
-	CGO_ENABLED=0 GOBIN='$(CURDIR)/$(@D)' go install -trimpath github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
+	GOBIN='$(CURDIR)/$(@D)' go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
 demo: build
 	@go run ./test/demo
@@ -45,18 +47,18 @@ TEST := go test -count=1 -parallel 6 -timeout 15m
 test:
 ifdef RACE
 	$(TEST) $(SEQUENTIAL)
-	$(TEST) -race $(filter-out $(shell go list $(SEQUENTIAL)),$(shell go list ./...))
+	@CGO_ENABLED=1 $(TEST) -race $(filter-out $(shell go list $(SEQUENTIAL)),$(shell go list ./...))
 else
 	$(TEST) ./...
 endif
 
 # Needs root and the Debian packages that .ci/run names. RUN=pattern chooses tests.
 test-system: system-tools
-	PATH="$(CURDIR)/.tools/bin:$$PATH" NODE_PATH='$(CURDIR)/$(STOMPJS)' CGO_ENABLED=0 go test -tags system -count=1 -parallel 4 -timeout 10m -run '$(RUN)' ./test/system
+	PATH="$(CURDIR)/.tools/bin:$$PATH" NODE_PATH='$(CURDIR)/$(STOMPJS)' go test -tags system -count=1 -parallel 4 -timeout 10m -run '$(RUN)' ./test/system
 
 # Needs root. TORTURE='-kills 100 -power-cuts 5' chooses the faults: see docs/reliability.md.
 torture: build
-	go build -trimpath -o .tools/bin/ ./test/torture
+	go build -o .tools/bin/ ./test/torture
 	.tools/bin/torture -bin bin $(TORTURE)
 
 system-tools: .tools/debian .tools/bin/promtool $(NFPM) $(STOMPJS)

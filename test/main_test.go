@@ -77,7 +77,11 @@ func buildPrograms() error {
 		served = append([]string{"-race", "-gcflags=golang.org/x/crypto/blowfish=-race=false"}, served...)
 	}
 	for _, args := range [][]string{{"../cmd/barge"}, served} {
-		if output, err := exec.Command("go", append([]string{"build", "-o", bin + "/"}, args...)...).CombinedOutput(); err != nil {
+		build := exec.Command("go", append([]string{"build", "-o", bin + "/"}, args...)...)
+		if args[0] != "-race" {
+			build.Env = append(os.Environ(), "CGO_ENABLED=0")
+		}
+		if output, err := build.CombinedOutput(); err != nil {
 			return fmt.Errorf("%w\n%s", err, output)
 		}
 	}
