@@ -35,7 +35,7 @@ func (c call) whoAmI() error {
 // consoleLink is only for local callers. Anyone else could outlast, by a session,
 // the certificate or the session that let them in.
 func (c call) consoleLink() error {
-	if c.caller.Lapsed != nil {
+	if !c.caller.Local {
 		return wire.Errorf(wire.NotAuthorised, "a sign-in link is made only at the manager's own host: run `barge console` there, or sign in with a password")
 	}
 	result := admin.SignInCode{User: c.caller.User}

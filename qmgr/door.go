@@ -70,7 +70,7 @@ func (s *server) serveLocal(ctx context.Context, c net.Conn) {
 		return
 	}
 	own := cred.Uid == uint32(os.Geteuid())
-	caller := engine.Caller{Admin: own || cred.Uid == 0 || cred.Uid == s.doors.owner, From: fmt.Sprint("process ", cred.Pid)}
+	caller := engine.Caller{Local: true, Admin: own || cred.Uid == 0 || cred.Uid == s.doors.owner, From: fmt.Sprint("process ", cred.Pid)}
 	leave := func() {}
 	if !caller.Admin {
 		leave = s.lobby.Enter(fmt.Sprint("uid ", cred.Uid), c)

@@ -33,6 +33,7 @@ func (s *server) identify(ctx context.Context, note handoff.Note) (caller engine
 		err = errSessionInClear
 	case note.Session != "":
 		caller, still, err = s.signIns.resume(note.Session, caller.From)
+		caller.Local = false // or a session could prolong itself with another link
 	case note.Hello.Secret != "" && !note.TLS && !from.IP.IsLoopback():
 		err = wire.Errorf(wire.NotAuthorised, "a password is taken only over TLS or loopback: change this one, since others may have read it, and use barges://")
 	case note.Hello.Secret != "":

@@ -16,6 +16,7 @@ type Caller struct {
 	Groups []string // the system's
 	Admin  bool     // whatever the grants say
 	From   string   // for the log
+	Local  bool     // on the manager's own socket
 	// Mapped says that MQSC's rules have made the caller User, and AnyQueue that their
 	// defaults let it deliver to any queue but the system's. Neither is an administrator.
 	Mapped, AnyQueue bool
