@@ -172,6 +172,9 @@ func TestWhatARestartEndsAndWhatGoesOn(t *testing.T) {
 	next, err := alone.BrowseNext(ctx)
 	require.NoError(t, err)
 	require.Equal(t, "next", string(next.Body))
+	info, err := conn.Inquire(ctx, "Q") // that message may have been fetched ahead, but this waits for the manager
+	require.NoError(t, err)
+	require.Equal(t, 1, info.Handles)
 	run(t, m.Command("get", "Q")).requireFailure(t, 1, "open exclusively")
 	require.ErrorIs(t, tx.Commit(ctx), client.ErrConnectionBroken)
 	require.ErrorIs(t, r.Ack(held), client.ErrConnectionBroken)
