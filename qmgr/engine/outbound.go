@@ -96,7 +96,7 @@ func (out *outbound) confirm(f *wire.Confirm) error {
 		return out.finishWith()
 	case f.Stopping:
 		out.finish(wire.Errorf(wire.ChannelEnded, "channel %s is being stopped or restarted at %s", s.channel.Name, out.seq.key.partner))
-	case f.Crowded:
+	case f.Crowded && out.ending == nil: // nothing may follow a Finish
 		out.goSingleFile()
 	}
 	s.e.stir(out.queue)
