@@ -45,7 +45,7 @@ func TestSimulation(t *testing.T) {
 		})
 	}
 	workers.Wait()
-	t.Logf("%d runs: %v", *runs, total)
+	t.Log(total)
 	for _, e := range allEvents {
 		require.Positive(t, total[e], "no run had a %s", e)
 	}
