@@ -11,8 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+const usualRuns = 300
+
 var (
-	runs  = flag.Uint64("runs", 300, "how many seeds to run")
+	runs  = flag.Uint64("runs", usualRuns, "how many seeds to run")
 	first = flag.Uint64("first", 1, "the first of them")
 	only  = flag.Uint64("seed", 0, "the one seed to run, with a trace")
 )
@@ -45,7 +47,9 @@ func TestSimulation(t *testing.T) {
 		})
 	}
 	workers.Wait()
-	t.Log(total)
+	if t.Log(total); *runs < usualRuns || t.Failed() {
+		return // too few to meet everything
+	}
 	for _, e := range allEvents {
 		require.Positive(t, total[e], "no run had a %s", e)
 	}
