@@ -7,6 +7,8 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/netip"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -56,7 +58,8 @@ grant = [{who = "ANONYMOUS", queue = "*", privileges = ["all"]}]
 	defer func() { require.NoError(t, good.Close()) }()
 	_, err = good.Put(ctx, "BAD", client.Message{Body: make([]byte, 60_000)})
 	require.NoError(t, err)
-	for _, conn := range crowd(deaf) { // each asks for 60 MB
+	unhearing := crowd(deaf)
+	for _, conn := range unhearing { // each asks for 60 MB
 		require.NoError(t, conn.(*net.TCPConn).SetReadBuffer(4096))
 		_, err := conn.Write(bytes.Repeat(wire.Append(nil, &wire.Browse{Request: 1, Queue: "BAD"}), 1000))
 		require.NoError(t, err)
@@ -94,4 +97,16 @@ grant = [{who = "ANONYMOUS", queue = "*", privileges = ["all"]}]
 	for _, conn := range tricklers {
 		require.IsType(t, &wire.Stored{}, answer(conn, put[exchanges:]))
 	}
+	// The end of these would wait behind what they have not read, so the kernel is asked about the manager's side.
+	port := func(end string) uint16 { return netip.MustParseAddrPort(end).Port() }
+	eventually(t, func() error { // the table may skip a row while it changes
+		table, err := os.ReadFile("/proc/net/tcp")
+		for _, conn := range unhearing {
+			const established = ":%04X 0100007F:%04X 01 "
+			if err == nil && !bytes.Contains(table, fmt.Appendf(nil, established, port(address), port(conn.LocalAddr().String()))) {
+				err = fmt.Errorf("%s was dropped for not reading", conn.LocalAddr())
+			}
+		}
+		return err
+	})
 }
