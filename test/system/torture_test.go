@@ -32,6 +32,9 @@ func TestTorture(t *testing.T) {
 		report := output(t, cmd)
 		t.Log(report)
 		require.Regexp(t, `faults +46 `, report)
+		for _, exercised := range []string{`faults +46 +`, `of several parts +`, `linearized +`, `messages passed .* with `, `through the kernel +`} {
+			require.Regexp(t, exercised+"[1-9]", report)
+		}
 		require.True(t, strings.HasSuffix(report, output(t, exec.Command(torture, "-check", out))), "the saved history is judged differently")
 		require.NoError(t, nothingLeft(out))
 	})
