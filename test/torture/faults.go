@@ -35,7 +35,7 @@ var kinds = []kind{
 	{"link-cuts", 300, "connections broken at a random byte", false, (*fault).cutLink},
 	{"link-stalls", 9, "connections that fall silent", true, (*fault).stallLink},
 	{"full-disks", 20, "disks filled until puts are refused", false, (*fault).fillDisk},
-	{"failed-syncs", 50, "syncs that fail with EIO", false, (*fault).failSync},
+	{check.FailedSync, 50, "syncs that fail with EIO", false, (*fault).failSync},
 	{"queue-removals", 50, "removals of a control queue", false, (*fault).removeControlQueue},
 }
 

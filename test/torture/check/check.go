@@ -19,12 +19,13 @@ const (
 	Torn            Rule = "torn"      // part of a transaction happened
 	Stuck           Rule = "stuck"     // the backlogs did not drain
 	Panicked        Rule = "panicked"
+	Died            Rule = "died" // a child ended, and neither a kill nor a failed sync accounts for it
 	NotLinearizable Rule = "not linearizable"
 	Unchecked       Rule = "unchecked" // the search for a linearization ran out of time, or nothing happened
 )
 
 // Rules lists them.
-var Rules = []Rule{Lost, Doubled, Reordered, Invented, Damaged, Torn, Stuck, Panicked, NotLinearizable, Unchecked}
+var Rules = []Rule{Lost, Doubled, Reordered, Invented, Damaged, Torn, Stuck, Panicked, Died, NotLinearizable, Unchecked}
 
 // A trace is what became of one message.
 type trace struct {
@@ -81,10 +82,21 @@ func Check(h History, patience time.Duration) Report {
 	for _, line := range h.Panics {
 		c.find(Panicked, "%s", line)
 	}
+	c.checkDeaths()
 	if c.count(); c.Messages == 0 {
 		c.find(Unchecked, "no message passed")
 	}
 	return c.Report
+}
+
+// checkDeaths also sees a child that fails before it is ready, and succeeds when it is started again.
+func (c *checker) checkDeaths() {
+	faults := c.Faults
+	for _, d := range c.Deaths {
+		if !use(&faults, func(f Fault) bool { return f.Kind == FailedSync && f.Site == d.Site && d.Child == "qmgr" }) {
+			c.find(Died, "%s at %s: %s", d.Child, d.Site, d.Cause)
+		}
+	}
 }
 
 func (c *checker) find(rule Rule, format string, args ...any) {

@@ -86,6 +86,17 @@ func (s *story) warn(first int64, count int, reboot bool) *story {
 	return s
 }
 
+func (s *story) failSync(site string) *story {
+	s.crash(site)
+	s.Faults[len(s.Faults)-1].Kind = FailedSync
+	return s
+}
+
+func (s *story) die(child string) *story {
+	s.Deaths = append(s.Deaths, Death{"B", child, "exit status 1"})
+	return s
+}
+
 func TestEachRule(t *testing.T) {
 	for _, c := range []struct {
 		name   string
@@ -109,6 +120,11 @@ func TestEachRule(t *testing.T) {
 		{"another attachment", []Rule{Damaged}, func(s *story) { s.put("Q", 1).get("Q", 1).last().Gets[0].Attachments[1] = "c" }},
 		{"no attachments", []Rule{Damaged}, func(s *story) { s.put("Q", 1).get("Q", 1).last().Gets[0].Attachments = nil }},
 		{"a panic", []Rule{Panicked}, func(s *story) { s.Panics = []string{"panic: no"} }},
+		{"a failed sync ends qmgr", nil, func(s *story) { s.failSync("B").die("qmgr") }},
+		{"but not the next one too", []Rule{Died}, func(s *story) { s.failSync("B").die("qmgr").die("qmgr") }},
+		{"nor any other process", []Rule{Died}, func(s *story) { s.failSync("B").die("chanmgr") }},
+		{"nor another site's", []Rule{Died}, func(s *story) { s.failSync("A").die("qmgr") }},
+		{"a first recovery fails", []Rule{Died}, func(s *story) { s.reboot("B").die("qmgr") }},
 		{"nothing happened", []Rule{Unchecked}, func(s *story) { s.Ops = nil }},
 
 		{"an unknown commit happened", nil, func(s *story) { s.put("Q", 1).relay(Unknown).get("R", 1) }},
@@ -191,13 +207,17 @@ func TestLoad(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(dir, HistoryFile), lines, 0o600))
 	require.NoError(t, os.MkdirAll(filepath.Join(dir, LogsDir, "B"), 0o700))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, LogsDir, "B", "barge.log"), []byte(
-		`{"type":7,"messages":3,"message":"after a reboot, this may be repeated"}`+"\n"+`{"message":"panic: no"}`), 0o600))
+		`{"type":7,"messages":3,"message":"after a reboot, this may be repeated"}
+{"child":"qmgr","error":"signal: killed","message":"child is down"}
+{"child":"qmgr","error":"exit status 1","message":"child is down"}
+{"message":"panic: no"}`), 0o600))
 	history, err := Load(dir)
 	require.NoError(t, err)
 	require.Equal(t, History{
 		Ops:     []Op{{ID: 2, Outcome: Failed, End: 5}, {ID: 1, Outcome: Unknown, End: never}},
 		Notices: []Notice{{"B", 7, 3, true}},
 		Panics:  []string{`at B: {"message":"panic: no"}`},
+		Deaths:  []Death{{"B", "qmgr", "exit status 1"}},
 	}, history)
 
 	require.NoError(t, os.WriteFile(filepath.Join(dir, HistoryFile), append(lines, '{'), 0o600))

@@ -100,6 +100,12 @@ type Fault struct {
 	Reboot bool `json:"reboot,omitempty"`
 }
 
+// FailedSync is the one Kind that has a child end itself.
+const FailedSync = "failed-syncs"
+
+// A Death is that of a child which nobody killed.
+type Death struct{ Site, Child, Cause string }
+
 // A Notice is a manager's warning that it may repeat kernel messages.
 type Notice struct {
 	Site     string
@@ -116,6 +122,7 @@ type History struct {
 	Drained bool
 	Notices []Notice
 	Panics  []string
+	Deaths  []Death
 }
 
 // Load reads a campaign's directory. An Op that never ended is Unknown.
@@ -161,6 +168,12 @@ func (h *History) readLog(site string, line []byte) {
 		Type     int64
 		Messages int
 		Message  string
+		Child    string
+		Error    string
+	}
+	if bytes.Contains(line, []byte("child is down")) && json.Unmarshal(line, &entry) == nil &&
+		entry.Error != "signal: killed" && entry.Error != "it stopped sending heartbeats" {
+		h.Deaths = append(h.Deaths, Death{site, entry.Child, entry.Error})
 	}
 	if bytes.Contains(line, []byte("may be repeated")) && json.Unmarshal(line, &entry) == nil && entry.Type != 0 {
 		h.Notices = append(h.Notices, Notice{site, entry.Type, entry.Messages, strings.HasPrefix(entry.Message, "after a reboot")})
