@@ -2,6 +2,7 @@ package test
 
 import (
 	"errors"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -100,7 +101,9 @@ func TestMQSCClients(t *testing.T) {
 	require.Contains(t, m.barge("status"), "makes the clients that it admits user app")
 
 	m.mqsc("SET CHLAUTH(*) TYPE(BLOCKADDR) ADDRLIST('127.*')")
-	_, err = conn.Put(patient(t), "Q", text("too late"))
+	if _, err = conn.Put(patient(t), "Q", text("too late")); errors.Is(err, client.ErrOutcomeUnknown) {
+		_, err = conn.Put(patient(t), "Q", text("too late")) // the first crossed with the end of the connection
+	}
 	require.ErrorIs(t, err, client.ErrNotAuthorised)
 	require.Equal(t, 1, m.depth("Q"))
 
