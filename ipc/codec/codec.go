@@ -23,6 +23,7 @@ type Value interface {
 // reusing it saves an allocation.
 type Codec struct {
 	buf      []byte
+	at       int // in decoding, how much of buf has been read
 	decoding bool
 	failed   bool
 }
@@ -46,35 +47,55 @@ func (c *Codec) Decode(src []byte, v Value) error {
 	return nil
 }
 
-func (c *Codec) fail() { c.buf, c.failed = nil, true }
+func (c *Codec) left() int { return len(c.buf) - c.at }
+
+func (c *Codec) fail() { c.at, c.failed = len(c.buf), true }
+
+// putUvarint appends to the field itself, so that the compiler stores only its length.
+func (c *Codec) putUvarint(x uint64) {
+	for ; x >= 0x80; x >>= 7 {
+		c.buf = append(c.buf, byte(x)|0x80)
+	}
+	c.buf = append(c.buf, byte(x))
+}
+
+// oneByte reads a varint if it is of one byte, as most are. It is small enough to be inlined.
+func (c *Codec) oneByte() (x uint64, ok bool) {
+	if at := c.at; at < len(c.buf) && c.buf[at] < 0x80 {
+		c.at++
+		return uint64(c.buf[at]), true
+	}
+	return 0, false
+}
 
 func (c *Codec) uvarint() uint64 {
-	if len(c.buf) == 0 {
-		return 0
-	}
-	if small := c.buf[0]; small < 0x80 {
-		c.buf = c.buf[1:]
-		return uint64(small)
-	}
-	x, n := binary.Uvarint(c.buf)
-	if n <= 0 {
+	x, n := binary.Uvarint(c.buf[c.at:])
+	if n <= 0 && c.left() > 0 {
 		c.fail()
 		return 0
 	}
-	c.buf = c.buf[n:]
+	c.at += n
 	return x
 }
 
 func (c *Codec) take(n uint64) []byte {
-	if n > uint64(len(c.buf)) {
+	if n > uint64(c.left()) {
 		c.fail()
 	}
 	if n == 0 || c.failed {
 		return nil
 	}
-	taken := c.buf[:n:n]
-	c.buf = c.buf[n:]
-	return taken
+	c.at += int(n)
+	return c.buf[c.at-int(n) : c.at : c.at]
+}
+
+// counted reads a length and that many bytes.
+func (c *Codec) counted() []byte {
+	n, ok := c.oneByte()
+	if !ok {
+		n = c.uvarint()
+	}
+	return c.take(n)
 }
 
 type integer interface {
@@ -84,7 +105,11 @@ type integer interface {
 // Int codes an integer as a varint. A negative one takes ten bytes.
 func Int[T integer](c *Codec, v *T) {
 	if !c.decoding {
-		c.buf = binary.AppendUvarint(c.buf, uint64(*v))
+		c.putUvarint(uint64(*v))
+		return
+	}
+	if x, ok := c.oneByte(); ok {
+		*v = T(x)
 		return
 	}
 	x := c.uvarint()
@@ -97,7 +122,7 @@ func Int[T integer](c *Codec, v *T) {
 // the value says, and leaves them out only if all are zero.
 func (c *Codec) More(needed bool) bool {
 	if c.decoding {
-		return len(c.buf) > 0
+		return c.left() > 0
 	}
 	return needed
 }
@@ -116,18 +141,20 @@ func (c *Codec) Bool(v *bool) {
 // Bytes codes a length and that many bytes.
 func (c *Codec) Bytes(v *[]byte) {
 	if c.decoding {
-		*v = c.take(c.uvarint())
-		return
+		*v = c.counted()
+	} else if c.putUvarint(uint64(len(*v))); len(*v) > 0 {
+		c.buf = append(c.buf, *v...)
 	}
-	c.buf = append(binary.AppendUvarint(c.buf, uint64(len(*v))), *v...)
 }
 
 // String codes like Bytes. Decoding the text that v already holds is free.
 func (c *Codec) String(v *string) {
-	if !c.decoding {
-		c.buf = append(binary.AppendUvarint(c.buf, uint64(len(*v))), *v...)
-	} else if text := c.take(c.uvarint()); string(text) != *v {
-		*v = string(text)
+	if c.decoding {
+		if text := c.counted(); string(text) != *v {
+			*v = string(text)
+		}
+	} else if c.putUvarint(uint64(len(*v))); len(*v) > 0 {
+		c.buf = append(c.buf, *v...)
 	}
 }
 
@@ -136,7 +163,7 @@ func (c *Codec) Array(v []byte) {
 	switch {
 	case !c.decoding:
 		c.buf = append(c.buf, v...)
-	case len(c.buf) == 0:
+	case c.left() == 0:
 		clear(v)
 	default:
 		copy(v, c.take(uint64(len(v))))
@@ -146,18 +173,22 @@ func (c *Codec) Array(v []byte) {
 // Nested codes a value behind its length, so that it too can grow.
 func (c *Codec) Nested(v Value) {
 	if c.decoding {
-		inner := c.take(c.uvarint())
-		rest := c.buf
-		c.buf = inner
+		inner := c.counted()
+		outer, end := c.buf, c.at
+		c.buf, c.at = inner, 0
 		if v.Fields(c); !c.failed {
-			c.buf = rest
+			c.buf, c.at = outer, end
 		}
 		return
 	}
+	c.buf = append(c.buf, 0) // room enough for the length of a short value
 	start := len(c.buf)
 	v.Fields(c)
 	var length [binary.MaxVarintLen64]byte
-	c.buf = slices.Insert(c.buf, start, binary.AppendUvarint(length[:0], uint64(len(c.buf)-start))...)
+	n := binary.PutUvarint(length[:], uint64(len(c.buf)-start))
+	if c.buf[start-1] = length[0]; n > 1 {
+		c.buf = slices.Insert(c.buf, start, length[1:n]...)
+	}
 }
 
 // List codes a count and then each item. Decoding refuses more than limit
@@ -165,7 +196,7 @@ func (c *Codec) Nested(v Value) {
 func List[S ~[]T, T any](c *Codec, v *S, limit int, item func(*Codec, *T)) {
 	count := len(*v)
 	if Int(c, &count); c.decoding {
-		if count < 0 || count > min(limit, len(c.buf)) {
+		if count < 0 || count > min(limit, c.left()) {
 			c.fail()
 			count = 0
 		}
