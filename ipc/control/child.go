@@ -182,9 +182,11 @@ func (c *Child) Want(revision uint64, specs []Spec) {
 // keepReporting ignores errors: they mean that the queue was removed, and the
 // supervisor is about to announce another.
 func (c *Child) keepReporting() {
+	var heap heap
 	for {
 		select {
 		case <-time.After(UntilBeat(BeatInterval(c.role))):
+			heap.tend()
 		case <-c.changed:
 		}
 		c.mu.Lock()
