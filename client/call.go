@@ -76,7 +76,7 @@ func (call *call) abandon() {
 	call.link.writer.Send(&wire.Close{Request: call.request, Stream: call.request})
 }
 
-func (call *call) add(a answer) {
+func (call *call) add(answers ...answer) {
 	call.mu.Lock()
 	defer call.mu.Unlock()
 	if call.taken > len(call.answers)/2 {
@@ -84,8 +84,9 @@ func (call *call) add(a answer) {
 		clear(call.answers[kept:])
 		call.answers, call.taken = call.answers[:kept], 0
 	}
-	if call.answers = append(call.answers, a); call.refusal == nil {
-		call.refusal = a.err
+	call.answers = append(call.answers, answers...)
+	for i := 0; i < len(answers) && call.refusal == nil; i++ {
+		call.refusal = answers[i].err
 	}
 	call.signal()
 }

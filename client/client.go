@@ -143,7 +143,8 @@ func (call *call) sendPut(ctx context.Context, put *wire.Put, m *Message) error 
 		}
 	}
 	put.Request = call.request
-	l.sendNumbered(put, &put.Number, nil)
+	l.queueNumbered(put, &put.Number, nil)
+	l.push()
 	return nil
 }
 
@@ -163,7 +164,7 @@ func (c *Conn) Get(ctx context.Context, queue string, wait time.Duration, select
 		}
 		removal := wire.Settle{Stream: s.call.request, Tag: m.tag}
 		m.holder = nil
-		l.sendNumbered(&removal, &removal.Number, nil)
+		l.queueNumbered(&removal, &removal.Number, nil) // which leaves with the Close
 		if err = s.close(ctx); err != nil {
 			err = c.settleKnowing(ctx, l, removal.Number, err, m.Persistence == Persistent)
 		}

@@ -17,7 +17,7 @@ import (
 
 // A link is one of the sockets that a Conn has in its life.
 type link struct {
-	socket  net.Conn
+	socket  wire.Socket
 	writer  *wire.Writer
 	welcome wire.Welcome
 	written chan struct{} // closed when the writer has finished
@@ -29,6 +29,7 @@ type link struct {
 	recalled wire.Recalled
 
 	transactions atomic.Int64 // open
+	soon         atomic.Bool  // a timer will wake the writer
 
 	numbering sync.Mutex // keeps the numbers in order on the wire
 	number    uint64
@@ -39,7 +40,7 @@ type link struct {
 }
 
 func newLink(socket net.Conn, welcome wire.Welcome) *link {
-	l := &link{socket: socket, writer: wire.NewWriter(), welcome: welcome, written: make(chan struct{}), ended: make(chan struct{}), calls: map[uint64]*call{}}
+	l := &link{socket: wire.NewSocket(socket), writer: wire.NewWriter(), welcome: welcome, written: make(chan struct{}), ended: make(chan struct{}), calls: map[uint64]*call{}}
 	go func() {
 		defer close(l.written)
 		_ = l.writer.Run(socket) // read sees the same failure
@@ -78,16 +79,39 @@ func (l *link) awaitRoom(ctx context.Context) error {
 	return l.writer.AwaitRoom(ctx)
 }
 
-// sendNumbered sends f with the next number in its field, so that its fate can
+// queueNumbered queues f with the next number in its field, so that its fate can
 // be recalled. It adds a copy to kept, if that is not nil.
-func (l *link) sendNumbered(f wire.Frame, field *uint64, kept *bytes.Buffer) {
+func (l *link) queueNumbered(f wire.Frame, field *uint64, kept *bytes.Buffer) {
 	l.numbering.Lock()
 	defer l.numbering.Unlock()
 	l.number++
-	if *field = l.number; kept != nil {
-		l.writer.SendAndKeep(f, kept)
+	*field = l.number
+	l.writer.QueueAndKeep(f, kept)
+}
+
+// push sends what is queued, for a caller that is about to wait. If there are
+// other calls, their frames may share the write.
+func (l *link) push() {
+	l.mu.Lock()
+	alone := len(l.calls) <= 1
+	l.mu.Unlock()
+	if alone {
+		l.writer.Push(l.socket)
 	} else {
-		l.writer.Send(f)
+		l.writer.Wake()
+	}
+}
+
+// ackDelay is the longest that an acknowledgement waits for others to share its write.
+const ackDelay = time.Millisecond
+
+// sendSoon sends f with the next frames, or else after ackDelay.
+func (l *link) sendSoon(f wire.Frame) {
+	if l.writer.Queue(f); !l.soon.Load() && !l.soon.Swap(true) {
+		time.AfterFunc(ackDelay, func() {
+			l.soon.Store(false)
+			l.writer.Push(l.socket)
+		})
 	}
 }
 
@@ -95,7 +119,8 @@ func (l *link) sendNumbered(f wire.Frame, field *uint64, kept *bytes.Buffer) {
 func (l *link) ask(ctx context.Context, frame func(request uint64) wire.Frame) (answer, error) {
 	call := l.open()
 	defer call.forget()
-	l.writer.Send(frame(call.request))
+	l.writer.Queue(frame(call.request))
+	l.push()
 	return call.next(ctx)
 }
 
@@ -120,7 +145,12 @@ func (l *link) read() {
 func (l *link) route(reader *wire.Reader) error {
 	var decoder codec.Codec
 	var decoded wire.Message
+	run := answerRun{link: l}
+	defer run.handOver()
 	for {
+		if !reader.Ready() {
+			run.handOver()
+		}
 		f, err := reader.Next()
 		var request uint64
 		var a answer
@@ -151,11 +181,32 @@ func (l *link) route(reader *wire.Reader) error {
 		default:
 			return wire.Unexpected(f)
 		}
-		l.mu.Lock()
-		call := l.calls[request]
-		l.mu.Unlock()
-		if call != nil {
-			call.add(a)
+		if request != run.request || len(run.answers) == maxAnswerRun {
+			run.handOver()
 		}
+		run.request, run.answers = request, append(run.answers, a)
 	}
+}
+
+const maxAnswerRun = 64
+
+// An answerRun is answers that have come together for one call, which is woken once for them all.
+type answerRun struct {
+	link    *link
+	request uint64
+	answers []answer
+}
+
+func (r *answerRun) handOver() {
+	if len(r.answers) == 0 {
+		return
+	}
+	r.link.mu.Lock()
+	call := r.link.calls[r.request]
+	r.link.mu.Unlock()
+	if call != nil {
+		call.add(r.answers...)
+	}
+	clear(r.answers)
+	r.answers = r.answers[:0]
 }

@@ -97,7 +97,12 @@ func (p *Pipeline) sendAndKeep() {
 
 func (p *Pipeline) send(put *wire.Put, kept *bytes.Buffer) (number uint64) {
 	put.Request, put.Pipeline = p.call.request, p.call.request
-	p.call.link.sendNumbered(put, &put.Number, kept)
+	l := p.call.link
+	if l.queueNumbered(put, &put.Number, kept); len(p.unanswered) == 0 {
+		l.push()
+	} else {
+		l.writer.Wake() // more may follow, and share the write
+	}
 	return put.Number
 }
 

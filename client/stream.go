@@ -18,11 +18,11 @@ type stream struct {
 	owner    *Receiver // nil for a single get
 
 	mu              sync.Mutex
-	holds           map[uint64]bool // by tag; a copy of a Message cannot be settled too
-	seen            uint64          // the last tag that next returned
-	messages, bytes int             // returned by next, and not yet made up with credit
-	waiting         int             // callers of next
-	acked, flushed  uint64          // counts of acknowledgements
+	holds           wire.Holds[struct{}] // a copy of a Message cannot be settled too
+	seen            uint64               // the last tag that next returned
+	messages, bytes int                  // returned by next, and not yet made up with credit
+	waiting         int                  // callers of next
+	acked, flushed  uint64               // counts of acknowledgements
 	fromKernel      bool
 	settlement      wire.Settle
 	ended           error
@@ -35,7 +35,7 @@ var (
 )
 
 func (c *Conn) openStream(l *link, request wire.Receive, prefetch int) *stream {
-	s := &stream{conn: c, call: l.open(), prefetch: prefetch, holds: map[uint64]bool{}}
+	s := &stream{conn: c, call: l.open(), prefetch: prefetch}
 	request.Request, request.Messages, request.Bytes = s.call.request, uint32(prefetch), prefetchBytes
 	l.writer.Send(&request)
 	return s
@@ -65,7 +65,8 @@ func (s *stream) next(ctx context.Context) (*Message, error) {
 		s.call.add(answer{err: s.ended}) // for the next caller
 		return nil, s.ended
 	}
-	m.holder, s.holds[m.tag], s.seen = s, true, max(s.seen, m.tag)
+	m.holder, s.seen = s, max(s.seen, m.tag)
+	s.holds.Add(m.tag, struct{}{})
 	s.messages, s.bytes = s.messages+1, s.bytes+m.size
 	// Nothing is fetched ahead from a kernel queue, which cannot take it back in order.
 	if s.fromKernel = m.fromKernel; s.fromKernel && s.waiting > 0 || !s.fromKernel && (2*s.messages >= s.prefetch || 2*s.bytes >= prefetchBytes) {
@@ -106,18 +107,18 @@ func (s *stream) settle(m *Message, how wire.Settle) error {
 	switch {
 	case s.closed:
 		return errReceiverClosed
-	case !s.holds[m.tag]:
+	case !s.holds.Remove(m.tag):
 		return errNotHeld
-	}
-	if delete(s.holds, m.tag); s.call.link.broken() != nil {
+	case s.call.link.broken() != nil:
 		return &Error{Reason: ErrConnectionBroken.Reason, Text: "the connection broke after the message came, so it will be delivered again"}
 	}
-	if !how.Backout && how.Tx == 0 {
-		s.acked++
-	}
 	how.Stream, how.Tag = s.call.request, m.tag
-	s.settlement = how
-	s.call.link.writer.Send(&s.settlement)
+	if s.settlement = how; how.Backout || how.Tx != 0 {
+		s.call.link.writer.Send(&s.settlement)
+	} else {
+		s.acked++
+		s.call.link.sendSoon(&s.settlement)
+	}
 	return nil
 }
 

@@ -159,7 +159,8 @@ func (tx *Tx) Commit(ctx context.Context) error {
 	call := l.open()
 	defer call.forget()
 	end := wire.End{Request: call.request, Tx: tx.id, Commit: true}
-	l.sendNumbered(&end, &end.Number, nil)
+	l.queueNumbered(&end, &end.Number, nil)
+	l.push()
 	a, err := call.next(ctx)
 	if err == nil {
 		return a.err

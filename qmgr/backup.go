@@ -38,7 +38,7 @@ func (c call) sendPiece(piece admin.Copied) error {
 	stalled := wire.Errorf(wire.Failed, "nothing of the backup has been read for %s: write it somewhere that keeps up", backupStall)
 	ctx, cancel := context.WithTimeoutCause(c.life, backupStall, stalled)
 	defer cancel()
-	if err := c.writer.AwaitRoom(ctx); err != nil {
+	if err := c.outbox.AwaitRoom(ctx); err != nil {
 		return err
 	}
 	if c.life.Err() != nil || wire.HungUp(c.socket) {

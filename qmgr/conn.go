@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"net"
-	"sync/atomic"
 	"time"
 
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/engine"
+	"github.com/bargemq/barge/qmgr/outbox"
 	"github.com/bargemq/barge/qmgr/store"
 )
 
@@ -23,17 +23,16 @@ type conn struct {
 	caller engine.Caller
 	life   context.Context
 	text   []byte // of the files for an apply
-	writer *wire.Writer
-	gate   atomic.Uint64 // the last commit that a queued frame depends on
-	unsent atomic.Int64  // the size of its buffers
+	outbox *outbox.Box
 
 	// Under the server's lock.
 	session *engine.Session
-	wakeDue bool
+	postDue bool
 }
 
 func (s *server) serveConn(ctx context.Context, socket net.Conn, hello wire.Hello, caller engine.Caller, admitted func()) {
-	c := &conn{server: s, life: ctx, socket: socket, hello: hello, caller: caller, writer: wire.NewLimitedWriter(s.share)}
+	c := &conn{server: s, life: ctx, socket: socket, hello: hello, caller: caller}
+	c.outbox = s.outboxes.NewBox(socket, c.drained)
 	stranger, err := c.open()
 	if err != nil {
 		wire.Refuse(socket, err)
@@ -43,19 +42,12 @@ func (s *server) serveConn(ctx context.Context, socket net.Conn, hello wire.Hell
 	if !stranger {
 		admitted()
 	}
-	written := make(chan struct{})
-	go func() {
-		defer close(written)
-		_ = c.writer.Run(c) // if the peer has gone, the reader will see it
-	}()
 	stop := context.AfterFunc(ctx, func() { _ = socket.SetReadDeadline(time.Now()) })
 	err = c.read(ctx)
 	stop()
 
 	c.close(err)
-	_ = socket.SetWriteDeadline(time.Now().Add(farewellTime))
-	<-written
-	c.countUnsent(-c.unsent.Load())
+	c.outbox.Close(time.Now().Add(farewellTime))
 	wire.Hangup(socket)
 }
 
@@ -98,7 +90,6 @@ func (c *conn) close(cause error) {
 	if wire.ReasonOf(cause) == wire.ProtocolError {
 		c.Send(wire.Outcome(0, cause), 0)
 	}
-	c.writer.Close()
 }
 
 // read handles frames until the connection ends. It returns an error only if
@@ -126,7 +117,7 @@ func (c *conn) read(ctx context.Context) error {
 			goesOn = c.awaitRoom(ctx, f, &f.Wait)
 		}
 		// A peer that writes faster than the disk, or does not read, holds up only itself.
-		if !goesOn || c.server.log.Pace() != nil || c.writer.AwaitRoom(ctx) != nil {
+		if !goesOn || c.server.log.Pace() != nil || c.outbox.AwaitRoom(ctx) != nil {
 			return nil
 		}
 	}
@@ -146,7 +137,7 @@ func (c *conn) handleArrived(f wire.Frame, reader *wire.Reader) (slow wire.Frame
 			return f, nil
 		case err != nil:
 			return nil, net.ErrClosed // the engine has said why
-		case !reader.Ready() || c.writer.Congested():
+		case !reader.Ready() || c.outbox.Congested():
 			return nil, nil
 		}
 	}
@@ -176,50 +167,19 @@ func (c *conn) awaitRoom(ctx context.Context, f wire.Frame, left *time.Duration)
 	}
 }
 
-// unsentBudget is how much may wait for all peers together before each is held to a small share.
-const (
-	unsentBudget = 32 << 20
-	leastShare   = 16 << 10
-)
-
-// share keeps a crowd that does not read from taking all the memory.
-func (s *server) share() int {
-	if s.unsent.Load() > unsentBudget {
-		return leastShare
-	}
-	return wire.CongestedAt
-}
-
-func (c *conn) countUnsent(bytes int64) {
-	c.unsent.Add(bytes)
-	c.server.unsent.Add(bytes)
-}
-
 // Send implements engine.Peer. The caller holds the server's lock.
 func (c *conn) Send(f wire.Frame, after store.Index) {
-	if uint64(after) > c.gate.Load() {
-		c.gate.Store(uint64(after))
-	}
-	if c.countUnsent(int64(c.writer.Queue(f))); !c.wakeDue {
-		c.wakeDue = true
-		c.server.toWake = append(c.server.toWake, c)
+	if c.outbox.Add(f, after); !c.postDue {
+		c.postDue = true
+		c.server.toPost = append(c.server.toPost, c)
 	}
 }
 
 // Congested implements engine.Peer.
-func (c *conn) Congested() bool { return c.writer.Congested() }
+func (c *conn) Congested() bool { return c.outbox.Congested() }
 
-// Write is the only way out to the peer. The gate rose before these frames were
-// queued, so none of them leaves ahead of the commit that it depends on.
-func (c *conn) Write(frames []byte) (int, error) {
-	if err := c.server.log.Sync(store.Index(c.gate.Load())); err != nil {
-		return 0, err
-	}
-	n, err := c.socket.Write(frames)
-	if c.countUnsent(-int64(cap(frames))); err == nil && c.writer.WasCongested() {
-		c.server.Lock()
-		defer c.server.Unlock()
-		c.session.Drained()
-	}
-	return n, err
+func (c *conn) drained() {
+	c.server.Lock()
+	defer c.server.Unlock()
+	c.session.Drained()
 }

@@ -1,9 +1,8 @@
 // Package qmgr is the process that owns a manager's data. It connects the
 // engine to sockets, the clock and the disk.
 //
-// Each connection has a reader and a writer. The reader takes the engine's lock
-// once for all the frames that have arrived. The writer syncs the log as far as
-// its frames require before it sends them, and so does the group commit.
+// Each connection's goroutine takes the engine's lock once for all the frames that
+// have arrived. What the engine sends waits in an outbox for its sync.
 package qmgr
 
 import (
@@ -25,6 +24,7 @@ import (
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/qmgr/engine"
 	"github.com/bargemq/barge/qmgr/kernel"
+	"github.com/bargemq/barge/qmgr/outbox"
 	"github.com/bargemq/barge/qmgr/store"
 )
 
@@ -47,7 +47,7 @@ type server struct {
 	dataLock *os.File
 	doors    doors
 	serving  atomic.Bool
-	unsent   atomic.Int64 // of all connections
+	outboxes *outbox.Group
 
 	passwords *passwords
 	signIns   signIns
@@ -65,7 +65,7 @@ type server struct {
 	revision  uint64                  // of that; 0 until the first
 	pings     map[string]int
 	strays    []stray
-	toWake    []*conn
+	toPost    []*conn
 	clock     time.Time
 	clockUses int
 	syncTimer *time.Timer
@@ -104,6 +104,7 @@ func run(ctx context.Context, child *control.Child) (err error) {
 		return err
 	}
 	s.log = s.engine.Log()
+	s.outboxes = outbox.NewGroup(s.log)
 	s.alarm = time.AfterFunc(math.MaxInt64, s.ring)
 	s.syncTimer = time.AfterFunc(lazySync, s.syncLazily)
 	child.Log.Info().Int64("messages", s.engine.Health().Messages).Int64("took_ms", time.Since(started).Milliseconds()).Msg("opened the store")
@@ -255,15 +256,23 @@ func (s *server) now() time.Time {
 
 // Unlock finishes what the caller's work has set in motion, and lets go.
 func (s *server) Unlock() {
-	defer s.mu.Unlock()
+	s.settle()
+	due := append(make([]*conn, 0, 8), s.toPost...)
+	for _, c := range due {
+		c.postDue = false
+	}
+	clear(s.toPost)
+	s.toPost = s.toPost[:0]
+	s.mu.Unlock()
+	for _, c := range due {
+		c.outbox.Post()
+	}
+}
+
+func (s *server) settle() {
 	if s.engine.Dispatch(); s.engine.ActivityChanged() && s.revision != 0 {
 		s.publish()
 	}
-	for i, c := range s.toWake {
-		c.wakeDue, s.toWake[i] = false, nil
-		c.writer.Wake()
-	}
-	s.toWake = s.toWake[:0]
 	if !s.syncArmed && !s.log.Synced(s.engine.Written()) {
 		s.syncArmed = true
 		s.syncTimer.Reset(lazySync)
@@ -288,8 +297,7 @@ func (s *server) ring() {
 
 func (s *server) syncLazily() {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.syncArmed = false
-	written := s.engine.Written()
-	s.mu.Unlock()
-	_ = s.log.Sync(written) // serve sees a failure
+	s.outboxes.Want(s.engine.Written())
 }

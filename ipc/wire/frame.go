@@ -106,11 +106,15 @@ var newFrame = [...]func() Frame{
 }
 
 // Append appends f to dst as it goes on the wire.
-func Append(dst []byte, f Frame) []byte { return appendFrame(new(codec.Codec), dst, f) }
+func Append(dst []byte, f Frame) []byte { return new(Encoder).Append(dst, f) }
 
-func appendFrame(c *codec.Codec, dst []byte, f Frame) []byte {
+// An Encoder saves Append's allocation. Its zero value is ready.
+type Encoder struct{ codec codec.Codec }
+
+// Append appends f to dst as it goes on the wire.
+func (e *Encoder) Append(dst []byte, f Frame) []byte {
 	start := len(dst)
-	dst = c.Append(append(dst, 0, 0, 0, 0, byte(f.kind())), f)
+	dst = e.codec.Append(append(dst, 0, 0, 0, 0, byte(f.kind())), f)
 	binary.BigEndian.PutUint32(dst[start:], uint32(len(dst)-start-lengthSize))
 	return dst
 }

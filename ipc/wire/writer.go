@@ -6,8 +6,7 @@ import (
 	"io"
 	"net"
 	"sync"
-
-	"github.com/bargemq/barge/ipc/codec"
+	"sync/atomic"
 )
 
 // CongestedAt is the queued size at which a Writer's users should hold back.
@@ -16,38 +15,49 @@ const CongestedAt = 1 << 20
 // A Writer queues frames without blocking, and its Run writes all that has
 // gathered in one call. It is safe for concurrent use.
 type Writer struct {
+	limit   int
+	backlog atomic.Bool // queued has reached the limit
+
 	mu      sync.Mutex
 	work    sync.Cond
 	room    sync.Cond
-	codec   codec.Codec
+	encoder Encoder
 	queued  []byte
+	writing bool
 	closed  bool
-	limit   func() int
-	refused bool // Congested has said so
 }
 
 // NewWriter returns a Writer. Nothing is written until Run is called.
-func NewWriter() *Writer { return NewLimitedWriter(func() int { return CongestedAt }) }
+func NewWriter() *Writer { return newWriter(CongestedAt) }
 
 // NewLeanWriter is NewWriter for a process of which there may be hundreds. It is congested sooner.
-func NewLeanWriter() *Writer { return NewLimitedWriter(func() int { return leanBuffer / 2 }) }
+func NewLeanWriter() *Writer { return newWriter(leanBuffer / 2) }
 
-// NewLimitedWriter is NewWriter, congested at whatever positive size limit then gives.
-func NewLimitedWriter(limit func() int) *Writer {
+func newWriter(limit int) *Writer {
 	w := &Writer{limit: limit}
 	w.work.L, w.room.L = &w.mu, &w.mu
 	return w
 }
 
-// Queue adds f without waking Run, for a caller that has more to add. It returns by how much the buffer has grown.
-func (w *Writer) Queue(f Frame) int {
+// Queue adds f without waking Run, for a caller that has more to add.
+func (w *Writer) Queue(f Frame) { w.QueueAndKeep(f, nil) }
+
+// QueueAndKeep is Queue, and also adds the frame's bytes to kept, if that is not nil.
+func (w *Writer) QueueAndKeep(f Frame, kept *bytes.Buffer) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	before := cap(w.queued)
-	if !w.closed {
-		w.add(f)
+	if w.queued == nil {
+		w.queued = SpareBuffer()
 	}
-	return cap(w.queued) - before
+	start := len(w.queued)
+	if w.queued = w.encoder.Append(w.queued, f); kept != nil {
+		kept.Write(w.queued[start:])
+	}
+	if w.closed {
+		w.queued = w.queued[:start]
+	} else if len(w.queued) >= w.limit {
+		w.backlog.Store(true)
+	}
 }
 
 // Wake has Run write what is queued.
@@ -59,33 +69,20 @@ func (w *Writer) Send(f Frame) {
 	w.Wake()
 }
 
-// SendAndKeep is Send, and also adds the frame's bytes to kept.
-func (w *Writer) SendAndKeep(f Frame, kept *bytes.Buffer) {
+// Push is Wake for a caller that has nothing else to do. It saves waking Run, by
+// writing to Run's socket as much as that takes at once.
+func (w *Writer) Push(socket Socket) {
 	w.mu.Lock()
-	defer w.Wake()
 	defer w.mu.Unlock()
-	start := len(w.queued)
-	w.add(f)
-	if kept.Write(w.queued[start:]); w.closed {
-		w.queued = w.queued[:start]
+	if !w.writing && len(w.queued) > 0 {
+		n := socket.WriteNow(w.queued)
+		if n == len(w.queued) {
+			Recycle(w.takeQueued())
+			return
+		}
+		w.queued = w.queued[n:]
 	}
-}
-
-// Congested reports whether the peer has fallen behind.
-func (w *Writer) Congested() bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	congested := len(w.queued) >= w.limit()
-	w.refused = w.refused || congested
-	return congested
-}
-
-// WasCongested reports whether Congested has said so since the last call. If it has, a write is to follow.
-func (w *Writer) WasCongested() (was bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	was, w.refused = w.refused, false
-	return was
+	w.Wake()
 }
 
 // Overrun reports whether more is queued than any flow control allows.
@@ -97,7 +94,7 @@ func (w *Writer) Overrun() bool {
 
 // AwaitRoom returns once the Writer is not congested or is closed, or ctx ends.
 func (w *Writer) AwaitRoom(ctx context.Context) error {
-	if !w.Congested() {
+	if !w.backlog.Load() {
 		return nil
 	}
 	defer context.AfterFunc(ctx, func() {
@@ -107,7 +104,7 @@ func (w *Writer) AwaitRoom(ctx context.Context) error {
 	})()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for len(w.queued) >= w.limit() && !w.closed && ctx.Err() == nil {
+	for w.backlog.Load() && !w.closed && ctx.Err() == nil {
 		w.room.Wait()
 	}
 	return context.Cause(ctx)
@@ -128,42 +125,48 @@ func (w *Writer) Run(dst io.Writer) error {
 	defer w.Close()
 	for {
 		batch := w.take()
-		if batch == nil {
+		if len(batch) == 0 {
 			return net.ErrClosed
 		}
 		if _, err := dst.Write(batch); err != nil {
 			return err
 		}
-		if cap(batch) <= 2*CongestedAt && w.usesSpares() {
-			spareBuffers.Put(&batch)
-		}
+		Recycle(batch)
 	}
-}
-
-// spareBuffers are shared, so that only a Writer with something to write holds one.
-var spareBuffers sync.Pool // of *[]byte
-
-// usesSpares is false under a small limit, since a spare buffer may be far larger.
-func (w *Writer) usesSpares() bool { return w.limit() >= leanBuffer/2 }
-
-func (w *Writer) add(f Frame) {
-	if w.queued == nil && w.usesSpares() {
-		if spare, ok := spareBuffers.Get().(*[]byte); ok {
-			w.queued = (*spare)[:0]
-		}
-	}
-	w.queued = appendFrame(&w.codec, w.queued, f)
 }
 
 func (w *Writer) take() (batch []byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for len(w.queued) == 0 && !w.closed {
+	for w.writing = false; len(w.queued) == 0 && !w.closed; {
 		w.work.Wait()
 	}
-	if len(w.queued) > 0 {
-		batch, w.queued = w.queued, nil
+	w.writing = true
+	return w.takeQueued()
+}
+
+func (w *Writer) takeQueued() (batch []byte) {
+	batch, w.queued = w.queued, nil
+	if w.backlog.Swap(false) {
+		w.room.Broadcast()
 	}
-	w.room.Broadcast()
 	return batch
+}
+
+// spareBuffers are shared, so that only a connection with something to write holds one.
+var spareBuffers sync.Pool // of *[]byte
+
+// SpareBuffer returns an empty buffer for frames, or nil.
+func SpareBuffer() []byte {
+	if spare, ok := spareBuffers.Get().(*[]byte); ok {
+		return (*spare)[:0]
+	}
+	return nil
+}
+
+// Recycle takes a buffer whose frames have been written.
+func Recycle(buffer []byte) {
+	if cap(buffer) <= 2*CongestedAt {
+		spareBuffers.Put(&buffer)
+	}
 }

@@ -114,7 +114,7 @@ func (q *queue) errExclusive() error {
 // fetchedFrom reports whether q has a handle to fetch, or a stream that is not s's.
 func (q *queue) fetchedFrom(s *Session) bool {
 	for at := q.streams.Front(); at != nil; at = at.Next() {
-		if st := at.Value.(*stream); st.session != s && (!st.ended || len(st.holds) > 0) {
+		if st := at.Value.(*stream); st.session != s && (!st.ended || st.holds.Len() > 0) {
 			return true
 		}
 	}

@@ -62,15 +62,28 @@ func (l *lane) search(seq uint64) (c, i int) {
 	if len(l.chunks) == 0 || seq <= l.chunks[0].entries[0].seq {
 		return 0, 0
 	}
-	c = sort.Search(len(l.chunks), func(c int) bool {
-		entries := l.chunks[c].entries
-		return entries[len(entries)-1].seq >= seq
-	})
-	if c == len(l.chunks) {
-		return c, 0
+	// Most work is at one end or the other.
+	switch last := len(l.chunks) - 1; {
+	case seq <= l.chunks[0].lastSeq():
+	case seq > l.chunks[last].lastSeq():
+		return last + 1, 0
+	case seq >= l.chunks[last].entries[0].seq:
+		c = last
+	default:
+		c = sort.Search(last, func(c int) bool { return l.chunks[c].lastSeq() >= seq })
 	}
-	entries := l.chunks[c].entries
-	return c, sort.Search(len(entries), func(i int) bool { return entries[i].seq >= seq })
+	return c, l.chunks[c].search(seq)
+}
+
+func (c *chunk) lastSeq() uint64 { return c.entries[len(c.entries)-1].seq }
+
+// search is for a seq no later than the last. Where none is missing after it, arithmetic finds it.
+func (c *chunk) search(seq uint64) int {
+	earliest := len(c.entries) - 1 - int(min(c.lastSeq()-seq, uint64(len(c.entries)-1)))
+	if c.entries[earliest].seq >= seq {
+		return earliest
+	}
+	return sort.Search(len(c.entries), func(i int) bool { return c.entries[i].seq >= seq })
 }
 
 // find returns the entry with seq, or nil. It may be changed until the lane is.
@@ -84,11 +97,7 @@ func (l *lane) find(seq uint64) *entry {
 
 // endsBefore reports whether seq is later than every entry.
 func (l *lane) endsBefore(seq uint64) bool {
-	if len(l.chunks) == 0 {
-		return true
-	}
-	entries := l.chunks[len(l.chunks)-1].entries
-	return entries[len(entries)-1].seq < seq
+	return len(l.chunks) == 0 || l.chunks[len(l.chunks)-1].lastSeq() < seq
 }
 
 // insert adds m. Only replay does so out of order, when transactions committed

@@ -10,9 +10,6 @@ import (
 	"github.com/bargemq/barge/qmgr/store"
 )
 
-// maxMemory bounds the non-persistent messages of all queues together.
-const maxMemory = 256 << 20
-
 type queueID uint32
 
 // A queue holds the messages of a local queue, or those on their way into a kernel queue.
@@ -191,32 +188,4 @@ func (e *Engine) content(m *entry) (encoded []byte, ok bool) {
 	}
 	encoded, err := e.log.ReadBlob(m.ref())
 	return encoded, err == nil
-}
-
-// memory holds the non-persistent messages.
-type memory struct {
-	slots  [][]byte
-	vacant []int64
-	used   int
-}
-
-// slotOverhead stands for a message's entry and its slot.
-const slotOverhead = 64
-
-func (m *memory) fits(size int) bool { return m.used+size+slotOverhead <= maxMemory }
-
-func (m *memory) store(encoded []byte) (slot int64) {
-	if last := len(m.vacant) - 1; last >= 0 {
-		slot, m.vacant = m.vacant[last], m.vacant[:last]
-	} else {
-		slot, m.slots = int64(len(m.slots)), append(m.slots, nil)
-	}
-	m.slots[slot] = append([]byte(nil), encoded...)
-	m.used += len(encoded) + slotOverhead
-	return slot
-}
-
-func (m *memory) free(slot int64) {
-	m.used -= len(m.slots[slot]) + slotOverhead
-	m.slots[slot], m.vacant = nil, append(m.vacant, slot)
 }

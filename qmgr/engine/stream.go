@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"container/list"
-	"maps"
 	"slices"
 
 	"github.com/bargemq/barge/config"
@@ -27,8 +26,8 @@ type stream struct {
 	messages, bytes        int64  // credit
 	servedAt               uint64 // by its session's count of deliveries
 	delivered              uint64
-	holds                  map[uint64]place // by tag
-	turn                   *list.Element    // in queue.waiting
+	holds                  wire.Holds[place]
+	turn                   *list.Element // in queue.waiting
 	ended                  bool
 	demanded, toldOnDemand bool
 
@@ -58,7 +57,7 @@ func (s *Session) receive(f *wire.Receive) error {
 	}
 	st := &stream{
 		session: s, request: f.Request, name: f.Queue, queue: q, limit: f.Limit, noWait: f.NoWait,
-		messages: int64(f.Messages), bytes: int64(f.Bytes), holds: map[uint64]place{},
+		messages: int64(f.Messages), bytes: int64(f.Bytes),
 		selection: f.Select, demanded: f.Limit == 1, maxBody: int(cmp.Or(f.MaxBody, wire.MaxBody)), fromKernel: q.kernel != nil,
 		bare: f.NoAttachments,
 	}
@@ -196,7 +195,8 @@ func (st *stream) deliver(p place, m *entry) {
 	st.delivered++
 	st.messages--
 	st.bytes -= int64(len(content))
-	st.holds[st.delivered], st.demanded = p, false
+	st.holds.Add(st.delivered, p)
+	st.demanded = false
 	s.unsettled++
 	s.send(st.queue, wire.Delivery{Request: st.request, Tag: st.delivered, Backouts: m.backouts, Message: content, FromKernel: st.fromKernel, Lifetime: s.e.lifetime(m)})
 	if s.e.setState(p, m, held); st.delivered == st.limit {
@@ -226,7 +226,7 @@ func (s *Session) settle(f *wire.Settle) error {
 	var isHeld bool
 	st := s.streams[f.Stream]
 	if st != nil {
-		p, isHeld = st.holds[f.Tag]
+		p, isHeld = st.holds.Get(f.Tag)
 	}
 	if !isHeld {
 		return wire.Errorf(wire.ProtocolError, "stream %d holds no delivery %d", f.Stream, f.Tag)
@@ -252,7 +252,8 @@ func (s *Session) settle(f *wire.Settle) error {
 		s.e.remove(p)
 		s.unsettled--
 	}
-	st.release(f.Tag)
+	st.holds.Remove(f.Tag)
+	st.released()
 	s.record(f.Number)
 	s.commit()
 	return nil
@@ -264,10 +265,10 @@ func (s *Session) closeStream(request, seen uint64) {
 		return // it was refused, or this is the number of something else
 	}
 	st.end(st.errNoMessage())
-	for _, tag := range slices.Sorted(maps.Keys(st.holds)) {
-		st.giveBack(st.holds[tag], tag <= seen)
+	for tag, p := range st.holds.Drain() {
+		st.giveBack(p, tag <= seen)
+		st.released()
 		s.unsettled--
-		st.release(tag)
 	}
 	delete(s.streams, request)
 	st.queue.streams.Remove(st.member)
@@ -281,8 +282,8 @@ func (st *stream) giveBack(p place, seen bool) {
 	}
 }
 
-func (st *stream) release(tag uint64) {
-	if delete(st.holds, tag); st.fromKernel {
+func (st *stream) released() {
+	if st.fromKernel {
 		st.queue.taken--
 	}
 }

@@ -139,12 +139,16 @@ func (l *Log) Flush() error {
 	return l.Sync(index)
 }
 
-// Pace flushes if much is waiting to be written, which bounds the log's memory.
-func (l *Log) Pace() error {
+// Unwritten returns how much is waiting to be written.
+func (l *Log) Unwritten() int {
 	l.mu.Lock()
-	backlog := len(l.filling.buf)
-	l.mu.Unlock()
-	if backlog < backlogAt {
+	defer l.mu.Unlock()
+	return len(l.filling.buf)
+}
+
+// Pace flushes if that is much, which bounds the log's memory.
+func (l *Log) Pace() error {
+	if l.Unwritten() < backlogAt {
 		return nil
 	}
 	return l.Flush()

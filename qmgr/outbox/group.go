@@ -1,0 +1,145 @@
+package outbox
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/store"
+)
+
+const (
+	// heldBudget is how much may wait for all peers together before each is held to leastShare.
+	heldBudget = 32 << 20
+	leastShare = 16 << 10
+
+	// slowSync is the shortest sync that is worth waiting to fill.
+	slowSync = 2 * time.Millisecond
+	// fullSync is enough to write that a sync is slow for its size, not for its disk.
+	fullSync = 1 << 20
+)
+
+// Log is what a Group needs of a store.Log.
+type Log interface {
+	Sync(store.Index) error
+	Synced(store.Index) bool
+	Unwritten() int
+}
+
+// A Group syncs a log for all its boxes together.
+type Group struct {
+	log  Log
+	held atomic.Int64 // the size of all the boxes' buffers
+
+	mu       sync.Mutex
+	waiting  []*Box
+	wanted   store.Index
+	leading  bool
+	answers  int // that wait for the next sync
+	expected int
+	asked    chan struct{} // while the leader lingers, tells it to look again
+
+	// The leader's.
+	posting     []*Box
+	lastSync    time.Duration
+	lingerUntil time.Time
+}
+
+// NewGroup returns a Group for log.
+func NewGroup(log Log) *Group { return &Group{log: log, asked: make(chan struct{}, 1)} }
+
+func (g *Group) crowded() bool { return g.held.Load() > heldBudget }
+
+// share keeps a crowd that does not read from taking all the memory.
+func (g *Group) share() int64 {
+	if g.crowded() {
+		return leastShare
+	}
+	return wire.CongestedAt
+}
+
+// Want has the commit at index synced, and does not wait.
+func (g *Group) Want(index store.Index) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.want(index)
+}
+
+func (g *Group) want(index store.Index) {
+	if g.wanted = max(g.wanted, index); !g.leading {
+		g.leading = true
+		go g.lead()
+	}
+}
+
+// await has b posted again after the next sync.
+func (g *Group) await(b *Box, gate store.Index, answers int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !b.listed {
+		b.listed, g.waiting = true, append(g.waiting, b)
+	}
+	if g.answers += answers; g.expected > 0 {
+		select {
+		case g.asked <- struct{}{}:
+		default:
+		}
+	}
+	g.want(gate)
+}
+
+// lead syncs and posts for as long as anything waits. After a failure it stays
+// the leader, so nothing that is unsynced ever leaves.
+func (g *Group) lead() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for len(g.waiting) > 0 || !g.log.Synced(g.wanted) {
+		if !g.log.Synced(g.wanted) && g.sync() != nil {
+			return
+		}
+		g.posting, g.waiting = g.waiting, g.posting[:0]
+		for _, b := range g.posting {
+			b.listed = false
+		}
+		g.mu.Unlock()
+		for _, b := range g.posting {
+			b.Post()
+		}
+		clear(g.posting)
+		g.mu.Lock()
+	}
+	g.leading = false
+}
+
+// sync gives up mu meanwhile.
+func (g *Group) sync() error {
+	g.linger()
+	index, answered := g.wanted, g.answers
+	g.answers = 0
+	g.mu.Unlock()
+	start := time.Now()
+	err := g.log.Sync(index)
+	took := time.Since(start)
+	g.mu.Lock()
+	// One slow sync says little of a disk.
+	if usual := min(took, g.lastSync); usual >= slowSync {
+		g.expected, g.lingerUntil = g.answers+answered, start.Add(took+usual/4)
+	}
+	g.lastSync = took
+	return err
+}
+
+// linger gives the callers that the last sync answered a quarter of its time to
+// come back. Otherwise callers fall into two groups, and each waits out the other's sync.
+func (g *Group) linger() {
+	for g.answers < g.expected && time.Now().Before(g.lingerUntil) && g.log.Unwritten() < fullSync {
+		g.mu.Unlock()
+		select {
+		case <-g.asked:
+		case <-time.After(time.Until(g.lingerUntil)):
+		}
+		g.mu.Lock()
+	}
+	g.expected = 0
+}
