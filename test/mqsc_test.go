@@ -2,7 +2,6 @@ package test
 
 import (
 	"errors"
-	"errors"
 	"fmt"
 	"io"
 	"os"
