@@ -19,7 +19,7 @@ import (
 var damages = map[string]func(path string, content []byte) error{
 	"removal":    func(path string, _ []byte) error { return os.Remove(path) },
 	"truncation": func(path string, content []byte) error { return os.Truncate(path, int64(len(content)/2)) },
-	"early flip": func(path string, content []byte) error { return flip(path, content, 17) },
+	"early flip": func(path string, content []byte) error { return flip(path, content, 25) }, // in a witness, how far it has fed
 	"late flip": func(path string, content []byte) error {
 		return flip(path, content, len(bytes.TrimRight(content, "\x00"))*3/4)
 	},

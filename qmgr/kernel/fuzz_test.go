@@ -21,7 +21,7 @@ func FuzzWitness(f *testing.F) {
 	f.Add(uint64(1), slot(1<<32-1, 8))
 	f.Fuzz(func(t *testing.T, count uint64, slots []byte) {
 		path, header := filepath.Join(t.TempDir(), "witness"), make([]byte, 0, headerSpace)
-		for _, field := range []uint64{witnessVersion, 1, count} {
+		for _, field := range []uint64{witnessVersion, 0, count<<8 | xorOfBytes(count<<8)} {
 			header = binary.NativeEndian.AppendUint64(header, field)
 		}
 		require.NoError(t, os.WriteFile(path, append(header[:headerSpace], slots...), 0o600))

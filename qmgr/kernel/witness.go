@@ -37,11 +37,29 @@ type witness struct {
 type witnessHeader struct {
 	version atomic.Uint64
 	// first is the number of the first slot, and count how many are in use.
-	first, count atomic.Uint64
+	first, count checked
 	// fed is the seq of the last persistent message that was sent to the kernel.
 	// sending, if above it, is that of one that may have been.
-	fed, sending atomic.Uint64
+	fed, sending checked
 }
+
+func (h *witnessHeader) sound() bool {
+	return h.first.sound() && h.count.sound() && h.fed.sound() && h.sending.sound()
+}
+
+// A checked is a number of 56 bits, and a byte that makes all eight XOR to zero. They
+// are stored in one step, so a kill cannot part them, and damage to any one byte shows.
+type checked struct{ word atomic.Uint64 }
+
+func xorOfBytes(x uint64) uint64 {
+	x ^= x >> 32
+	x ^= x >> 16
+	return (x ^ x>>8) & 0xff
+}
+
+func (c *checked) Store(n uint64) { c.word.Store(n<<8 | xorOfBytes(n<<8)) }
+func (c *checked) Load() uint64   { return c.word.Load() >> 8 }
+func (c *checked) sound() bool    { return xorOfBytes(c.word.Load()) == 0 }
 
 const (
 	witnessVersion = 1
@@ -75,7 +93,7 @@ func openWitness(path string) (_ *witness, err error) {
 	if info.Size() > headerSpace {
 		w.slots, err = w.mapping(headerSpace, int(info.Size()-headerSpace))
 	}
-	if err == nil && !w.slotsFit() {
+	if err == nil && (!w.header.sound() || !w.slotsFit()) {
 		err = errors.New("it is damaged, and messages that were being forwarded may be lost: stop the manager and remove the file")
 	}
 	return w, err
@@ -151,7 +169,7 @@ func (w *witness) prepare(length int) sysv.Message {
 	binary.NativeEndian.PutUint32(slot, uint32(length))
 	binary.NativeEndian.PutUint32(slot[4:], uint32(length))
 	w.last, w.used = w.used, w.used+len(slot)
-	w.header.count.Add(1)
+	w.header.count.Store(w.header.count.Load() + 1)
 	return slot[slotHeaderSize:][:sysv.TypeSize+length]
 }
 
