@@ -15,7 +15,7 @@ import (
 // FuzzOptions takes those of a move, where an option that was given and ignored would move too much.
 func FuzzOptions(f *testing.F) {
 	for _, seed := range []string{
-		"", `{"to": "Q", "count": 2, "reason": 2053}`, "\ufeff{\"id\": \"" + strings.Repeat("0a", 24) + `"}`, `{"id": ""}`, `{"type": 0}`, `{"count": "2"}`, `{"other": 1}`, "null", "{} {}",
+		"", `{"to": "Q", "count": 2, "reason": 2053}`, "\ufeff{\"id\": \"" + strings.Repeat("0a", 24) + `"}`, `{"id": ""}`, `{"type": 0}`, `{"count": -0}`, `{"count": "2"}`, `{"other": 1}`, "null", "{} {}",
 	} {
 		f.Add(seed)
 	}

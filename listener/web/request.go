@@ -42,7 +42,7 @@ func readOptions[T any](r *http.Request) (options T, err error) {
 		return options, wire.Errorf(wire.BadOption, `the request's body is not a JSON object: give one such as {"name": "value"}, or none`)
 	}
 	for name, value := range given {
-		if slices.Contains([]string{`""`, "null", "0"}, string(value)) {
+		if slices.Contains([]string{`""`, "null", "0", "-0"}, string(value)) {
 			return options, wire.Errorf(wire.BadOption, "option %.64q is %s: give it a value, or leave it out", name, value)
 		}
 	}
