@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bargemq/barge/client"
-	"github.com/bargemq/barge/client/messagejson"
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/messagejson"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/test/site"
 )

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/bargemq/barge/client"
-	"github.com/bargemq/barge/client/messagejson"
+	"github.com/bargemq/barge/ipc/messagejson"
 )
 
 // With --follow, the pause after a failure doubles.

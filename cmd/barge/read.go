@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/bargemq/barge/client"
-	"github.com/bargemq/barge/client/messagejson"
+	"github.com/bargemq/barge/ipc/messagejson"
 	"github.com/bargemq/barge/ipc/terminal"
 	"github.com/bargemq/barge/ipc/wire"
 )

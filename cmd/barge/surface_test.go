@@ -84,16 +84,22 @@ func (s *surface) addFile(path string, entry fs.DirEntry, err error) error {
 		return err
 	}
 	isClient := file.Name.Name == "client"
+	owner := file.Name.Name // of a struct, which may have no name of its own
 	ast.Inspect(file, func(node ast.Node) bool {
 		switch node := node.(type) {
 		case *ast.FuncDecl:
 			if receiver := typesOf(node.Recv); isClient && node.Name.IsExported() && (node.Recv == nil || ast.IsExported(strings.TrimLeft(receiver, "*"))) {
 				s.add("go (%s) %s(%s) %s", receiver, node.Name, typesOf(node.Type.Params), typesOf(node.Type.Results))
 			}
+			owner = file.Name.Name + "." + node.Name.Name + "()"
 			return !isClient
 		case *ast.TypeSpec:
-			s.addType(node, isClient && node.Name.IsExported())
-		case *ast.ValueSpec:
+			if owner = file.Name.Name + "." + node.Name.Name; isClient && node.Name.IsExported() {
+				s.addType(node)
+			}
+		case *ast.StructType:
+			s.addJSON(owner, node)
+		case *ast.GenDecl:
 			s.addValues(node, isClient)
 		}
 		return true
@@ -109,34 +115,57 @@ func typesOf(fields *ast.FieldList) string {
 	return strings.Join(all, ", ")
 }
 
-func (s *surface) addType(spec *ast.TypeSpec, offered bool) {
-	if offered {
-		s.add("go %s", spec.Name)
-	}
+func (s *surface) addType(spec *ast.TypeSpec) {
 	structure, isStruct := spec.Type.(*ast.StructType)
 	if !isStruct {
+		s.add("go %s %s", spec.Name, types.ExprString(spec.Type))
 		return
 	}
+	s.add("go %s", spec.Name)
 	for _, field := range structure.Fields.List {
-		if field.Tag != nil {
-			if name, _, _ := strings.Cut(reflect.StructTag(strings.Trim(field.Tag.Value, "`")).Get("json"), ","); name != "" && name != "-" {
-				s.add("json %s.%s", spec.Name, name)
-			}
-		}
 		for _, name := range field.Names {
-			if offered && name.IsExported() {
+			if name.IsExported() {
 				s.add("go %s.%s %s", spec.Name, name, types.ExprString(field.Type))
 			}
 		}
 	}
 }
 
-func (s *surface) addValues(spec *ast.ValueSpec, isClient bool) {
-	for i, name := range spec.Names {
-		if isClient && name.IsExported() {
-			s.add("go %s", name)
-		} else if kind, named := spec.Type.(*ast.Ident); named && (kind.Name == "Reason" || kind.Name == "Verb") && i < len(spec.Values) {
-			s.add("%s %s", strings.ToLower(kind.Name), types.ExprString(spec.Values[i]))
+func jsonName(field *ast.Field) (name string) {
+	if field.Tag != nil {
+		name, _, _ = strings.Cut(reflect.StructTag(strings.Trim(field.Tag.Value, "`")).Get("json"), ",")
+	}
+	return name
+}
+
+// addJSON lists a struct's fields, and the structs whose fields it takes in.
+func (s *surface) addJSON(owner string, structure *ast.StructType) {
+	isJSON := slices.ContainsFunc(structure.Fields.List, func(field *ast.Field) bool { return jsonName(field) != "" })
+	for _, field := range structure.Fields.List {
+		if name := jsonName(field); name != "" && name != "-" {
+			s.add("json %s.%s", owner, name)
+		} else if isJSON && name == "" && len(field.Names) == 0 {
+			s.add("json %s embeds %s", owner, types.ExprString(field.Type))
+		}
+	}
+}
+
+func (s *surface) addValues(group *ast.GenDecl, isClient bool) {
+	for place, spec := range group.Specs {
+		spec, isValue := spec.(*ast.ValueSpec)
+		for i := 0; isValue && i < len(spec.Names); i++ {
+			value := fmt.Sprint("the one at ", place) // of a run of iota
+			if i < len(spec.Values) {
+				value = types.ExprString(spec.Values[i])
+			}
+			switch kind, _ := spec.Type.(*ast.Ident); {
+			case isClient && spec.Names[i].IsExported() && group.Tok == token.CONST:
+				s.add("go %s = %s", spec.Names[i], value)
+			case isClient && spec.Names[i].IsExported():
+				s.add("go %s", spec.Names[i])
+			case kind != nil && (kind.Name == "Reason" || kind.Name == "Verb") && i < len(spec.Values):
+				s.add("%s %s", strings.ToLower(kind.Name), value)
+			}
 		}
 	}
 }

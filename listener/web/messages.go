@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/bargemq/barge/client"
-	"github.com/bargemq/barge/client/messagejson"
+	"github.com/bargemq/barge/ipc/messagejson"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/listener/caller"
 )
