@@ -5,15 +5,18 @@ const (
 	maxMemory = 256 << 20
 	// slotOverhead stands for a message's entry and its slot.
 	slotOverhead = 64
-	// maxSpare bounds the buffers that vacant slots keep, so that a steady flow makes no garbage.
+	// maxSpare bounds the buffers that are kept for reuse, so that a steady flow makes no garbage.
 	maxSpare = 512 << 10
 )
 
 // memory holds the non-persistent messages.
 type memory struct {
-	slots       [][]byte
-	vacant      []int64
-	used, spare int
+	slots  [][]byte
+	vacant []int64
+	used   int
+
+	spares    [][]byte
+	spareSize int
 }
 
 func (m *memory) fits(size int) bool { return m.used+size+slotOverhead <= maxMemory }
@@ -24,25 +27,30 @@ func (m *memory) store(encoded []byte) (slot int64) {
 	} else {
 		slot, m.slots = int64(len(m.slots)), append(m.slots, nil)
 	}
-	buffer := m.slots[slot]
-	if m.spare -= cap(buffer); cap(buffer) < len(encoded) || cap(buffer) > len(encoded)+len(encoded)/4 {
-		buffer = nil
-	}
-	m.slots[slot] = append(buffer[:0], encoded...)
+	m.slots[slot] = append(m.bufferFor(len(encoded)), encoded...)
 	m.used += len(encoded) + slotOverhead
 	return slot
 }
 
+// bufferFor returns the last spare if that is about the right size, and otherwise drops it.
+func (m *memory) bufferFor(size int) (buffer []byte) {
+	if last := len(m.spares) - 1; last >= 0 {
+		buffer, m.spares[last], m.spares = m.spares[last], nil, m.spares[:last]
+		m.spareSize -= cap(buffer)
+	}
+	if cap(buffer) < size || cap(buffer) > size+size/4 {
+		return nil
+	}
+	return buffer[:0]
+}
+
 func (m *memory) free(slot int64) {
 	buffer := m.slots[slot]
-	m.used -= len(buffer) + slotOverhead
-	if m.spare+cap(buffer) <= maxSpare {
-		m.spare += cap(buffer)
-	} else {
-		m.slots[slot] = nil
+	if m.spareSize+cap(buffer) <= maxSpare {
+		m.spares, m.spareSize = append(m.spares, buffer), m.spareSize+cap(buffer)
 	}
-	m.vacant = append(m.vacant, slot)
-	if m.used == 0 && len(m.slots) > maxSpare/slotOverhead { // a backlog has drained
-		*m = memory{}
+	m.slots[slot], m.vacant = nil, append(m.vacant, slot)
+	if m.used -= len(buffer) + slotOverhead; m.used == 0 && len(m.slots) > maxSpare/slotOverhead {
+		m.slots, m.vacant = nil, nil // a backlog has drained
 	}
 }

@@ -33,6 +33,7 @@ const (
 	backlogAt     = 4 << 20   // unwritten bytes at which appenders should wait
 	maxKeptBuffer = 1 << 20
 	readAhead     = 128 << 10
+	blockSize     = minSegmentSize
 )
 
 // An Index numbers a commit record.
@@ -203,7 +204,8 @@ func (l *Log) flush(kind recordKind) {
 		err = l.extendTo(end, unlimited)
 	}
 	if err == nil {
-		err = l.writer.writeSynced(batch.buf, batch.pos)
+		// Given only the start of a block that is not cached, the kernel would first read the rest.
+		err = l.writer.writeSynced(append(batch.buf, make([]byte, -end&(blockSize-1))...), batch.pos)
 	}
 
 	l.mu.Lock()
