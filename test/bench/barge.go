@@ -3,72 +3,148 @@ package main
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"strings"
 
 	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/ipc/control"
+	"github.com/bargemq/barge/ipc/home"
 )
 
-const bargeConfig = `[[listener]]
+const bargeConfig = `name = %q
+
+[[listener]]
 name = "bench"
 address = %q
 user = "bench"
+tls = %t
 
 [[grant]]
 who = "bench"
 queue = "*"
-privileges = ["deliver", "fetch"]
+privileges = ["deliver", "fetch", "getprop"]
 `
 
-// barge uses Barge as any program would: default settings, the Go client over
-// TCP, and the barge command for administration.
+// The two managers of a link, and the channel between them.
+const nearManager, farManager, bargeChannel = "NEAR", "FAR", "NEAR.FAR"
+
+// A transport is how clients reach Barge.
+type transport int
+
+const (
+	overTCP transport = iota
+	overTLS
+	overLocalSocket
+)
+
+// barge uses Barge as any program would: default settings, the Go client, and
+// the barge command for definitions.
 type barge struct {
 	site       *Site
 	persistent bool
+	transport  transport
+
+	target  string // for client.Dial
+	inquiry *client.Conn
 }
 
 func (b *barge) Start() error {
-	config := fmt.Appendf(nil, bargeConfig, b.site.Addr())
-	if err := os.WriteFile(b.site.Path("barge.toml"), config, 0o600); err != nil {
+	name := nearManager
+	if b.site.Upstream != nil {
+		name = farManager
+	}
+	if err := b.site.Write("barge.toml", fmt.Sprintf(bargeConfig, name, b.site.Addr(), b.transport == overTLS)); err != nil {
 		return err
 	}
-	return b.site.Run("barge", "run", "-d", b.site.Dir)
+	key, err := control.KeyOf(home.Dir(b.site.Dir))
+	if err != nil {
+		return err
+	}
+	b.site.StopsCleanly = true
+	b.site.Sweep = func() { control.RemoveLeftover(key) }
+	return b.site.Run(nil, "barge", "run", "-d", b.site.Dir)
 }
 
 func (b *barge) Declare(queue string) error {
 	// The command does not go through the listener, which is the last to start.
-	conn, err := b.dial()
-	if err != nil {
+	if err := b.connect(); err != nil {
 		return err
 	}
-	_, err = b.command("queue", "define", queue, fmt.Sprint("--persistent=", b.persistent))
-	return errors.Join(err, conn.Close())
+	if !b.site.Forwards {
+		return b.define("queue", queue, fmt.Sprint("--persistent=", b.persistent))
+	}
+	if err := b.define("queue", farManager, "--usage=transmission"); err != nil {
+		return err
+	}
+	return b.define("queue", queue, fmt.Sprint("--persistent=", b.persistent),
+		"--type=remote", "--remote-queue="+queue, "--remote-manager="+farManager)
+}
+
+func (b *barge) Link(queue string) error {
+	if err := b.Declare(queue); err != nil {
+		return err
+	}
+	if err := b.define("channel", bargeChannel, "--type=receiver", "--allow="+loopback, "--user=bench"); err != nil {
+		return err
+	}
+	near := barge{site: b.site.Upstream}
+	return near.define("channel", bargeChannel, "--type=sender", "--partner="+farManager, "--address="+b.site.Addr())
 }
 
 // Depth includes messages that are delivered but not yet acknowledged.
 func (b *barge) Depth(queue string) (int, error) {
-	output, err := b.command("queue", "show", queue, "--json")
-	if err != nil {
+	if err := b.connect(); err != nil {
 		return 0, err
 	}
-	var status struct {
-		Depth *int `json:"depth"`
+	if b.site.Forwards {
+		queue = farManager // the transmission queue
 	}
-	if err := json.Unmarshal(output, &status); err != nil {
-		return 0, err
-	}
-	if status.Depth == nil {
-		return 0, fmt.Errorf("barge queue show gave no depth: %s", output)
-	}
-	return *status.Depth, nil
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	info, err := b.inquiry.Inquire(ctx, queue)
+	return int(info.Depth), err
 }
 
-func (b *barge) command(args ...string) ([]byte, error) {
-	output, err := exec.Command("barge", append([]string{"-d", b.site.Dir}, args...)...).Output()
+func (b *barge) Close() {
+	if b.inquiry != nil {
+		_ = b.inquiry.Close()
+	}
+}
+
+// connect finds the manager and opens the connection for inquiries, once.
+func (b *barge) connect() (err error) {
+	if b.inquiry != nil {
+		return nil
+	}
+	switch b.transport {
+	case overTCP:
+		b.target = "barge://" + b.site.Addr()
+	case overLocalSocket:
+		b.target = b.site.Dir
+	case overTLS:
+		pin, err := b.output("key")
+		if err != nil {
+			return err
+		}
+		b.target = fmt.Sprintf("barges://%s?pin=%s", b.site.Addr(), bytes.TrimSpace(pin))
+	}
+	b.inquiry, err = b.dial()
+	return err
+}
+
+func (b *barge) define(kind, name string, flags ...string) error {
+	_, err := b.output(append([]string{kind, "define", name}, flags...)...)
+	return err
+}
+
+func (b *barge) command(args ...string) *exec.Cmd {
+	return exec.Command("barge", append([]string{"-d", b.site.Dir}, args...)...)
+}
+
+func (b *barge) output(args ...string) ([]byte, error) {
+	output, err := b.command(args...).Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return nil, fmt.Errorf("barge %s: %w: %s", strings.Join(args, " "), err, bytes.TrimSpace(exit.Stderr))
 	}
@@ -78,7 +154,7 @@ func (b *barge) command(args ...string) ([]byte, error) {
 func (b *barge) dial() (*client.Conn, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	return client.Dial(ctx, "barge://"+b.site.Addr())
+	return client.Dial(ctx, b.target)
 }
 
 func (b *barge) Consume(ctx context.Context, queue string, got func([]byte)) error {
@@ -112,8 +188,8 @@ func (b *barge) Producer(queue string) (Producer, error) {
 	if err != nil {
 		return nil, err
 	}
-	// One deadline serves the whole run: a timer for each put would be measured.
-	ctx, cancel := context.WithTimeout(context.Background(), *span+patience)
+	// One deadline serves the whole burst: a timer for each put would be measured.
+	ctx, cancel := context.WithTimeout(context.Background(), max(*span, *tailSpan, fillSpan)+patience)
 	return &bargeProducer{ctx: ctx, cancel: cancel, conn: conn, pipeline: conn.Pipeline(queue)}, nil
 }
 

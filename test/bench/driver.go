@@ -1,14 +1,23 @@
 package main
 
-import "context"
+import (
+	"context"
+	"fmt"
+)
 
 // window is how many confirms are pipelined, and how many messages a consumer prefetches.
 const window = 256
 
+// maxInFlight is the most puts that a paced producer leaves unconfirmed.
+const maxInFlight = 16 * window
+
+var errNoConfirm = fmt.Errorf("a put was not confirmed within %s", patience)
+
 // A Driver runs one server and speaks its protocol. To add a product, implement
-// it in a file of its own and list it in drivers.
+// it in a file of its own and list it in products.
 type Driver interface {
-	// Start launches the server on its Site and returns without waiting.
+	// Start launches the server on its Site and returns without waiting. It
+	// takes up whatever data an earlier server left there.
 	Start() error
 	// Declare creates a queue. The first call is retried until the server is
 	// up, and must not succeed before clients can connect.
@@ -18,8 +27,11 @@ type Driver interface {
 	// Consume opens a new connection, and until ctx ends acknowledges each
 	// message and passes it to got. It prefetches at most window messages.
 	Consume(ctx context.Context, queue string, got func(body []byte)) error
-	// Depth returns how many messages the server still holds.
+	// Depth returns how many messages the server still holds. It is polled
+	// during measurements, so it must be cheap.
 	Depth(queue string) (int, error)
+	// Close drops any connection that the driver keeps for itself.
+	Close()
 }
 
 // A Producer is used from one goroutine.
@@ -31,11 +43,9 @@ type Producer interface {
 	Close()
 }
 
-type newDriver func(*Site) Driver
-
-var drivers = map[string]newDriver{
-	"barge":           func(s *Site) Driver { return &barge{site: s, persistent: true} },
-	"barge-mem":       func(s *Site) Driver { return &barge{site: s} },
-	"valkey-list":     func(s *Site) Driver { return &valkeyList{site: s, appendOnly: "yes"} },
-	"valkey-list-mem": func(s *Site) Driver { return &valkeyList{site: s, appendOnly: "no"} },
+// A Linker is a Driver that can take messages from a second server.
+type Linker interface {
+	// Link creates a queue, and starts moving messages to it from the queue of
+	// the same name on the Site's Upstream.
+	Link(queue string) error
 }

@@ -1,16 +1,19 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 )
 
 // A server is a running broker.
 type server struct {
 	Driver
-	site   *Site
-	queues int // how many it has been given
+	product product
+	site    *Site
+	queues  int // how many it has been given
 }
 
 // freshLoad gives each run a queue that no earlier run has touched.
@@ -23,36 +26,99 @@ func (s *server) freshLoad(bodySize int) (*load, error) {
 	return newLoad(s.Driver, queue, bodySize), nil
 }
 
-// A fleet holds one server for each driver in use, idle between its turns.
-type fleet map[string]*server
+// become changes how the server's site is used, and starts nothing.
+func (s *server) become(p product) {
+	s.Close()
+	s.Driver, s.product = p.driver(s.site), p
+}
 
-// start launches a driver's server, unless it has one. It waits for the server
-// to be ready, so that no start-up competes with a measurement.
-func (f fleet) start(ctx context.Context, driver string) error {
-	if f[driver] != nil {
-		return nil
+// A fleet holds the servers of the trial in hand. No others run, since even an
+// idle server takes processor time.
+type fleet struct {
+	ctx     context.Context // ends at a signal
+	servers []*server
+	kept    string // which server the next trial may use again, if any
+
+	mu    sync.Mutex // a signal closes the sites while a workload runs
+	sites []*Site
+}
+
+// reuse returns the last trial's server if that suits the driver, or else a new one.
+func (f *fleet) reuse(driver string) (*server, error) {
+	p := products[driver]
+	name := cmp.Or(p.server, driver)
+	if f.kept == name {
+		s := f.servers[0]
+		s.become(p)
+		return s, s.Declare("ready-" + driver)
+	}
+	s, err := f.alone(p)
+	if err == nil {
+		f.kept = name
+	}
+	return s, err
+}
+
+// alone stops all servers, and starts a new one.
+func (f *fleet) alone(p product) (*server, error) {
+	servers, err := f.replace(p, func(*Site) {})
+	if err != nil {
+		return nil, err
+	}
+	return servers[0], nil
+}
+
+// replace stops all servers, and starts one for each function, which prepares
+// its site. It waits until they are ready, so that no start-up competes with a
+// measurement.
+func (f *fleet) replace(p product, preparations ...func(*Site)) ([]*server, error) {
+	for _, s := range f.servers {
+		s.Close()
+	}
+	f.servers, f.kept = nil, ""
+	if err := errors.Join(f.closeSites(), flushDisk()); err != nil {
+		return nil, err
+	}
+	for _, prepare := range preparations {
+		s, err := f.start(p, prepare)
+		if err != nil {
+			return nil, err
+		}
+		f.servers = append(f.servers, s)
+	}
+	for _, s := range f.servers {
+		if err := until(f.ctx, func() error { return s.Declare("ready") }); err != nil {
+			return nil, fmt.Errorf("starting the server: %w (-v shows its output)", err)
+		}
+	}
+	return f.servers, nil
+}
+
+func (f *fleet) start(p product, prepare func(*Site)) (*server, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.ctx.Err() != nil {
+		return nil, errStopped
 	}
 	site, err := newSite(*baseDir)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	s := &server{Driver: drivers[driver](site), site: site}
-	f[driver] = s
-	if err := s.Start(); err != nil {
-		return err
-	}
-	if err := until(ctx, func() error { return s.Declare("ready") }); err != nil {
-		return fmt.Errorf("%w (-v shows the server's output)", err)
-	}
-	return nil
+	f.sites = append(f.sites, site)
+	prepare(site)
+	s := &server{Driver: p.driver(site), product: p, site: site}
+	return s, s.Start()
 }
 
-func (f fleet) stop() error {
+func (f *fleet) closeSites() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	var errs []error
-	for driver, s := range f {
-		if err := s.site.Close(); err != nil {
-			errs = append(errs, fmt.Errorf("stopping %s: %w", driver, err))
+	for _, site := range f.sites {
+		if err := site.Close(); err != nil {
+			errs = append(errs, fmt.Errorf("stopping the server in %s: %w", site.Dir, err))
 		}
 	}
+	f.sites = nil
 	return errors.Join(errs...)
 }

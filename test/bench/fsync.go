@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,28 +17,20 @@ const (
 )
 
 // proveSync slows each of the server's syncs by syncDelay. A confirm that comes
-// sooner did not wait for one, and fails the run.
-func proveSync(s *server, table *stat.Table, row string) error {
+// sooner did not wait for one. That fails Barge, and marks a peer as not durable.
+func proveSync(s *server, row stat.Row) error {
 	const batch = 100
 	l, err := s.freshLoad(kiB)
 	if err != nil {
 		return err
 	}
-	putSerially := func() error {
-		sent, err := l.produce(burst{producers: 1, inFlight: 1, limit: batch, span: patience})
-		if err != nil {
+	fastest := patience
+	put := func(inFlight int) func() error {
+		return func() error {
+			sent, err := l.produce(burst{producers: 1, inFlight: inFlight, limit: int(l.sent.Load()) + batch, span: patience})
+			fastest = min(fastest, sent.latencies.Quantile(0))
 			return err
 		}
-		fastest := sent.latencies.Quantile(0)
-		table.Add(row, "fastest-confirm-ms", fastest.Seconds()*1e3)
-		if fastest < syncDelay {
-			return fmt.Errorf("a confirm took %s, less than the %s added to each sync: it waited for none, or strace could not attach", fastest, syncDelay)
-		}
-		return nil
-	}
-	putPipelined := func() error {
-		_, err := l.produce(burst{producers: 1, inFlight: window, limit: 2 * batch, span: patience})
-		return err
 	}
 	acknowledge := func() error {
 		_, err := l.drain()
@@ -47,15 +40,24 @@ func proveSync(s *server, table *stat.Table, row string) error {
 		metric string
 		work   func() error
 	}{
-		{"syncs/100-serial-puts", putSerially},
-		{"syncs/100-pipelined", putPipelined},
+		{"syncs/100-serial-puts", put(1)},
+		{"syncs/100-pipelined", put(window)},
 		{"syncs/200-acks", acknowledge},
 	} {
 		syncs, err := withSlowSyncs(s.site, phase.work)
 		if err != nil {
 			return err
 		}
-		table.Add(row, phase.metric, float64(syncs))
+		row.Add(phase.metric, float64(syncs))
+	}
+	row.Add("fastest-confirm-ms", fastest.Seconds()*1e3)
+	if fastest >= syncDelay {
+		row.Add(stat.Durable, 1)
+		return nil
+	}
+	row.Add(stat.Durable, 0)
+	if _, isBarge := s.Driver.(*barge); isBarge {
+		return fmt.Errorf("a confirm took %s, less than the %s added to each sync, so it waited for none", fastest, syncDelay)
 	}
 	return nil
 }
@@ -71,9 +73,11 @@ func withSlowSyncs(site *Site, work func() error) (syncs int, err error) {
 	if err := strace.Start(); err != nil {
 		return 0, err
 	}
-	time.Sleep(300 * time.Millisecond) // for it to attach
-	err = work()
-	time.Sleep(500 * time.Millisecond) // for syncs that trail the work
+	// Unless it attaches, a peer that syncs would be taken for one that does not.
+	if err = until(context.Background(), func() error { return checkTraced(site.Pids()) }); err == nil {
+		err = work()
+		time.Sleep(200 * time.Millisecond) // for syncs that trail the work
+	}
 	_ = strace.Process.Signal(os.Interrupt)
 	_ = strace.Wait() // it reports the interrupt as a failure
 	if err != nil {

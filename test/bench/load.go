@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,8 +15,11 @@ import (
 	"github.com/bargemq/barge/test/bench/internal/stat"
 )
 
-// maxMessages is the most that one run can send.
-const maxMessages = 4_000_000
+// unlimited is the limit of a burst that only its span ends.
+const unlimited = math.MaxInt
+
+// fillSpan is the longest burst of a fill.
+const fillSpan = 10 * time.Second
 
 // A load numbers the messages of one run and checks that each arrives once.
 type load struct {
@@ -24,11 +28,11 @@ type load struct {
 	bodySize int
 
 	sent, received, bad atomic.Int64
-	seen                []atomic.Bool // by message number
+	seen                numberSet
 }
 
 func newLoad(driver Driver, queue string, bodySize int) *load {
-	return &load{driver: driver, queue: queue, bodySize: bodySize, seen: make([]atomic.Bool, maxMessages)}
+	return &load{driver: driver, queue: queue, bodySize: bodySize}
 }
 
 // A burst says how to send. It ends at whichever of limit and span comes first.
@@ -95,6 +99,19 @@ func (l *load) send(producer Producer, b burst, end time.Time) (confirmed stat.L
 	return nil, err
 }
 
+// fill sends until the queue should hold depth messages.
+func (l *load) fill(depth int) error {
+	for l.outstanding() < int64(depth) {
+		limit := int(l.received.Load()) + depth
+		if _, err := l.produce(burst{producers: 1, inFlight: window, limit: limit, span: fillSpan}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *load) outstanding() int64 { return l.sent.Load() - l.received.Load() }
+
 // consume starts n consumers; stop waits for them to disconnect.
 func (l *load) consume(n int) (stop func() error) {
 	ctx, cancel := context.WithCancel(context.Background())
@@ -111,41 +128,59 @@ func (l *load) consume(n int) (stop func() error) {
 }
 
 func (l *load) count(body []byte) {
-	if len(body) == l.bodySize {
-		if number := binary.BigEndian.Uint64(body); number < maxMessages && !l.seen[number].Swap(true) {
-			l.received.Add(1)
-			return
-		}
+	if len(body) != l.bodySize {
+		l.bad.Add(1)
+		return
 	}
-	l.bad.Add(1)
+	l.countNumber(binary.BigEndian.Uint64(body))
+}
+
+func (l *load) countNumber(number uint64) {
+	if number < uint64(l.sent.Load()) && l.seen.add(number) {
+		l.received.Add(1)
+	} else {
+		l.bad.Add(1)
+	}
 }
 
 // finish waits until every message has arrived and the server holds none, and
 // returns that moment.
 func (l *load) finish(stopConsumers func() error) (time.Time, error) {
-	err := l.awaitReceived()
+	err := l.awaitReceived(l.sent.Load())
 	if err == nil {
-		err = l.awaitEmpty()
+		err = l.awaitDepth(0)
 	}
 	end := time.Now()
 	if err := errors.Join(err, stopConsumers()); err != nil {
 		return end, err
 	}
 	// Unacknowledged messages would have come back by now.
-	return end, errors.Join(l.awaitEmpty(), expect("duplicate or damaged", l.bad.Load(), 0))
+	return end, errors.Join(l.awaitDepth(0), l.checkIntact())
 }
 
 // drain consumes what has been sent, and returns the moment when it is all gone.
 func (l *load) drain() (time.Time, error) { return l.finish(l.consume(1)) }
 
-func (l *load) awaitReceived() error {
-	return until(context.Background(), func() error { return expect("received", l.received.Load(), l.sent.Load()) })
+// take consumes at least n messages and leaves the rest. It returns the moment
+// when the nth arrived.
+func (l *load) take(n int) (time.Time, error) {
+	want := l.received.Load() + int64(n)
+	stop := l.consume(1)
+	err := l.awaitReceived(want)
+	end := time.Now()
+	return end, errors.Join(err, stop(), l.checkIntact())
 }
 
-func (l *load) awaitEmpty() error {
-	return until(context.Background(), func() error {
+func (l *load) checkIntact() error { return expect("duplicate or damaged", l.bad.Load(), 0) }
+
+func (l *load) awaitReceived(want int64) error {
+	return untilCount("received", want, func() (int64, error) { return min(l.received.Load(), want), nil })
+}
+
+func (l *load) awaitDepth(want int64) error {
+	return untilCount("depth", want, func() (int64, error) {
 		depth, err := l.driver.Depth(l.queue)
-		return errors.Join(err, expect("depth", int64(depth), 0))
+		return int64(depth), err
 	})
 }
 

@@ -20,10 +20,12 @@ import (
 )
 
 var (
-	baseDir = flag.String("dir", os.TempDir(), "`directory` on the disk under test; not a tmpfs")
-	span    = flag.Duration("t", 2*time.Second, "how long producers send in one run")
-	runs    = flag.Int("runs", 3, "how often each workload runs")
-	verbose = flag.Bool("v", false, "show the servers' output")
+	baseDir  = flag.String("dir", os.TempDir(), "`directory` on the disk under test; not a tmpfs")
+	span     = flag.Duration("t", 2*time.Second, "how long producers send in one run")
+	runs     = flag.Int("runs", 3, "how often each workload runs")
+	tailSpan = flag.Duration("tail", 15*time.Second, "how long tail's paced puts go on")
+	outPath  = flag.String("out", "", "write every run's values to this JSON `file`")
+	verbose  = flag.Bool("v", false, "show the servers' output")
 )
 
 var defaultArgs = []string{"barge:fsync,w3", "valkey-list:fsync,w3"}
@@ -50,7 +52,7 @@ drivers:   %s
 workloads: %s
 default:   %s
 
-`, names(drivers), names(workloads), strings.Join(defaultArgs, " "))
+`, names(products), names(workloads), strings.Join(defaultArgs, " "))
 	flag.PrintDefaults()
 }
 
@@ -70,15 +72,13 @@ func benchmark(trials []trial) (err error) {
 	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer release()
 
-	servers := fleet{}
-	defer func() { err = errors.Join(err, servers.stop()) }()
-	for _, t := range trials {
-		if err := servers.start(ctx, t.driver); err != nil {
-			return fmt.Errorf("starting %s: %w", t.driver, err)
-		}
-	}
-
 	var table stat.Table
+	if err := findPrograms(trials); err != nil {
+		return err
+	}
+	servers := &fleet{ctx: ctx}
+	defer func() { err = errors.Join(err, servers.closeSites()) }()
+
 	finished := make(chan error, 1)
 	go func() { finished <- interleave(trials, servers, &table) }()
 	select {

@@ -24,3 +24,22 @@ func until(ctx context.Context, try func() error) error {
 		time.Sleep(min(waited/100+time.Millisecond, 20*time.Millisecond))
 	}
 }
+
+// untilCount waits for a count to be want, for as long as it keeps changing.
+func untilCount(what string, want int64, count func() (int64, error)) error {
+	var now, before int64
+	for {
+		err := until(context.Background(), func() error {
+			n, err := count()
+			if err != nil {
+				return err
+			}
+			now = n
+			return expect(what, now, want)
+		})
+		if err == nil || now == before {
+			return err
+		}
+		before = now
+	}
+}

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"strconv"
 
 	"github.com/gomodule/redigo/redis"
 )
@@ -11,15 +10,7 @@ import (
 // valkeyList is the fastest use of Valkey found that still has competing
 // consumers and acknowledgements: one RPUSH for many puts, LMOVE to a list of
 // the consumer's own, and DEL of that list as the acknowledgement.
-type valkeyList struct {
-	site       *Site
-	appendOnly string // yes or no
-}
-
-func (v *valkeyList) Start() error {
-	return v.site.Run("valkey-server", "--bind", loopback, "--port", strconv.Itoa(v.site.Port), "--save", "",
-		"--appendonly", v.appendOnly, "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0")
-}
+type valkeyList struct{ valkeyServer }
 
 // Declare only checks that the server is up: the first push makes the list.
 func (v *valkeyList) Declare(string) error {
@@ -29,23 +20,6 @@ func (v *valkeyList) Declare(string) error {
 
 // Depth leaves out what consumers have moved to their own lists.
 func (v *valkeyList) Depth(queue string) (int, error) { return redis.Int(v.do("LLEN", queue)) }
-
-func (v *valkeyList) do(command string, args ...any) (any, error) {
-	conn, err := v.dial()
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = conn.Close() }()
-	return conn.Do(command, args...)
-}
-
-func (v *valkeyList) dial() (redis.Conn, error) {
-	conn, err := dialPipelined(v.site.Addr())
-	if err != nil {
-		return nil, err
-	}
-	return redis.NewConn(conn, 0, 0), nil
-}
 
 // Consume asks for twice as many as it last received, up to the window.
 func (v *valkeyList) Consume(ctx context.Context, queue string, got func([]byte)) error {

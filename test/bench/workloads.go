@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -9,58 +10,95 @@ import (
 
 const kiB = 1024
 
-// A workload makes one run and adds its figures to a row of the table. It fails
-// unless every message arrives exactly once and the queue ends empty.
-type workload func(s *server, table *stat.Table, row string) error
+// A workload fails unless every message arrives exactly once and the queue ends empty.
+type workload struct {
+	run   runner
+	once  bool              // it runs in the first round only
+	suits func(Driver) bool // nil if it suits all
+	needs []program
+}
+
+// A runner makes one run, and adds its figures to a row of the table.
+type runner func(f *fleet, driver string, row stat.Row) error
+
+var (
+	w2 = concurrent{producers: 16, inFlight: 1, consumers: 4, bodySize: kiB}
+	w3 = concurrent{producers: 1, inFlight: window, consumers: 1, bodySize: kiB}
+)
 
 var workloads = map[string]workload{
-	"w1":    serial,
-	"w2":    concurrent{producers: 16, inFlight: 1, consumers: 4, bodySize: kiB}.run,
-	"w3":    concurrent{producers: 1, inFlight: window, consumers: 1, bodySize: kiB}.run,
-	"w4":    concurrent{producers: 1, inFlight: window, consumers: 1, bodySize: 256}.run, // for the -mem drivers
-	"fsync": proveSync,
+	"w1":           {run: onAnyServer(serial)},
+	"w2":           {run: onAnyServer(w2.run)},
+	"w3":           {run: onAnyServer(w3.run)},
+	"w3-64k":       {run: onAnyServer(w3.withBodies(64 * kiB).run)},
+	"w4":           {run: onAnyServer(w3.withBodies(256).run)}, // for the -mem drivers
+	stat.SyncCheck: {run: onAnyServer(proveSync), once: true, needs: needsStrace},
+}
+
+// onAnyServer is for a workload that does not mind what its server did before.
+func onAnyServer(run func(*server, stat.Row) error) runner {
+	return func(f *fleet, driver string, row stat.Row) error {
+		s, err := f.reuse(driver)
+		if err != nil {
+			return err
+		}
+		if err := run(s, row); err != nil {
+			return err
+		}
+		return probeDisk(s.site, row)
+	}
 }
 
 // serial times one put at a time with no consumer, then drains the queue.
-func serial(s *server, table *stat.Table, row string) error {
+func serial(s *server, row stat.Row) error {
 	l, err := s.freshLoad(kiB)
 	if err != nil {
 		return err
 	}
-	sent, err := l.produce(burst{producers: 1, inFlight: 1, limit: maxMessages, span: *span})
+	sent, err := l.produce(burst{producers: 1, inFlight: 1, limit: unlimited, span: *span})
 	if err != nil {
 		return err
 	}
-	table.AddOps(row, sent.latencies, sent.took)
 	start := time.Now()
 	end, err := l.drain()
 	if err != nil {
 		return err
 	}
-	table.Add(row, "drain/s", sent.latencies.Rate(end.Sub(start)))
-	return probeDisk(s.site, table, row)
+	row.Part("put").AddOps(sent.latencies, sent.took)
+	row.Add(stat.Rate, sent.latencies.Rate(sent.took))
+	row.Add("drain/s", sent.latencies.Rate(end.Sub(start)))
+	return nil
 }
 
 // concurrent times from the first put until the last message is acknowledged.
 type concurrent struct{ producers, inFlight, consumers, bodySize int }
 
-func (c concurrent) run(s *server, table *stat.Table, row string) error {
-	l, err := s.freshLoad(c.bodySize)
+func (c concurrent) withBodies(size int) concurrent {
+	c.bodySize = size
+	return c
+}
+
+func (c concurrent) run(s *server, row stat.Row) error {
+	sent, rate, err := c.measure(s)
 	if err != nil {
 		return err
+	}
+	row.Part("put").AddOps(sent.latencies, sent.took)
+	row.Add(stat.Rate, rate)
+	return nil
+}
+
+func (c concurrent) measure(s *server) (sent puts, rate float64, err error) {
+	l, err := s.freshLoad(c.bodySize)
+	if err != nil {
+		return puts{}, 0, err
 	}
 	stopConsumers := l.consume(c.consumers)
 	time.Sleep(100 * time.Millisecond) // for them to connect
-	// Producers race for the last numbers, so each may pass the limit by one.
-	sent, err := l.produce(burst{producers: c.producers, inFlight: c.inFlight, limit: maxMessages - c.producers, span: *span})
+	sent, err = l.produce(burst{producers: c.producers, inFlight: c.inFlight, limit: cmp.Or(s.product.burst, unlimited), span: *span})
 	if err != nil {
-		return errors.Join(err, stopConsumers())
+		return puts{}, 0, errors.Join(err, stopConsumers())
 	}
-	table.AddOps(row+" put", sent.latencies, sent.took)
 	end, err := l.finish(stopConsumers)
-	if err != nil {
-		return err
-	}
-	table.Add(row, "msgs/s", sent.rateUntil(end))
-	return probeDisk(s.site, table, row)
+	return sent, sent.rateUntil(end), err
 }

@@ -1,68 +1,121 @@
 package stat
 
 import (
+	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
 )
 
-// A Table keeps rows and their metrics in insertion order. The zero value is empty.
+// The sync check, and its verdict: 1 if confirms waited for a sync, and otherwise 0.
+const (
+	SyncCheck = "fsync"
+	Durable   = "durable"
+)
+
+// Rate is the metric by which workloads are compared.
+const Rate = "msgs/s"
+
+// A Table keeps figures in the order in which they first came. The zero value is empty.
 type Table struct {
-	rows    []string
-	metrics map[string][]string // by row
-	values  map[cell][]float64  // one for each run
+	Series []Series `json:"series"`
 }
 
-type cell struct{ row, metric string }
+// A Key says what was measured.
+type Key struct {
+	Driver   string `json:"driver"`
+	Workload string `json:"workload"`
+	Metric   string `json:"metric"`
+}
+
+// A Series is one figure's values.
+type Series struct {
+	Key
+	Values Sample `json:"values"`
+}
+
+// Sample returns a figure's values, if it has any.
+func (t *Table) Sample(key Key) Sample {
+	if i := t.index(key); i >= 0 {
+		return t.Series[i].Values
+	}
+	return nil
+}
+
+func (t *Table) index(key Key) int {
+	return slices.IndexFunc(t.Series, func(s Series) bool { return s.Key == key })
+}
+
+// A Row takes the figures of one workload on one driver.
+type Row struct {
+	table            *Table
+	driver, workload string
+}
+
+// Row returns a row, which appears once it has a value.
+func (t *Table) Row(driver, workload string) Row { return Row{t, driver, workload} }
+
+// Part returns the row for a part of the workload.
+func (r Row) Part(name string) Row { return Row{r.table, r.driver, r.workload + " " + name} }
 
 // Add records one run's value.
-func (t *Table) Add(row, metric string, value float64) {
-	if t.values == nil {
-		t.metrics, t.values = map[string][]string{}, map[cell][]float64{}
+func (r Row) Add(metric string, value float64) {
+	key := Key{r.driver, r.workload, metric}
+	if i := r.table.index(key); i >= 0 {
+		r.table.Series[i].Values = append(r.table.Series[i].Values, value)
+	} else {
+		r.table.Series = append(r.table.Series, Series{key, Sample{value}})
 	}
-	if t.metrics[row] == nil {
-		t.rows = append(t.rows, row)
-	}
-	c := cell{row, metric}
-	if t.values[c] == nil {
-		t.metrics[row] = append(t.metrics[row], metric)
-	}
-	t.values[c] = append(t.values[c], value)
 }
 
 // AddOps records the rate, p50 and p99 of one run.
-func (t *Table) AddOps(row string, l Latencies, elapsed time.Duration) {
-	t.Add(row, "ops/s", l.Rate(elapsed))
-	t.Add(row, "p50us", l.Micros(.5))
-	t.Add(row, "p99us", l.Micros(.99))
+func (r Row) AddOps(l Latencies, elapsed time.Duration) {
+	r.Add("ops/s", l.Rate(elapsed))
+	r.Add("p50us", l.Micros(.5))
+	r.Add("p99us", l.Micros(.99))
 }
 
 // String returns one line for each row.
 func (t *Table) String() string {
-	var text strings.Builder
-	for _, row := range t.rows {
-		fmt.Fprintf(&text, "%-28s", row)
-		for _, metric := range t.metrics[row] {
-			fmt.Fprintf(&text, "  %s=%s", metric, summary(t.values[cell{row, metric}]))
+	var rows []string
+	cells := map[string]string{}
+	for _, s := range t.Series {
+		row := s.Driver + " " + s.Workload
+		if cells[row] == "" {
+			rows = append(rows, row)
 		}
-		text.WriteByte('\n')
+		cells[row] += fmt.Sprintf("  %s=%s", s.Metric, s.Values)
+	}
+	var text strings.Builder
+	for _, row := range rows {
+		fmt.Fprintf(&text, "%-28s%s\n", row, cells[row])
 	}
 	return text.String()
 }
 
-func summary(values []float64) string {
-	slices.Sort(values)
-	median := number(values[len(values)/2])
-	if len(values) == 1 {
-		return median
+// Save writes the table as JSON.
+func (t *Table) Save(path string) error {
+	text, err := json.MarshalIndent(t, "", "  ")
+	if err != nil {
+		return err
 	}
-	return fmt.Sprintf("%s [%s-%s]", median, number(values[0]), number(values[len(values)-1]))
+	return os.WriteFile(path, append(text, '\n'), 0o666)
 }
 
-func number(value float64) string {
-	if value >= 100 {
-		return fmt.Sprintf("%.0f", value)
+// Load reads what Save wrote.
+func Load(path string) (*Table, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
 	}
-	return fmt.Sprintf("%.3g", value)
+	var t Table
+	if err := json.Unmarshal(text, &t); err != nil {
+		return nil, fmt.Errorf("%s is not a file of results: %w", path, err)
+	}
+	if len(t.Series) == 0 {
+		return nil, fmt.Errorf("%s holds no results", path)
+	}
+	return &t, nil
 }
