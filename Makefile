@@ -84,9 +84,10 @@ lint: $(GOLANGCI_LINT)
 $(GOLANGCI_LINT):
 	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 
-# Needs valkey-server and strace on the PATH: see docs/performance.md.
+# Needs strace and the peers' servers on the PATH: see docs/performance.md. BENCH=-h lists the choices.
 bench: build
-	cd test/bench && PATH="$(CURDIR)/bin:$$PATH" go run . $(BENCH)
+	go build -C test/bench -o '$(CURDIR)/bin/' .
+	PATH="$(CURDIR)/bin:$$PATH" bin/bench $(BENCH)
 
 clean:
 	rm -rf bin dist .tools

@@ -27,6 +27,12 @@ queue = "*"
 privileges = ["deliver", "fetch", "getprop"]
 `
 
+const transmissionQueue = `
+[[queue]]
+name = %q
+usage = "transmission"
+`
+
 // The two managers of a link, and the channel between them.
 const nearManager, farManager, bargeChannel = "NEAR", "FAR", "NEAR.FAR"
 
@@ -55,7 +61,11 @@ func (b *barge) Start() error {
 	if b.site.Upstream != nil {
 		name = farManager
 	}
-	if err := b.site.Write("barge.toml", fmt.Sprintf(bargeConfig, name, b.site.Addr(), b.transport == overTLS)); err != nil {
+	config := fmt.Sprintf(bargeConfig, name, b.site.Addr(), b.transport == overTLS)
+	if b.site.Forwards {
+		config += fmt.Sprintf(transmissionQueue, farManager)
+	}
+	if err := b.site.Write("barge.toml", config); err != nil {
 		return err
 	}
 	key, err := control.KeyOf(home.Dir(b.site.Dir))
@@ -74,9 +84,6 @@ func (b *barge) Declare(queue string) error {
 	}
 	if !b.site.Forwards {
 		return b.define("queue", queue, fmt.Sprint("--persistent=", b.persistent))
-	}
-	if err := b.define("queue", farManager, "--usage=transmission"); err != nil {
-		return err
 	}
 	return b.define("queue", queue, fmt.Sprint("--persistent=", b.persistent),
 		"--type=remote", "--remote-queue="+queue, "--remote-manager="+farManager)

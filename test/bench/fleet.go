@@ -50,7 +50,7 @@ func (f *fleet) reuse(driver string) (*server, error) {
 	if f.kept == name {
 		s := f.servers[0]
 		s.become(p)
-		return s, s.Declare("ready-" + driver)
+		return s, nil
 	}
 	s, err := f.alone(p)
 	if err == nil {
@@ -61,16 +61,14 @@ func (f *fleet) reuse(driver string) (*server, error) {
 
 // alone stops all servers, and starts a new one.
 func (f *fleet) alone(p product) (*server, error) {
-	servers, err := f.replace(p, func(*Site) {})
+	servers, err := f.replace(p, asUsual)
 	if err != nil {
 		return nil, err
 	}
 	return servers[0], nil
 }
 
-// replace stops all servers, and starts one for each function, which prepares
-// its site. It waits until they are ready, so that no start-up competes with a
-// measurement.
+// replace stops all servers, and adds new ones.
 func (f *fleet) replace(p product, preparations ...func(*Site)) ([]*server, error) {
 	for _, s := range f.servers {
 		s.Close()
@@ -79,20 +77,28 @@ func (f *fleet) replace(p product, preparations ...func(*Site)) ([]*server, erro
 	if err := errors.Join(f.closeSites(), flushDisk()); err != nil {
 		return nil, err
 	}
+	return f.add(p, preparations...)
+}
+
+// add starts a server for each function, which prepares its site. It waits until
+// they are ready, so that no start-up competes with a measurement.
+func (f *fleet) add(p product, preparations ...func(*Site)) (added []*server, err error) {
 	for _, prepare := range preparations {
 		s, err := f.start(p, prepare)
 		if err != nil {
 			return nil, err
 		}
-		f.servers = append(f.servers, s)
+		added, f.servers = append(added, s), append(f.servers, s)
 	}
-	for _, s := range f.servers {
+	for _, s := range added {
 		if err := until(f.ctx, func() error { return s.Declare("ready") }); err != nil {
 			return nil, fmt.Errorf("starting the server: %w (-v shows its output)", err)
 		}
 	}
-	return f.servers, nil
+	return added, nil
 }
+
+func asUsual(*Site) {}
 
 func (f *fleet) start(p product, prepare func(*Site)) (*server, error) {
 	f.mu.Lock()

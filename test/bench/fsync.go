@@ -19,7 +19,7 @@ const (
 // proveSync slows each of the server's syncs by syncDelay. A confirm that comes
 // sooner did not wait for one. That fails Barge, and marks a peer as not durable.
 func proveSync(s *server, row stat.Row) error {
-	const batch = 100
+	const batch = 50
 	l, err := s.freshLoad(kiB)
 	if err != nil {
 		return err
@@ -40,9 +40,9 @@ func proveSync(s *server, row stat.Row) error {
 		metric string
 		work   func() error
 	}{
-		{"syncs/100-serial-puts", put(1)},
-		{"syncs/100-pipelined", put(window)},
-		{"syncs/200-acks", acknowledge},
+		{"syncs/50-serial-puts", put(1)},
+		{"syncs/50-pipelined", put(window)},
+		{"syncs/100-acks", acknowledge},
 	} {
 		syncs, err := withSlowSyncs(s.site, phase.work)
 		if err != nil {
@@ -56,7 +56,7 @@ func proveSync(s *server, row stat.Row) error {
 		return nil
 	}
 	row.Add(stat.Durable, 0)
-	if _, isBarge := s.Driver.(*barge); isBarge {
+	if is[*barge](s.Driver) {
 		return fmt.Errorf("a confirm took %s, less than the %s added to each sync, so it waited for none", fastest, syncDelay)
 	}
 	return nil

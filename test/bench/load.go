@@ -177,9 +177,11 @@ func (l *load) awaitReceived(want int64) error {
 	return untilCount("received", want, func() (int64, error) { return min(l.received.Load(), want), nil })
 }
 
-func (l *load) awaitDepth(want int64) error {
+func (l *load) awaitDepth(want int64) error { return awaitDepth(l.driver, l.queue, want) }
+
+func awaitDepth(driver Driver, queue string, want int64) error {
 	return untilCount("depth", want, func() (int64, error) {
-		depth, err := l.driver.Depth(l.queue)
+		depth, err := driver.Depth(queue)
 		return int64(depth), err
 	})
 }

@@ -120,6 +120,9 @@ func (s *Site) Kill() error {
 func (s *Site) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.closed {
+		return nil
+	}
 	s.closed = true
 	stop := kill
 	if s.StopsCleanly {

@@ -32,7 +32,20 @@ var workloads = map[string]workload{
 	"w3":           {run: onAnyServer(w3.run)},
 	"w3-64k":       {run: onAnyServer(w3.withBodies(64 * kiB).run)},
 	"w4":           {run: onAnyServer(w3.withBodies(256).run)}, // for the -mem drivers
+	"w5":           {run: siteToSite, suits: is[Linker]},
+	"idle":         {run: idle},
+	"deep":         {run: deep},
+	"growth":       {run: growth, once: true, suits: is[*barge]},
+	"tail":         {run: onAnyServer(tail)},
+	"slow-w2":      {run: w2.onSlowDisk},
+	"slow-w3":      {run: w3.onSlowDisk},
+	"lines":        {run: onAnyServer(lines), suits: is[*barge]},
 	stat.SyncCheck: {run: onAnyServer(proveSync), once: true, needs: needsStrace},
+}
+
+func is[T Linker](driver Driver) bool {
+	_, ok := driver.(T)
+	return ok
 }
 
 // onAnyServer is for a workload that does not mind what its server did before.

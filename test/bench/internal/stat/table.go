@@ -9,15 +9,6 @@ import (
 	"time"
 )
 
-// The sync check, and its verdict: 1 if confirms waited for a sync, and otherwise 0.
-const (
-	SyncCheck = "fsync"
-	Durable   = "durable"
-)
-
-// Rate is the metric by which workloads are compared.
-const Rate = "msgs/s"
-
 // A Table keeps figures in the order in which they first came. The zero value is empty.
 type Table struct {
 	Series []Series `json:"series"`
@@ -68,6 +59,12 @@ func (r Row) Add(metric string, value float64) {
 	} else {
 		r.table.Series = append(r.table.Series, Series{key, Sample{value}})
 	}
+}
+
+// Latest returns the last value of a metric, which must have one.
+func (r Row) Latest(metric string) float64 {
+	values := r.table.Sample(Key{r.driver, r.workload, metric})
+	return values[len(values)-1]
 }
 
 // AddOps records the rate, p50 and p99 of one run.
