@@ -50,7 +50,7 @@ func (f *fleet) reuse(driver string) (*server, error) {
 	if f.kept == name {
 		s := f.servers[0]
 		s.become(p)
-		return s, nil
+		return s, flushDisk()
 	}
 	s, err := f.alone(p)
 	if err == nil {

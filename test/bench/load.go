@@ -53,22 +53,22 @@ type puts struct {
 // rateUntil returns messages a second, from the first put to end.
 func (p puts) rateUntil(end time.Time) float64 { return p.latencies.Rate(end.Sub(p.start)) }
 
-// produce connects its producers before it starts the clock.
+// produce connects its producers, and makes their bodies, before it starts the clock.
 func (l *load) produce(b burst) (puts, error) {
-	producers := make([]Producer, b.producers)
+	producers, bodies := make([]Producer, b.producers), make([][]byte, b.producers)
 	for i := range producers {
 		producer, err := l.driver.Producer(l.queue)
 		if err != nil {
 			return puts{}, err
 		}
 		defer producer.Close()
-		producers[i] = producer
+		producers[i], bodies[i] = producer, l.newBodies(b.inFlight)
 	}
 	var wg sync.WaitGroup
 	latencies, errs := make([]stat.Latencies, b.producers), make([]error, b.producers)
 	start := time.Now()
 	for i, producer := range producers {
-		wg.Go(func() { latencies[i], errs[i] = l.send(producer, b, start.Add(b.span)) })
+		wg.Go(func() { latencies[i], errs[i] = l.send(producer, bodies[i], b, start.Add(b.span)) })
 	}
 	wg.Wait()
 	took := time.Since(start)
@@ -76,18 +76,15 @@ func (l *load) produce(b burst) (puts, error) {
 }
 
 // send keeps one producer's window full until end, then awaits its last confirms.
-func (l *load) send(producer Producer, b burst, end time.Time) (confirmed stat.Latencies, err error) {
-	bodies, sentAt := make([]byte, b.inFlight*l.bodySize), make([]time.Time, b.inFlight)
-	rand.Read(bodies)
+func (l *load) send(producer Producer, bodies []byte, b burst, end time.Time) (confirmed stat.Latencies, err error) {
+	sentAt := make([]time.Time, b.inFlight)
 	for sent := 0; err == nil; {
 		now, unconfirmed := time.Now(), sent-len(confirmed)
 		switch {
 		case unconfirmed < b.inFlight && now.Before(end) && l.sent.Load() < int64(b.limit):
 			slot := sent % b.inFlight
-			body := bodies[slot*l.bodySize:][:l.bodySize]
-			binary.BigEndian.PutUint64(body, uint64(l.sent.Add(1)-1))
 			sentAt[slot] = now
-			err = producer.Send(body)
+			err = producer.Send(l.number(bodies, slot))
 			sent++
 		case unconfirmed > 0:
 			err = producer.Confirm()
@@ -97,6 +94,20 @@ func (l *load) send(producer Producer, b burst, end time.Time) (confirmed stat.L
 		}
 	}
 	return nil, err
+}
+
+// newBodies returns n random bodies, end to end.
+func (l *load) newBodies(n int) []byte {
+	bodies := make([]byte, n*l.bodySize)
+	rand.Read(bodies)
+	return bodies
+}
+
+// number makes one of some bodies into the next message.
+func (l *load) number(bodies []byte, slot int) []byte {
+	body := bodies[slot*l.bodySize:][:l.bodySize]
+	binary.BigEndian.PutUint64(body, uint64(l.sent.Add(1)-1))
+	return body
 }
 
 // fill sends until the queue should hold depth messages.

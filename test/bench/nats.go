@@ -79,6 +79,20 @@ func (n *natsStream) Declare(queue string) error {
 }
 
 func (n *natsStream) Link(queue string) error {
+	if err := n.connect(); err != nil {
+		return err
+	}
+	// A source that is made before the leaf nodes have met is retried only much later.
+	upstream, err := jetstream.NewWithDomain(n.admin.Conn(), natsDomain(n.site.Upstream))
+	if err != nil {
+		return err
+	}
+	if err := until(context.Background(), func() error {
+		_, err := upstream.Stream(context.Background(), queue)
+		return err
+	}); err != nil {
+		return err
+	}
 	source := &jetstream.StreamSource{Name: queue, Domain: natsDomain(n.site.Upstream)}
 	return n.create(jetstream.StreamConfig{Name: queue, Sources: []*jetstream.StreamSource{source}})
 }

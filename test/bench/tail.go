@@ -1,8 +1,6 @@
 package main
 
 import (
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"sync"
 	"time"
@@ -58,8 +56,7 @@ func (l *load) pace(perSecond float64, span time.Duration) (puts, error) {
 	defer producer.Close()
 	total := int(perSecond*span.Seconds()) + 1
 	confirmed := make(stat.Latencies, 0, total)
-	bodies := make([]byte, maxInFlight*l.bodySize)
-	rand.Read(bodies)
+	bodies := l.newBodies(maxInFlight)
 	start := time.Now()
 	untilDue := func(put int) time.Duration {
 		return time.Duration(float64(put)/perSecond*float64(time.Second)) - time.Since(start)
@@ -67,9 +64,7 @@ func (l *load) pace(perSecond float64, span time.Duration) (puts, error) {
 	for sent := 0; err == nil && len(confirmed) < total; {
 		switch unconfirmed := sent - len(confirmed); {
 		case sent < total && unconfirmed < maxInFlight && untilDue(sent) <= 0:
-			body := bodies[sent%maxInFlight*l.bodySize:][:l.bodySize]
-			binary.BigEndian.PutUint64(body, uint64(l.sent.Add(1)-1))
-			err = producer.Send(body)
+			err = producer.Send(l.number(bodies, sent%maxInFlight))
 			sent++
 		case unconfirmed > 0:
 			err = producer.Confirm()
