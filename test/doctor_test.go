@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -110,7 +111,10 @@ func TestDoctorChecksDefinitionsAndPorts(t *testing.T) {
 	require.NoError(t, errors.Join(err, m.Define(receiver(address, "127.0.0.1"))))
 	m.requireFinding("definitions", "ok", "is valid")
 	m.requireFinding("ports", "attention", "address already in use; stop the program that has the port")
-	require.NoError(t, taken.Close())
+	// A child that another test is starting may hold a copy, so to close it is not enough.
+	raw, err := taken.(*net.TCPListener).SyscallConn()
+	require.NoError(t, err)
+	require.NoError(t, errors.Join(raw.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_RD) }), taken.Close()))
 	m.requireFinding("ports", "ok", "is free")
 	m.start()
 	m.requireFinding("ports", "ok", "listener MAIN has "+address)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +15,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/control"
@@ -45,14 +46,21 @@ var portsGiven sync.Map
 // below the kernel's range for outgoing connections, which could take it first.
 func FreeAddress() string {
 	for {
-		address := fmt.Sprint("127.0.0.1:", 15_000+rand.IntN(17_000))
-		if _, given := portsGiven.LoadOrStore(address, true); given {
-			continue
-		}
-		if l, err := net.Listen("tcp", address); err == nil && l.Close() == nil {
-			return address
+		port := 15_000 + rand.IntN(17_000)
+		if _, given := portsGiven.LoadOrStore(port, true); !given && isFree(port) {
+			return fmt.Sprint("127.0.0.1:", port)
 		}
 	}
+}
+
+// isFree only binds. If it listened, a child that another test is starting could hold the port for a moment.
+func isFree(port int) bool {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		panic(os.NewSyscallError("socket", err))
+	}
+	defer func() { _ = unix.Close(fd) }()
+	return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1) == nil && unix.Bind(fd, &unix.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}) == nil
 }
 
 // Examples returns the two example configurations in docs, moved to free ports.
