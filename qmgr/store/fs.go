@@ -54,7 +54,7 @@ func (d Dir) Create(name string, size int64) (File, error) {
 	if err != nil {
 		return nil, errors.Join(&os.PathError{Op: "allocate", Path: f.Name(), Err: err}, f.Close(), d.Remove(name))
 	}
-	return diskFile{f}, nil
+	return &diskFile{File: f}, nil
 }
 
 // Open implements FS.
@@ -74,7 +74,7 @@ func (d Dir) open(name string, flags int) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return diskFile{f}, nil
+	return &diskFile{File: f}, nil
 }
 
 // List implements FS.
@@ -118,33 +118,47 @@ func (d Dir) Capacity() (int64, error) {
 	return int64(stat.Blocks) * stat.Bsize, nil
 }
 
-type diskFile struct{ *os.File }
+type diskFile struct {
+	*os.File
+	inode inode // zero until it is needed
+}
 
 // Sync skips the timestamps, which would cost a journal commit each time. The
 // kernel syncs a deleted file without complaint, so Sync also looks for its name.
-func (f diskFile) Sync() error {
+func (f *diskFile) Sync() error {
 	if err := retryInterrupted(func() error { return unix.Fdatasync(int(f.Fd())) }); err != nil {
 		return &os.PathError{Op: "sync", Path: f.Name(), Err: err}
 	}
-	return CheckInPlace(f.File)
+	return f.checkInPlace()
 }
 
 // CheckInPlace returns a DamageError if f is no longer the file of its name.
-func CheckInPlace(f *os.File) error {
-	// Asking for no times spares the next write from updating them.
-	var open, named unix.Statx_t
-	err := retryInterrupted(func() error { return unix.Statx(int(f.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_INO, &open) })
+func CheckInPlace(f *os.File) error { return (&diskFile{File: f}).checkInPlace() }
+
+func (f *diskFile) checkInPlace() (err error) {
+	if f.inode == (inode{}) {
+		f.inode, err = inodeAt(int(f.Fd()), "")
+	}
+	var named inode
 	if err == nil {
-		err = retryInterrupted(func() error { return unix.Statx(unix.AT_FDCWD, f.Name(), 0, unix.STATX_INO, &named) })
+		named, err = inodeAt(unix.AT_FDCWD, f.Name())
 	}
 	switch {
-	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR),
-		err == nil && (open.Ino != named.Ino || open.Dev_major != named.Dev_major || open.Dev_minor != named.Dev_minor):
+	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR), err == nil && named != f.inode:
 		return &DamageError{f.Name(), 0, "it has been removed, moved or replaced while in use"}
 	case err != nil && !errors.Is(err, unix.ENOSYS): // before Linux 4.11
 		return &os.PathError{Op: "stat", Path: f.Name(), Err: err}
 	}
 	return nil
+}
+
+type inode struct{ device, number uint64 }
+
+// inodeAt asks for no times, which spares the next write from updating them.
+func inodeAt(fd int, path string) (inode, error) {
+	var stat unix.Statx_t
+	err := retryInterrupted(func() error { return unix.Statx(fd, path, unix.AT_EMPTY_PATH, unix.STATX_INO, &stat) })
+	return inode{unix.Mkdev(stat.Dev_major, stat.Dev_minor), stat.Ino}, err
 }
 
 func retryInterrupted(call func() error) error {

@@ -33,7 +33,6 @@ const (
 	backlogAt     = 4 << 20   // unwritten bytes at which appenders should wait
 	maxKeptBuffer = 1 << 20
 	readAhead     = 128 << 10
-	blockSize     = minSegmentSize
 )
 
 // An Index numbers a commit record.
@@ -195,7 +194,7 @@ func (l *Log) flush(kind recordKind) {
 	l.sealOps(kind)
 	index, end := l.next-1, l.tail()
 	l.written, l.filling = l.filling, window{pos: end, buf: reuse(l.written.buf)}
-	batch, allocated := l.written, l.writableEnd() >= end
+	batch, allocated, recycled := l.written, l.writableEnd() >= end, l.space.recycled[l.segmentOf(end)]
 	l.flushing = true
 	l.mu.Unlock()
 
@@ -204,8 +203,7 @@ func (l *Log) flush(kind recordKind) {
 		err = l.extendTo(end, unlimited)
 	}
 	if err == nil {
-		// Given only the start of a block that is not cached, the kernel would first read the rest.
-		err = l.writer.writeSynced(append(batch.buf, make([]byte, -end&(blockSize-1))...), batch.pos)
+		err = l.writer.writeGroup(batch.buf, batch.pos, recycled)
 	}
 
 	l.mu.Lock()

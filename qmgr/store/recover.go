@@ -55,7 +55,7 @@ func (l *Log) resume(s *scanner, last commit) error {
 	for pos := max(last.synced, a.start); pos < s.pos; pos += scanChunk {
 		chunk, err := s.bytes(pos, min(scanChunk, s.pos-pos))
 		if err == nil {
-			err = l.writer.writeSynced(chunk, pos)
+			err = l.writer.writeSynced(pos, chunk, nil)
 		}
 		if err != nil {
 			return err

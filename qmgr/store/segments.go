@@ -153,11 +153,35 @@ type segmentWriter struct {
 	fs     FS
 	file   File
 	number int64
+	zeroed int64 // the position up to which zeros have been written ahead
+}
+
+const (
+	blockSize = minSegmentSize
+	// The first write to a block makes a sync twice as slow, since the file system must
+	// note it. So a small group writes zeros where this many more like it will go.
+	groupsAhead = 64
+	largeGroup  = 256 << 10
+)
+
+var zeros [1 << 20]byte
+
+// writeGroup is writeSynced for the log's tail, beyond which nothing matters.
+func (w *segmentWriter) writeGroup(p []byte, pos int64, recycled bool) error {
+	size := int64(len(p))
+	// Given only the start of a block that is not cached, the kernel would first read the rest.
+	p = append(p, zeros[:-(pos+size)&(blockSize-1)]...)
+	var ahead int64
+	if end := pos + int64(len(p)); !recycled && end > w.zeroed && size < largeGroup {
+		ahead = min(groupsAhead*size&^(blockSize-1), int64(len(zeros)), w.leftIn(end-1)-1)
+		w.zeroed = end + ahead
+	}
+	return w.writeSynced(pos, p, zeros[:ahead])
 }
 
 // writeSynced syncs each segment before it touches the next, so a power cut
-// can tear only one.
-func (w *segmentWriter) writeSynced(p []byte, pos int64) error {
+// can tear only one. The padding follows p within its last segment.
+func (w *segmentWriter) writeSynced(pos int64, p, padding []byte) error {
 	for len(p) > 0 {
 		if number := w.segmentOf(pos); w.file == nil || number != w.number {
 			if err := w.close(); err != nil {
@@ -173,10 +197,14 @@ func (w *segmentWriter) writeSynced(p []byte, pos int64) error {
 		if _, err := w.file.WriteAt(p[:n], pos%w.segmentSize); err != nil {
 			return err
 		}
+		if p, pos = p[n:], pos+n; len(p) == 0 && len(padding) > 0 {
+			if _, err := w.file.WriteAt(padding, pos%w.segmentSize); err != nil {
+				return err
+			}
+		}
 		if err := w.file.Sync(); err != nil {
 			return err
 		}
-		p, pos = p[n:], pos+n
 	}
 	return nil
 }

@@ -30,6 +30,7 @@ var ErrFull = errors.New("no space for more messages")
 type space struct {
 	live     map[int64]int64 // bytes of live blobs in each segment that exists
 	held     map[int64]int   // by how many Readers
+	recycled map[int64]bool  // of those that exist, the ones that this run has given a new number
 	end      int64           // the number after the last segment's
 	start    int64           // the position of the last checkpoint
 	blobs    int64
@@ -168,15 +169,21 @@ func (l *Log) extendOnce(pos, limit int64) (done bool, err error) {
 	} else if err != nil {
 		return false, l.fail(err)
 	}
-	l.addSegment()
+	l.addSegment(false)
 	return false, nil
 }
 
-func (l *Log) addSegment() {
+func (l *Log) addSegment(recycled bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.space.live[l.space.end] += 0 // a blob may have been counted in it already
+	l.space.recycled[l.space.end] = recycled
 	l.space.end++
+}
+
+func (s *space) forget(number int64) {
+	delete(s.live, number)
+	delete(s.recycled, number)
 }
 
 // Tidy recycles or removes the segments that nothing needs, and prepares those
@@ -222,7 +229,7 @@ func (l *Log) retire(number int64) error {
 	defer l.extending.Unlock()
 	l.reader.forget(number)
 	l.mu.Lock()
-	delete(l.space.live, number)
+	l.space.forget(number)
 	wanted, end := l.surplus() < 0, l.space.end
 	l.mu.Unlock()
 	if !wanted {
@@ -231,7 +238,7 @@ func (l *Log) retire(number int64) error {
 	if err := nameSegment(l.fs, segmentName(number), end); err != nil {
 		return err
 	}
-	l.addSegment()
+	l.addSegment(true)
 	return nil
 }
 
@@ -242,7 +249,7 @@ func (l *Log) trimSpare() (trimmed bool, err error) {
 	l.mu.Lock()
 	if trimmed = l.surplus() > 0; trimmed {
 		l.space.end--
-		delete(l.space.live, l.space.end)
+		l.space.forget(l.space.end)
 	}
 	last := l.space.end
 	l.mu.Unlock()
