@@ -133,11 +133,9 @@ func Open(fs store.FS, env Env) (*Engine, error) {
 
 // resume tells the store what replay found to be live.
 func (e *Engine) resume() error {
-	for _, part := range e.snapshotIndex() {
-		for _, m := range part.entries {
-			if err := e.log.Retain(m.ref()); err != nil {
-				return err
-			}
+	for _, m := range e.snapshotIndex().all {
+		if err := e.log.Retain(m.ref()); err != nil {
+			return err
 		}
 	}
 	if err := e.retainCargo(); err != nil {

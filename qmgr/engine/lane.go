@@ -8,7 +8,7 @@ import (
 	"github.com/bargemq/barge/qmgr/store"
 )
 
-// An entry is all that memory holds of a persistent message: 32 bytes, with no
+// An entry is all that memory holds of a persistent message: 32 bytes at most, with no
 // pointer for the collector to follow.
 type entry struct {
 	seq        uint64 // the order of arrival at this manager
@@ -34,56 +34,38 @@ func (m *entry) ref() store.Ref { return store.Ref{Pos: m.pos, Size: m.size} }
 // logged reports whether replay would find the message.
 func (m *entry) logged() bool { return m.persistent && m.state != uncommitted }
 
-const chunkSize = 512
+// openChunks is how many at the head of a lane are not worth packing.
+const openChunks = 8
 
 // A lane is the messages of one priority on one queue, in order of seq. They are
 // kept in chunks, so that any one is cheap to find or remove, and so that a
 // snapshot can share them.
 type lane struct {
-	chunks []chunk // none is empty
-	cursor uint64  // no available entry has a lower seq
+	chunks []chunk
+	cursor uint64 // no available entry has a lower seq
 }
 
-type chunk struct {
-	entries []entry
-	shared  bool // with a snapshot: copy before changing an entry
-}
-
-func (c *chunk) own() []entry {
-	if c.shared {
-		c.entries, c.shared = slices.Clone(c.entries), false
-	}
-	return c.entries
-}
-
-// search returns the place of the first entry at or after seq. If there is
-// none, c is len(l.chunks).
-func (l *lane) search(seq uint64) (c, i int) {
-	if len(l.chunks) == 0 || seq <= l.chunks[0].entries[0].seq {
-		return 0, 0
-	}
+// chunkOf returns the first chunk that ends at or after seq, or len(l.chunks).
+func (l *lane) chunkOf(seq uint64) int {
 	// Most work is at one end or the other.
 	switch last := len(l.chunks) - 1; {
-	case seq <= l.chunks[0].lastSeq():
+	case last < 0 || seq <= l.chunks[0].lastSeq():
+		return 0
 	case seq > l.chunks[last].lastSeq():
-		return last + 1, 0
-	case seq >= l.chunks[last].entries[0].seq:
-		c = last
-	default:
-		c = sort.Search(last, func(c int) bool { return l.chunks[c].lastSeq() >= seq })
+		return last + 1
+	case seq > l.chunks[last-1].lastSeq():
+		return last
 	}
-	return c, l.chunks[c].search(seq)
+	return sort.Search(len(l.chunks), func(c int) bool { return l.chunks[c].lastSeq() >= seq })
 }
 
-func (c *chunk) lastSeq() uint64 { return c.entries[len(c.entries)-1].seq }
-
-// search is for a seq no later than the last. Where none is missing after it, arithmetic finds it.
-func (c *chunk) search(seq uint64) int {
-	earliest := len(c.entries) - 1 - int(min(c.lastSeq()-seq, uint64(len(c.entries)-1)))
-	if c.entries[earliest].seq >= seq {
-		return earliest
+// search returns the place of the first entry at or after seq, and opens its
+// chunk. If there is none, c is len(l.chunks).
+func (l *lane) search(seq uint64) (c, i int) {
+	if c = l.chunkOf(seq); c < len(l.chunks) {
+		i = searchEntries(l.chunks[c].open(), seq)
 	}
-	return sort.Search(len(c.entries), func(i int) bool { return c.entries[i].seq >= seq })
+	return c, i
 }
 
 // find returns the entry with seq, or nil. It may be changed until the lane is.
@@ -110,10 +92,13 @@ func (l *lane) insert(m entry) {
 		l.chunks[c].entries = slices.Insert(l.chunks[c].own(), i, m)
 	case last < 0:
 		l.chunks = append(l.chunks, chunk{entries: []entry{m}})
-	case len(l.chunks[last].entries) < chunkSize:
+	case len(l.chunks[last].open()) < chunkSize:
 		l.chunks[last].entries = append(l.chunks[last].entries, m)
 	default:
 		l.chunks = append(l.chunks, chunk{entries: append(make([]entry, 0, chunkSize), m)})
+		if last > openChunks {
+			l.chunks[last-1].pack()
+		}
 	}
 }
 
@@ -144,8 +129,10 @@ func (l *lane) remove(seq uint64) (m entry, ok bool) {
 // from yields the entries at or after seq. The lane must not change meanwhile.
 func (l *lane) from(seq uint64) iter.Seq[entry] {
 	return func(yield func(entry) bool) {
-		for c, i := l.search(seq); c < len(l.chunks); c, i = c+1, 0 {
-			for _, m := range l.chunks[c].entries[i:] {
+		var spare entryRun
+		for c := l.chunkOf(seq); c < len(l.chunks); c++ {
+			entries := l.chunks[c].read(&spare)
+			for _, m := range entries[searchEntries(entries, seq):] {
 				if !yield(m) {
 					return
 				}
@@ -157,7 +144,7 @@ func (l *lane) from(seq uint64) iter.Seq[entry] {
 // firstAvailable returns the next entry to deliver, or nil.
 func (l *lane) firstAvailable() *entry {
 	for c, i := l.search(l.cursor); c < len(l.chunks); c, i = c+1, 0 {
-		for ; i < len(l.chunks[c].entries); i++ {
+		for ; i < len(l.chunks[c].open()); i++ {
 			m := &l.chunks[c].entries[i]
 			if l.cursor = m.seq; m.state == available {
 				return &l.chunks[c].own()[i]

@@ -44,7 +44,7 @@ func (e *Engine) checkpoint(lock sync.Locker) error {
 	var c codec.Codec
 	var framed framedOp
 	var ops []byte
-	for framed.op = range state.ops {
+	for framed.op = range state.compactOps {
 		if ops = c.Append(ops, &framed); len(ops) >= snapshotRecord {
 			if err := checkpoint.Write(ops); err != nil {
 				return err
@@ -61,16 +61,14 @@ func (e *Engine) checkpoint(lock sync.Locker) error {
 // compact copies the few live messages out of segments that are mostly dead.
 func (e *Engine) compact(lock sync.Locker, sparse store.Sparse) error {
 	lock.Lock()
-	parts := e.snapshotIndex()
+	index := e.snapshotIndex()
 	lock.Unlock()
-	for _, part := range parts {
-		for _, m := range part.entries {
-			if !m.persistent || !sparse.Holds(m.ref()) {
-				continue
-			}
-			if room, err := e.paced(lock, func() (bool, error) { return e.copyForward(part.place(m)) }); !room {
-				return err
-			}
+	for p, m := range index.all {
+		if !m.persistent || !sparse.Holds(m.ref()) {
+			continue
+		}
+		if room, err := e.paced(lock, func() (bool, error) { return e.copyForward(p) }); !room {
+			return err
 		}
 	}
 	return e.compactCargo(lock, sparse)

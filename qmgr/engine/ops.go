@@ -45,11 +45,13 @@ const (
 	kindProduced  opKind = 15
 	kindForget    opKind = 16
 	kindPurge     opKind = 17
+	kindPuts      opKind = 18
 )
 
 // opScratch saves allocating the ops that come once for each message.
 type opScratch struct {
 	put      opPut
+	puts     opPuts
 	remove   opRemove
 	produced opProduced
 	framed   framedOp
@@ -63,6 +65,8 @@ func (s *opScratch) ofKind(kind opKind) op {
 		return new(opQueue)
 	case kindPut:
 		return &s.put
+	case kindPuts:
+		return &s.puts
 	case kindRemove:
 		return &s.remove
 	case kindBackout:
@@ -261,6 +265,36 @@ func (o *opPut) apply(e *Engine) error {
 	e.blame(o.seq, o.blamed)
 	e.holdCargo(q, o.seq, o.cargo)
 	e.insert(q, o.priority, o.entry)
+	return nil
+}
+
+// opPuts, in a checkpoint, stands for an opPut of each entry.
+type opPuts struct {
+	queue    queueID
+	priority uint8
+	entries  entryRun
+}
+
+func (*opPuts) kind() opKind { return kindPuts }
+
+func (o *opPuts) Fields(c *codec.Codec) {
+	codec.Int(c, &o.queue)
+	codec.Int(c, &o.priority)
+	c.Nested(&o.entries)
+}
+
+func (o *opPuts) apply(e *Engine) error {
+	return o.each(func(put op) error { return put.apply(e) })
+}
+
+func (o *opPuts) each(use func(op) error) error {
+	var put opPut
+	for _, m := range o.entries {
+		put = opPut{place: place{o.queue, o.priority, m.seq}, entry: m}
+		if err := use(&put); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

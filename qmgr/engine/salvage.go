@@ -69,6 +69,8 @@ func (s *salvager) apply(o op) error {
 	case *opQueue:
 		s.nameQueue(o.id, o.name)
 		return nil
+	case *opPuts:
+		return o.each(s.apply)
 	case *opPut:
 		if s.placed[o.entry.pos] = true; s.removed[o.seq] {
 			return nil

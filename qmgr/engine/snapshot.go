@@ -7,12 +7,12 @@ import "slices"
 type snapshot struct {
 	before, after []op
 	cargoes       []cargo
-	parts         []indexPart
+	index         indexSnapshot
 	annotations
 }
 
 func (e *Engine) snapshot() *snapshot {
-	s := &snapshot{cargoes: e.snapshotCargo(), parts: e.snapshotIndex(), annotations: e.cloneAnnotations()}
+	s := &snapshot{cargoes: e.snapshotCargo(), index: e.snapshotIndex(), annotations: e.cloneAnnotations()}
 	s.before, s.after = e.snapshotRest()
 	return s
 }
@@ -31,11 +31,9 @@ func (s *snapshot) ops(yield func(op) bool) {
 		}
 	}
 	var put opPut
-	for _, part := range s.parts {
-		for _, m := range part.entries {
-			if put = s.putOf(part.place(m), m); m.logged() && stops(&put) {
-				return
-			}
+	for p, m := range s.index.all {
+		if put = s.putOf(p, m); m.logged() && stops(&put) {
+			return
 		}
 	}
 	for _, o := range s.after {
@@ -45,22 +43,56 @@ func (s *snapshot) ops(yield func(op) bool) {
 	}
 }
 
-// An indexPart is a chunk of a lane as it was. Nothing will change it.
+// compactOps is ops, with each run of plain puts as one.
+func (s *snapshot) compactOps(yield func(op) bool) {
+	var run opPuts
+	flush := func() bool {
+		more := len(run.entries) == 0 || yield(&run)
+		run.entries = run.entries[:0]
+		return more
+	}
+	for o := range s.ops {
+		put, isPut := o.(*opPut)
+		plain := isPut && put.expiry == 0 && put.cargo == 0 && put.blamed == 0
+		if (!plain || put.queue != run.queue || put.priority != run.priority || len(run.entries) == chunkSize) && !flush() {
+			return
+		}
+		if plain {
+			run.queue, run.priority, run.entries = put.queue, put.priority, append(run.entries, put.entry)
+		} else if !yield(o) {
+			return
+		}
+	}
+	flush()
+}
+
+// An indexSnapshot is every lane's chunks as they were. Nothing will change it.
+type indexSnapshot []indexPart
+
 type indexPart struct {
 	queue    queueID
 	priority uint8
-	entries  []entry
+	chunk
 }
 
-func (part indexPart) place(m entry) place { return place{part.queue, part.priority, m.seq} }
+func (s indexSnapshot) all(yield func(place, entry) bool) {
+	var spare entryRun
+	for _, part := range s {
+		for _, m := range part.read(&spare) {
+			if !yield(place{part.queue, part.priority, m.seq}, m) {
+				return
+			}
+		}
+	}
+}
 
-func (e *Engine) snapshotIndex() (parts []indexPart) {
+func (e *Engine) snapshotIndex() (parts indexSnapshot) {
 	for _, q := range inOrder(e.queueByID) {
 		for priority := range q.lanes {
 			for i := range q.lanes[priority].chunks {
 				c := &q.lanes[priority].chunks[i]
 				c.shared = true
-				parts = append(parts, indexPart{q.id, uint8(priority), c.entries})
+				parts = append(parts, indexPart{q.id, uint8(priority), *c})
 			}
 		}
 	}

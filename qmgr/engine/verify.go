@@ -41,18 +41,16 @@ func LossOf(damage *store.DamageError) admin.Loss {
 // dropUnreadable reads every message, and keeps those that are whole. The engine has no log.
 func (e *Engine) dropUnreadable(blobs *store.Reader, lost func(admin.Loss), kept func(*wire.Message)) {
 	var message wire.Message
-	for _, part := range e.snapshotIndex() {
-		for _, m := range part.entries {
-			damage := e.readWhole(blobs, m.ref(), &message)
-			if damage == nil {
-				kept(&message)
-				continue
-			}
-			loss := LossOf(damage)
-			loss.Queue, loss.Arrived = e.queueByID[part.queue].def.Name, time.Unix(int64(m.arrived), 0).UTC()
-			lost(loss)
-			e.drop(part.place(m))
+	for p, m := range e.snapshotIndex().all {
+		damage := e.readWhole(blobs, m.ref(), &message)
+		if damage == nil {
+			kept(&message)
+			continue
 		}
+		loss := LossOf(damage)
+		loss.Queue, loss.Arrived = e.queueByID[p.queue].def.Name, time.Unix(int64(m.arrived), 0).UTC()
+		lost(loss)
+		e.drop(p)
 	}
 	for _, seq := range inOrder(e.sequences) {
 		for _, partial := range seq.describePartials() {
