@@ -98,7 +98,7 @@ func (at *cursor) readPage(ctx context.Context, l *link) (page []*Message, end, 
 	call := l.open()
 	defer call.forget()
 	at.page.Request = call.request
-	for l.writer.Send(&at.page); ; {
+	for l.send(&at.page); ; {
 		a, err := call.next(ctx)
 		if err != nil || a.message == nil {
 			return page, a.err, err

@@ -73,7 +73,7 @@ func (call *call) forget() {
 // abandon has the manager close whatever the call opened, and does not wait.
 func (call *call) abandon() {
 	call.forget()
-	call.link.writer.Send(&wire.Close{Request: call.request, Stream: call.request})
+	call.link.send(&wire.Close{Request: call.request, Stream: call.request})
 }
 
 func (call *call) add(answers ...answer) {
@@ -134,11 +134,9 @@ func (call *call) next(ctx context.Context) (answer, error) {
 		} else if broken != nil {
 			return a, broken
 		}
-		select {
-		case <-call.arrived:
-		case <-call.link.ended:
-		case <-ctx.Done():
+		if ctx.Err() != nil {
 			return answer{}, context.Cause(ctx)
 		}
+		call.link.await(ctx, call.arrived)
 	}
 }

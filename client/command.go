@@ -48,7 +48,7 @@ func command[T any](ctx context.Context, c *Conn, request adminRequest) (items [
 	err = c.retry(ctx, func(l *link) error {
 		call := l.open()
 		defer call.forget()
-		l.writer.Send(&wire.Command{Request: call.request, JSON: text})
+		l.send(&wire.Command{Request: call.request, JSON: text})
 		for items = nil; ; {
 			a, err := call.next(ctx)
 			item, isItem := a.other.(*wire.Item)

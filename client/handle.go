@@ -66,7 +66,7 @@ func (c *Conn) open(ctx context.Context, request wire.OpenQueue) (*Handle, error
 	err := c.retry(ctx, func(l *link) error {
 		h.call = l.open()
 		request.Request = h.call.request
-		l.writer.Send(&request)
+		l.send(&request)
 		granted, err := frameIn[*wire.Handle](h.call.next(ctx))
 		if err != nil {
 			h.call.abandon()
@@ -97,7 +97,7 @@ func (h *Handle) reopen(l *link) {
 		h.call.add(answer{err: cmp.Or(ended, error(errTemporaryGone))})
 		return
 	}
-	l.writer.Send(&wire.OpenQueue{Request: h.call.request, Queue: h.granted.Queue, Access: wire.Access(h.access)})
+	l.send(&wire.OpenQueue{Request: h.call.request, Queue: h.granted.Queue, Access: wire.Access(h.access)})
 }
 
 // Name returns the queue's name, which for a dynamic queue is not the model's.
@@ -188,7 +188,7 @@ func (h *Handle) spendCredit(call *call, n int) {
 		return
 	}
 	if h.credit -= n; h.credit <= noticesAhead/2 {
-		call.link.writer.Send(&wire.Credit{Stream: call.request, Messages: uint32(noticesAhead - h.credit)})
+		call.link.send(&wire.Credit{Stream: call.request, Messages: uint32(noticesAhead - h.credit)})
 		h.credit = noticesAhead
 	}
 }

@@ -5,18 +5,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"net"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
 // A link is one of the sockets that a Conn has in its life.
 type link struct {
+	inlet
 	socket  wire.Socket
 	writer  *wire.Writer
 	welcome wire.Welcome
@@ -29,7 +28,7 @@ type link struct {
 	recalled wire.Recalled
 
 	transactions atomic.Int64 // open
-	soon         atomic.Bool  // a timer will wake the writer
+	soon         atomic.Bool  // a timer will push
 
 	numbering sync.Mutex // keeps the numbers in order on the wire
 	number    uint64
@@ -43,9 +42,11 @@ func newLink(socket net.Conn, welcome wire.Welcome) *link {
 	l := &link{socket: wire.NewSocket(socket), writer: wire.NewWriter(), welcome: welcome, written: make(chan struct{}), ended: make(chan struct{}), calls: map[uint64]*call{}}
 	go func() {
 		defer close(l.written)
-		_ = l.writer.Run(socket) // read sees the same failure
+		_ = l.writer.Run(socket) // a read sees the same failure
 	}()
-	go l.read()
+	l.reader, l.turn = wire.NewReader(l.socket), make(chan struct{}, 1)
+	l.turn <- struct{}{}
+	go l.watch()
 	return l
 }
 
@@ -63,8 +64,15 @@ func (l *link) close() error {
 	l.writer.Close()
 	_ = l.socket.SetWriteDeadline(time.Now().Add(time.Second))
 	<-l.written
+	if l.openCalls() > 0 { // to close with input unread would discard what has yet to leave
+		ctx, cancel := context.WithTimeout(context.Background(), sendDelay)
+		defer cancel()
+		l.await(ctx, nil)
+	}
 	err := l.socket.Close()
-	<-l.ended
+	for l.broken() == nil {
+		l.await(context.Background(), nil)
+	}
 	if errors.Is(err, net.ErrClosed) {
 		return nil
 	}
@@ -89,26 +97,33 @@ func (l *link) queueNumbered(f wire.Frame, field *uint64, kept *bytes.Buffer) {
 	l.writer.QueueAndKeep(f, kept)
 }
 
-// push sends what is queued, for a caller that is about to wait. If there are
-// other calls, their frames may share the write.
-func (l *link) push() {
+func (l *link) openCalls() int {
 	l.mu.Lock()
-	alone := len(l.calls) <= 1
-	l.mu.Unlock()
-	if alone {
+	defer l.mu.Unlock()
+	return len(l.calls)
+}
+
+// push sends what is queued. If there are other calls, their frames may share the write.
+func (l *link) push() {
+	if l.openCalls() <= 1 {
 		l.writer.Push(l.socket)
 	} else {
 		l.writer.Wake()
 	}
 }
 
-// ackDelay is the longest that an acknowledgement waits for others to share its write.
-const ackDelay = time.Millisecond
+func (l *link) send(f wire.Frame) {
+	l.writer.Queue(f)
+	l.push()
+}
 
-// sendSoon sends f with the next frames, or else after ackDelay.
-func (l *link) sendSoon(f wire.Frame) {
-	if l.writer.Queue(f); !l.soon.Load() && !l.soon.Swap(true) {
-		time.AfterFunc(ackDelay, func() {
+// sendDelay is how long an acknowledgement, or a pipeline's put, may wait for others to share its write.
+const sendDelay = time.Millisecond
+
+// pushSoon sends what is queued after sendDelay, unless something else does first.
+func (l *link) pushSoon() {
+	if !l.soon.Load() && !l.soon.Swap(true) {
+		time.AfterFunc(sendDelay, func() {
 			l.soon.Store(false)
 			l.writer.Push(l.socket)
 		})
@@ -119,94 +134,6 @@ func (l *link) sendSoon(f wire.Frame) {
 func (l *link) ask(ctx context.Context, frame func(request uint64) wire.Frame) (answer, error) {
 	call := l.open()
 	defer call.forget()
-	l.writer.Queue(frame(call.request))
-	l.push()
+	l.send(frame(call.request))
 	return call.next(ctx)
-}
-
-// read hands out answers until the link ends. It never waits for a caller:
-// credit bounds what a slow one can have pending.
-func (l *link) read() {
-	err := l.route(wire.NewReader(l.socket))
-	text := "the connection to the manager broke: " + err.Error()
-	switch {
-	case errors.Is(err, net.ErrClosed):
-		text = errClosed.Text
-	case errors.Is(err, io.EOF):
-		text = "the manager closed the connection"
-	}
-	l.hopeless = wire.ReasonOf(err) == wire.ProtocolError || wire.ReasonOf(err) == wire.TooManyHandles
-	l.err = &Error{Reason: ErrConnectionBroken.Reason, Text: text}
-	l.writer.Close()
-	_ = l.socket.Close()
-	close(l.ended)
-}
-
-func (l *link) route(reader *wire.Reader) error {
-	var decoder codec.Codec
-	var decoded wire.Message
-	run := answerRun{link: l}
-	defer run.handOver()
-	for {
-		if !reader.Ready() {
-			run.handOver()
-		}
-		f, err := reader.Next()
-		var request uint64
-		var a answer
-		switch f := f.(type) {
-		case nil:
-			return err
-		case *wire.Stored:
-			request, a.id, a.persistent = f.Request, ID(f.ID), f.Persistent
-		case *wire.Delivery:
-			if err := decoder.Decode(bytes.Clone(f.Message), &decoded); err != nil {
-				return err
-			}
-			request, a.message = f.Request, received(&decoded, f)
-		case *wire.Done:
-			if request, a.err = f.Request, public(f.Err()); request == 0 && a.err != nil {
-				return f.Err()
-			}
-		case *wire.OnDemand:
-			request, a.other = f.Request, new(*f)
-		case *wire.Handle:
-			request, a.other = f.Request, new(*f)
-		case *wire.Chunk:
-			request, a.other = f.Request, &wire.Chunk{Data: bytes.Clone(f.Data)}
-		case *wire.Item:
-			request, a.other = f.Request, &wire.Item{JSON: bytes.Clone(f.JSON)}
-		case *wire.Recalled:
-			request, a.other = f.Request, new(*f) // a link has only one
-		default:
-			return wire.Unexpected(f)
-		}
-		if request != run.request || len(run.answers) == maxAnswerRun {
-			run.handOver()
-		}
-		run.request, run.answers = request, append(run.answers, a)
-	}
-}
-
-const maxAnswerRun = 64
-
-// An answerRun is answers that have come together for one call, which is woken once for them all.
-type answerRun struct {
-	link    *link
-	request uint64
-	answers []answer
-}
-
-func (r *answerRun) handOver() {
-	if len(r.answers) == 0 {
-		return
-	}
-	r.link.mu.Lock()
-	call := r.link.calls[r.request]
-	r.link.mu.Unlock()
-	if call != nil {
-		call.add(r.answers...)
-	}
-	clear(r.answers)
-	r.answers = r.answers[:0]
 }

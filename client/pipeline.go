@@ -13,6 +13,10 @@ const (
 	maxUnconfirmed = 1 << 16
 	// maxKept bounds the copies of unanswered puts.
 	maxKept = 16 << 20
+	// pushAt is how much gathers for one write, counting putOverhead for each put. Less
+	// takes more writes, and more keeps the manager waiting.
+	pushAt      = 64 << 10
+	putOverhead = 256
 )
 
 // A Pipeline puts messages to one address without waiting for each, so that many
@@ -33,6 +37,7 @@ type Pipeline struct {
 	// have yet to be sent on call's link.
 	kept                bytes.Buffer
 	behind, behindBytes int
+	unpushed            int // about how much is queued
 }
 
 type outcome struct {
@@ -98,12 +103,20 @@ func (p *Pipeline) sendAndKeep() {
 func (p *Pipeline) send(put *wire.Put, kept *bytes.Buffer) (number uint64) {
 	put.Request, put.Pipeline = p.call.request, p.call.request
 	l := p.call.link
-	if l.queueNumbered(put, &put.Number, kept); len(p.unanswered) == 0 {
-		l.push()
+	l.queueNumbered(put, &put.Number, kept)
+	if p.unpushed += len(put.Message.Body) + putOverhead; len(p.unanswered) == 0 || p.unpushed >= pushAt {
+		p.push()
 	} else {
-		l.writer.Wake() // more may follow, and share the write
+		l.pushSoon()
 	}
 	return put.Number
+}
+
+func (p *Pipeline) push() {
+	if p.unpushed > 0 {
+		p.unpushed = 0
+		p.call.link.push()
+	}
 }
 
 // sendAlone is for when no put is unanswered.
@@ -128,13 +141,18 @@ func (p *Pipeline) collect(ctx context.Context) error {
 			if err := p.catchUp(ctx); err != nil {
 				return err
 			}
-		} else if a, err := p.call.next(ctx); err == nil {
+		} else if a, err := p.nextAnswer(ctx); err == nil {
 			p.answer(a.id, a.err)
 		} else if !p.call.link.cutOff(err) {
 			return err
 		}
 	}
 	return nil
+}
+
+func (p *Pipeline) nextAnswer(ctx context.Context) (answer, error) {
+	p.push()
+	return p.call.next(ctx)
 }
 
 func (p *Pipeline) answer(id ID, err error) {

@@ -37,7 +37,7 @@ var (
 func (c *Conn) openStream(l *link, request wire.Receive, prefetch int) *stream {
 	s := &stream{conn: c, call: l.open(), prefetch: prefetch}
 	request.Request, request.Messages, request.Bytes = s.call.request, uint32(prefetch), prefetchBytes
-	l.writer.Send(&request)
+	l.send(&request)
 	return s
 }
 
@@ -79,7 +79,7 @@ func (s *stream) next(ctx context.Context) (*Message, error) {
 func (s *stream) nextAnswer(ctx context.Context) (answer, error) {
 	a, err := s.call.next(ctx)
 	for ; a.other != nil; a, err = s.call.next(ctx) {
-		s.call.link.writer.Send(&wire.Credit{Stream: s.call.request, Demand: true})
+		s.call.link.send(&wire.Credit{Stream: s.call.request, Demand: true})
 	}
 	if a.message != nil {
 		if err = s.unload(ctx, a.message); err != nil {
@@ -97,7 +97,7 @@ func (s *stream) unload(ctx context.Context, m *Message) error {
 }
 
 func (s *stream) grant() {
-	s.call.link.writer.Send(&wire.Credit{Stream: s.call.request, Messages: uint32(s.messages), Bytes: uint32(s.bytes)})
+	s.call.link.send(&wire.Credit{Stream: s.call.request, Messages: uint32(s.messages), Bytes: uint32(s.bytes)})
 	s.messages, s.bytes = 0, 0
 }
 
@@ -114,10 +114,11 @@ func (s *stream) settle(m *Message, how wire.Settle) error {
 	}
 	how.Stream, how.Tag = s.call.request, m.tag
 	if s.settlement = how; how.Backout || how.Tx != 0 {
-		s.call.link.writer.Send(&s.settlement)
+		s.call.link.send(&s.settlement)
 	} else {
 		s.acked++
-		s.call.link.sendSoon(&s.settlement)
+		s.call.link.writer.Queue(&s.settlement)
+		s.call.link.pushSoon()
 	}
 	return nil
 }

@@ -66,7 +66,7 @@ func (tx *Tx) start(l *link) error {
 
 // abort backs out, and does not wait.
 func (tx *Tx) abort(why error) error {
-	tx.link.writer.Send(&wire.End{Request: tx.id, Tx: tx.id})
+	tx.link.send(&wire.End{Request: tx.id, Tx: tx.id})
 	tx.link.transactions.Add(-1)
 	tx.ended = why
 	return why
@@ -106,7 +106,7 @@ func (tx *Tx) Get(ctx context.Context, queue string, wait time.Duration, selecto
 		if err != nil {
 			return err
 		}
-		l.writer.Send(&wire.Settle{Stream: s.call.request, Tag: m.tag, Tx: tx.id})
+		l.send(&wire.Settle{Stream: s.call.request, Tag: m.tag, Tx: tx.id})
 		s.call.abandon()
 		got, m.holder, tx.persistent = m, nil, tx.persistent || m.Persistence == Persistent
 		return nil

@@ -95,7 +95,7 @@ func (c *conn) close(cause error) {
 // read handles frames until the connection ends. It returns an error only if
 // the peer has yet to be told of it.
 func (c *conn) read(ctx context.Context) error {
-	reader := wire.NewReader(c.socket)
+	reader := wire.NewReader(wire.NewSocket(c.socket))
 	if c.hello.Role == wire.RoleChannel {
 		reader = wire.NewLeanReader(c.socket)
 	}
@@ -127,7 +127,7 @@ func (c *conn) read(ctx context.Context) error {
 // at one that may take a while, and returns it: a Command, or one that must wait for room.
 func (c *conn) handleArrived(f wire.Frame, reader *wire.Reader) (slow wire.Frame, err error) {
 	c.server.Lock()
-	defer c.server.Unlock()
+	defer c.server.outboxes.Attend(c.server.Unlock)
 	for ; err == nil; f, err = reader.Next() {
 		if _, isCommand := f.(*wire.Command); isCommand {
 			return f, nil

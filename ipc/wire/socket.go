@@ -1,11 +1,17 @@
 package wire
 
 import (
+	"io"
 	"net"
+	"os"
 	"syscall"
+	"unsafe"
 )
 
 // A Socket is a connection that can also be written without waiting.
+//
+// Its calls to the kernel never block, so it does not announce them to Go's scheduler.
+// That would wake the scheduler's monitor thread, which costs more than the calls do.
 type Socket struct {
 	net.Conn
 	raw syscall.RawConn // nil unless the bytes go to the kernel as they are
@@ -23,13 +29,36 @@ func NewSocket(conn net.Conn) Socket {
 	return s
 }
 
+func transfer(call, fd uintptr, p []byte) (int, syscall.Errno) {
+	n, _, errno := syscall.RawSyscall(call, fd, uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)))
+	return max(int(n), 0), errno
+}
+
 // WriteNow returns how much of p the kernel took at once. A Write of the rest will report any failure.
 func (s Socket) WriteNow(p []byte) (n int) {
 	if s.raw != nil {
 		_ = s.raw.Write(func(fd uintptr) bool {
-			n, _ = syscall.Write(int(fd), p)
+			n, _ = transfer(syscall.SYS_WRITE, fd, p)
 			return true
 		})
 	}
-	return max(n, 0)
+	return n
+}
+
+func (s Socket) Read(p []byte) (n int, err error) {
+	if s.raw == nil || len(p) == 0 {
+		return s.Conn.Read(p)
+	}
+	var errno syscall.Errno
+	err = s.raw.Read(func(fd uintptr) bool {
+		n, errno = transfer(syscall.SYS_READ, fd, p)
+		return errno != syscall.EAGAIN
+	})
+	switch {
+	case err != nil || n > 0:
+		return n, err
+	case errno != 0:
+		return 0, os.NewSyscallError("read", errno)
+	}
+	return 0, io.EOF
 }

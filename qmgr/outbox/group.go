@@ -36,7 +36,8 @@ type Group struct {
 	waiting  []*Box
 	wanted   store.Index
 	leading  bool
-	answers  int // that wait for the next sync
+	lone     bool // the last sync was quick, and had at most one caller
+	answers  int  // that wait for the next sync
 	expected int
 	asked    chan struct{} // while the leader lingers, tells it to look again
 
@@ -80,7 +81,7 @@ func (g *Group) await(b *Box, gate store.Index, answers int) {
 	if !b.listed {
 		b.listed, g.waiting = true, append(g.waiting, b)
 	}
-	if g.answers += answers; g.expected > 0 {
+	if g.answers += answers; g.expected > 0 && (g.answers >= g.expected || g.log.Unwritten() >= fullSync) {
 		select {
 		case g.asked <- struct{}{}:
 		default:
@@ -89,27 +90,58 @@ func (g *Group) await(b *Box, gate store.Index, answers int) {
 	g.want(gate)
 }
 
-// lead syncs and posts for as long as anything waits. After a failure it stays
-// the leader, so nothing that is unsynced ever leaves.
+// Attend runs post. If that leaves a lone caller waiting for a quick disk, it then
+// does the sync itself, which is sooner than a new goroutine could.
+func (g *Group) Attend(post func()) {
+	g.mu.Lock()
+	leads := g.lone && !g.leading
+	g.leading = g.leading || leads
+	g.mu.Unlock()
+	if post(); !leads {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.answers == 1 && g.round() != nil {
+		return
+	}
+	if g.leading = g.hasWork(); g.leading {
+		go g.lead()
+	}
+}
+
+func (g *Group) hasWork() bool { return len(g.waiting) > 0 || !g.log.Synced(g.wanted) }
+
+// lead works for as long as anything waits. After a failure nobody ever leads again.
 func (g *Group) lead() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for len(g.waiting) > 0 || !g.log.Synced(g.wanted) {
-		if !g.log.Synced(g.wanted) && g.sync() != nil {
+	for g.hasWork() {
+		if g.round() != nil {
 			return
 		}
-		g.posting, g.waiting = g.waiting, g.posting[:0]
-		for _, b := range g.posting {
-			b.listed = false
-		}
-		g.mu.Unlock()
-		for _, b := range g.posting {
-			b.Post()
-		}
-		clear(g.posting)
-		g.mu.Lock()
 	}
 	g.leading = false
+}
+
+// round syncs, and posts the boxes that were waiting. It gives up mu meanwhile.
+func (g *Group) round() error {
+	if !g.log.Synced(g.wanted) {
+		if err := g.sync(); err != nil {
+			return err
+		}
+	}
+	g.posting, g.waiting = g.waiting, g.posting[:0]
+	for _, b := range g.posting {
+		b.listed = false
+	}
+	g.mu.Unlock()
+	defer g.mu.Lock()
+	for _, b := range g.posting {
+		b.Post()
+	}
+	clear(g.posting)
+	return nil
 }
 
 // sync gives up mu meanwhile.
@@ -126,7 +158,7 @@ func (g *Group) sync() error {
 	if usual := min(took, g.lastSync); usual >= slowSync {
 		g.expected, g.lingerUntil = g.answers+answered, start.Add(took+usual/4)
 	}
-	g.lastSync = took
+	g.lastSync, g.lone = took, took < slowSync && answered+g.answers <= 1
 	return err
 }
 

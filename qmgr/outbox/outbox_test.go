@@ -101,7 +101,7 @@ type slowLog struct {
 	durable, sealed atomic.Uint64
 }
 
-func (l *slowLog) commit() store.Index            { return store.Index(l.sealed.Load() + 1) }
+func (l *slowLog) commit() store.Index           { return store.Index(l.sealed.Load() + 1) }
 func (l *slowLog) Synced(index store.Index) bool { return uint64(index) <= l.durable.Load() }
 func (l *slowLog) Unwritten() int                { return 0 }
 

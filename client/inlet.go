@@ -1,0 +1,165 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/bargemq/barge/ipc/codec"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// An inlet is the reading half of a link. A caller that waits for an answer reads the
+// socket itself, for every call, since to be woken by another goroutine costs more than
+// the read. When callers stop waiting, watch takes over.
+type inlet struct {
+	turn  chan struct{} // holds a token while nobody is reading
+	waits atomic.Uint64 // begun and ended
+
+	// Whoever has the turn's.
+	reader  *wire.Reader
+	decoder codec.Codec
+	decoded wire.Message
+	request uint64
+	answers []answer // for request, and not yet handed over
+}
+
+// watchAfter is how long callers may leave the socket unread. A break goes unseen for at most twice that.
+const watchAfter = 25 * time.Millisecond
+
+// watch sees an idle link break, and keeps one from clogging under a caller that only sends.
+func (l *link) watch() {
+	for {
+		waits := l.waits.Load()
+		select {
+		case <-time.After(watchAfter):
+		case <-l.ended:
+			return
+		}
+		for l.waits.Load() == waits && l.broken() == nil {
+			select {
+			case <-l.turn:
+				l.readTurn(context.Background(), func() bool { return l.waits.Load() != waits })
+			case <-l.ended:
+			}
+		}
+	}
+}
+
+// await returns when arrived has a value, the link has ended or ctx has, or perhaps sooner.
+func (l *link) await(ctx context.Context, arrived chan struct{}) {
+	l.waits.Add(1)
+	defer l.waits.Add(1)
+	select {
+	case <-l.turn:
+		l.readTurn(ctx, func() bool { return len(arrived) > 0 })
+		select {
+		case <-arrived:
+		default:
+		}
+	case <-arrived:
+	case <-l.ended:
+	case <-ctx.Done():
+	}
+}
+
+// readTurn hands out answers until it has done enough. It never waits for a
+// caller: credit bounds what a slow one can have pending.
+func (l *link) readTurn(ctx context.Context, enough func() bool) {
+	defer context.AfterFunc(ctx, l.interrupt)()
+	for !enough() && ctx.Err() == nil {
+		err := l.readArrived()
+		if errors.Is(err, os.ErrDeadlineExceeded) { // which may have been meant for an earlier turn
+			err = l.socket.SetReadDeadline(time.Time{})
+		}
+		if err != nil {
+			l.end(err)
+			return // and nobody has another turn
+		}
+	}
+	l.turn <- struct{}{}
+}
+
+func (l *link) interrupt() { _ = l.socket.SetReadDeadline(time.Unix(1, 0)) }
+
+func (l *link) end(cause error) {
+	text := "the connection to the manager broke: " + cause.Error()
+	switch {
+	case errors.Is(cause, net.ErrClosed):
+		text = errClosed.Text
+	case errors.Is(cause, io.EOF):
+		text = "the manager closed the connection"
+	}
+	l.hopeless = wire.ReasonOf(cause) == wire.ProtocolError || wire.ReasonOf(cause) == wire.TooManyHandles
+	l.err = &Error{Reason: ErrConnectionBroken.Reason, Text: text}
+	l.writer.Close()
+	_ = l.socket.Close()
+	close(l.ended)
+}
+
+// readArrived waits for a frame, and takes with it those that have come too.
+func (l *link) readArrived() error {
+	defer l.handOver()
+	for first := true; first || l.reader.Ready(); first = false {
+		f, err := l.reader.Next()
+		if err != nil {
+			return err
+		}
+		request, a, err := l.answerIn(f)
+		if err != nil {
+			return err
+		}
+		if request != l.request {
+			l.handOver()
+		}
+		l.request, l.answers = request, append(l.answers, a)
+	}
+	return nil
+}
+
+func (l *link) answerIn(f wire.Frame) (request uint64, a answer, err error) {
+	switch f := f.(type) {
+	case *wire.Stored:
+		return f.Request, answer{id: ID(f.ID), persistent: f.Persistent}, nil
+	case *wire.Delivery:
+		if err := l.decoder.Decode(bytes.Clone(f.Message), &l.decoded); err != nil {
+			return 0, a, err
+		}
+		return f.Request, answer{message: received(&l.decoded, f)}, nil
+	case *wire.Done:
+		if f.Request == 0 {
+			return 0, a, f.Err()
+		}
+		return f.Request, answer{err: public(f.Err())}, nil
+	case *wire.OnDemand:
+		return f.Request, answer{other: new(*f)}, nil
+	case *wire.Handle:
+		return f.Request, answer{other: new(*f)}, nil
+	case *wire.Chunk:
+		return f.Request, answer{other: &wire.Chunk{Data: bytes.Clone(f.Data)}}, nil
+	case *wire.Item:
+		return f.Request, answer{other: &wire.Item{JSON: bytes.Clone(f.JSON)}}, nil
+	case *wire.Recalled:
+		return f.Request, answer{other: new(*f)}, nil // a link has only one
+	}
+	return 0, a, wire.Unexpected(f)
+}
+
+func (l *link) handOver() {
+	if len(l.answers) == 0 {
+		return
+	}
+	l.mu.Lock()
+	call := l.calls[l.request]
+	l.mu.Unlock()
+	if call != nil {
+		call.add(l.answers...)
+	}
+	clear(l.answers)
+	l.answers = l.answers[:0]
+}
