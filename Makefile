@@ -51,6 +51,7 @@ ifdef RACE
 else
 	$(TEST) ./...
 endif
+	cd test/bench && $(TEST) ./internal/...
 
 # Needs root and the Debian packages that .ci/run names. RUN=pattern chooses tests.
 test-system: system-tools

@@ -110,6 +110,18 @@ func (call *call) signal() {
 	case call.arrived <- struct{}{}:
 	default:
 	}
+	if call.link.readingFor.Load() == call {
+		call.link.interrupt()
+	}
+}
+
+func (call *call) takeSignal() bool {
+	select {
+	case <-call.arrived:
+		return true
+	default:
+		return false
+	}
 }
 
 func (call *call) take() (a answer, ok bool) {
@@ -125,18 +137,21 @@ func (call *call) take() (a answer, ok bool) {
 	return a, true
 }
 
-// next waits for an answer. Its error says why none came.
+// next waits for an answer, or once ctx has ended takes one that has come. Its error says why none did.
 func (call *call) next(ctx context.Context) (answer, error) {
-	for {
+	for late := false; ; {
 		broken := call.link.broken()
 		if a, ok := call.take(); ok {
 			return a, nil
 		} else if broken != nil {
 			return a, broken
+		} else if late {
+			return a, context.Cause(ctx)
 		}
-		if ctx.Err() != nil {
-			return answer{}, context.Cause(ctx)
+		if late = ctx.Err() != nil; late {
+			call.glance()
+		} else {
+			call.await(ctx)
 		}
-		call.link.await(ctx, call.arrived)
 	}
 }

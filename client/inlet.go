@@ -20,6 +20,8 @@ import (
 type inlet struct {
 	turn  chan struct{} // holds a token while nobody is reading
 	waits atomic.Uint64 // begun and ended
+	// readingFor is the call whose waiter may be blocked in a read, and so deaf to its signal.
+	readingFor atomic.Pointer[call]
 
 	// Whoever has the turn's.
 	reader  *wire.Reader
@@ -29,8 +31,12 @@ type inlet struct {
 	answers []answer // for request, and not yet handed over
 }
 
-// watchAfter is how long callers may leave the socket unread. A break goes unseen for at most twice that.
-const watchAfter = 25 * time.Millisecond
+const (
+	// watchAfter is how long callers may leave the socket unread. A break goes unseen for at most twice that.
+	watchAfter = 25 * time.Millisecond
+	// glanceTime bounds a read by a caller that is not to wait, which may find only a part of a frame.
+	glanceTime = time.Millisecond
+)
 
 // watch sees an idle link break, and keeps one from clogging under a caller that only sends.
 func (l *link) watch() {
@@ -51,20 +57,30 @@ func (l *link) watch() {
 	}
 }
 
-// await returns when arrived has a value, the link has ended or ctx has, or perhaps sooner.
-func (l *link) await(ctx context.Context, arrived chan struct{}) {
+// await returns when the call has been signalled, the link has ended or ctx has, or perhaps sooner.
+func (call *call) await(ctx context.Context) {
+	l := call.link
 	l.waits.Add(1)
 	defer l.waits.Add(1)
 	select {
 	case <-l.turn:
-		l.readTurn(ctx, func() bool { return len(arrived) > 0 })
-		select {
-		case <-arrived:
-		default:
-		}
-	case <-arrived:
+		l.readTurn(ctx, func() bool {
+			l.readingFor.Store(call)
+			return call.takeSignal()
+		})
+	case <-call.arrived:
 	case <-l.ended:
 	case <-ctx.Done():
+	}
+}
+
+// glance reads what is waiting in the socket.
+func (call *call) glance() {
+	if wire.HasInput(call.link.socket.Conn) {
+		ctx, cancel := context.WithTimeout(context.Background(), glanceTime)
+		defer cancel()
+		call.takeSignal()
+		call.await(ctx)
 	}
 }
 
@@ -82,6 +98,7 @@ func (l *link) readTurn(ctx context.Context, enough func() bool) {
 			return // and nobody has another turn
 		}
 	}
+	l.readingFor.Store(nil)
 	l.turn <- struct{}{}
 }
 
@@ -158,6 +175,7 @@ func (l *link) handOver() {
 	call := l.calls[l.request]
 	l.mu.Unlock()
 	if call != nil {
+		l.readingFor.Store(nil)
 		call.add(l.answers...)
 	}
 	clear(l.answers)

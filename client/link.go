@@ -64,14 +64,11 @@ func (l *link) close() error {
 	l.writer.Close()
 	_ = l.socket.SetWriteDeadline(time.Now().Add(time.Second))
 	<-l.written
-	if l.openCalls() > 0 { // to close with input unread would discard what has yet to leave
-		ctx, cancel := context.WithTimeout(context.Background(), sendDelay)
-		defer cancel()
-		l.await(ctx, nil)
-	}
+	last := l.open()
+	last.glance() // to close with input unread would discard what has yet to leave
 	err := l.socket.Close()
 	for l.broken() == nil {
-		l.await(context.Background(), nil)
+		last.await(context.Background())
 	}
 	if errors.Is(err, net.ErrClosed) {
 		return nil

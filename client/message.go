@@ -53,7 +53,7 @@ type Message struct {
 	DeadLetter *DeadLetter
 
 	tag        uint64
-	size       int
+	size       int32
 	fromKernel bool
 	loading    *download // of a long body, until it has all come
 	cargo      uint64
@@ -104,7 +104,7 @@ func received(from *wire.Message, d *wire.Delivery) *Message {
 	m := &Message{
 		Body: from.Body, Type: from.Type, Priority: int(from.Priority), Persistence: NonPersistent, CorrelID: from.CorrelID, ReplyTo: from.ReplyTo,
 		ID: ID(from.ID), User: from.User, Origin: from.Origin, Backouts: int(d.Backouts),
-		Expiry: d.Lifetime, Destination: from.Destination, tag: d.Tag, size: len(d.Message), fromKernel: d.FromKernel,
+		Expiry: d.Lifetime, Destination: from.Destination, tag: d.Tag, size: int32(len(d.Message)), fromKernel: d.FromKernel,
 		Length: from.BodyLength(), cargo: from.Cargo,
 	}
 	for _, a := range from.Attachments {

@@ -64,6 +64,7 @@ func (c *Conn) Pipeline(address string, options ...PutOption) *Pipeline {
 
 // Send starts a put, and waits only if the connection is congested, or if m has
 // attachments or a body over 256 KiB. The caller may reuse m's memory at once.
+// Behind unconfirmed puts, it may be held back for a millisecond to share a write.
 // After an error, m is no part of the pipeline, which can go on without it.
 func (p *Pipeline) Send(ctx context.Context, m Message) error {
 	if p.closed {

@@ -65,7 +65,8 @@ func (r *Receiver) start(l *link, prefetch int) {
 	r.stream.Store(s)
 }
 
-// Next waits for a message. When ctx ends, the stream goes on.
+// Next waits for a message. When ctx ends, the stream goes on. Given a ctx that has
+// ended, it returns a message only if one has already come.
 func (r *Receiver) Next(ctx context.Context) (*Message, error) {
 	for {
 		s := r.stream.Load()
@@ -102,7 +103,8 @@ func (r *Receiver) resume(ctx context.Context, old *stream) error {
 	return nil
 }
 
-// Ack removes m from its queue. It does not wait: Flush or Close confirms it,
+// Ack removes m from its queue. It does not wait, and may be held back for a
+// millisecond to share a write. Flush or Close confirms it,
 // and until then a crash may have m delivered again. If the connection has broken
 // since m came, Ack returns [ErrConnectionBroken], and m will be.
 func (r *Receiver) Ack(m *Message) error { return r.settle(m, wire.Settle{}) }

@@ -67,7 +67,7 @@ func (s *stream) next(ctx context.Context) (*Message, error) {
 	}
 	m.holder, s.seen = s, max(s.seen, m.tag)
 	s.holds.Add(m.tag, struct{}{})
-	s.messages, s.bytes = s.messages+1, s.bytes+m.size
+	s.messages, s.bytes = s.messages+1, s.bytes+int(m.size)
 	// Nothing is fetched ahead from a kernel queue, which cannot take it back in order.
 	if s.fromKernel = m.fromKernel; s.fromKernel && s.waiting > 0 || !s.fromKernel && (2*s.messages >= s.prefetch || 2*s.bytes >= prefetchBytes) {
 		s.grant()

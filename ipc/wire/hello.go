@@ -6,10 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/bargemq/barge/ipc/codec"
 )
@@ -217,18 +214,4 @@ func Hangup(conn net.Conn) {
 		_, _ = io.Copy(io.Discard, conn)
 	}
 	_ = conn.Close()
-}
-
-// HungUp reports whether the peer has closed its end, without reading.
-func HungUp(conn net.Conn) bool {
-	raw, err := conn.(syscall.Conn).SyscallConn()
-	if err != nil {
-		return true
-	}
-	fds := []unix.PollFd{{Events: unix.POLLRDHUP}}
-	err = raw.Control(func(fd uintptr) {
-		fds[0].Fd = int32(fd)
-		_, _ = unix.Poll(fds, 0) // it is interrupted only if it has nothing to report
-	})
-	return err != nil || fds[0].Revents != 0
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"syscall"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // A Socket is a connection that can also be written without waiting.
@@ -61,4 +63,23 @@ func (s Socket) Read(p []byte) (n int, err error) {
 		return 0, os.NewSyscallError("read", errno)
 	}
 	return 0, io.EOF
+}
+
+// HungUp reports whether the peer has closed its end, without reading.
+func HungUp(conn net.Conn) bool { return poll(conn, unix.POLLRDHUP) }
+
+// HasInput reports whether the kernel has anything for a read of conn.
+func HasInput(conn net.Conn) bool { return poll(conn, unix.POLLIN) }
+
+// poll says yes if it cannot tell.
+func poll(conn net.Conn, event int16) bool {
+	if layered, ok := conn.(interface{ NetConn() net.Conn }); ok {
+		conn = layered.NetConn()
+	}
+	raw := NewSocket(conn).raw
+	fds := []unix.PollFd{{Events: event}}
+	return raw == nil || raw.Control(func(fd uintptr) {
+		fds[0].Fd = int32(fd)
+		_, _ = unix.Poll(fds, 0) // it is interrupted only if it has nothing to report
+	}) != nil || fds[0].Revents != 0
 }

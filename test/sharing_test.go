@@ -1,0 +1,95 @@
+package test
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/ipc/admin"
+)
+
+// A client's calls share its socket's reads and writes. These show that none is left waiting for another.
+
+func TestPutsAndAcksLeaveThoughTheProgramDoesNothingMore(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	ctx, conn := patient(t), m.dial()
+	p := conn.Pipeline("Q")
+	for range 3 {
+		require.NoError(t, p.Send(ctx, text("x")))
+	}
+	m.awaitDepth("Q", 3)
+	r := conn.Receive("Q", client.ReceiveOptions{})
+	got, err := r.Next(ctx)
+	require.NoError(t, errors.Join(err, r.Ack(got)))
+	m.awaitDepth("Q", 2)
+}
+
+func TestNextWithAnEndedContextTakesWhatHasCome(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	r := m.dial().Receive("Q", client.ReceiveOptions{})
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := r.Next(ended)
+	require.ErrorIs(t, err, context.Canceled)
+	m.barge("put", "Q", "x")
+	eventually(t, func() error { _, err := r.Next(ended); return err })
+}
+
+func TestCloseEndsANextThoughTheManagerIsFrozen(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	conn, qmgr := m.dial(), m.process(admin.RoleQmgr)
+	require.NoError(t, m.Signal(qmgr, syscall.SIGSTOP))
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	for range 200 {
+		r, began, result := conn.Receive("Q", client.ReceiveOptions{}), make(chan struct{}), make(chan error)
+		go func() {
+			close(began)
+			_, err := r.Next(patient(t))
+			result <- err
+		}()
+		<-began
+		require.NoError(t, r.Close(ended))
+		require.ErrorContains(t, <-result, "the receiver has been closed")
+	}
+	require.NoError(t, m.Signal(qmgr, syscall.SIGCONT))
+}
+
+func TestWorkersShareOneConnectionAndOneReceiver(t *testing.T) {
+	t.Parallel()
+	const workers, each = 8, 300
+	m := startManager(t, oneQueue)
+	ctx, conn := patient(t), m.dial()
+	r := conn.Receive("Q", client.ReceiveOptions{Prefetch: 4})
+	var all sync.WaitGroup
+	for worker := range workers {
+		all.Go(func() {
+			for taken := 0; taken < each && ctx.Err() == nil; taken++ {
+				_, err := conn.Put(ctx, "Q", client.Message{Persistence: client.NonPersistent})
+				assert.NoError(t, err)
+				var got *client.Message
+				for got == nil && ctx.Err() == nil { // half of them keep giving up, and so interrupt the read
+					waiting, cancel := context.WithTimeout(ctx, []time.Duration{20 * time.Microsecond, time.Hour}[worker%2])
+					got, _ = r.Next(waiting)
+					cancel()
+				}
+				if assert.NotNil(t, got) {
+					assert.NoError(t, r.Ack(got))
+				}
+			}
+		})
+	}
+	all.Wait()
+	require.NoError(t, r.Close(ctx))
+	require.Zero(t, m.depth("Q"))
+}
