@@ -75,8 +75,9 @@ func TestWorkersShareOneConnectionAndOneReceiver(t *testing.T) {
 	for worker := range workers {
 		all.Go(func() {
 			for taken := 0; taken < each && ctx.Err() == nil; taken++ {
-				_, err := conn.Put(ctx, "Q", client.Message{Persistence: client.NonPersistent})
-				assert.NoError(t, err)
+				if _, err := conn.Put(ctx, "Q", client.Message{Persistence: client.NonPersistent}); !assert.NoError(t, err) {
+					return
+				}
 				var got *client.Message
 				for got == nil && ctx.Err() == nil { // half of them keep giving up, and so interrupt the read
 					waiting, cancel := context.WithTimeout(ctx, []time.Duration{20 * time.Microsecond, time.Hour}[worker%2])

@@ -32,6 +32,6 @@ func FuzzWitness(f *testing.F) {
 		}
 		defer w.close()
 		_, messages := w.messages()
-		require.EqualValues(t, count, len(messages))
+		require.Len(t, messages, int(count))
 	})
 }

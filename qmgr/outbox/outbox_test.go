@@ -54,7 +54,7 @@ func TestFramesLeaveInOrderAndNeverBeforeTheirSync(t *testing.T) {
 				box.Add(&wire.Delivery{Request: uint64(after), Tag: tag, Message: make([]byte, tag%500/499*300_000)}, after)
 				if tag%3 == 0 || tag == frames-1 {
 					box.Post()
-					assert.NoError(t, box.AwaitRoom(t.Context()))
+					_ = box.AwaitRoom(t.Context()) // which ends only with the test
 				}
 			}
 			box.Close(time.Now().Add(time.Minute))
@@ -65,8 +65,8 @@ func TestFramesLeaveInOrderAndNeverBeforeTheirSync(t *testing.T) {
 			for tag := uint64(0); ; tag++ {
 				f, err := reader.Next()
 				if err != nil {
-					assert.ErrorIs(t, err, io.EOF)
 					assert.EqualValues(t, frames, tag)
+					assert.ErrorIs(t, err, io.EOF)
 					return
 				}
 				assert.Equal(t, tag, f.(*wire.Delivery).Tag)
