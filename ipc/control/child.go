@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"sync"
 	"syscall"
@@ -96,8 +97,11 @@ func Main(role admin.Role, run func(context.Context, *Child) error) int {
 		return 2
 	}
 	c.Log = WithName(NewLogger(role), role, c.Name)
-	// The kernel named this process after the descriptor that it was run through.
-	_ = os.WriteFile("/proc/self/comm", []byte(role.Program()), 0)
+	// The kernel named this process, and so its threads, after the descriptor that it was run through.
+	names, _ := filepath.Glob("/proc/self/task/*/comm")
+	for _, name := range names {
+		_ = os.WriteFile(name, []byte(role.Program()), 0)
+	}
 	_ = syscall.Close(ExecutableFD)
 	c.lifeline = os.NewFile(lifelineFD, "lifeline")
 
