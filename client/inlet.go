@@ -18,9 +18,11 @@ import (
 // socket itself, for every call, since to be woken by another goroutine costs more than
 // the read. When callers stop waiting, watch takes over.
 type inlet struct {
-	turn  chan struct{} // holds a token while nobody is reading
-	waits atomic.Uint64 // begun and ended
-	// readingFor is the call whose waiter may be blocked in a read, and so deaf to its signal.
+	turn    chan struct{} // holds a token while nobody is reading
+	waits   atomic.Uint64 // begun and ended
+	heardAt atomic.Int64  // when a frame last came, by sinceStart
+	// readingFor is the call whose waiter may be blocked in a read, so that a signal must interrupt
+	// that too. It is set before each look at the signal, and cleared before the reader itself signals.
 	readingFor atomic.Pointer[call]
 
 	// Whoever has the turn's.
@@ -37,6 +39,10 @@ const (
 	// glanceTime bounds a read by a caller that is not to wait, which may find only a part of a frame.
 	glanceTime = time.Millisecond
 )
+
+var start = time.Now()
+
+func sinceStart() time.Duration { return time.Since(start) }
 
 // watch sees an idle link break, and keeps one from clogging under a caller that only sends.
 func (l *link) watch() {
@@ -81,6 +87,19 @@ func (call *call) glance() {
 		defer cancel()
 		call.takeSignal()
 		call.await(ctx)
+	}
+}
+
+// seeBreak reads to the end of a socket that the manager has closed. A request that
+// was sent there would be in doubt, when it could have gone on a new link.
+func (l *link) seeBreak() {
+	if l.broken() != nil || sinceStart()-time.Duration(l.heardAt.Load()) < glanceTime || !wire.HungUp(l.socket.Conn) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), watchAfter)
+	defer cancel()
+	for last := l.open(); l.broken() == nil && ctx.Err() == nil; {
+		last.await(ctx)
 	}
 }
 
@@ -136,6 +155,7 @@ func (l *link) readArrived() error {
 		}
 		l.request, l.answers = request, append(l.answers, a)
 	}
+	l.heardAt.Store(int64(sinceStart()))
 	return nil
 }
 

@@ -76,6 +76,9 @@ func (p *Pipeline) Send(ctx context.Context, m Message) error {
 	if err := m.encodeInto(&p.put); err != nil {
 		return err
 	}
+	if len(p.unanswered) == 0 {
+		p.call.link.seeBreak()
+	}
 	for err := error(nil); ; {
 		switch alone := m.hasCargo() || p.failed; {
 		case err != nil && !p.call.link.cutOff(err):
@@ -105,7 +108,8 @@ func (p *Pipeline) send(put *wire.Put, kept *bytes.Buffer) (number uint64) {
 	put.Request, put.Pipeline = p.call.request, p.call.request
 	l := p.call.link
 	l.queueNumbered(put, &put.Number, kept)
-	if p.unpushed += len(put.Message.Body) + putOverhead; len(p.unanswered) == 0 || p.unpushed >= pushAt {
+	p.unpushed += len(put.Message.Body) + putOverhead
+	if len(p.unanswered) == 0 || p.unpushed >= pushAt {
 		p.push()
 	} else {
 		l.pushSoon()

@@ -104,9 +104,9 @@ func (r *Receiver) resume(ctx context.Context, old *stream) error {
 }
 
 // Ack removes m from its queue. It does not wait, and may be held back for a
-// millisecond to share a write. Flush or Close confirms it,
-// and until then a crash may have m delivered again. If the connection has broken
-// since m came, Ack returns [ErrConnectionBroken], and m will be.
+// millisecond to share a write. Flush or Close confirms it, and until then an exit or
+// a crash may have m delivered again. If the connection has been seen to break since
+// m came, Ack returns [ErrConnectionBroken], and m will be.
 func (r *Receiver) Ack(m *Message) error { return r.settle(m, wire.Settle{}) }
 
 // Backout returns m to its place on the queue, or to the tail of a kernel queue.

@@ -21,7 +21,8 @@ var errClosed = &Error{Reason: ErrConnectionBroken.Reason, Text: "the connection
 
 // live returns a link that has not been seen to break, making one if need be.
 func (c *Conn) live(ctx context.Context) (*link, error) {
-	if l := c.link.Load(); l.broken() == nil {
+	l := c.link.Load()
+	if l.seeBreak(); l.broken() == nil {
 		return l, nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, reconnectTime,

@@ -127,7 +127,7 @@ func (c *conn) read(ctx context.Context) error {
 // at one that may take a while, and returns it: a Command, or one that must wait for room.
 func (c *conn) handleArrived(f wire.Frame, reader *wire.Reader) (slow wire.Frame, err error) {
 	c.server.Lock()
-	defer c.server.outboxes.Attend(c.server.Unlock)
+	defer c.server.outboxes.Attend(c.server.Unlock) // which may go on to sync
 	for ; err == nil; f, err = reader.Next() {
 		if _, isCommand := f.(*wire.Command); isCommand {
 			return f, nil

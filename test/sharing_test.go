@@ -94,3 +94,46 @@ func TestWorkersShareOneConnectionAndOneReceiver(t *testing.T) {
 	require.NoError(t, r.Close(ctx))
 	require.Zero(t, m.depth("Q"))
 }
+
+func TestEveryWorkerSeesAStreamEnd(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	ctx, conn := patient(t), m.dial()
+	for range 100 {
+		r := conn.Receive("Q", client.ReceiveOptions{NoWait: true})
+		var all sync.WaitGroup
+		for range 4 {
+			all.Go(func() {
+				_, err := r.Next(ctx)
+				assert.ErrorIs(t, err, client.ErrNoMessage)
+			})
+		}
+		all.Wait()
+		require.NoError(t, r.Close(ctx))
+	}
+}
+
+func TestAPutAfterACrashIsNotInDoubt(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue)
+	ctx, conn, volatile := patient(t), m.dial(), client.Message{Persistence: client.NonPersistent}
+	p := m.dial().Pipeline("Q")
+	for range 3 {
+		qmgr := m.process(admin.RoleQmgr)
+		_, err := conn.Put(ctx, "Q", volatile)
+		require.NoError(t, errors.Join(err, p.Send(ctx, volatile)))
+		_, err = p.Confirm(ctx)
+		require.NoError(t, errors.Join(err, m.Signal(qmgr, syscall.SIGKILL)))
+		eventually(t, func() error { // until it has been reaped, and so has closed its sockets
+			if syscall.Kill(qmgr.PID, 0) == nil {
+				return errors.New("qmgr is still there")
+			}
+			return nil
+		})
+		require.NoError(t, p.Send(ctx, volatile))
+		_, err = conn.Put(ctx, "Q", volatile)
+		require.NoError(t, err)
+		_, err = p.Confirm(ctx)
+		require.NoError(t, err)
+	}
+}

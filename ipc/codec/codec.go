@@ -142,7 +142,10 @@ func (c *Codec) Bool(v *bool) {
 func (c *Codec) Bytes(v *[]byte) {
 	if c.decoding {
 		*v = c.counted()
-	} else if c.putUvarint(uint64(len(*v))); len(*v) > 0 {
+		return
+	}
+	c.putUvarint(uint64(len(*v)))
+	if len(*v) > 0 {
 		c.buf = append(c.buf, *v...)
 	}
 }
@@ -153,7 +156,10 @@ func (c *Codec) String(v *string) {
 		if text := c.counted(); string(text) != *v {
 			*v = string(text)
 		}
-	} else if c.putUvarint(uint64(len(*v))); len(*v) > 0 {
+		return
+	}
+	c.putUvarint(uint64(len(*v)))
+	if len(*v) > 0 {
 		c.buf = append(c.buf, *v...)
 	}
 }

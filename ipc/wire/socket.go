@@ -77,9 +77,11 @@ func poll(conn net.Conn, event int16) bool {
 		conn = layered.NetConn()
 	}
 	raw := NewSocket(conn).raw
-	fds := []unix.PollFd{{Events: event}}
+	polled := unix.PollFd{Events: event}
 	return raw == nil || raw.Control(func(fd uintptr) {
-		fds[0].Fd = int32(fd)
-		_, _ = unix.Poll(fds, 0) // it is interrupted only if it has nothing to report
-	}) != nil || fds[0].Revents != 0
+		polled.Fd = int32(fd)
+		var noWait unix.Timespec
+		// It is interrupted only if it has nothing to report.
+		_, _, _ = syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&polled)), 1, uintptr(unsafe.Pointer(&noWait)), 0, 0, 0)
+	}) != nil || polled.Revents != 0
 }

@@ -31,11 +31,13 @@ func (c *chunk) read(spare *entryRun) []entry {
 	if c.entries != nil {
 		return c.entries
 	}
-	_ = new(codec.Codec).Decode(c.packed, spare) // pack encoded it
-	return *spare
+	entries := *spare                               // so that spare need not be on the heap
+	_ = new(codec.Codec).Decode(c.packed, &entries) // pack encoded it
+	*spare = entries
+	return entries
 }
 
-// open unpacks the chunk for good.
+// open unpacks the chunk.
 func (c *chunk) open() []entry {
 	if c.entries == nil {
 		*c = chunk{entries: c.read(new(entryRun))}

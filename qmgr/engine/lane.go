@@ -126,19 +126,30 @@ func (l *lane) remove(seq uint64) (m entry, ok bool) {
 	return m, true
 }
 
-// from yields the entries at or after seq. The lane must not change meanwhile.
+// from yields the entries at or after seq. The lane must not change meanwhile. Only
+// the first chunk is opened, since a caller that takes a few will be back for more.
 func (l *lane) from(seq uint64) iter.Seq[entry] {
 	return func(yield func(entry) bool) {
 		var spare entryRun
-		for c := l.chunkOf(seq); c < len(l.chunks); c++ {
-			entries := l.chunks[c].read(&spare)
-			for _, m := range entries[searchEntries(entries, seq):] {
+		for c, i := l.search(seq); c < len(l.chunks); c, i = c+1, 0 {
+			for _, m := range l.chunks[c].read(&spare)[i:] {
 				if !yield(m) {
 					return
 				}
 			}
 		}
 	}
+}
+
+// repack packs up to limit of the chunks that have been opened in the middle, and returns how many.
+func (l *lane) repack(limit int) (packed int) {
+	for c := openChunks; c < len(l.chunks)-2 && packed < limit; c++ {
+		if l.chunks[c].entries != nil {
+			l.chunks[c].pack()
+			packed++
+		}
+	}
+	return packed
 }
 
 // firstAvailable returns the next entry to deliver, or nil.

@@ -74,11 +74,20 @@ func TestABacklogIsPacked(t *testing.T) {
 	for seq := range uint64(messages) {
 		l.insert(entry{seq: seq, pos: 1100 * int64(seq), size: 1084, arrived: 1_800_000_000, shortType: 1, persistent: true})
 	}
-	size := 0
-	for _, c := range l.chunks {
-		size += cap(c.packed) + cap(c.entries)*int(unsafe.Sizeof(entry{}))
+	size := func() (bytes int) {
+		for _, c := range l.chunks {
+			bytes += cap(c.packed) + cap(c.entries)*int(unsafe.Sizeof(entry{}))
+		}
+		return bytes
 	}
-	require.Less(t, size, 12*messages)
+	require.Less(t, size(), 12*messages)
+	for seq := range uint64(messages) {
+		l.find(seq).backouts++
+	}
+	require.Greater(t, size(), 30*messages)
+	require.Equal(t, 5, l.repack(5))
+	l.repack(messages)
+	require.Less(t, size(), 12*messages)
 	for seq := range uint64(messages) {
 		require.EqualValues(t, 1100*seq, l.firstAvailable().pos)
 		l.remove(seq)

@@ -15,6 +15,7 @@ const snapshotRecord = 512 << 10
 // short spells, so it may run beside other work.
 func (e *Engine) Maintain(lock sync.Locker) error {
 	if e.log.CheckpointDue() {
+		e.repack(lock)
 		if err := e.checkpoint(lock); err != nil {
 			return err
 		}
@@ -26,6 +27,7 @@ func (e *Engine) Maintain(lock sync.Locker) error {
 		if err := e.compact(lock, sparse); err != nil {
 			return err
 		}
+		e.repack(lock)
 		if err := e.log.Tidy(); err != nil {
 			return err
 		}
@@ -34,6 +36,23 @@ func (e *Engine) Maintain(lock sync.Locker) error {
 	defer lock.Unlock()
 	e.eased = true
 	return nil
+}
+
+// repackSpell is how many chunks are packed under one hold of the lock.
+const repackSpell = 64
+
+// repack packs again the parts of long queues that a selection, a browse or compaction has opened.
+func (e *Engine) repack(lock sync.Locker) {
+	for left := 0; left == 0; {
+		left = repackSpell
+		lock.Lock()
+		for _, q := range e.queueByID {
+			for i := range q.lanes {
+				left -= q.lanes[i].repack(left)
+			}
+		}
+		lock.Unlock()
+	}
 }
 
 func (e *Engine) checkpoint(lock sync.Locker) error {

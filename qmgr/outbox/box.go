@@ -65,7 +65,8 @@ func (b *Box) Add(f wire.Frame, after store.Index) {
 		p.frames = wire.SpareBuffer()
 	}
 	p.frames, p.gate = b.encoder.Append(p.frames, f), max(p.gate, after)
-	if b.queued.Add(int64(len(p.frames) - length)); cap(p.frames) != capacity {
+	b.queued.Add(int64(len(p.frames) - length))
+	if cap(p.frames) != capacity {
 		b.group.held.Add(int64(cap(p.frames) - capacity))
 	}
 	if after != 0 && isAnswer(f) && !b.group.log.Synced(after) {
@@ -82,13 +83,20 @@ func isAnswer(f wire.Frame) bool {
 	return false
 }
 
+// maxWrites keeps a Box that others go on filling from holding its poster, who may be the leader.
+const maxWrites = 2
+
 // Post sends what may go, and has the rest synced. It waits for neither the disk nor the peer.
 func (b *Box) Post() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for !b.writing && b.first.frames != nil {
+	for writes := 0; !b.writing && b.first.frames != nil; writes++ {
 		if !b.group.log.Synced(b.first.gate) {
 			b.group.await(b, b.first.gate, 0)
+			break
+		}
+		if writes == maxWrites {
+			go b.Post()
 			break
 		}
 		frames := b.first.frames
@@ -125,7 +133,8 @@ func (b *Box) finish(frames []byte, n int) {
 func (b *Box) wrote(frames []byte) {
 	b.group.held.Add(-int64(cap(frames)))
 	wire.Recycle(frames)
-	if b.writing = false; b.refused {
+	b.writing = false
+	if b.refused {
 		b.refused = false
 		go b.drained()
 	}

@@ -15,7 +15,8 @@ const (
 	leastShare = 16 << 10
 
 	// slowSync is the shortest sync that is worth waiting to fill.
-	slowSync = 2 * time.Millisecond
+	slowSync  = 2 * time.Millisecond
+	maxLinger = 5 * time.Millisecond
 	// fullSync is enough to write that a sync is slow for its size, not for its disk.
 	fullSync = 1 << 20
 )
@@ -36,9 +37,9 @@ type Group struct {
 	waiting  []*Box
 	wanted   store.Index
 	leading  bool
-	lone     bool // the last sync was quick, and had at most one caller
-	answers  int  // that wait for the next sync
-	expected int
+	lone     bool          // the last sync was quick, and had at most one caller
+	answers  int           // that wait for the next sync
+	expected int           // the answers that the leader would linger for, or 0
 	asked    chan struct{} // while the leader lingers, tells it to look again
 
 	// The leader's.
@@ -68,7 +69,8 @@ func (g *Group) Want(index store.Index) {
 }
 
 func (g *Group) want(index store.Index) {
-	if g.wanted = max(g.wanted, index); !g.leading {
+	g.wanted = max(g.wanted, index)
+	if !g.leading {
 		g.leading = true
 		go g.lead()
 	}
@@ -81,7 +83,8 @@ func (g *Group) await(b *Box, gate store.Index, answers int) {
 	if !b.listed {
 		b.listed, g.waiting = true, append(g.waiting, b)
 	}
-	if g.answers += answers; g.expected > 0 && (g.answers >= g.expected || g.log.Unwritten() >= fullSync) {
+	g.answers += answers
+	if g.expected > 0 && (g.answers >= g.expected || g.log.Unwritten() >= fullSync) {
 		select {
 		case g.asked <- struct{}{}:
 		default:
@@ -97,7 +100,8 @@ func (g *Group) Attend(post func()) {
 	leads := g.lone && !g.leading
 	g.leading = g.leading || leads
 	g.mu.Unlock()
-	if post(); !leads {
+	post()
+	if !leads {
 		return
 	}
 	g.mu.Lock()
@@ -105,7 +109,8 @@ func (g *Group) Attend(post func()) {
 	if g.answers == 1 && g.round() != nil {
 		return
 	}
-	if g.leading = g.hasWork(); g.leading {
+	g.leading = g.hasWork()
+	if g.leading {
 		go g.lead()
 	}
 }
@@ -156,7 +161,7 @@ func (g *Group) sync() error {
 	g.mu.Lock()
 	// One slow sync says little of a disk.
 	if usual := min(took, g.lastSync); usual >= slowSync {
-		g.expected, g.lingerUntil = g.answers+answered, start.Add(took+usual/4)
+		g.expected, g.lingerUntil = g.answers+answered, start.Add(took+min(usual/4, maxLinger))
 	}
 	g.lastSync, g.lone = took, took < slowSync && answered+g.answers <= 1
 	return err

@@ -166,14 +166,17 @@ const (
 
 var zeros [1 << 20]byte
 
+func wholeBlocks(size int64) int64 { return (size + blockSize - 1) / blockSize * blockSize }
+
 // writeGroup is writeSynced for the log's tail, beyond which nothing matters.
 func (w *segmentWriter) writeGroup(p []byte, pos int64, recycled bool) error {
 	size := int64(len(p))
 	// Given only the start of a block that is not cached, the kernel would first read the rest.
-	p = append(p, zeros[:-(pos+size)&(blockSize-1)]...)
+	end := wholeBlocks(pos + size)
+	p = append(p, zeros[:end-pos-size]...)
 	var ahead int64
-	if end := pos + int64(len(p)); !recycled && end > w.zeroed && size < largeGroup {
-		ahead = min(groupsAhead*size&^(blockSize-1), int64(len(zeros)), w.leftIn(end-1)-1)
+	if !recycled && end > w.zeroed && size < largeGroup {
+		ahead = min(wholeBlocks(groupsAhead*size), int64(len(zeros)), w.leftIn(end)%w.segmentSize)
 		w.zeroed = end + ahead
 	}
 	return w.writeSynced(pos, p, zeros[:ahead])

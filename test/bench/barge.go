@@ -197,17 +197,26 @@ func (b *barge) Producer(queue string) (Producer, error) {
 	}
 	// One deadline serves the whole burst: a timer for each put would be measured.
 	ctx, cancel := context.WithTimeout(context.Background(), max(*span, *tailSpan, fillSpan)+patience)
-	return &bargeProducer{ctx: ctx, cancel: cancel, conn: conn, pipeline: conn.Pipeline(queue)}, nil
+	return &bargeProducer{ctx: ctx, cancel: cancel, conn: conn, queue: queue}, nil
 }
 
 type bargeProducer struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
 	conn     *client.Conn
-	pipeline *client.Pipeline
+	queue    string
+	pipeline *client.Pipeline // nil until a Send
+}
+
+func (p *bargeProducer) Put(body []byte) error {
+	_, err := p.conn.Put(p.ctx, p.queue, client.Message{Body: body})
+	return err
 }
 
 func (p *bargeProducer) Send(body []byte) error {
+	if p.pipeline == nil {
+		p.pipeline = p.conn.Pipeline(p.queue)
+	}
 	return p.pipeline.Send(p.ctx, client.Message{Body: body})
 }
 
@@ -217,7 +226,6 @@ func (p *bargeProducer) Confirm() error {
 }
 
 func (p *bargeProducer) Close() {
-	p.pipeline.Close()
 	_ = p.conn.Close()
 	p.cancel()
 }

@@ -43,6 +43,17 @@ type Producer interface {
 	Close()
 }
 
+// A Putter is a Producer whose users have another call for one put at a time.
+type Putter interface {
+	Producer
+	Put(body []byte) error
+}
+
+type oneAtATime struct{ Putter }
+
+func (p oneAtATime) Send(body []byte) error { return p.Put(body) }
+func (p oneAtATime) Confirm() error         { return nil }
+
 // A Linker is a Driver that can take messages from a second server.
 type Linker interface {
 	// Link creates a queue, and starts moving messages to it from the queue of

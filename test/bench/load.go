@@ -77,6 +77,9 @@ func (l *load) produce(b burst) (puts, error) {
 
 // send keeps one producer's window full until end, then awaits its last confirms.
 func (l *load) send(producer Producer, bodies []byte, b burst, end time.Time) (confirmed stat.Latencies, err error) {
+	if putter, ok := producer.(Putter); ok && b.inFlight == 1 {
+		producer = oneAtATime{putter}
+	}
 	sentAt := make([]time.Time, b.inFlight)
 	for sent := 0; err == nil; {
 		now, unconfirmed := time.Now(), sent-len(confirmed)
