@@ -96,7 +96,7 @@ func (l *link) seeBreak() {
 	if l.broken() != nil || sinceStart()-time.Duration(l.heardAt.Load()) < glanceTime || !wire.HungUp(l.socket.Conn) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), watchAfter)
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	for last := l.open(); l.broken() == nil && ctx.Err() == nil; {
 		last.await(ctx)

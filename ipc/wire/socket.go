@@ -71,17 +71,21 @@ func HungUp(conn net.Conn) bool { return poll(conn, unix.POLLRDHUP) }
 // HasInput reports whether the kernel has anything for a read of conn.
 func HasInput(conn net.Conn) bool { return poll(conn, unix.POLLIN) }
 
-// poll says yes if it cannot tell.
+// poll says yes of a connection that has been closed here, and no of one that is not the kernel's.
 func poll(conn net.Conn, event int16) bool {
 	if layered, ok := conn.(interface{ NetConn() net.Conn }); ok {
 		conn = layered.NetConn()
 	}
 	raw := NewSocket(conn).raw
+	if raw == nil {
+		return false
+	}
 	polled := unix.PollFd{Events: event}
-	return raw == nil || raw.Control(func(fd uintptr) {
+	err := raw.Control(func(fd uintptr) {
 		polled.Fd = int32(fd)
 		var noWait unix.Timespec
 		// It is interrupted only if it has nothing to report.
 		_, _, _ = syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&polled)), 1, uintptr(unsafe.Pointer(&noWait)), 0, 0, 0)
-	}) != nil || polled.Revents != 0
+	})
+	return err != nil || polled.Revents != 0
 }
