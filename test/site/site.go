@@ -3,6 +3,7 @@
 package site
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -237,7 +238,21 @@ func (s *Site) Signal(p admin.Process, signal syscall.Signal) error {
 	if group, err := syscall.Getpgid(p.PID); err != nil || group != s.supervisor.Process.Pid {
 		return fmt.Errorf("process %d is not one of ours", p.PID)
 	}
-	return process.Signal(signal)
+	if err := process.Signal(signal); err != nil || signal != syscall.SIGSTOP {
+		return err
+	}
+	return Until(context.Background(), func() error { return stopped(p.PID) })
+}
+
+// stopped says which thread has yet to stop or end, since each does so in its own time.
+func stopped(pid int) error {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid))
+	for _, thread := range threads {
+		if stat, err := os.ReadFile(thread); err == nil && !bytes.ContainsAny(stat[bytes.LastIndexByte(stat, ')')+1:][:2], "TtZX") {
+			return fmt.Errorf("%s has not stopped", thread)
+		}
+	}
+	return nil
 }
 
 // SignalAll signals the supervisor and all its children at once.
