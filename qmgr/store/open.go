@@ -86,7 +86,8 @@ func Create(fs FS, id [16]byte, random io.Reader) error {
 	if err := errors.Join(a.write(f), f.Close(), fs.SyncDir()); err != nil {
 		return err
 	}
-	for number := range int64(2) {
+	// With fewer, a disk that filled at once could never have one freed, and commits would use up the rest.
+	for number := range int64(1 + drainSegments + 1) {
 		if err := createSegment(fs, number, a.segmentSize); err != nil {
 			return err
 		}

@@ -283,3 +283,18 @@ func TestRealDirectory(t *testing.T) {
 	require.True(t, bytes.Equal(body, data))
 	require.NoError(t, l.Close())
 }
+
+func TestCommitsGoOnThoughTheDiskFillsAsSoonAsTheStoreIsMade(t *testing.T) {
+	disk := memfs.New(diskSize)
+	l, _ := mustOpen(t, disk)
+	disk.SetCapacity(disk.Used())
+	for range 1000 {
+		commit(t, l, strings.Repeat("x", 150))
+		if l.CheckpointDue() {
+			checkpoint := l.BeginCheckpoint()
+			require.NoError(t, checkpoint.Write([]byte("state")))
+			require.NoError(t, checkpoint.Finish())
+		}
+		require.NoError(t, l.Tidy())
+	}
+}
