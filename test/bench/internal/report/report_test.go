@@ -2,6 +2,7 @@ package report
 
 import (
 	"encoding/xml"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -87,4 +88,25 @@ func TestChartIsToScale(t *testing.T) {
 	assert.InDelta(t, .2*barLongest, chart.Widths[1].Pixels, .1)
 	require.Len(t, chart.Whiskers, 1)
 	assert.Regexp(t, `^M430\.0 .*H630\.0`, chart.Whiskers[0].Path)
+}
+
+func TestTheManualShowsTheSavedResults(t *testing.T) {
+	paths, err := filepath.Glob("../../results/*.json")
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	var results Results
+	for _, path := range paths {
+		table, err := stat.Load(path)
+		require.NoError(t, err)
+		results = append(results, table)
+	}
+	headlines, err := results.Headlines()
+	require.NoError(t, err)
+	page, err := os.ReadFile("../../../../docs/performance.md")
+	require.NoError(t, err)
+	chart, err := os.ReadFile("../../../../docs/performance.svg")
+	require.NoError(t, err)
+	assert.Contains(t, string(page), HeadlineTable(headlines))
+	assert.Contains(t, string(page), results.DriverTable())
+	assert.Equal(t, Chart(headlines), string(chart))
 }
