@@ -29,8 +29,6 @@ import (
 )
 
 const (
-	// quiesceTime is how long a stop waits for clients to finish what they hold, and channels their batches.
-	quiesceTime = 10 * time.Second
 	// lazySync bounds how long a change that nobody waits for goes unsynced.
 	// Mostly it shares the sync of one that somebody does.
 	lazySync = 10 * time.Millisecond
@@ -71,8 +69,8 @@ type server struct {
 	syncTimer *time.Timer
 	syncArmed bool
 	alarm     *time.Timer
-	alarmDue  time.Time     // when it fires; zero once it has
-	idle      chan struct{} // set while quiescing; closed when nobody is busy
+	alarmDue  time.Time // when it fires; zero once it has
+	stopWait  stopWait
 }
 
 // Run recovers the store and serves until ctx ends or the store fails.
@@ -206,20 +204,6 @@ func (s *server) serve(stopped context.Context) error {
 	}
 }
 
-func (s *server) quiesce() {
-	idle := make(chan struct{})
-	s.Lock()
-	s.engine.Quiesce()
-	s.idle = idle
-	s.Unlock()
-	select {
-	case <-idle:
-	case <-s.child.Hurry.Done():
-	case <-time.After(quiesceTime):
-		s.child.Log.Warn().Msg("clients or channels are still busy: what clients hold is backed out, and what is in doubt is settled at the next connection")
-	}
-}
-
 func (s *server) maintain(ctx context.Context) error {
 	for {
 		var retry <-chan time.Time
@@ -282,10 +266,7 @@ func (s *server) settle() {
 		s.alarmDue = time.Now().Add(wait)
 		s.alarm.Reset(wait)
 	}
-	if s.idle != nil && !s.engine.Busy() {
-		close(s.idle)
-		s.idle = nil
-	}
+	s.stopWait.check()
 }
 
 // ring has Unlock's Dispatch do what is due by the clock.

@@ -218,6 +218,28 @@ func TestStopWaitsForAnOpenTransactionUnlessHurried(t *testing.T) {
 	require.Equal(t, "finished", m.barge("get", "Q", "--all"))
 }
 
+func TestStopConfirmsTheAcknowledgementThatItWaitedFor(t *testing.T) {
+	t.Parallel()
+	m := startManager(t, oneQueue+"persistent = false\n") // so that no answer waits for the disk
+	m.barge("put", "Q", "job")
+	ctx, busy, idle := patient(t), m.dial(), m.dial()
+	r := busy.Receive("Q", client.ReceiveOptions{})
+	job, err := r.Next(ctx)
+	require.NoError(t, err)
+	stop := m.Command("stop")
+	require.NoError(t, stop.Start())
+	_, err = idle.Get(ctx, "Q", site.Patience)
+	require.ErrorIs(t, err, client.ErrQuiescing)
+
+	// The put is answered only after the acknowledgement, so the flush cannot arrive with that.
+	require.NoError(t, r.Ack(job))
+	_, err = busy.Put(ctx, "Q", text("new work"))
+	require.ErrorIs(t, err, client.ErrQuiescing)
+	require.NoError(t, r.Flush(ctx))
+	require.NoError(t, stop.Wait())
+	require.NotContains(t, m.Log(), "still busy")
+}
+
 func TestDamagedStoreStopsTheManagerAndNamesThePlace(t *testing.T) {
 	t.Parallel()
 	m := startManager(t, oneQueue)

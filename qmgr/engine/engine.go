@@ -216,6 +216,7 @@ func (e *Engine) stir(q *queue) {
 func (e *Engine) Quiesce() {
 	e.quiescing = true
 	for s := range e.eachSession {
+		s.awaited = s.unsettled > 0
 		for _, st := range s.sortedStreams() {
 			st.end(errQuiescing)
 		}
@@ -230,6 +231,17 @@ func (e *Engine) Quiesce() {
 func (e *Engine) Busy() bool {
 	for s := range e.eachSession {
 		if s.unsettled > 0 || s.finishing {
+			return true
+		}
+	}
+	return false
+}
+
+// Parting reports whether a client that was busy when the stop began is still connected.
+// An acknowledgement has no answer, so the request to confirm its last may be yet to come.
+func (e *Engine) Parting() bool {
+	for s := range e.eachSession {
+		if s.awaited {
 			return true
 		}
 	}

@@ -348,4 +348,7 @@ func TestQuiescingLetsBegunWorkFinish(t *testing.T) {
 	require.NoError(t, busy.Ask(&wire.End{Request: 1, Tx: 1, Commit: true}))
 	require.False(t, m.Busy())
 	require.Equal(t, 2, m.Depth("Q"))
+	require.True(t, m.Parting())
+	busy.Close()
+	require.False(t, m.Parting())
 }

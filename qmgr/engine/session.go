@@ -48,6 +48,7 @@ type Session struct {
 	txs        map[uint64]*transaction
 	broken     map[uint64]bool // pipelines that have had a refusal
 	unsettled  int
+	awaited    bool // it had something unsettled when the stop began
 	deliveries uint64
 	browsing   int // kernel queues, which answer later
 
