@@ -35,7 +35,7 @@ func flip(path string, content []byte, at int) error {
 // TestEachKindOfFileDamagedInEachWay leaves out barge.toml, which is the operator's to change.
 func TestEachKindOfFileDamagedInEachWay(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue+"[[listener]]\nname = 'L'\ntls = true\naddress = '"+site.FreeAddress()+"'\n[[queue]]\nname = 'K'\nsize = 10"+kernelKeys())
+	m := startPlainManager(t, oneQueue+"[[listener]]\nname = 'L'\ntls = true\naddress = '"+site.FreeAddress()+"'\n[[queue]]\nname = 'K'\nsize = 10"+kernelKeys())
 	const messages = "first message\nsecond message\n"
 	m.barge("put", "Q", "--lines", messages)
 	m.barge("put", "K", "--lines", "--persistent", "kernel 1\nkernel 2\n")

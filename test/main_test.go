@@ -69,23 +69,40 @@ func withPrograms(run func() int) (status int, err error) {
 	return run(), nil
 }
 
+func raceDetecting() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// plainBin holds the programs with no race detector.
+func plainBin() string {
+	if raceDetecting() {
+		return filepath.Join(bin, "plain")
+	}
+	return bin
+}
+
 // buildPrograms leaves out of the race detector what would mostly be slowed by it: the
 // command, which tests run thousands of times, and the arithmetic of password hashes.
 func buildPrograms() error {
-	served := []string{"../cmd/barge-supervisor", "../cmd/barge-qmgr", "../cmd/barge-listener", "../cmd/barge-chanmgr", "./demo"}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		served = append([]string{"-race", "-gcflags=golang.org/x/crypto/blowfish=-race=false"}, served...)
-	}
-	for _, args := range [][]string{{"../cmd/barge"}, served} {
-		build := exec.Command("go", append([]string{"build", "-o", bin + "/"}, args...)...)
-		if args[0] != "-race" {
-			build.Env = append(os.Environ(), "CGO_ENABLED=0")
-		}
-		if output, err := build.CombinedOutput(); err != nil {
+	build := func(into, cgo string, args ...string) error {
+		cmd := exec.Command("go", append([]string{"build", "-o", into + "/"}, args...)...)
+		cmd.Env = append(os.Environ(), "CGO_ENABLED="+cgo)
+		if output, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("%w\n%s", err, output)
 		}
+		return nil
 	}
-	return nil
+	if err := build(plainBin(), "0", "../cmd/...", "./demo"); err != nil || !raceDetecting() {
+		return err
+	}
+	for _, name := range []string{"barge", "demo"} {
+		if err := os.Link(filepath.Join(plainBin(), name), filepath.Join(bin, name)); err != nil {
+			return err
+		}
+	}
+	return build(bin, "1", "-race", "-gcflags=golang.org/x/crypto/blowfish=-race=false",
+		"../cmd/barge-supervisor", "../cmd/barge-qmgr", "../cmd/barge-listener", "../cmd/barge-chanmgr")
 }
 
 // A manager is a site whose failures fail the test.
@@ -96,8 +113,10 @@ type manager struct {
 
 const oneQueue = "[[queue]]\nname = 'Q'\n"
 
-func newManager(t testing.TB, definitions string) manager {
-	s, err := site.New(bin, filepath.Join(t.TempDir(), "qm"), definitions)
+func newManager(t testing.TB, definitions string) manager { return newManagerOf(t, bin, definitions) }
+
+func newManagerOf(t testing.TB, programs, definitions string) manager {
+	s, err := site.New(programs, filepath.Join(t.TempDir(), "qm"), definitions)
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		err := s.Stop()
@@ -175,6 +194,13 @@ func requireSoundLog(t testing.TB, log string) {
 
 func startManager(t testing.TB, definitions string) manager {
 	m := newManager(t, definitions)
+	m.start()
+	return m
+}
+
+// startPlainManager is for a test of sheer numbers, which the race detector would slow to minutes.
+func startPlainManager(t testing.TB, definitions string) manager {
+	m := newManagerOf(t, plainBin(), definitions)
 	m.start()
 	return m
 }

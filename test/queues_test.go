@@ -46,7 +46,7 @@ func TestTenThousandQueuesOfEachKindOutliveACrash(t *testing.T) {
 	for n := range count {
 		fmt.Fprintf(&file, "[[queue]]\nname = 'predefined:%d'\n", n)
 	}
-	m := startManager(t, file.String())
+	m := startPlainManager(t, file.String())
 	ctx, conn := patient(t), m.dial()
 	inParallel := func(do func(n int) error) {
 		failures := make(chan error)
@@ -73,7 +73,7 @@ func TestTenThousandQueuesOfEachKindOutliveACrash(t *testing.T) {
 		return errors.Join(err, otherErr, h.Close(ctx))
 	})
 	m.kill(admin.RoleQmgr)
-	require.Equal(t, 2*count+3, strings.Count(m.barge("queue", "list"), "\n"))
+	require.Equal(t, 2*count+3, strings.Count(m.barge("queue", "list", "--timeout", "2m"), "\n"))
 	inParallel(func(n int) error {
 		for _, name := range []string{fmt.Sprint("dynamic:", n), fmt.Sprint("predefined:", n)} {
 			if got, err := conn.Get(ctx, name, 0); err != nil || string(got.Body) != name {

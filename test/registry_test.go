@@ -79,8 +79,8 @@ func TestLargeDumpAppliesToAnotherManager(t *testing.T) {
 	for n := range 8000 {
 		fmt.Fprintf(&file, "[[queue]]\nname = 'Q%d'\ndescription = '%0200d'\n", n, n)
 	}
-	dump, other := startManager(t, "name = 'SAME'\n"+file.String()).barge("dump"), startManager(t, "")
+	dump, other := startPlainManager(t, "name = 'SAME'\n"+file.String()).barge("dump", "--timeout", "2m"), startPlainManager(t, "")
 	require.Greater(t, len(dump), admin.MaxPiece)
-	other.barge("apply", writeFile(t, "dump", dump))
-	require.Equal(t, dump, other.barge("dump"))
+	other.barge("apply", writeFile(t, "dump", dump), "--timeout", "2m")
+	require.Equal(t, dump, other.barge("dump", "--timeout", "2m"))
 }
