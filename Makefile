@@ -1,7 +1,7 @@
 PREFIX ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
-GOLANGCI_LINT_VERSION := v2.15.0
-GOLANGCI_LINT := .tools/$(GOLANGCI_LINT_VERSION)/golangci-lint
+GOLANGCI_LINT_VERSION := 2.12.2
+GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 NFPM_VERSION := v2.48.0
 NFPM := .tools/nfpm-$(NFPM_VERSION)/nfpm
 STOMPJS_VERSION := 7.5.0
@@ -82,8 +82,10 @@ lint: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run
 	cd test/bench && go vet ./... && ../../$(GOLANGCI_LINT) run
 
+# It takes minutes to compile, so conda-forge's build is used where it can be had.
 $(GOLANGCI_LINT):
-	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	{ command -v micromamba && micromamba create -qy -p '$(abspath $(@D)/..)' -c conda-forge --override-channels golangci-lint=$(GOLANGCI_LINT_VERSION); } || \
+		GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 
 # Needs strace and the peers' servers on the PATH: see docs/performance.md. BENCH=-h lists the choices.
 bench: build
