@@ -4,16 +4,19 @@ import (
 	"encoding/json"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bargemq/barge/ipc/wire"
 )
 
-// What is read must mean the same when it is sent again.
+// What is read must mean the same when it is sent again. An empty list is sent as none.
 func FuzzCommand(f *testing.F) {
 	f.Add([]byte(`{"verb":"queue.define","name":"Q","settings":[{"key":"max_depth","values":["5"]}]}`))
 	f.Add([]byte(`{"verb":"queue.move","move":{"to":"Q","count":2,"id":"AQI=","reason":3},"password":""}`))
 	f.Add([]byte(`{"link":{"state":"running","since":"2026-01-02T03:04:05+01:00","partners":[{}]},"site":{"queues":["A.*"]}}`))
+	f.Add([]byte(`{"link":{"partners":[]}}`))
 	f.Add([]byte(`{"verb":7`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		request, err := Parse(&wire.Command{JSON: text})
@@ -25,10 +28,8 @@ func FuzzCommand(f *testing.F) {
 		if err != nil { // as for a time zone of 24 hours
 			return
 		}
-		request, err = Parse(&wire.Command{JSON: sent})
+		again, err := Parse(&wire.Command{JSON: sent})
 		require.NoError(t, err)
-		again, err := json.Marshal(request)
-		require.NoError(t, err)
-		require.JSONEq(t, string(sent), string(again))
+		require.Empty(t, cmp.Diff(request, again, cmpopts.EquateEmpty()))
 	})
 }
