@@ -209,3 +209,20 @@ func TestSTOMPAllowsLittleUntilACallerHasUsedARight(t *testing.T) {
 		}
 	}
 }
+
+func TestSTOMPTakesPaddedCredentialsInVersion10AndBlankLinesFirst(t *testing.T) {
+	t.Parallel()
+	f := newFortress(t)
+	shared := site.FreeAddress()
+	f.barge("listener", "define", "SHARED", "--address", shared, "--protocols", "barge,classic,http,stomp")
+	f.running()
+	for _, blank := range []string{"", "\n", "\r\n\r\n"} {
+		for _, c := range []stompClient{stompOverTCP(t, shared), stompOverTLS(f.visitOverTLS(""))} {
+			c.write(blank, frameOf("CONNECT", "", "login: ann", "passcode: sesame"))
+			require.Equal(t, "1.0", c.expect("CONNECTED").headers["version"])
+		}
+	}
+	exact := stompOverTCP(t, shared)
+	exact.write(frameOf("CONNECT", "", "accept-version:1.2", "login:ann", "passcode: sesame"))
+	exact.refused("password")
+}

@@ -169,7 +169,7 @@ func (p *parser) addHeader(line string) error {
 	case len(f.headers) == maxHeaders:
 		return malformed("the frame has over %d headers: send fewer", maxHeaders)
 	case p.version == v10:
-		value = strings.TrimPrefix(value, " ") // as in its specification's examples
+		value = unpad(value)
 	case p.version == 0 && f.command == "STOMP":
 		// Clients differ on whether this synonym of CONNECT has escapes.
 		if plain, ok := unescape(value); ok {
@@ -185,6 +185,9 @@ func (p *parser) addHeader(line string) error {
 	f.headers = append(f.headers, header{name, value})
 	return nil
 }
+
+// unpad drops the blank after the colon, which the examples in the specification of 1.0 have.
+func unpad(value string) string { return strings.TrimPrefix(value, " ") }
 
 // body appends to a buffer until that has so many bytes or the frame has ended, and says which.
 func (p *parser) body(to []byte, size int) (_ []byte, ended bool, err error) {

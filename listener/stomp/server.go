@@ -30,8 +30,8 @@ const shortestBeat, longestBeat = 100 * time.Millisecond, 24 * time.Hour
 // Subprotocols are the names by which a WebSocket's client asks for STOMP.
 var Subprotocols = []string{"v12.stomp", "v11.stomp", "v10.stomp", "stomp"}
 
-// Begins reports whether a connection can begin with a byte: that of CONNECT or of STOMP.
-func Begins(first byte) bool { return first == 'C' || first == 'S' }
+// Begins reports whether a connection can begin with a byte: that of CONNECT, of STOMP or of a blank line.
+func Begins(first byte) bool { return strings.IndexByte("CS\r\n", first) >= 0 }
 
 // A Server serves the connections that a listener has found to speak STOMP.
 type Server struct {
@@ -117,7 +117,11 @@ func (s *session) greet() error {
 	if err != nil {
 		return err
 	}
-	welcome, err := s.connect(f.get("login"), f.get("passcode"))
+	login, passcode := f.get("login"), f.get("passcode")
+	if agreed == v10 { // which the parser could not know
+		login, passcode = unpad(login), unpad(passcode)
+	}
+	welcome, err := s.connect(login, passcode)
 	if err != nil {
 		return err
 	}
