@@ -1,13 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"os/exec"
@@ -16,6 +16,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/ipc/messagejson"
@@ -85,18 +87,40 @@ func (g *getter) runFor(m *client.Message) error {
 	if err != nil {
 		return err
 	}
+	body, err := inMemoryFile(m.Body)
+	if err != nil {
+		return fmt.Errorf("the message stays on %s: cannot pass on its body: %w", g.queue, err)
+	}
+	defer func() { _ = body.Close() }()
 	command := exec.Command(g.command[0], g.command[1:]...)
-	command.Stdin, command.Stdout, command.Stderr, command.Env = bytes.NewReader(m.Body), os.Stdout, os.Stderr, env
-	command.WaitDelay = time.Second // its own children may keep its input open
+	command.Stdin, command.Stdout, command.Stderr, command.Env = body, os.Stdout, os.Stderr, env
 	// Ctrl-C lets it finish. But if we die, the message is someone else's.
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
-	if err := command.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+	if err := command.Run(); err != nil {
 		return fmt.Errorf("%s failed, so the message is backed out: %w", g.command[0], err)
 	}
 	if err := g.receiver.Ack(m); err != nil {
 		return mayRepeat{fmt.Errorf("the command has dealt with message %s, but %w", m.ID, err)}
 	}
 	return nil
+}
+
+// inMemoryFile holds all of data before anyone reads it. A pipe would give its
+// reader a clean end wherever we had got to, if we were killed.
+func inMemoryFile(data []byte) (*os.File, error) {
+	fd, err := unix.MemfdCreate("barge-body", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("memfd_create", err)
+	}
+	file := os.NewFile(uintptr(fd), "the body")
+	_, err = file.Write(data)
+	if err == nil {
+		_, err = file.Seek(0, io.SeekStart)
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
 
 // environment describes m. A value that holds a NUL is only in BARGE_MESSAGE.

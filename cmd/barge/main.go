@@ -58,6 +58,9 @@ func main() {
 	if text := err.Error(); text != "" {
 		note("barge: %s", text)
 	}
+	if cause, interrupted := errors.AsType[interruption](err); interrupted {
+		cause.resend()
+	}
 	os.Exit(exitStatus(err))
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
@@ -54,10 +55,22 @@ func (o *messageOptions) source(text []string) (io.ReadCloser, error) {
 		return io.NopCloser(strings.NewReader(text[0])), nil
 	case o.file != "" && o.file != "-":
 		return os.Open(o.file)
-	case o.file == "" && len(o.attach) > 0 && (term.IsTerminal(0) || slices.Contains(o.attach, "/dev/stdin")):
+	case o.file == "-" && slices.ContainsFunc(o.attach, isStandardInput):
+		return nil, usageErrorf("standard input cannot be both the body and an attachment: leave out --file -")
+	case o.file == "" && len(o.attach) > 0 && (term.IsTerminal(0) || slices.ContainsFunc(o.attach, isStandardInput)):
 		return io.NopCloser(strings.NewReader("")), nil // the files are the message
 	}
 	return os.Stdin, nil
+}
+
+// isStandardInput reports whether reading a body from standard input would use up the file at path.
+func isStandardInput(path string) bool {
+	if path == "/dev/stdin" {
+		return true
+	}
+	file, fileErr := os.Stat(path)
+	input, inputErr := os.Stdin.Stat()
+	return fileErr == nil && inputErr == nil && os.SameFile(file, input) && !input.Mode().IsRegular()
 }
 
 func (o *messageOptions) describe() error {
@@ -86,10 +99,15 @@ func (o *messageOptions) describe() error {
 
 var errTooLong = wire.Errorf(wire.TooLong, "the body is over %d MiB, the most that any queue takes: send it with --attach", wire.MaxBody>>20)
 
-func readBody(input io.Reader) ([]byte, error) {
+func (o *messageOptions) readBody(input io.Reader) ([]byte, error) {
 	body, err := io.ReadAll(io.LimitReader(input, wire.MaxBody+1))
 	if len(body) > wire.MaxBody {
 		return nil, errTooLong
+	}
+	// In a loop that reads names, this has just taken the rest of them.
+	if input == os.Stdin && o.file == "" && len(o.attach) > 0 && len(body) > 0 {
+		note("took the body, %s, from standard input: give '' as TEXT for no body, or --file - to mean this",
+			english.Plural(len(body), "byte", ""))
 	}
 	return body, err
 }

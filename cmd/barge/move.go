@@ -50,15 +50,21 @@ func (a *app) move(request admin.Request) error {
 	// The manager reports as it goes, so a long move is not taken for silence.
 	var result admin.Moved
 	dog := a.watchdog(0)
+	interrupted := catchInterrupts().first
+	dog.follow(interrupted)
 	err = dog.during(func(ctx context.Context) error {
 		return admin.CallEach(ctx, conn, request, func(progress admin.Moved) { result = progress; dog.feed() })
 	})
 	if a.json {
 		_ = printJSON(result) // the exit status says only how the move went
+	} else if wire.ReasonOf(err) == wire.OutcomeUnknown {
+		note("moved at least %s: run the command again for the rest", admin.Messages(result.Moved))
 	} else if err == nil || result.Moved > 0 {
 		note("moved %s", admin.Messages(result.Moved))
 	}
 	switch {
+	case err != nil && interrupted.Err() != nil:
+		return context.Cause(interrupted)
 	case err != nil:
 		return err
 	case result.Left > 0:

@@ -24,7 +24,7 @@ func (a *app) requestCommand() *cobra.Command {
 			return err
 		}
 		defer func() { _ = input.Close() }()
-		if o.message.Body, err = readBody(input); err != nil {
+		if o.message.Body, err = o.readBody(input); err != nil {
 			return err
 		}
 		return a.request(args[0], &o, wait)
