@@ -80,6 +80,9 @@ func (g Grant) source() Source { return g.Source }
 func (u User) source() Source  { return u.Source }
 func (g Group) source() Source { return g.Source }
 
+// GoesWithQueue reports whether the grant was made on a dynamic queue, and so lasts no longer.
+func (g Grant) GoesWithQueue() bool { return g.Source == Dynamic || g.Source == Temporary }
+
 // JoinPrivileges lists privileges for people.
 func JoinPrivileges(privileges []Privilege) string {
 	words := make([]string, len(privileges))
@@ -109,9 +112,11 @@ func (c *Catalog) Existing(g Grant) (Grant, bool) {
 	return existing, exists
 }
 
-// Grant adds g's privileges to those that its grantee has there.
+// Grant adds g's privileges to those that its grantee has there. A grant that is to last
+// replaces one that goes with its queue, so that it takes on nothing that a program granted.
 func (c *Catalog) Grant(g Grant) {
-	if existing, exists := c.Existing(g); exists {
+	existing, exists := c.Existing(g)
+	if exists && (g.GoesWithQueue() || !existing.GoesWithQueue()) {
 		g.Profile = g.Profile || existing.Profile
 		g.Who, g.Source, g.Privileges = existing.Who, existing.Source, slices.Concat(existing.Privileges, g.Privileges)
 	} else if strings.EqualFold(g.Who, Anonymous) {
@@ -176,47 +181,6 @@ func (c *Catalog) Disown(before *Catalog) {
 			c.Queues[name] = q
 		}
 	}
-}
-
-// Rights answers questions about a catalog's grants, as they were when it was made.
-type Rights struct {
-	Gate         *Gate
-	grants       map[string][]Grant  // by grantee
-	groups       map[string][]string // by member
-	users, named map[string]bool     // defined as users, and as groups
-	queues       map[Pattern]bool
-}
-
-// Rights indexes the grants.
-func (c *Catalog) Rights() *Rights {
-	r := &Rights{NewGate(c.Records.Sorted()), map[string][]Grant{}, map[string][]string{}, map[string]bool{}, map[string]bool{}, map[Pattern]bool{}}
-	for _, g := range c.Grants {
-		r.grants[g.Who], r.queues[g.Queue] = append(r.grants[g.Who], g), true
-	}
-	for _, g := range c.Groups {
-		r.named[g.Name] = true
-		for _, member := range g.Members {
-			r.groups[member] = append(r.groups[member], g.Name)
-		}
-	}
-	for name := range c.Users {
-		r.users[name] = true
-	}
-	return r
-}
-
-// Names reports whether any grant spells out a queue's name.
-func (r *Rights) Names(queue string) bool { return r.queues[Pattern(queue)] }
-
-// Any reports whether any grant to a user, or to its groups or everyone, passes a
-// test. A name that is defined as a user is no group, and the other way round.
-func (r *Rights) Any(user string, systemGroups []string, passes func(Grant) bool) bool {
-	return r.anyGrantee(user, systemGroups, func(who string) bool { return slices.ContainsFunc(r.grants[who], passes) })
-}
-
-func (r *Rights) anyGrantee(user string, systemGroups []string, has func(who string) bool) bool {
-	return has(Anonymous) || !r.named[user] && has(user) || slices.ContainsFunc(r.groups[user], has) ||
-		slices.ContainsFunc(systemGroups, func(group string) bool { return !r.users[group] && has(group) })
 }
 
 func checkWho(name string) error {

@@ -114,7 +114,7 @@ func (c *Catalog) DropTemporary() {
 // StrandedGrants returns the keys of the grants that were made on dynamic queues that have gone.
 func (c *Catalog) StrandedGrants() (keys []string) {
 	for key, g := range c.Grants {
-		if (g.Source == Dynamic || g.Source == Temporary) && c.Queues[string(g.Queue)].Source != g.Source {
+		if g.GoesWithQueue() && c.Queues[string(g.Queue)].Source != g.Source {
 			keys = append(keys, key)
 		}
 	}

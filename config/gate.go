@@ -28,6 +28,7 @@ type Gate struct {
 	svrconns []Record
 	lockouts []Record
 	barred   map[string]bool
+	shut     bool // in a channel's process: its user may put nowhere
 }
 
 // A Visitor is what is known of a caller from the network.
@@ -57,6 +58,8 @@ func NewGate(records []Record) *Gate {
 			g.lockouts, g.records = append(g.lockouts, r), append(g.records, r)
 		case AuthInfoRecord:
 			logins[r.Name] = r.Attributes
+		case shutRecord:
+			g.shut = true
 		case BarRecord:
 			g.barred[r.Name] = true
 		case ChannelRecord:
@@ -130,8 +133,10 @@ func (g *Gate) AdmitPartner(c Channel, v Visitor) error {
 		return refusal("channel %s has one user for all its callers, and the CHLAUTH rules give this one another: give it a channel of its own", c.Name)
 	case r == nil && c.IBMDefaults && len(c.Allow) == 0 && !c.Secure() && !g.disabled() && !v.Address.IsLoopback():
 		return refusal("channel %s has no TLS, and so admits only its own host: there, run SET CHLAUTH('%[1]s') TYPE(ADDRESSMAP) ADDRESS('%s') USERSRC(CHANNEL)", c.Name, v.Address)
+	case g.shut:
+		return errShutByUser(c, user)
 	}
-	return nil
+	return g.checkName(c, v)
 }
 
 // AdmitClient returns who a client is to be. Barge's clients name no SVRCONN, and
@@ -207,7 +212,7 @@ func (g *Gate) blocksUser(channel, user string, rights *Rights) bool {
 		if r["TYPE"] == "BLOCKUSER" && Generic(r["PROFILE"], channel) {
 			return slices.ContainsFunc(Attributes(r).List("USERLIST"), func(blocked string) bool {
 				return strings.EqualFold(blocked, user) || blocked == "*MQADMIN" &&
-					(user == ibmAdministrator || rights.Any(user, nil, func(g Grant) bool { return slices.Contains(g.Privileges, Unlimited) }))
+					(user == ibmAdministrator || rights.Administers(user, nil, Unlimited))
 			})
 		}
 	}
@@ -233,6 +238,9 @@ func (g *Gate) Channel(c Channel, rights *Rights) Channel {
 	})
 	if user := g.UserOf(c); user != "" && g.bars(user, nil, rights) {
 		c.Rules = append(c.Rules, Record{Kind: LockoutRecord, Attributes: Attributes{"CHANNEL": c.Name}})
+	}
+	if g.shutByUser(c, rights) {
+		c.Rules = append(c.Rules, Record{Kind: shutRecord})
 	}
 	for i, r := range c.Rules { // so that only a change that matters replaces the process
 		if c.Rules[i].Source = ""; r.Kind == ManagerRecord {

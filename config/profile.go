@@ -71,24 +71,3 @@ func (g Grant) Covers(a Address) bool {
 	}
 	return g.Queue.Covers(a)
 }
-
-// Allows reports whether a user has a privilege on an address. Where a grantee has
-// profiles that fit, the most specific hides the others, and its wildcard grants too.
-func (r *Rights) Allows(user string, systemGroups []string, privilege Privilege, address Address) bool {
-	return r.anyGrantee(user, systemGroups, func(who string) bool {
-		var profile *Grant
-		wild := false
-		for i, g := range r.grants[who] {
-			switch gives := slices.Contains(g.Privileges, privilege); {
-			case !gives && !g.Profile || !g.Covers(address):
-			case !g.Profile && !strings.HasSuffix(string(g.Queue), "*"):
-				return true
-			case !g.Profile:
-				wild = true
-			case profile == nil || bySpecificity(string(g.Queue), string(profile.Queue)) < 0:
-				profile = &r.grants[who][i]
-			}
-		}
-		return profile == nil && wild || profile != nil && slices.Contains(profile.Privileges, privilege)
-	})
-}

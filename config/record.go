@@ -30,6 +30,8 @@ const (
 	BarRecord RecordKind = "NOCONNECT"
 	// A LockoutRecord stands in for a restriction whose command failed.
 	LockoutRecord RecordKind = "LOCKOUT"
+	// A shutRecord tells a channel's process that its user may put nowhere. It is never stored.
+	shutRecord RecordKind = "SHUT"
 )
 
 // A Record is an MQSC definition that has no counterpart among Barge's own.

@@ -108,6 +108,11 @@ func readTables[T Named](r *tomlReader, key string, value toml.Primitive, defaul
 			r.report(t, "name", fmt.Errorf("%s %.100q is defined at line %d already: keep one", kind, def.key(), r.lines.find(first, "").line))
 			continue
 		} else {
+			if _, declared := into[def.key()]; declared {
+				warning := r.lines.find(t, "name").problem("%s %.100q replaces the one in %s: define it in one place",
+					kind, def.key(), r.where[id]("").path)
+				r.Warnings = append(r.Warnings, warning.String())
+			}
 			into[def.key()] = def
 		}
 		r.defined[id], r.where[id] = t, r.lines.locator(t)

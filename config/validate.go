@@ -328,6 +328,9 @@ func (c *Catalog) Warnings() []string {
 			warnings = append(warnings, fmt.Sprintf("channel %s waits to be dialled, but there is no listener: add a [[listener]]", channel.Name))
 		}
 		switch channel.User = rights.Gate.UserOf(channel); {
+		case rights.Gate.shutByUser(channel, rights):
+			warnings = append(warnings, fmt.Sprintf("channel %s may put to no queue, so it admits no partner: "+
+				"run `barge grant %s QUEUE deliver`", channel.Name, channel.User))
 		case channel.Type == Sender || channel.IBMDefaults && channel.User == "" || rights.Any(channel.User, nil, func(g Grant) bool { return slices.Contains(g.Privileges, Deliver) }):
 		case channel.User == "":
 			warnings = append(warnings, fmt.Sprintf("channel %s may put to no queue, so its messages will be dead-lettered: "+

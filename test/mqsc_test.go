@@ -63,11 +63,11 @@ PING CHL(C)`, conname)
 	runMQSC(t, hq.Command("mqsc"), 10, "SET CHLAUTH(C) TYPE(QMGRMAP) ACTION(REMOVEALL)\nSET CHLAUTH(C) TYPE(ADDRESSMAP) ADDRESS('bad.invalid') USERSRC(NOACCESS)")
 	branch.awaitChannel("C", admin.Retrying, "locked")
 	hq.mqsc("DELETE LOCKOUT(*)\nSET CHLAUTH(C) TYPE(QMGRMAP) QMNAME(BRANCH) MCAUSER('branch')")
-	branch.barge("put", "ORDERS", "no right to")
-	hq.awaitDepth(config.DeadLetterQueue, 2)
-	hq.mqsc("SET AUTHREC PROFILE(ORD*) OBJTYPE(QUEUE) PRINCIPAL('branch') AUTHADD(PUT)")
 	branch.barge("put", "ORDERS", "two")
+	branch.awaitChannel("C", admin.Retrying, "user branch, who may put to no queue")
+	hq.mqsc("SET AUTHREC PROFILE(ORD*) OBJTYPE(QUEUE) PRINCIPAL('branch') AUTHADD(PUT)")
 	hq.awaitDepth("ORDERS", 2)
+	require.Equal(t, 1, hq.depth(config.DeadLetterQueue))
 
 	ca := newAuthority(t, "Shop")
 	for name, m := range map[string]manager{"branch": branch, "hq": hq} {
@@ -81,6 +81,27 @@ PING CHL(C)`, conname)
 	hq.awaitDepth("ORDERS", 3)
 	branch.mqsc("STOP CHL(C) MODE(FORCE)\nRESET CHL(C) SEQNUM(1)")
 	branch.awaitChannel("C", admin.Stopped, "")
+}
+
+func TestMQSCPartnerCannotTakeAnothersName(t *testing.T) {
+	t.Parallel()
+	east, hq := startManager(t, "name = 'EAST'"), startManager(t, "name = 'HQ'")
+	ca := newAuthority(t, "Shop")
+	certify := func(m manager, name string) {
+		stem := strings.TrimSuffix(ca.issue(name+".pem", name, year), ".pem")
+		require.NoError(t, os.Link(ca.ca, stem+".ca.pem"))
+		m.mqsc("ALTER QMGR SSLKEYR('%s')", stem)
+	}
+	certify(hq, "hq")
+	certify(east, "WEST")
+	_, conname := hq.listenByMQSC("")
+	hq.mqsc("DEFINE QL(Q)\nDEFINE CHL(C) CHLTYPE(RCVR) SSLCIPH(ANY)")
+	east.mqsc("DEFINE CHL(C) CHLTYPE(SDR) CONNAME('%s') XMITQ(HQ) SSLCIPH(ANY) BARGE('max_retry_pause=100ms')", conname)
+	east.barge("put", "Q@HQ", "x")
+	east.awaitChannel("C", admin.Retrying, `is the wrong one for manager "EAST"`)
+	require.Zero(t, hq.depth("Q"))
+	certify(east, "EAST")
+	hq.awaitDepth("Q", 1)
 }
 
 func TestMQSCClients(t *testing.T) {

@@ -18,6 +18,7 @@ func ReadFile(path string, format config.Format) (*config.File, error) {
 		return nil, err
 	}
 	var problems config.Problems
+	var native *config.Catalog // what the other formats declare
 	for _, script := range f.Texts {
 		if script.Format != config.MQSC {
 			continue
@@ -26,7 +27,10 @@ func ReadFile(path string, format config.Format) (*config.File, error) {
 		if err != nil {
 			return nil, err
 		}
-		problems = append(problems, declare(f, script.Path, statements)...)
+		if native == nil {
+			native = f.Catalog.Clone()
+		}
+		problems = append(problems, declare(f, native, script.Path, statements)...)
 	}
 	if problems != nil {
 		return nil, problems
@@ -34,7 +38,7 @@ func ReadFile(path string, format config.Format) (*config.File, error) {
 	return f, nil
 }
 
-func declare(f *config.File, path string, statements []Statement) (problems config.Problems) {
+func declare(f *config.File, native *config.Catalog, path string, statements []Statement) (problems config.Problems) {
 	d, ignored := Draft{Catalog: f.Catalog, source: config.FromFile}, map[string]bool{}
 	for i, statement := range statements {
 		s := plan(i, statement)
@@ -61,6 +65,10 @@ func declare(f *config.File, path string, statements []Statement) (problems conf
 		for _, name := range r.Ignored {
 			ignored[name] = true
 		}
+		if keys := replacedKeys(native, d.Catalog, s); r.Outcome == Applied && len(keys) > 0 {
+			warn("DEFINE %s(%s) replaces the one in barge.toml or another included file, and so changes its %s: "+
+				"define it in one place, or use ALTER", s.noun, s.name, strings.Join(keys, ", "))
+		}
 		switch {
 		case r.Outcome == Applied && among("DEFINE ALTER START", s.verb):
 			f.Place(kindOf(s.noun), s.name, path, s.Line)
@@ -76,6 +84,37 @@ func declare(f *config.File, path string, statements []Statement) (problems conf
 		f.Warnings = append(f.Warnings, path+": "+IgnoredSummary(ignored))
 	}
 	return problems
+}
+
+// replacedKeys returns the keys in which a DEFINE has left an object unlike the native one of that name.
+func replacedKeys(native, now *config.Catalog, s step) []string {
+	if s.verb != "DEFINE" {
+		return nil
+	}
+	switch kindOf(s.noun) {
+	case config.QueueRecord:
+		return changedKeys(native.Queues, now.Queues, s.name)
+	case config.ChannelRecord:
+		return changedKeys(native.Channels, now.Channels, s.name)
+	case config.ListenerRecord:
+		return changedKeys(native.Listeners, now.Listeners, s.name)
+	case "USER":
+		return changedKeys(native.Users, now.Users, s.name)
+	case "GROUP":
+		return changedKeys(native.Groups, now.Groups, s.name)
+	}
+	return nil
+}
+
+func changedKeys[T config.Named](before, after config.Objects[T], name string) (keys []string) {
+	old, existed := before[name]
+	if !existed {
+		return nil
+	}
+	for _, setting := range config.Settings(after[name], old) {
+		keys = append(keys, setting.Key)
+	}
+	return keys
 }
 
 // IgnoredSummary tells of the names in Results' Ignored.

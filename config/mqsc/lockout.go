@@ -97,6 +97,7 @@ func (d Draft) lockoutFor(s step) (name string, scope config.Attributes) {
 		return name, scope
 	case c.noun == "AUTHREC" && (c.has("AUTHRMV") || c.verb == "DELETE" || c.given["AUTHADD"] == "NONE" || unread):
 		scope["LOCAL"] = "YES"
+		scope["NEEDS"] = strings.Join(removals(s), "\n")
 		return name, scope
 	case len(unmet) == 0 && !unread || among(lackedChannels, c.given["CHLTYPE"]):
 		return "", nil
@@ -140,13 +141,23 @@ func (d Draft) fail(s step, err error) Result {
 // unlock is for a command that has succeeded. A lockout stays until all that the failed ones asked for has been given.
 func (d Draft) unlock(c command) {
 	key := config.RecordKey(config.LockoutRecord, lockoutName(c))
-	lockout, asked := d.Records[key], c.asked()
-	left := slices.DeleteFunc(lockout.Attributes.List("NEEDS"), func(name string) bool { return slices.Contains(asked, name) })
+	lockout, locked := d.Records[key]
+	if !locked {
+		return
+	}
+	asked, needs := c.asked(), lockout.Attributes.List("NEEDS")
+	met := func(need string) bool { return c.verb == "DELETE" || slices.Contains(asked, need) }
+	if c.noun == "AUTHREC" {
+		met = c.removes
+		if len(needs) == 0 { // an earlier version did not record them
+			needs = []string{needsAll}
+		}
+	}
+	left := slices.DeleteFunc(needs, met)
 	switch {
-	case c.noun == "AUTHREC" && !c.has("AUTHRMV") && c.verb != "DELETE" && c.given["AUTHADD"] != "NONE":
 	case c.noun == "CHLAUTH" && c.given["WARN"] == "YES":
 	case !among("AUTHREC CHLAUTH", c.noun) && c.verb != "DELETE" && len(asked) == 0:
-	case c.verb == "DELETE" || len(left) == 0:
+	case len(left) == 0:
 		delete(d.Records, key)
 	default:
 		d.record(lockout.Kind, lockout.Name, merged(lockout.Attributes, config.Attributes{"NEEDS": strings.Join(left, "\n")}))

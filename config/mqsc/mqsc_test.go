@@ -225,12 +225,15 @@ func TestPartners(t *testing.T) {
 		"ALTER QMGR CHLAUTH(DISABLED)": {true, true},
 		"SET CHLAUTH(R) TYPE(ADDRESSMAP) ADDRESS(10.1.0.7) USERSRC(CHANNEL)":            {true, true},
 		"SET CHLAUTH(R) TYPE(QMGRMAP) QMNAME(H*) ADDRESS(10.*) MCAUSER('hq')":           {false, true},
+		"SET CHLAUTH(R) TYPE(ADDRESSMAP) ADDRESS(*) MCAUSER('nobody')":                  {false, false},
+		"ALTER CHL(R) CHLTYPE(RCVR) MCAUSER('nobody')":                                  {false, false},
+		"ALTER CHL(R) CHLTYPE(RCVR) MCAUSER('hq')":                                      {true, false},
 		"SET CHLAUTH(R*) TYPE(QMGRMAP) QMNAME(HQ) USERSRC(NOACCESS)":                    {false, false},
 		"ALTER QMGR CHLAUTH(DISABLED)\nALTER CHL(R) CHLTYPE(RCVR) SCYEXIT('guard')":     {false, false},
 		"ALTER QMGR CHLAUTH(DISABLED)\nALTER CHL(OTHER) CHLTYPE(RCVR) SCYEXIT('guard')": {true, true},
 	} {
 		d := newDesk()
-		d.run(t, listening+script)
+		d.run(t, listening+"SET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) PRINCIPAL('hq') AUTHADD(PUT)\n"+script)
 		rights := d.Rights()
 		def := rights.Gate.Channel(d.Channels["R"], rights)
 		for i, address := range []string{"127.0.0.1", "10.1.0.7"} {

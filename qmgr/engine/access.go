@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/bargemq/barge/config"
@@ -31,11 +30,6 @@ func (c Caller) String() string {
 	return fmt.Sprintf("user %q", c.User)
 }
 
-// holds reports whether any of the session's grants passes a test.
-func (s *Session) holds(passes func(config.Grant) bool) bool {
-	return s.e.Rights().Any(s.caller.User, s.caller.Groups, passes)
-}
-
 // channelCaller returns who a channel acts for.
 func (e *Engine) channelCaller(def config.Channel, from string) Caller {
 	user := e.Rights().Gate.UserOf(def)
@@ -60,17 +54,21 @@ func (s *Session) assess() {
 	if s.channel != nil {
 		s.caller = s.e.channelCaller(*s.channel, s.caller.From)
 	}
-	s.admin = s.caller.Admin || s.channel == nil && !s.caller.Mapped && s.holds(func(g config.Grant) bool { return slices.Contains(g.Privileges, config.Unlimited) })
+	s.admin = s.caller.Admin || s.channel == nil && s.grantedOnManager(config.Unlimited)
+}
+
+func (s *Session) grantedOnManager(privilege config.Privilege) bool {
+	return !s.caller.Mapped && s.e.Rights().Administers(s.caller.User, s.caller.Groups, privilege)
 }
 
 // Administers reports whether the session has config.Display or config.Unlimited, which includes it.
 func (s *Session) Administers(privilege config.Privilege) bool {
-	return s.admin || !s.caller.Mapped && s.holds(func(g config.Grant) bool { return slices.Contains(g.Privileges, privilege) })
+	return s.admin || s.grantedOnManager(privilege)
 }
 
 // Stranger reports whether the session's caller has been granted nothing at all.
 func (s *Session) Stranger() bool {
-	return !s.admin && !s.holds(func(config.Grant) bool { return true })
+	return !s.admin && !s.e.Rights().Any(s.caller.User, s.caller.Groups, func(config.Grant) bool { return true })
 }
 
 func (s *Session) may(privilege config.Privilege, address config.Address) bool {
