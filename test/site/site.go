@@ -101,6 +101,9 @@ func (s *Site) Define(definitions string) error {
 	return os.WriteFile(s.Dir.Config(), []byte(definitions), 0o600)
 }
 
+// Use names the directory of the programs for later starts and commands, as an upgrade would.
+func (s *Site) Use(bin string) { s.bin = bin }
+
 // Command returns a barge command for this site.
 func (s *Site) Command(args ...string) *exec.Cmd {
 	return exec.Command(filepath.Join(s.bin, "barge"), append([]string{"-d", string(s.Dir)}, args...)...)

@@ -65,17 +65,34 @@ func need(t testing.TB, program string) string {
 // startManager runs a manager until the test ends.
 func startManager(t testing.TB, definitions string) *site.Site {
 	t.Helper()
-	s, err := site.New(bin, filepath.Join(t.TempDir(), "qm"), definitions)
+	s := newSite(t, bin, filepath.Join(t.TempDir(), "qm"), definitions)
+	require.NoError(t, s.Start(t.Context()))
+	return s
+}
+
+// newSite makes a manager, which is stopped when the test ends.
+func newSite(t testing.TB, programs, dir, definitions string) *site.Site {
+	t.Helper()
+	s, err := site.New(programs, dir, definitions)
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		err := s.Stop()
 		if log := s.Log(); t.Failed() || err != nil {
 			t.Logf("the end of the log in %s:\n%s", s.Dir, log[max(0, len(log)-8000):])
 		}
+		removeKernelQueues(s)
 		require.NoError(t, err)
 	})
-	require.NoError(t, s.Start(t.Context()))
 	return s
+}
+
+// removeKernelQueues removes those that the manager made.
+func removeKernelQueues(s *site.Site) {
+	for _, c := range claim.All() {
+		if _, there := c.Subject(); there && c.Made && c.Dir == s.Dir {
+			_ = c.ID.Remove()
+		}
+	}
 }
 
 // output runs a command that must succeed, and returns its standard output.
