@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -13,6 +14,7 @@ type call struct {
 	link    *link
 	request uint64
 	arrived chan struct{}
+	stream  atomic.Pointer[stream] // set if the request is a Receive
 
 	mu      sync.Mutex
 	answers []answer

@@ -64,6 +64,7 @@ func WithTLS(settings *tls.Config) DialOption {
 // manager is not running it returns [ErrUnavailable].
 func Dial(ctx context.Context, target string, options ...DialOption) (*Conn, error) {
 	c := &Conn{target: dial.Target{Where: target, Via: dial.ConnectorIn(ctx)}, mending: make(chan struct{}, 1), handles: map[*Handle]bool{}}
+	c.target.Features = wire.ClientFeatures
 	for _, option := range options {
 		if option.apply != nil {
 			option.apply(&c.target)
@@ -90,14 +91,18 @@ func (c *Conn) connect(ctx context.Context) (*link, error) {
 func (c *Conn) Manager() string { return c.link.Load().welcome.Manager }
 
 // Close ends the connection. The manager backs out open transactions and
-// messages that were not acknowledged. Acknowledgements that are still queued are
-// sent first, but only [Receiver.Flush] and [Receiver.Close] confirm them.
+// messages that were not acknowledged, as for [Receiver.Close]. Acknowledgements that are
+// still queued are sent first, but only [Receiver.Flush] and [Receiver.Close] confirm them.
 func (c *Conn) Close() error {
 	c.mu.Lock()
 	c.end()
 	c.mu.Unlock()
 	l := c.link.Load()
-	l.writer.Send(&wire.Forget{Secret: l.welcome.Ticket.Secret})
+	how := endingNow()
+	l.closeStreams(how)
+	if how != panicked {
+		l.writer.Queue(&wire.Forget{Secret: l.welcome.Ticket.Secret})
+	}
 	return l.close()
 }
 
@@ -165,7 +170,7 @@ func (c *Conn) Get(ctx context.Context, queue string, wait time.Duration, select
 		removal := wire.Settle{Stream: s.call.request, Tag: m.tag}
 		m.holder = nil
 		l.queueNumbered(&removal, &removal.Number, nil) // which leaves with the Close
-		if err = s.close(ctx); err != nil {
+		if err = s.close(ctx, stopped); err != nil {
 			err = c.settleKnowing(ctx, l, removal.Number, err, m.Persistence == Persistent)
 		}
 		if !l.cutOff(err) {

@@ -47,6 +47,8 @@ type Message struct {
 	User     string // who put it
 	Origin   string // the manager where it was put
 	Backouts int    // how often it was delivered and not acknowledged
+	// Redelivered says that a program may have seen the message before.
+	Redelivered bool
 	// Destination is where a dead letter, or a message on a transmission queue, was going.
 	Destination string
 	// DeadLetter says why the message could not be delivered, if it could not.
@@ -105,7 +107,7 @@ func received(from *wire.Message, d *wire.Delivery) *Message {
 		Body: from.Body, Type: from.Type, Priority: int(from.Priority), Persistence: NonPersistent, CorrelID: from.CorrelID, ReplyTo: from.ReplyTo,
 		ID: ID(from.ID), User: from.User, Origin: from.Origin, Backouts: int(d.Backouts),
 		Expiry: d.Lifetime, Destination: from.Destination, tag: d.Tag, size: int32(len(d.Message)), fromKernel: d.FromKernel,
-		Length: from.BodyLength(), cargo: from.Cargo,
+		Length: from.BodyLength(), cargo: from.Cargo, Redelivered: d.Redelivered || d.Backouts > 0,
 	}
 	for _, a := range from.Attachments {
 		m.Attachments = append(m.Attachments, Attachment{Name: a.Name, Size: a.Size, SHA256: a.SHA256})

@@ -134,23 +134,21 @@ func (r *Receiver) Flush(ctx context.Context) error {
 
 // Close ends the stream, backs out what has not been acknowledged, and flushes.
 // If ctx has ended it still closes, but cannot wait for the flush.
-func (r *Receiver) Close(ctx context.Context) error { return r.close(ctx, true) }
+//
+// Stopping is no failure, so Close moves no message aside at its queue's backout_threshold,
+// unless a panic has led to it. Use [Receiver.Backout] for a message that has failed.
+func (r *Receiver) Close(ctx context.Context) error { return r.close(ctx, endingNow()) }
 
 // Decline is Close for a program that has done nothing with the messages that it
 // holds. They count no backout.
-func (r *Receiver) Decline(ctx context.Context) error { return r.close(ctx, false) }
+func (r *Receiver) Decline(ctx context.Context) error { return r.close(ctx, declined) }
 
-func (r *Receiver) close(ctx context.Context, tried bool) error {
+func (r *Receiver) close(ctx context.Context, how ending) error {
 	r.mu.Lock()
 	r.closed = true
 	r.mu.Unlock()
 	s := r.stream.Load()
-	if !tried {
-		s.mu.Lock()
-		s.seen = 0
-		s.mu.Unlock()
-	}
-	return r.account(s, s.close(ctx))
+	return r.account(s, s.close(ctx, how))
 }
 
 // account reports each loss of acknowledgements once.

@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/bargemq/barge/ipc/wire"
@@ -36,6 +38,7 @@ var (
 
 func (c *Conn) openStream(l *link, request wire.Receive, prefetch int) *stream {
 	s := &stream{conn: c, call: l.open(), prefetch: prefetch}
+	s.call.stream.Store(s)
 	request.Request, request.Messages, request.Bytes = s.call.request, uint32(prefetch), prefetchBytes
 	l.send(&request)
 	return s
@@ -106,7 +109,7 @@ func (s *stream) settle(m *Message, how wire.Settle) error {
 	defer s.mu.Unlock()
 	switch {
 	case s.closed:
-		return errReceiverClosed
+		return s.ended
 	case !s.holds.Remove(m.tag):
 		return errNotHeld
 	case s.call.link.broken() != nil:
@@ -144,14 +147,54 @@ func (s *stream) unflushed() bool {
 	return s.acked > s.flushed
 }
 
-func (s *stream) close(ctx context.Context) error {
+// An ending is how a program left the messages that a stream had given it.
+type ending uint8
+
+const (
+	stopped ending = iota
+	declined
+	panicked
+)
+
+// endingNow is for a Close.
+func endingNow() ending {
+	if panicking() {
+		return panicked
+	}
+	return stopped
+}
+
+// lastWord closes the stream here, and returns the frame that closes it at the manager.
+func (s *stream) lastWord(how ending, cause error) *wire.Close {
 	s.mu.Lock()
-	s.closed, s.ended = true, errReceiverClosed
-	seen := s.seen
-	s.mu.Unlock()
+	defer s.mu.Unlock()
+	s.closed = true
+	s.ended = cause
+	f := &wire.Close{Request: s.call.request, Stream: s.call.request, Declined: s.seen, Failed: how == panicked}
+	if how != declined {
+		f.Seen = f.Declined
+	}
+	return f
+}
+
+func (s *stream) close(ctx context.Context, how ending) error {
+	f := s.lastWord(how, errReceiverClosed)
 	s.call.forget()
 	s.call.add(answer{err: errReceiverClosed})
 	return s.confirm(ctx, func(request uint64) wire.Frame {
-		return &wire.Close{Request: request, Stream: s.call.request, Seen: seen}
+		f.Request = request
+		return f
 	})
+}
+
+// closeStreams tells the manager which messages were only fetched ahead, before the link ends.
+func (l *link) closeStreams(how ending) {
+	l.mu.Lock()
+	calls := slices.Collect(maps.Values(l.calls))
+	l.mu.Unlock()
+	for _, call := range calls {
+		if s := call.stream.Load(); s != nil {
+			l.writer.Queue(s.lastWord(how, errClosed))
+		}
+	}
 }

@@ -70,6 +70,7 @@ func (c *conn) open() (stranger bool, err error) {
 	}
 	welcome := wire.Welcome{Version: wire.Version, Manager: s.catalog().Manager.Name}
 	if c.hello.Role == wire.RoleClient {
+		welcome.Features = c.session.Agree(c.hello.Features)
 		if welcome.Ticket, err = c.session.Ticket(); err != nil {
 			c.session.Close()
 			return false, err

@@ -64,8 +64,7 @@ type server struct {
 	pings     map[string]int
 	strays    []stray
 	toPost    []*conn
-	clock     time.Time
-	clockUses int
+	clock     clock
 	syncTimer *time.Timer
 	syncArmed bool
 	alarm     *time.Timer
@@ -97,7 +96,7 @@ func run(ctx context.Context, child *control.Child) (err error) {
 
 	started := time.Now()
 	s := &server{child: child, dataLock: lock, disk: &timedDisk{FS: store.Dir(child.Dir.Data())}, links: map[string]reportedLink{}, pings: map[string]int{}, passwords: newPasswords(), refusals: control.Refusals{Log: child.Log}}
-	env := engine.Env{Now: s.now, Random: rand.Reader, Logger: child.Log, Refused: s.refused, CheckKernel: func(next *config.Catalog) error { return s.kernel.Check(next) }}
+	env := engine.Env{Now: s.clock.now, Uptime: s.clock.up, Random: rand.Reader, Logger: child.Log, Refused: s.refused, CheckKernel: func(next *config.Catalog) error { return s.kernel.Check(next) }}
 	if s.engine, err = engine.Open(s.disk, env); err != nil {
 		return err
 	}
@@ -115,6 +114,7 @@ func run(ctx context.Context, child *control.Child) (err error) {
 	}
 	s.syncTimer.Stop()
 	s.Lock() // for good: a get from a kernel queue may yet come back
+	s.engine.Finish()
 	if dropped := s.engine.NonPersistent(); dropped > 0 {
 		child.Log.Info().Int("messages", dropped).Msg("dropped the non-persistent messages in memory")
 	}
@@ -184,6 +184,9 @@ func (s *server) serve(stopped context.Context) error {
 		case err := <-maintenance:
 			return err
 		case <-time.After(control.UntilBeat(control.BeatInterval(admin.RoleQmgr))):
+			s.Lock()
+			s.engine.WatchClock()
+			s.Unlock()
 			// An idle manager has no sync to tell it that its files have gone.
 			if err := cmp.Or(store.CheckInPlace(s.dataLock), s.log.Vouch()); err != nil {
 				return err
@@ -226,16 +229,7 @@ func (s *server) maintain(ctx context.Context) error {
 // Lock gives the caller the engine.
 func (s *server) Lock() {
 	s.mu.Lock()
-	s.clockUses = 0
-}
-
-// now reads the clock once for a few messages that are handled together.
-func (s *server) now() time.Time {
-	if s.clockUses%64 == 0 {
-		s.clock = time.Now()
-	}
-	s.clockUses++
-	return s.clock
+	s.clock.uses = 0
 }
 
 // Unlock finishes what the caller's work has set in motion, and lets go.
@@ -262,9 +256,8 @@ func (s *server) settle() {
 		s.syncTimer.Reset(lazySync)
 	}
 	if next, ok := s.engine.NextAlarm(); ok && (s.alarmDue.IsZero() || next.Before(s.alarmDue)) {
-		wait := min(time.Until(next), time.Minute) // in case the clock is set forward
-		s.alarmDue = time.Now().Add(wait)
-		s.alarm.Reset(wait)
+		s.alarmDue = next
+		s.alarm.Reset(time.Until(next))
 	}
 	s.stopWait.check()
 }

@@ -72,7 +72,9 @@ func (g *getter) executeOne(interrupted context.Context) error {
 	if err == nil {
 		err = g.runFor(m)
 	}
-	// Closing backs the message out, unless it has been acknowledged.
+	if m != nil && err != nil {
+		_ = g.receiver.Backout(m) // unless it has been acknowledged
+	}
 	if unsure := g.dog.during(g.receiver.Close); unsure != nil {
 		return mayRepeat{fmt.Errorf("the command has dealt with message %s, which may be delivered again: %w", m.ID, unsure)}
 	}

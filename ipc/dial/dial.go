@@ -21,6 +21,7 @@ type Target struct {
 	Where    string
 	Password string
 	TLS      *tls.Config
+	Features uint64 // to offer
 	// Via, if set, takes the place of the rest.
 	Via Connector
 }
@@ -93,7 +94,7 @@ func (t Target) Connect(ctx context.Context) (net.Conn, wire.Welcome, error) {
 		if t.Password != "" || t.TLS != nil {
 			return nil, wire.Welcome{}, wire.Errorf(wire.BadName, "in a manager's directory the caller is its own system user: leave out the password and certificates")
 		}
-		return home.Dir(t.Where).Connect(ctx, home.ClientSocket, wire.Hello{})
+		return home.Dir(t.Where).Connect(ctx, home.ClientSocket, wire.Hello{Features: t.Features})
 	}
 	s, err := t.parse()
 	if err != nil {
@@ -104,7 +105,7 @@ func (t Target) Connect(ctx context.Context) (net.Conn, wire.Welcome, error) {
 	var welcome wire.Welcome
 	if err == nil {
 		if conn, err = t.protect(ctx, s, raw); err == nil {
-			welcome, err = wire.Greet(ctx, conn, wire.Hello{User: s.user, Secret: t.Password})
+			welcome, err = wire.Greet(ctx, conn, wire.Hello{Features: t.Features, User: s.user, Secret: t.Password})
 		}
 		if err != nil {
 			_ = raw.Close()

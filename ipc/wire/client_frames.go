@@ -142,6 +142,8 @@ type Delivery struct {
 	// should be given more only on demand.
 	FromKernel bool
 	Lifetime   time.Duration // what is left of it, or 0 if the message does not expire
+	// Redelivered says that a program may have seen the message before.
+	Redelivered bool
 }
 
 func (*Delivery) kind() kind { return kindDelivery }
@@ -154,6 +156,7 @@ func (f *Delivery) Fields(c *codec.Codec) {
 	c.Bytes(&f.Message)
 	c.Bool(&f.FromKernel)
 	codec.Int(c, &f.Lifetime)
+	c.Bool(&f.Redelivered)
 }
 
 // OnDemand says that a Receive's next message will not be sent ahead of need. A
@@ -210,6 +213,11 @@ func (f *Settle) Fields(c *codec.Codec) {
 type Close struct {
 	Request, Stream, Seen uint64
 	Disposal              Disposal // for a handle
+	// Declined is the last tag that a program may have been offered. Those after Seen count
+	// no backout, and say that they are redelivered.
+	Declined uint64
+	// Failed says that the program has died. With OrderlyClose, only then can a backout move a message aside.
+	Failed bool
 }
 
 func (*Close) kind() kind { return kindClose }
@@ -220,6 +228,8 @@ func (f *Close) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Stream)
 	codec.Int(c, &f.Seen)
 	codec.Int(c, &f.Disposal)
+	codec.Int(c, &f.Declined)
+	c.Bool(&f.Failed)
 }
 
 // End commits or backs out a transaction.

@@ -35,9 +35,6 @@ const (
 	RoleReceiver             // another manager's receiver channel
 )
 
-// Zstd is the feature by which all that a sender says after the Welcome is one zstd stream.
-const Zstd uint64 = 1 << 0
-
 // Hello introduces a caller.
 type Hello struct {
 	Version   uint32

@@ -97,6 +97,7 @@ func (f *Recalled) Fields(c *codec.Codec) {
 }
 
 // Forget says that a Ticket will not be recalled again. It has no answer.
+// With OrderlyClose and the connection's own, it also says that the end which follows is orderly.
 type Forget struct{ Secret [16]byte }
 
 func (*Forget) kind() kind { return kindForget }

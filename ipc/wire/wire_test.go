@@ -25,7 +25,7 @@ func samples() []Frame {
 	return []Frame{
 		&Hello{1, 2, RoleSender, "name", "manager", 3, true, "user", "secret", true, 4, true}, &Welcome{1, 2, "manager", 3, ticket, 4}, &Done{1, QueueFull, "text"},
 		&Put{1, "Q", 2, 3, Persistent, message, 4, 5, 6, true, true}, &Stored{1, MessageID{2}, true}, &Receive{1, "Q", 2, 3, 4, true, Selection{-5, "id", "correl"}, 6, true, true},
-		&Delivery{1, 2, 3, []byte("message"), true, 4}, &OnDemand{1}, &Credit{1, 2, 3, true}, &Settle{1, 2, true, 3, 4, true}, &Close{1, 2, 3, PurgeAndDelete}, &End{1, 2, true, 3},
+		&Delivery{1, 2, 3, []byte("message"), true, 4, true}, &OnDemand{1}, &Credit{1, 2, 3, true}, &Settle{1, 2, true, 3, 4, true}, &Close{1, 2, 3, PurgeAndDelete, 4, true}, &End{1, 2, true, 3},
 		&Flush{1}, &Browse{1, "Q", 2, 3, Selection{4, "id", "correl"}}, &Command{1, []byte("{}")}, &Item{1, []byte("{}")},
 		&Attach{"partner", StoreID{1}, 2}, &Open{StoreID{1}}, &Opened{StoreID{1}, Position{2, 3}, StoreID{4}, []Partial{{5, 6}}}, &Resumed{},
 		&Batch{Position{1, 2}, Position{3, 4}, [][]byte{{5}, {6}}, 7}, &Confirm{Position{1, 2}, 3, "paused", true, true, true}, &Finish{},

@@ -47,7 +47,7 @@ func (c Caller) Anonymous() bool { return c.User+c.Password+c.Session == "" && l
 func (c Caller) Note() handoff.Note {
 	note := handoff.Note{
 		Listener: c.Listener, From: c.From, TLS: c.TLS(), Session: c.Session,
-		Hello: wire.Hello{Version: wire.Version, User: c.User, Secret: c.Password},
+		Hello: wire.Hello{Version: wire.Version, Features: wire.ClientFeatures, User: c.User, Secret: c.Password},
 	}
 	if len(c.Chain) > 0 {
 		note.Certificate = c.Chain[0].Raw

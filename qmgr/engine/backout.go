@@ -23,7 +23,7 @@ func (st *stream) awaitDemand() {
 // reject backs out a message that its consumer does not want again.
 func (e *Engine) reject(q *queue, p place) {
 	reachesThreshold := q.lastChance(e.entryAt(p))
-	if e.giveBack(p, true); !reachesThreshold {
+	if e.giveBack(p, failed); !reachesThreshold {
 		e.moveAside(q, p, wire.Errorf(wire.BackedOut, "a consumer of queue %s rejected the message", q.def.Name))
 	}
 }
@@ -46,7 +46,7 @@ func (e *Engine) moveAside(q *queue, p place, cause error) {
 			continue
 		}
 		var staged place
-		if staged, err = e.stageDeadLetterOn(e.queues[name], &message, cause); err == nil {
+		if staged, err = e.stageDeadLetterOn(e.queues[name], new(message), cause); err == nil {
 			e.publish(staged)
 			e.remove(p)
 			return

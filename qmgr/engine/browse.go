@@ -34,7 +34,10 @@ func (s *Session) sendPage(q *queue, f *wire.Browse) error {
 			return s.e.log.Err()
 		}
 		s.noteInvitation(content)
-		s.send(q, wire.Delivery{Request: f.Request, Tag: uint64(r), Backouts: m.backouts, Message: content, Lifetime: s.e.lifetime(&m)})
+		s.send(q, wire.Delivery{
+			Request: f.Request, Tag: uint64(r), Message: content, Lifetime: s.e.lifetime(&m),
+			Backouts: m.backouts, Redelivered: s.e.redelivered(q, r.on(q), &m),
+		})
 		if messages, bytes = messages+1, bytes+len(content); messages == browseMessages || bytes >= browseBytes || s.peer.Congested() {
 			return nil
 		}

@@ -29,7 +29,7 @@ func (e *Engine) Active(def config.Channel) bool {
 
 // RestingSince returns when an on-demand channel last came to rest, if it has since qmgr started.
 func (e *Engine) RestingSince(channel string) time.Time {
-	return e.queues[e.catalog.Channels[channel].Serves()].rested
+	return e.wallTime(e.queues[e.catalog.Channels[channel].Serves()].rested)
 }
 
 // Finishing reports whether any of a channel's links is still finishing its batches.
@@ -49,7 +49,7 @@ func (e *Engine) Wake(channel string) {
 		return
 	}
 	_, awake := e.awake[channel]
-	e.awake[channel], e.activityChanged = e.env.Now(), e.activityChanged || !awake
+	e.awake[channel], e.activityChanged = e.now(), e.activityChanged || !awake
 	e.setAlarm(e.awake[channel].Add(def.Idle()))
 }
 
@@ -67,7 +67,7 @@ func (e *Engine) watchDemand() {
 		}
 	}
 	if len(e.awake) > 0 {
-		e.setAlarm(e.env.Now()) // an idle time may be shorter now
+		e.setAlarm(e.now()) // an idle time may be shorter now
 	}
 }
 
@@ -91,33 +91,16 @@ func (e *Engine) restIdle(now time.Time) {
 }
 
 func (e *Engine) setAlarm(at time.Time) {
-	if e.alarm.IsZero() || at.Before(e.alarm) {
-		e.alarm = at
-	}
-}
-
-// NextAlarm returns when Dispatch will next have something to do by the clock, if ever.
-func (e *Engine) NextAlarm() (time.Time, bool) {
-	next, expiring := e.expiring.Min()
-	if at := time.UnixMicro(next.at); expiring && (e.alarm.IsZero() || at.Before(e.alarm)) {
-		return at, true
-	}
-	return e.alarm, !e.alarm.IsZero()
+	e.alarm.ring = e.ringAlarm
+	e.timers.set(&e.alarm, at)
 }
 
 func (e *Engine) ringAlarm() {
-	if e.alarm.IsZero() {
-		return
-	}
-	now := e.env.Now()
-	if now.Before(e.alarm) {
-		return
-	}
-	e.alarm, e.eased = time.Time{}, true
+	e.eased = true
 	for _, in := range e.paused {
 		in.stillBlocked = nil
 	}
-	e.restIdle(now)
+	e.restIdle(e.now())
 }
 
 // followDefinition ends a channel's session if it has been redefined, and gently if

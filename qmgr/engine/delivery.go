@@ -68,7 +68,7 @@ func (in *inbound) overdue(id wire.MessageID, target *queue, cause error) bool {
 	if patience == 0 || target == nil || wire.ReasonOf(cause) == wire.NoSpace {
 		return false
 	}
-	now := e.env.Now()
+	now := e.now()
 	b, known := in.seq.blocked[target.id]
 	if !known || id != b.first && now.Sub(b.lastDeadLetter) > patience {
 		b = blockage{since: now, first: id}

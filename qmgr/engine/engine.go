@@ -29,7 +29,10 @@ import (
 
 // Env is the world outside an Engine.
 type Env struct {
-	Now    func() time.Time
+	Now func() time.Time
+	// Uptime, if set, is a clock that nobody sets, read together with Now. It tells a step of
+	// the wall clock from the passing of time.
+	Uptime func() time.Duration
 	Random io.Reader
 	Logger zerolog.Logger
 	// CheckKernel, if set, says whether the kernel will allow what a catalog defines.
@@ -55,13 +58,16 @@ type Engine struct {
 	cargo     map[uint64]*cargo
 	producers producers
 	forbidden map[sequenceID]int
+	clock     clock
 
 	sequenceByKey map[sequenceKey]*sequence
 	lastSequence  sequenceID
 	catalogSize   int
 	activity
-	alarm       time.Time // when something is due besides an expiry
-	idPrefix    [16]byte  // of the messages put in this run
+	timers      timers
+	alarm       timer
+	expiryDue   timer
+	idPrefix    [16]byte // of the messages put in this run
 	memory      memory
 	sessions    list.List // of *Session
 	quiescing   bool
@@ -101,7 +107,7 @@ func newEngine(env Env) *Engine {
 		env: env, catalog: config.NewCatalog(),
 		queues: map[string]*queue{}, queueByID: map[queueID]*queue{},
 		sequences: map[sequenceID]*sequence{}, sequenceByKey: map[sequenceKey]*sequence{},
-		annotations: annotations{map[uint64]int64{}, map[uint64]*cargo{}, map[uint64]sequenceID{}}, expiring: newExpiries(),
+		annotations: newAnnotations(), expiring: newExpiries(), timers: newTimers(),
 		cargo:         map[uint64]*cargo{},
 		forbidden:     map[sequenceID]int{},
 		producers:     producers{bySecret: map[[16]byte]*producer{}, byNumber: map[uint64]*producer{}},
@@ -133,11 +139,14 @@ func Open(fs store.FS, env Env) (*Engine, error) {
 
 // resume tells the store what replay found to be live.
 func (e *Engine) resume() error {
+	var lastArrival uint32
 	for _, m := range e.snapshotIndex().all {
+		lastArrival = max(lastArrival, m.arrived)
 		if err := e.log.Retain(m.ref()); err != nil {
 			return err
 		}
 	}
+	e.startClock(time.Unix(int64(lastArrival), 0))
 	if err := e.retainCargo(); err != nil {
 		return err
 	}
@@ -146,6 +155,7 @@ func (e *Engine) resume() error {
 	e.setLimits(e.catalog, e.catalogSize)
 	e.written = e.log.Commit(nil)
 	e.watchDemand()
+	e.watchExpiries()
 	return e.log.Sync(e.written)
 }
 
@@ -176,7 +186,7 @@ func (e *Engine) commit() (index store.Index) {
 // group of calls has ended makes channels' batches larger.
 func (e *Engine) Dispatch() {
 	e.sweepLingering()
-	e.ringAlarm()
+	e.ringTimers()
 	for e.expire(); e.eased && len(e.paused)+len(e.pausedForwards) > 0 || len(e.stirred) > 0; {
 		if e.eased {
 			e.eased = false
@@ -202,6 +212,8 @@ func (e *Engine) Dispatch() {
 		}
 		e.served = serving
 	}
+	e.watchExpiries()
+	e.logStep()
 }
 
 // stir notes that q has a new message or a new taker.

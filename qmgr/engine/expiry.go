@@ -25,7 +25,7 @@ func (e *Engine) expire() {
 	if e.expiring.Len() == 0 {
 		return
 	}
-	now, count := e.env.Now().UnixMicro(), 0
+	now, count := e.now().UnixMicro(), 0
 	for next, ok := e.expiring.Min(); ok && next.at <= now; next, ok = e.expiring.Min() {
 		e.queueByID[next.queue].expired++
 		e.remove(next.place)
@@ -45,5 +45,15 @@ func (e *Engine) lifetime(m *entry) time.Duration {
 	if !expires {
 		return 0
 	}
-	return max(time.UnixMicro(at).Sub(e.env.Now()), time.Microsecond)
+	return max(time.UnixMicro(at).Sub(e.now()), time.Microsecond)
+}
+
+func (e *Engine) watchExpiries() {
+	next, expiring := e.expiring.Min()
+	if !expiring {
+		e.timers.stop(&e.expiryDue)
+		return
+	}
+	e.expiryDue.ring = e.expire
+	e.timers.set(&e.expiryDue, time.UnixMicro(next.at))
 }

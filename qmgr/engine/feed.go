@@ -40,7 +40,7 @@ func (b Bridge) read(m *entry) (Feeding, bool) {
 	message := b.e.peek(content)
 	feeding := Feeding{Seq: m.seq, ID: message.ID, Persistent: m.persistent, Message: sysv.NewMessage(message.Type, message.Body)}
 	if at, expires := b.e.expiresAt[m.seq]; expires {
-		feeding.Expiry = time.UnixMicro(at)
+		feeding.Expiry = b.e.callerTime(time.UnixMicro(at))
 	}
 	return feeding, true
 }
@@ -93,7 +93,7 @@ func (b Bridge) Waiting() (count int64, first Feeding) {
 func (b Bridge) Return(seqs ...uint64) {
 	b.q.feeding = false
 	for _, seq := range seqs {
-		b.e.giveBack(b.place(seq), false)
+		b.e.giveBack(b.place(seq), unseen)
 	}
 }
 

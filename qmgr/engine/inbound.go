@@ -77,7 +77,7 @@ func (in *inbound) handle(f wire.Frame) (err error) {
 		in.finishNow()
 		return nil
 	case *wire.Batch:
-		in.skew = in.session.e.env.Now().UnixMicro() - f.Now
+		in.skew = in.session.e.now().UnixMicro() - f.Now
 		err = in.count(f.Messages...)
 	case *wire.Part:
 		if len(f.Data) == 0 {
@@ -175,7 +175,7 @@ func (in *inbound) takeBatch(b *wire.Batch) (blocked, err error) {
 			b.First.Number++
 		}
 	}
-	in.seq.flow.add(e.env.Now(), len(b.Messages)-len(rest))
+	in.seq.flow.add(e.now(), len(b.Messages)-len(rest))
 	b.Messages = b.Messages[:copy(b.Messages, rest)]
 	if b.Follows != state.last {
 		state.last, state.partnerStore = b.Follows, in.sender

@@ -111,7 +111,7 @@ func (e *Engine) sendDirect(q *queue, message *wire.Message) (sent bool, err err
 		}
 	}
 	e.lastSeq++ // its id may have used this
-	q.lastPut = e.env.Now()
+	q.lastPut = e.now()
 	return true, q.kernel.Send(sysv.NewMessage(message.Type, message.Body))
 }
 

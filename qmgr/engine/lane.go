@@ -43,6 +43,9 @@ const openChunks = 8
 type lane struct {
 	chunks []chunk
 	cursor uint64 // no available entry has a lower seq
+	// The log says that messages up to shownTo may have been delivered. Really this run has
+	// gone as far as givenTo, and earlier ones as far as lostTo.
+	shownTo, givenTo, lostTo uint64
 }
 
 // chunkOf returns the first chunk that ends at or after seq, or len(l.chunks).

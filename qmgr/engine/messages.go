@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -78,7 +79,7 @@ func (q *queue) errMemoryOnly() error {
 
 // keep stages message, whose encoding is in e.encoded, with no check.
 func (e *Engine) keep(q *queue, message *wire.Message) place {
-	q.lastPut = e.env.Now()
+	q.lastPut = e.now()
 	m := entry{
 		seq: e.lastSeq + 1, size: uint32(len(e.encoded)), arrived: uint32(q.lastPut.Unix()),
 		shortType: shortType(message.Type), state: uncommitted, persistent: message.Persistent,
@@ -161,15 +162,29 @@ func (e *Engine) remove(p place) {
 	}
 }
 
-// giveBack returns a held message to its place. If a program saw it, that is a backout.
-func (e *Engine) giveBack(p place, seen bool) {
+// An outcome is what came of a message that is given back.
+type outcome uint8
+
+const (
+	unseen   outcome = iota // it was at most fetched ahead
+	declined                // a program may have seen it, and did nothing with it
+	returned                // a program had it, and stopped in good order
+	failed                  // a program backed it out, or died with it
+)
+
+// giveBack returns a held message to its place. Only a failure can move it aside.
+func (e *Engine) giveBack(p place, how outcome) {
 	m := e.entryAt(p)
 	e.setState(p, m, available)
 	q := e.queueByID[p.queue]
-	if q.announceAgain(p); !seen {
+	q.announceAgain(p)
+	if how == declined && e.sightings[p.seq] != sightingLost {
+		e.sightings[p.seq] = sightingDeclined
+	}
+	if how < returned {
 		return
 	}
-	poison := q.lastChance(m)
+	poison := how == failed && q.lastChance(m)
 	if backout := (&opBackout{p}); m.persistent {
 		e.do(backout)
 	} else {
@@ -200,7 +215,12 @@ func (e *Engine) stageDeadLetterOn(q *queue, message *wire.Message, cause error)
 	if err := putAllowed(q.def); err != nil {
 		return place{}, err
 	}
+	// A dead letter's time stands still: its Expiry less its DeadTime is what it has left.
+	left := message.Expiry - cmp.Or(message.DeadTime, e.now().UnixMicro())
 	message.MarkDead(cause, e.env.Now().UnixMicro())
+	if message.Expiry != 0 {
+		message.Expiry = message.DeadTime + left
+	}
 	p, err := e.stage(q, message)
 	if err == nil {
 		e.deadLetterLog.Warn().Hex("id", message.ID[:]).Str("destination", message.Destination).

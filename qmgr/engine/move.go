@@ -98,7 +98,7 @@ func (mv *Mover) move(p place, m *wire.Message) error {
 		return err
 	}
 	if m.DeadReason != 0 && m.Expiry != 0 { // its time stood still meanwhile
-		m.Expiry += e.env.Now().UnixMicro() - m.DeadTime
+		m.Expiry += e.now().UnixMicro() - m.DeadTime
 	}
 	m.Destination, m.Hops = route.destination, min(m.Hops, 1)
 	m.DeadReason, m.DeadText, m.DeadTime, m.DeadChannel = 0, "", 0, ""

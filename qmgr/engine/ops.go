@@ -46,6 +46,9 @@ const (
 	kindForget    opKind = 16
 	kindPurge     opKind = 17
 	kindPuts      opKind = 18
+	kindShown     opKind = 19
+	kindSighting  opKind = 20
+	kindClock     opKind = 21
 )
 
 // opScratch saves allocating the ops that come once for each message.
@@ -54,6 +57,7 @@ type opScratch struct {
 	puts     opPuts
 	remove   opRemove
 	produced opProduced
+	shown    opShown
 	framed   framedOp
 }
 
@@ -95,6 +99,12 @@ func (s *opScratch) ofKind(kind opKind) op {
 		return new(opForget)
 	case kindPurge:
 		return new(opPurge)
+	case kindShown:
+		return &s.shown
+	case kindSighting:
+		return new(opSighting)
+	case kindClock:
+		return new(opClock)
 	}
 	return nil
 }
@@ -225,10 +235,15 @@ type annotations struct {
 	expiresAt map[uint64]int64
 	cargoOf   map[uint64]*cargo
 	blamed    map[uint64]sequenceID // whose forbidden message a dead letter is
+	sightings map[uint64]sighting
+}
+
+func newAnnotations() annotations {
+	return annotations{map[uint64]int64{}, map[uint64]*cargo{}, map[uint64]sequenceID{}, map[uint64]sighting{}}
 }
 
 func (a annotations) cloneAnnotations() annotations {
-	return annotations{maps.Clone(a.expiresAt), maps.Clone(a.cargoOf), maps.Clone(a.blamed)}
+	return annotations{maps.Clone(a.expiresAt), maps.Clone(a.cargoOf), maps.Clone(a.blamed), maps.Clone(a.sightings)}
 }
 
 func (a annotations) putOf(p place, m entry) opPut {

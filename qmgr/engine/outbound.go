@@ -89,7 +89,7 @@ func (out *outbound) confirm(f *wire.Confirm) error {
 		s.e.do(&opConfirm{out.seq.id, f.Last})
 		s.commit()
 	}
-	now := s.e.env.Now()
+	now := s.e.now()
 	out.seq.flow.add(now, out.advance(now, f.Taken))
 	switch {
 	case f.Final:
@@ -114,7 +114,7 @@ func (out *outbound) send() {
 	}
 	out.abandonGone()
 	for out.hasWindow() && (out.queue.count[available] > 0 || len(out.turns) > 0) && !out.queue.def.InhibitGet {
-		out.batch.Now = out.session.e.env.Now().UnixMicro()
+		out.batch.Now = out.session.e.now().UnixMicro()
 		// Whichever came last before the window closed does not come first now.
 		fill := out.fillFromQueue
 		if out.sidingsNext = !out.sidingsNext && len(out.turns) > 0; out.sidingsNext {
@@ -176,7 +176,7 @@ func (out *outbound) offer() {
 	}
 	// The positions must be synced before the receiver can learn of them.
 	if s.commit(); len(b.Messages) > 0 {
-		out.mark(s.e.env.Now(), len(b.Messages))
+		out.mark(s.e.now(), len(b.Messages))
 		s.peer.Send(b, max(s.written, out.queue.filledBy))
 	}
 	b.Messages, out.contents, out.offered = b.Messages[:0], out.contents[:0], out.offered[:0]

@@ -119,6 +119,7 @@ func (s *Session) forget(f *wire.Forget) {
 	}
 	if p == s.producer {
 		s.producer = nil
+		s.orderly = s.has(wire.OrderlyClose)
 	}
 	s.e.forgetProducer(p)
 	s.e.commit()

@@ -126,7 +126,7 @@ func (s *Session) stamp(f *wire.Put, m *wire.Message, route route) error {
 		m.ID = s.ticket.IDOf(f.Number)
 	}
 	if f.Lifetime > 0 {
-		m.Expiry = m.PutTime + f.Lifetime.Microseconds()
+		m.Expiry = s.e.now().UnixMicro() + f.Lifetime.Microseconds()
 	}
 	if m.ReplyTo != "" {
 		replyTo, err := config.ParseAddress(m.ReplyTo)

@@ -38,6 +38,8 @@ type queue struct {
 	arrived, left    int64
 	expired, purged  int64 // of those that have left
 	lastPut, lastGet time.Time
+	getRun           int // deliveries since the last pause in them
+	runEnd           timer
 
 	kernel    KernelQueue // nil for a local queue
 	feeding   bool        // the feeder has messages that it has yet to send
@@ -161,6 +163,7 @@ func (e *Engine) drop(p place) (m entry, ok bool) {
 		q.left++
 	}
 	delete(e.expiresAt, m.seq)
+	delete(e.sightings, m.seq)
 	if partner, blamed := e.blamed[m.seq]; blamed {
 		delete(e.blamed, m.seq)
 		e.forbidden[partner]--

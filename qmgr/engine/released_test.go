@@ -174,6 +174,10 @@ func everyKind(t *testing.T) *et.Manager {
 	}
 	held := c.Hold("Q", 1)[0]
 	require.NoError(t, c.Do(&wire.Settle{Stream: held.Stream, Tag: held.Tag, Backout: true}))
+	require.NoError(t, c.Ask(putType(9, "selected")))
+	require.Len(t, getType(t, c, 9, true), 1)
+	m.SetClock(time.Minute)
+	m.WatchClock()
 	c.Put("CHURN", "taken")
 	c.Take("CHURN", 0)
 	kernel := m.Bind("K", nil)

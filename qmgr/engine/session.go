@@ -36,6 +36,7 @@ type Session struct {
 	caller     Caller
 	admin      bool // unlimited
 	commanding bool
+	features   uint64
 	member     *list.Element // nil once closed
 	written    store.Index   // the last commit that it made
 	routes     map[string]route
@@ -49,6 +50,7 @@ type Session struct {
 	broken     map[uint64]bool // pipelines that have had a refusal
 	unsettled  int
 	awaited    bool // it had something unsettled when the stop began
+	orderly    bool // its end is not that of a program that has died
 	deliveries uint64
 	browsing   int // kernel queues, which answer later
 
@@ -96,6 +98,14 @@ func (e *Engine) ConnectListener(name string, peer Peer) (*Session, error) {
 	return e.Connect(Caller{User: def.User, From: "listener " + name}, peer)
 }
 
+// Agree takes the features that a client offers, and returns those that the session will use.
+func (s *Session) Agree(offered uint64) uint64 {
+	s.features = offered & wire.ClientFeatures
+	return s.features
+}
+
+func (s *Session) has(feature uint64) bool { return s.features&feature != 0 }
+
 // ErrNoRoomYet says that a Put or an Upload with a Wait has done nothing. The caller gives it
 // to Handle again later, with no Wait once its time is up.
 var ErrNoRoomYet = errors.New("no room yet")
@@ -128,7 +138,8 @@ func (s *Session) handleClient(f wire.Frame) error {
 	case *wire.Settle:
 		return s.settle(f)
 	case *wire.Close:
-		s.closeStream(f.Stream, f.Seen)
+		f.Failed = f.Failed || !s.has(wire.OrderlyClose)
+		s.closeStream(f)
 		delete(s.broken, f.Stream)
 		s.endUpload(f.Stream)
 		s.done(f.Request, s.closeHandle(f.Stream, f.Disposal))
@@ -136,7 +147,7 @@ func (s *Session) handleClient(f wire.Frame) error {
 		if err := s.checkNumber(f.Number); err != nil {
 			return err
 		}
-		s.endTx(f.Tx, f.Commit)
+		s.endTx(f.Tx, f.Commit, failed)
 		s.record(f.Number)
 		s.done(f.Request, nil)
 	case *wire.Flush:
@@ -170,7 +181,9 @@ func (s *Session) done(request uint64, err error) {
 	s.peer.Send(wire.Outcome(request, err), s.written)
 }
 
+// fail ends the session from this side, which is no fault of the messages that it holds.
 func (s *Session) fail(cause error) {
+	s.orderly = true
 	s.Close()
 	s.done(0, cause)
 }
@@ -182,12 +195,16 @@ func (s *Session) Close() {
 	}
 	s.e.sessions.Remove(s.member)
 	s.member = nil
+	how := failed
+	if s.orderly || s.e.quiescing {
+		how = returned
+	}
 	for _, st := range s.sortedStreams() {
 		st.ended = true // nobody is there to be told
-		s.closeStream(st.request, st.delivered)
+		s.closeStream(&wire.Close{Stream: st.request, Seen: st.delivered, Failed: how == failed})
 	}
 	for _, tx := range inOrder(s.txs) {
-		s.endTx(tx.id, false)
+		s.endTx(tx.id, false, how)
 	}
 	for _, request := range slices.Sorted(maps.Keys(s.uploads)) {
 		s.endUpload(request)

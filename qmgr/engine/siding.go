@@ -133,7 +133,7 @@ func (out *outbound) ship(c *cargo) (ok bool) {
 	}
 	out.shipped[c.id] = index + 1
 	out.sent += wire.Cost(data)
-	out.mark(out.session.e.env.Now(), 0)
+	out.mark(out.session.e.now(), 0)
 	out.session.peer.Send(&wire.Part{Cargo: c.id, Index: index, Data: data}, out.queue.filledBy)
 	return true
 }
@@ -170,7 +170,7 @@ func (out *outbound) abandonGone() {
 func (out *outbound) clearSidings() {
 	for _, s := range out.turns {
 		for _, p := range s.places {
-			out.session.e.giveBack(p, false)
+			out.session.e.giveBack(p, unseen)
 		}
 	}
 	out.turns = nil

@@ -35,6 +35,9 @@ func (s *snapshot) ops(yield func(op) bool) {
 		if put = s.putOf(p, m); m.logged() && stops(&put) {
 			return
 		}
+		if seen := s.sightings[m.seq]; seen != 0 && m.logged() && stops(&opSighting{p, seen.afterRestart()}) {
+			return
+		}
 	}
 	for _, o := range s.after {
 		if stops(o) {
@@ -102,10 +105,14 @@ func (e *Engine) snapshotIndex() (parts indexSnapshot) {
 // snapshotRest returns the ops that come before the messages, and those that come after.
 func (e *Engine) snapshotRest() (before, after []op) {
 	before = append([]op{&opCatalog{wholeCatalog(e.catalog)}, &opLastSeq{e.lastSeq}}, e.producers.snapshot()...)
+	if e.clock.offset != 0 {
+		before = append(before, &opClock{e.clock.offset})
+	}
 	for _, q := range inOrder(e.queueByID) {
 		if q.creator != nil {
 			continue
 		}
+		after = append(after, q.marks()...)
 		if before = append(before, &opQueue{q.id, q.def.Name}); q.forwarded > 0 {
 			before = append(before, &opForwarded{q.id, q.forwarded})
 		}

@@ -29,10 +29,10 @@ func (e *Engine) queueStatus(def config.Queue) admin.QueueStatus {
 	status := admin.QueueStatus{Queue: def}
 	if q := e.queues[def.Name]; q != nil {
 		status.Depth, status.Held = q.depth(), q.depth()-q.count[available]
-		status.Handles, status.Expired, status.Purged, status.LastPut, status.LastGet = len(q.handles), q.expired, q.purged, q.lastPut, q.lastGet
+		status.Handles, status.Expired, status.Purged, status.LastPut, status.LastGet = len(q.handles), q.expired, q.purged, e.wallTime(q.lastPut), e.wallTime(q.lastGet)
 		status.Puts, status.Gets = q.arrived, q.left-q.expired-q.purged
 		if arrived, ok := q.oldest(); ok {
-			status.OldestAgeSeconds = max(0, e.env.Now().Unix()-int64(arrived))
+			status.OldestAgeSeconds = max(0, e.now().Unix()-int64(arrived))
 		}
 		if q.kernel != nil {
 			q.describeKernel(&status)
@@ -63,7 +63,7 @@ const maxHeldShown = 100
 
 // Flows returns what has crossed, by channel and partner.
 func (e *Engine) Flows() map[string]map[string]admin.Flow {
-	flows, now := map[string]map[string]admin.Flow{}, e.env.Now()
+	flows, now := map[string]map[string]admin.Flow{}, e.now()
 	for key, seq := range e.sequenceByKey {
 		if def := e.catalog.Channels[key.channel]; key.sending != (def.Type == config.Sender) || def.Partner != "" && def.Partner != key.partner {
 			continue // from an earlier definition
@@ -71,7 +71,9 @@ func (e *Engine) Flows() map[string]map[string]admin.Flow {
 		if flows[key.channel] == nil {
 			flows[key.channel] = map[string]admin.Flow{}
 		}
-		flows[key.channel][key.partner] = seq.flow.describe(now)
+		flow := seq.flow.describe(now)
+		flow.LastConfirmed = e.wallTime(flow.LastConfirmed)
+		flows[key.channel][key.partner] = flow
 	}
 	return flows
 }

@@ -189,7 +189,7 @@ func (st *stream) deliver(p place, m *entry) {
 		}
 	}
 	s.noteInvitation(content)
-	st.queue.lastGet = s.e.env.Now()
+	s.e.markShown(st.queue, p, m, st.selection != wire.Selection{})
 	s.deliveries++
 	st.servedAt = s.deliveries
 	st.delivered++
@@ -198,7 +198,10 @@ func (st *stream) deliver(p place, m *entry) {
 	st.holds.Add(st.delivered, p)
 	st.demanded = false
 	s.unsettled++
-	s.send(st.queue, wire.Delivery{Request: st.request, Tag: st.delivered, Backouts: m.backouts, Message: content, FromKernel: st.fromKernel, Lifetime: s.e.lifetime(m)})
+	s.send(st.queue, wire.Delivery{
+		Request: st.request, Tag: st.delivered, Message: content, FromKernel: st.fromKernel, Lifetime: s.e.lifetime(m),
+		Backouts: s.e.backoutsShown(st.queue, p, m), Redelivered: s.e.redelivered(st.queue, p, m),
+	})
 	if s.e.setState(p, m, held); st.delivered == st.limit {
 		st.end(st.errNoMessage())
 	}
@@ -246,7 +249,7 @@ func (s *Session) settle(f *wire.Settle) error {
 		s.e.reject(st.queue, p)
 		s.unsettled--
 	case f.Backout:
-		st.giveBack(p, true)
+		st.giveBack(p, failed)
 		s.unsettled--
 	default:
 		s.e.remove(p)
@@ -259,26 +262,39 @@ func (s *Session) settle(f *wire.Settle) error {
 	return nil
 }
 
-func (s *Session) closeStream(request, seen uint64) {
-	st := s.streams[request]
+func (s *Session) closeStream(f *wire.Close) {
+	st := s.streams[f.Stream]
 	if st == nil {
 		return // it was refused, or this is the number of something else
 	}
 	st.end(st.errNoMessage())
 	for tag, p := range st.holds.Drain() {
-		st.giveBack(p, tag <= seen)
+		st.giveBack(p, outcomeOf(f, tag))
 		st.released()
 		s.unsettled--
 	}
-	delete(s.streams, request)
+	delete(s.streams, f.Stream)
 	st.queue.streams.Remove(st.member)
 }
 
-func (st *stream) giveBack(p place, seen bool) {
+// outcomeOf says what came of a delivery that is unsettled when its stream is closed.
+func outcomeOf(f *wire.Close, tag uint64) outcome {
+	switch {
+	case tag <= f.Seen && f.Failed:
+		return failed
+	case tag <= f.Seen:
+		return returned
+	case tag <= f.Declined:
+		return declined
+	}
+	return unseen
+}
+
+func (st *stream) giveBack(p place, how outcome) {
 	if st.fromKernel {
 		st.session.e.feedBack(p)
 	} else {
-		st.session.e.giveBack(p, seen)
+		st.session.e.giveBack(p, how)
 	}
 }
 

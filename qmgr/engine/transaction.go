@@ -18,7 +18,8 @@ func (s *Session) transaction(id uint64) (*transaction, error) {
 	return s.txs[id], nil
 }
 
-func (s *Session) endTx(id uint64, commit bool) {
+// endTx gives its gets back with an outcome, unless it commits.
+func (s *Session) endTx(id uint64, commit bool, how outcome) {
 	tx := s.txs[id]
 	if tx == nil {
 		return // it did nothing
@@ -36,7 +37,7 @@ func (s *Session) endTx(id uint64, commit bool) {
 		if commit {
 			s.e.remove(p)
 		} else {
-			s.e.giveBack(p, true)
+			s.e.giveBack(p, how)
 		}
 	}
 }

@@ -32,6 +32,7 @@ type Manager struct {
 
 	t      testing.TB
 	source *rand.ChaCha8
+	step   time.Duration // by which the wall clock differs from Now
 }
 
 // Open recovers the engine on disk, or makes one. The seed fixes all its randomness.
@@ -65,7 +66,7 @@ func NewOn(t testing.TB, diskSize int64, name string, seed uint64, queues ...str
 // Restart abandons the engine and recovers another from disk.
 func (m *Manager) Restart(disk *memfs.FS) {
 	m.t.Helper()
-	e, err := engine.Open(disk, engine.Env{Now: func() time.Time { return m.Now }, Random: m.source, Logger: zerolog.Nop()})
+	e, err := engine.Open(disk, engine.Env{Now: m.Wall, Uptime: m.uptime, Random: m.source, Logger: zerolog.Nop()})
 	require.NoError(m.t, err)
 	m.Engine, m.Disk = e, disk
 }
@@ -250,6 +251,7 @@ type Message struct {
 	wire.Message
 	Stream, Tag uint64
 	Backouts    int
+	Redelivered bool
 }
 
 // Messages reads deliveries up to the next Done, and returns that too.
@@ -260,7 +262,7 @@ func (c *Conn) Messages() (messages []Message, err error) {
 		case *wire.Done:
 			return messages, f.Err()
 		case *wire.Delivery:
-			m := Message{Stream: f.Request, Tag: f.Tag, Backouts: int(f.Backouts)}
+			m := Message{Stream: f.Request, Tag: f.Tag, Backouts: int(f.Backouts), Redelivered: f.Redelivered}
 			require.NoError(c.t, new(codec.Codec).Decode(f.Message, &m.Message))
 			messages = append(messages, m)
 		default:

@@ -1,0 +1,18 @@
+package wire
+
+// Features are bits by which two ends agree on what a released one does not know. Each end
+// offers all that it has, and they use those that both have.
+//
+// A client offers them in its Hello, and qmgr answers in the Welcome. Two managers' qmgr
+// processes offer and answer in Open and Opened, which a released chanmgr strips of them.
+// Only Zstd is for the chanmgr processes to agree.
+const (
+	// Zstd makes one zstd stream of all that a sender says after the Welcome.
+	Zstd uint64 = 1 << iota
+	// OrderlyClose has a client say when it has failed. Without it, any Close or end of a
+	// connection is a failure of the messages that it leaves unsettled.
+	OrderlyClose
+)
+
+// ClientFeatures are those that this version has between a client and qmgr.
+const ClientFeatures = OrderlyClose
