@@ -49,7 +49,7 @@ type uploader struct {
 func (l *link) upload(ctx context.Context, put *wire.Put, m *Message) error {
 	u := &uploader{ctx: ctx, call: l.open()}
 	defer u.call.forget()
-	u.frame = wire.Upload{Request: u.call.request, Address: put.Address, Length: put.Message.Length(), Wait: put.Wait, Data: make([]byte, 0, wire.ChunkSize)}
+	u.frame = wire.Upload{Request: u.call.request, Address: put.Address, Length: put.Message.Length(), Wait: put.Wait}
 	err := u.sendBody(put, m)
 	for i := 0; i < len(m.Attachments) && err == nil; i++ {
 		err = u.attach(m.Attachments[i], &put.Message.Attachments[i])
@@ -84,7 +84,15 @@ func (u *uploader) attach(a Attachment, sent *wire.Attachment) error {
 func (u *uploader) Write(data []byte) (n int, err error) {
 	for n < len(data) && err == nil {
 		part := data[n:min(len(data), n+wire.ChunkSize-len(u.frame.Data))]
-		u.frame.Data, n = append(u.frame.Data, part...), n+len(part)
+		n += len(part)
+		if len(part) == wire.ChunkSize { // which needs no copy
+			empty := u.frame.Data
+			u.frame.Data = part
+			err = u.flush()
+			u.frame.Data = empty
+			continue
+		}
+		u.frame.Data = append(u.frame.Data, part...)
 		if len(u.frame.Data) == wire.ChunkSize {
 			err = u.flush()
 		}

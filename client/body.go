@@ -21,6 +21,10 @@ var errSourceSpent = &Error{Reason: ErrConnectionBroken.Reason, Text: "the conne
 // Its length, or -1 if that is not known, lets a refusal come early. If the
 // connection breaks during a body of over 256 KiB, the put fails and is not tried again.
 func (c *Conn) PutFrom(ctx context.Context, address string, m Message, body io.Reader, length int, options ...PutOption) (id ID, err error) {
+	if length > wire.LongBodyAt {
+		m.Body, m.source = nil, &bodySource{Reader: body, length: length}
+		return c.Put(ctx, address, m, options...)
+	}
 	if m.Body, err = io.ReadAll(io.LimitReader(body, wire.LongBodyAt+1)); err != nil {
 		return id, err
 	}
@@ -46,11 +50,26 @@ func (u *uploader) sendBody(put *wire.Put, m *Message) error {
 		return public(err)
 	}
 	u.frame.Length = put.Message.Length()
-	sent, err := io.Copy(u, io.LimitReader(m.source, wire.MaxBody+1))
+	sent, err := io.Copy(sourceWriter{u}, m.source.Reader)
 	if put.Message.LongBody = int(sent); err != nil {
 		return err
 	}
 	return public(put.Message.Check())
+}
+
+// A sourceWriter keeps no copy of the whole chunks that it is given, so a source
+// with a WriteTo decides how much of its body is in memory.
+type sourceWriter struct{ *uploader }
+
+func (w sourceWriter) Write(data []byte) (int, error) {
+	if length := w.size + int64(len(w.frame.Data)+len(data)); length > wire.MaxBody {
+		return 0, public((&wire.Message{Type: 1, LongBody: int(length)}).Check())
+	}
+	n, err := w.uploader.Write(data)
+	if err == nil && n >= wire.ChunkSize {
+		err = w.call.link.writer.AwaitWritten(w.ctx)
+	}
+	return n, err
 }
 
 // skim leaves at most bodyBytes in m.Body.

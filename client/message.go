@@ -84,9 +84,9 @@ func (m *Message) encodeInto(put *wire.Put) error {
 		put.Message.Properties = append(put.Message.Properties, wire.Property{Name: name, Value: value})
 	}
 	slices.SortFunc(put.Message.Properties, func(a, b wire.Property) int { return cmp.Compare(a.Name, b.Name) })
-	if len(m.Body) > wire.LongBodyAt {
+	if m.hasLongBody() {
 		// The upload gives the cargo its real number.
-		put.Message.Body, put.Message.LongBody, put.Message.Cargo = nil, len(m.Body), 1
+		put.Message.Body, put.Message.LongBody, put.Message.Cargo = nil, max(len(m.Body), 1), 1
 	}
 	for _, a := range m.Attachments {
 		if a.Open == nil {
@@ -97,7 +97,9 @@ func (m *Message) encodeInto(put *wire.Put) error {
 	return public(put.Message.Check())
 }
 
-func (m *Message) hasCargo() bool { return len(m.Body) > wire.LongBodyAt || len(m.Attachments) > 0 }
+func (m *Message) hasCargo() bool { return m.hasLongBody() || len(m.Attachments) > 0 }
+
+func (m *Message) hasLongBody() bool { return len(m.Body) > wire.LongBodyAt || m.source != nil }
 
 // clipAddress leaves an overlong address still overlong, for the manager to refuse.
 func clipAddress(address string) string { return address[:min(len(address), maxAddress)] }

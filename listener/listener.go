@@ -71,11 +71,15 @@ func Run(ctx context.Context, child *control.Child) error {
 		def: def, manager: manager, child: child, keyring: &secure.Keyring{Files: def.Files(child.Dir)},
 		refusals: control.Refusals{Log: child.Log}, classics: make(room, maxClassic),
 	}
+	control.FollowBursts()
+	uploads := wire.NewBudget(string(child.Dir))
 	if l.speaks(config.STOMP) {
 		l.stomp = stomp.NewServer(ctx, child, &l.refusals)
+		l.stomp.Uploads = uploads
 	}
 	if l.speaks(config.HTTP) {
 		l.web = web.Start(ctx, def, child, &l.refusals, l.stomp)
+		l.web.Uploads = uploads
 	}
 	child.Log.Info().Stringer("address", port.Addr()).Msg("listening")
 	child.Ready()

@@ -19,6 +19,8 @@ import (
 const (
 	// tlsRecord is the first byte of a handshake.
 	tlsRecord = 0x16
+	// tlsRecordSize is the most that one read of TLS gives.
+	tlsRecordSize = 16 << 10
 	// relayGrace lets the answer to a stop get through.
 	relayGrace = 500 * time.Millisecond
 )
@@ -94,20 +96,42 @@ func (l *listener) serveNativeTLS(ctx context.Context, conn peeked, who caller.C
 	return relay(ctx, conn.Conn, qmgr, standing)
 }
 
+// copyUpTo is io.Copy with a buffer that starts small, and that load grows to at most size.
+func copyUpTo(size int, dst io.Writer, src io.Reader) error {
+	buf := make([]byte, 1<<10)
+	for {
+		n, err := src.Read(buf)
+		if n > 0 {
+			if _, err := dst.Write(buf[:n]); err != nil {
+				return err
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if n == len(buf) && n < size {
+			buf = make([]byte, min(4*n, size))
+		}
+	}
+}
+
 // relay copies both ways until qmgr has had its last word.
 func relay(ctx context.Context, client *tls.Conn, qmgr *net.UnixConn, standing func() error) error {
 	defer func() { _ = qmgr.Close() }()
 	told, heard := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(heard)
-		if _, err := io.Copy(qmgr, client); err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
+		if err := copyUpTo(tlsRecordSize, qmgr, client); err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
 			_, _ = io.Copy(io.Discard, client) // qmgr has gone, and its reason must not be lost to a reset
 		}
 		_, _ = qmgr.CloseWrite(), client.SetWriteDeadline(time.Now().Add(wire.GreetingTimeout))
 	}()
 	go func() {
 		defer close(told)
-		_, _ = io.Copy(client, qmgr)
+		_ = copyUpTo(2*tlsRecordSize, client, qmgr)
 		_ = client.CloseWrite()
 	}()
 	for ticks, last := time.Tick(caller.RecheckEvery), heard; ; {

@@ -100,6 +100,7 @@ func (c *conn) read(ctx context.Context) error {
 	if c.hello.Role == wire.RoleChannel {
 		reader = wire.NewLeanReader(c.socket)
 	}
+	defer reader.Within(c.server.uploads).Close()
 	for {
 		f, err := reader.Next()
 		if err != nil {
@@ -107,6 +108,9 @@ func (c *conn) read(ctx context.Context) error {
 		}
 		if f, err = c.handleArrived(f, reader); err != nil {
 			return err
+		}
+		if f != nil {
+			reader.PassTurn()
 		}
 		goesOn := true
 		switch f := f.(type) {
@@ -118,7 +122,11 @@ func (c *conn) read(ctx context.Context) error {
 			goesOn = c.awaitRoom(ctx, f, &f.Wait)
 		}
 		// A peer that writes faster than the disk, or does not read, holds up only itself.
-		if !goesOn || c.server.log.Pace() != nil || c.outbox.AwaitRoom(ctx) != nil {
+		if !goesOn || c.server.log.Pace() != nil {
+			return nil
+		}
+		reader.Release() // not before, so that the budget bounds what the log has yet to write
+		if c.outbox.AwaitRoom(ctx) != nil {
 			return nil
 		}
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/control"
 	"github.com/bargemq/barge/ipc/home"
+	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/engine"
 	"github.com/bargemq/barge/qmgr/kernel"
 	"github.com/bargemq/barge/qmgr/outbox"
@@ -46,6 +47,7 @@ type server struct {
 	doors    doors
 	serving  atomic.Bool
 	outboxes *outbox.Group
+	uploads  *wire.Budget
 
 	passwords *passwords
 	signIns   signIns
@@ -102,6 +104,8 @@ func run(ctx context.Context, child *control.Child) (err error) {
 	}
 	s.log = s.engine.Log()
 	s.outboxes = outbox.NewGroup(s.log)
+	s.uploads = wire.NewBudget(string(child.Dir))
+	control.FollowBursts()
 	s.alarm = time.AfterFunc(math.MaxInt64, s.ring)
 	s.syncTimer = time.AfterFunc(lazySync, s.syncLazily)
 	child.Log.Info().Int64("messages", s.engine.Health().Messages).Int64("took_ms", time.Since(started).Milliseconds()).Msg("opened the store")

@@ -40,11 +40,11 @@ func (b *background) write(text string) {
 	require.NoError(b.t, err)
 }
 
-// endBy sends a signal, which must be what ends the command, and returns what it said.
-func (b *background) endBy(signal syscall.Signal) string {
-	require.NoError(b.t, b.Process.Signal(signal))
+// terminate sends SIGTERM, which must be what ends the command, and returns what it said.
+func (b *background) terminate() string {
+	require.NoError(b.t, b.Process.Signal(syscall.SIGTERM))
 	require.Error(b.t, b.Wait())
-	require.Equal(b.t, signal, b.ProcessState.Sys().(syscall.WaitStatus).Signal(), b.stderr.String())
+	require.Equal(b.t, syscall.SIGTERM, b.ProcessState.Sys().(syscall.WaitStatus).Signal(), b.stderr.String())
 	return b.stderr.String()
 }
 
@@ -64,19 +64,19 @@ func TestInterruptedLinesSayWhereToResume(t *testing.T) {
 		}
 	}()
 	m.awaitQueue("BUSY", func(q admin.QueueStatus) bool { return q.Depth > 0 })
-	said := busy.endBy(syscall.SIGTERM)
+	said := busy.terminate()
 	require.Contains(t, said, resumeAfter(m.depth("BUSY")))
 
 	idle := startInBackground(t, m.Command("put", "IDLE", "--lines"))
 	idle.write("1\n2\nhalf a li")
 	m.awaitDepth("IDLE", 2)
-	require.Contains(t, idle.endBy(syscall.SIGTERM), "line 3: interrupted by SIGTERM\n"+resumeAfter(2))
+	require.Contains(t, idle.terminate(), "line 3: interrupted by SIGTERM\n"+resumeAfter(2))
 	require.Equal(t, []string{"1", "2"}, m.bodies("IDLE"))
 
 	waiting := startInBackground(t, m.Command("put", "FULL", "--lines", "--wait", "1h"))
 	waiting.write("1\n2\n3\n4\n5\n")
 	m.awaitDepth("FULL", 3)
-	require.Contains(t, waiting.endBy(syscall.SIGTERM), resumeAfter(3))
+	require.Contains(t, waiting.terminate(), resumeAfter(3))
 	require.Equal(t, "123", m.barge("get", "FULL", "--all", "--wait", "200ms"), "a withdrawn line was stored")
 }
 
@@ -90,7 +90,7 @@ func TestLinesInDoubtAreNamed(t *testing.T) {
 	_, err := m.Exit()
 	require.NoError(t, err)
 	require.Regexp(t, `lines \d to 3: the outcome is unknown.*\nlines stored for certain: \d\nresume at line`,
-		put.endBy(syscall.SIGTERM))
+		put.terminate())
 	run(t, m.Command("put", "Q", "--lines", "1")).requireFailure(t, 4, resumeAfter(0))
 }
 

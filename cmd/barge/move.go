@@ -55,11 +55,12 @@ func (a *app) move(request admin.Request) error {
 	err = dog.during(func(ctx context.Context) error {
 		return admin.CallEach(ctx, conn, request, func(progress admin.Moved) { result = progress; dog.feed() })
 	})
-	if a.json {
+	switch {
+	case a.json:
 		_ = printJSON(result) // the exit status says only how the move went
-	} else if wire.ReasonOf(err) == wire.OutcomeUnknown {
+	case wire.ReasonOf(err) == wire.OutcomeUnknown:
 		note("moved at least %s: run the command again for the rest", admin.Messages(result.Moved))
-	} else if err == nil || result.Moved > 0 {
+	case err == nil || result.Moved > 0:
 		note("moved %s", admin.Messages(result.Moved))
 	}
 	switch {

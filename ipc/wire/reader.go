@@ -24,6 +24,7 @@ type Reader struct {
 	filled  bool   // the last read left no room
 	decoder decoder
 	busy    int // the size that load grows buf to
+	borrower
 }
 
 // NewReader returns a Reader of src.
@@ -63,6 +64,9 @@ func (r *Reader) statedLength() uint32 { return binary.BigEndian.Uint32(r.unread
 // fill reads once. The buffer grows with the bytes that really arrive, never
 // with the length that a frame claims.
 func (r *Reader) fill() error {
+	if r.budget != nil {
+		return r.fillWithinBudget()
+	}
 	size := max(len(r.buf), idleBuffer)
 	switch {
 	case len(r.unread) == size:
@@ -77,7 +81,12 @@ func (r *Reader) fill() error {
 	}
 	kept := copy(r.buf, r.unread)
 	n, err := r.src.Read(r.buf[kept:])
-	r.unread, r.filled = r.buf[:kept+n], kept+n == size
+	return r.account(kept, n, err)
+}
+
+// account notes a read of n bytes, which follow those kept at the start of buf.
+func (r *Reader) account(kept, n int, err error) error {
+	r.unread, r.filled = r.buf[:kept+n], kept+n == len(r.buf)
 	switch {
 	case n > 0:
 		return nil
@@ -95,6 +104,8 @@ type decoder struct {
 	codec  codec.Codec
 	frames [len(newFrame)]Frame
 }
+
+func (d *decoder) forget() { *d = decoder{} }
 
 func (d *decoder) decode(body []byte) (Frame, error) {
 	k := int(body[0])

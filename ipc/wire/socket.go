@@ -56,6 +56,34 @@ func (s Socket) Read(p []byte) (n int, err error) {
 		n, errno = transfer(syscall.SYS_READ, fd, p)
 		return errno != syscall.EAGAIN
 	})
+	return readOutcome(n, errno, err)
+}
+
+// readInto is Read for a caller whose buffer may change while it waits. It calls rest before each wait.
+func (s Socket) readInto(space func() []byte, rest func()) (n int, err error) {
+	if s.raw == nil {
+		return s.Conn.Read(space())
+	}
+	var errno syscall.Errno
+	err = s.raw.Read(func(fd uintptr) bool {
+		n, errno = transfer(syscall.SYS_READ, fd, space())
+		if errno == syscall.EAGAIN {
+			rest()
+		}
+		return errno != syscall.EAGAIN
+	})
+	return readOutcome(n, errno, err)
+}
+
+// unread returns how many bytes the kernel has for a read, or 0 if it does not say.
+func (s Socket) unread() (n int) {
+	if s.raw != nil {
+		_ = s.raw.Control(func(fd uintptr) { n, _ = unix.IoctlGetInt(int(fd), unix.SIOCINQ) })
+	}
+	return n
+}
+
+func readOutcome(n int, errno syscall.Errno, err error) (int, error) {
 	switch {
 	case err != nil || n > 0:
 		return n, err

@@ -15,14 +15,17 @@ const CongestedAt = 1 << 20
 // A Writer queues frames without blocking, and its Run writes all that has
 // gathered in one call. It is safe for concurrent use.
 type Writer struct {
-	limit   int
+	budget  *Budget     // or nil
 	backlog atomic.Bool // queued has reached the limit
 
 	mu      sync.Mutex
 	work    sync.Cond
 	room    sync.Cond
 	encoder Encoder
+	limit   int
+	funded  bool // it holds a writerShare of its budget
 	queued  []byte
+	batches uint64 // written
 	writing bool
 	closed  bool
 }
@@ -32,6 +35,16 @@ func NewWriter() *Writer { return newWriter(CongestedAt) }
 
 // NewLeanWriter is NewWriter for a process of which there may be hundreds. It is congested sooner.
 func NewLeanWriter() *Writer { return newWriter(leanBuffer / 2) }
+
+// writerShare is what a Writer with a budget holds when it is congested: a batch being written, and the next.
+const writerShare = 1 << 20
+
+// NewWriter returns a Writer that is congested much sooner whenever b cannot lend it a full share.
+func (b *Budget) NewWriter() *Writer {
+	w := NewWriter()
+	w.budget = b
+	return w
+}
 
 func newWriter(limit int) *Writer {
 	w := &Writer{limit: limit}
@@ -47,7 +60,7 @@ func (w *Writer) QueueAndKeep(f Frame, kept *bytes.Buffer) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.queued == nil {
-		w.queued = SpareBuffer()
+		w.queued = w.newBuffer()
 	}
 	start := len(w.queued)
 	if w.queued = w.encoder.Append(w.queued, f); kept != nil {
@@ -57,6 +70,26 @@ func (w *Writer) QueueAndKeep(f Frame, kept *bytes.Buffer) {
 		w.queued = w.queued[:start]
 	} else if len(w.queued) >= w.limit {
 		w.backlog.Store(true)
+	}
+}
+
+func (w *Writer) newBuffer() []byte {
+	if w.budget == nil || w.funded {
+		return SpareBuffer()
+	}
+	w.funded = !w.closed && w.budget.takeShared(writerShare)
+	if !w.funded {
+		w.limit = OwnBuffer / 2
+		return nil // a spare buffer may be far larger than that
+	}
+	w.limit = writerShare / 2
+	return SpareBuffer()
+}
+
+func (w *Writer) refund() {
+	if w.funded {
+		w.funded = false
+		w.budget.returnShared(writerShare)
 	}
 }
 
@@ -78,6 +111,7 @@ func (w *Writer) Push(socket Socket) {
 		n := socket.WriteNow(w.queued)
 		if n == len(w.queued) {
 			Recycle(w.takeQueued())
+			w.wrote()
 			return
 		}
 		w.queued = w.queued[n:]
@@ -97,14 +131,37 @@ func (w *Writer) AwaitRoom(ctx context.Context) error {
 	if !w.backlog.Load() {
 		return nil
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.waitWhile(ctx, w.backlog.Load)
+}
+
+// AwaitWritten returns once the frames so far have been written or are within the Writer's
+// share of a budget, or it is closed, or ctx ends. A Wake or a Push must come first.
+func (w *Writer) AwaitWritten(ctx context.Context) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	due := w.batches
+	if w.writing {
+		due++
+	}
+	if len(w.queued) > 0 {
+		due++
+	}
+	if w.funded || due == w.batches {
+		return nil
+	}
+	return w.waitWhile(ctx, func() bool { return w.batches < due })
+}
+
+// waitWhile gives up mu meanwhile.
+func (w *Writer) waitWhile(ctx context.Context, unmet func() bool) error {
 	defer context.AfterFunc(ctx, func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.room.Broadcast()
 	})()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for w.backlog.Load() && !w.closed && ctx.Err() == nil {
+	for unmet() && !w.closed && ctx.Err() == nil {
 		w.room.Wait()
 	}
 	return context.Cause(ctx)
@@ -115,6 +172,7 @@ func (w *Writer) Close() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.closed = true
+	w.refund()
 	w.work.Signal()
 	w.room.Broadcast()
 }
@@ -138,11 +196,24 @@ func (w *Writer) Run(dst io.Writer) error {
 func (w *Writer) take() (batch []byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for w.writing = false; len(w.queued) == 0 && !w.closed; {
+	if w.writing {
+		w.writing = false
+		w.wrote()
+	}
+	for len(w.queued) == 0 && !w.closed {
 		w.work.Wait()
 	}
 	w.writing = true
 	return w.takeQueued()
+}
+
+// wrote notes the end of a batch.
+func (w *Writer) wrote() {
+	w.batches++
+	w.room.Broadcast()
+	if len(w.queued) == 0 {
+		w.refund()
+	}
 }
 
 func (w *Writer) takeQueued() (batch []byte) {

@@ -213,6 +213,15 @@ func (p *parser) body(to []byte, size int) (_ []byte, ended bool, err error) {
 	return to, !p.midFrame, nil
 }
 
+// Read reads the body of the current frame.
+func (p *parser) Read(into []byte) (int, error) {
+	read, ended, err := p.body(into[:0], len(into))
+	if ended {
+		err = io.EOF
+	}
+	return len(read), err
+}
+
 // noBody ends a frame that is not a SEND. It allows for the blank lines that people type.
 func (p *parser) noBody() error {
 	rest, ended, err := p.body(nil, 64)

@@ -3,32 +3,45 @@ package stomp
 import (
 	"context"
 	"io"
+	"math"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/bargemq/barge/ipc/wire"
 )
 
-// keptBody is the most memory that a connection keeps between bodies.
-const keptBody = 2 * wire.ChunkSize
+// deafAfter is how often a session that holds a turn of the budget looks whether its client is reading.
+const deafAfter = 50 * time.Millisecond
 
 func (s *session) send(f *frame) error {
 	put := &s.put
 	if err := describe(put, f); err != nil {
 		return err
 	}
-	var ended bool
-	var err error
-	if s.body, ended, err = s.parser.body(s.body[:0], wire.LongBodyAt+1); err != nil {
+	s.body.Begin(s.parser, s.parser.left)
+	defer s.body.Release()
+	piece, last, err := s.nextPiece()
+	if err != nil {
 		return err
 	}
 	if err := s.address(put, f); err != nil {
 		return err
 	}
-	if ended {
-		put.Message.Body = s.body
-	} else if err := s.upload(put); err != nil {
+	if last {
+		put.Message.Body = piece
+	} else if err := s.upload(put, piece); err != nil {
 		return err
 	}
+	err = s.queuePut(put)
+	put.Message.Body = nil
+	if len(piece) >= wire.OwnBuffer {
+		s.awaitWritten()
+	}
+	return err
+}
+
+func (s *session) queuePut(put *wire.Put) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// A put that takes effect at once must not overtake a COMMIT.
@@ -36,10 +49,40 @@ func (s *session) send(f *frame) error {
 		return err
 	}
 	s.sendPut(put)
-	if put.Message.Body = nil; cap(s.body) > keptBody {
-		s.body = nil
-	}
 	return nil
+}
+
+// awaitWritten comes before a piece is released, so that the budget covers the writer's copy too.
+func (s *session) awaitWritten() {
+	_ = s.writer.AwaitWritten(context.Background()) // which ends with the session
+}
+
+func (s *session) nextPiece() (piece []byte, last bool, err error) {
+	piece, last, err = s.body.Next()
+	if s.body.HasTurn() {
+		s.passTurnIfDeafSoon()
+	}
+	return piece, last, err
+}
+
+// passTurnIfDeafSoon keeps others from waiting for a client that does not read. Such a
+// client holds up relay, and so qmgr, and so whatever this session has to send there.
+func (s *session) passTurnIfDeafSoon() {
+	if s.deafness != nil {
+		s.deafness.Reset(deafAfter)
+		return
+	}
+	s.deafness = time.AfterFunc(math.MaxInt64, func() {
+		if !s.turn.TryLock() {
+			s.body.PassTurn()
+			return
+		}
+		s.turn.Unlock()
+		if s.body.HasTurn() {
+			s.deafness.Reset(deafAfter)
+		}
+	})
+	s.deafness.Reset(deafAfter)
 }
 
 // address says where a put goes, where its replies do, and in which transaction.
@@ -71,23 +114,30 @@ func (s *session) address(put *wire.Put, f *frame) (err error) {
 	return err
 }
 
-// upload passes on a long body as it comes, starting with the part that has been read.
-func (s *session) upload(put *wire.Put) (err error) {
+// upload passes on a long body as it comes, starting with the piece that has been read.
+func (s *session) upload(put *wire.Put, piece []byte) (err error) {
 	m := &put.Message
-	for ended := false; ; {
-		unsent := s.body
-		for len(unsent) >= wire.ChunkSize || ended && len(unsent) > 0 {
-			chunk := unsent[:min(len(unsent), wire.ChunkSize)]
-			if unsent, m.LongBody = unsent[len(chunk):], m.LongBody+len(chunk); m.LongBody > wire.MaxBody {
-				return errBodyTooLong
-			}
-			s.writer.Send(&wire.Upload{Request: put.Request, Address: put.Address, Length: m.Length() + max(s.parser.left, 0), Data: chunk})
+	m.Cargo = put.Request
+	for last := false; ; {
+		m.LongBody += len(piece)
+		if m.LongBody > wire.MaxBody {
+			return errBodyTooLong
 		}
-		if m.Cargo = put.Request; ended {
+		length := m.Length() + max(s.parser.left, 0)
+		if !last {
+			length++ // the byte that showed this
+		}
+		for chunk := range slices.Chunk(piece, wire.ChunkSize) {
+			s.writer.Send(&wire.Upload{Request: put.Request, Address: put.Address, Length: length, Data: chunk})
+		}
+		if last {
 			return nil
 		}
+		s.awaitWritten()
+		s.body.Release()
 		_ = s.writer.AwaitRoom(context.Background()) // which ends with the session
-		if s.body, ended, err = s.parser.body(append(s.body[:0], unsent...), wire.ChunkSize); err != nil {
+		piece, last, err = s.nextPiece()
+		if err != nil {
 			return err
 		}
 	}

@@ -35,6 +35,9 @@ func Begins(first byte) bool { return strings.IndexByte("CS\r\n", first) >= 0 }
 
 // A Server serves the connections that a listener has found to speak STOMP.
 type Server struct {
+	// Uploads may be replaced before the first Serve, to share it with other protocols.
+	Uploads *wire.Budget
+
 	life     context.Context
 	child    *control.Child
 	refusals *control.Refusals
@@ -43,7 +46,7 @@ type Server struct {
 
 // NewServer returns a Server whose connections end with ctx.
 func NewServer(ctx context.Context, child *control.Child, refusals *control.Refusals) *Server {
-	return &Server{life: ctx, child: child, refusals: refusals}
+	return &Server{Uploads: wire.NewBudget(string(child.Dir)), life: ctx, child: child, refusals: refusals}
 }
 
 // Serve returns when it has finished with conn.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/listener/caller"
+	"github.com/bargemq/barge/listener/internal/upload"
 )
 
 const (
@@ -36,11 +37,12 @@ type session struct {
 	socket, qmgr net.Conn
 
 	// The obeying goroutine's.
-	in     *inlet
-	parser *parser
-	step   uint64 // the current frame's, if it has needed one
-	put    wire.Put
-	body   []byte
+	in       *inlet
+	parser   *parser
+	step     uint64 // the current frame's, if it has needed one
+	put      wire.Put
+	body     *upload.Body
+	deafness *time.Timer // see passTurnIfDeafSoon
 
 	// turn is held from writing a message until it has been flushed and
 	// accounted for. It is taken before mu.
@@ -69,7 +71,7 @@ type session struct {
 func newSession(sv *Server, t transport, socket net.Conn, who caller.Caller) *session {
 	s := &session{
 		server: sv, who: who, standing: who.Standing(), socket: socket, in: &inlet{transport: t, socket: socket}, out: &outlet{transport: t},
-		ledger: ledger{writer: wire.NewWriter(), first: 1}, allowed: strangers,
+		ledger: ledger{writer: sv.Uploads.NewWriter(), first: 1}, allowed: strangers, body: upload.NewBody(sv.Uploads),
 		subscriptions: map[string]*subscription{}, streams: map[uint64]*subscription{}, ended: map[uint64]error{},
 		temporaries: map[string]*temporary{}, transactions: map[string]*transaction{},
 	}

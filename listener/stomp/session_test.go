@@ -1,21 +1,25 @@
 package stomp
 
 import (
+	"crypto/rand"
 	"io"
 	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bargemq/barge/ipc/control"
+	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/listener/caller"
+	"github.com/bargemq/barge/listener/internal/upload"
 )
 
 func TestAStreamThatEndsBeforeItsReceiptAwaitsItsAcks(t *testing.T) {
-	s := newSession(nil, nil, nil, caller.Caller{})
+	s := newSession(NewServer(t.Context(), new(control.Child), nil), nil, nil, caller.Caller{})
 	sub := &subscription{seen: 1, holds: []uint64{1}}
 	s.start(sub, "Q", s.add(step{receipt: "r"}))
 	r, cause := relayer{session: s}, wire.Errorf(wire.HasAttachments, "laden")
@@ -50,4 +54,20 @@ func TestAPanicEndsOnlyItsSession(t *testing.T) {
 			require.ErrorIs(t, err, io.EOF)
 		}
 	}
+}
+
+func TestAClientThatDoesNotReadKeepsNoTurnOfTheBudget(t *testing.T) {
+	server := NewServer(t.Context(), &control.Child{Dir: home.Dir(t.TempDir())}, nil)
+	for hasTurn := false; !hasTurn; { // until the shared part has all been lent
+		loan, err := server.Uploads.Gather(make([]byte, 0, wire.OwnBuffer), rand.Reader, upload.Piece)
+		require.NoError(t, err)
+		hasTurn = loan.HasTurn()
+	}
+	s := newSession(server, nil, nil, caller.Caller{})
+	s.body.Begin(rand.Reader, -1)
+	_, _, err := s.nextPiece()
+	require.NoError(t, err)
+	require.True(t, s.body.HasTurn())
+	s.turn.Lock() // as relay does while it writes to the client
+	require.Eventually(t, func() bool { return !s.body.HasTurn() }, time.Minute, time.Millisecond)
 }

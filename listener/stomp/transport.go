@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,21 +31,44 @@ type transport interface {
 // A stream is TCP or TLS.
 type stream struct {
 	net.Conn
-	out *bufio.Writer
+	out *bufio.Writer // nil while nothing waits to be flushed
 }
 
-func newStream(conn net.Conn) stream { return stream{conn, bufio.NewWriterSize(conn, readBuffer)} }
+func newStream(conn net.Conn) *stream { return &stream{Conn: conn} }
 
-func (s stream) write(_ bool, pieces ...[]byte) (err error) {
+// spareWriters are shared, so that a connection that only sends holds none.
+var spareWriters = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, readBuffer) }}
+
+func (s *stream) writer() *bufio.Writer {
+	if s.out == nil {
+		s.out = spareWriters.Get().(*bufio.Writer)
+		s.out.Reset(s.Conn)
+	}
+	return s.out
+}
+
+func (s *stream) write(_ bool, pieces ...[]byte) (err error) {
 	for _, piece := range pieces {
-		_, err = s.out.Write(piece) // whose errors last
+		_, err = s.writer().Write(piece) // whose errors last
 	}
 	return err
 }
 
-func (s stream) open() (io.WriteCloser, error) { return unframed{s.out}, nil }
-func (s stream) flush() error                  { return s.out.Flush() }
-func (s stream) hangUp()                       { wire.Hangup(s.Conn) }
+func (s *stream) open() (io.WriteCloser, error) { return unframed{s.writer()}, nil }
+func (s *stream) hangUp()                       { wire.Hangup(s.Conn) }
+
+func (s *stream) flush() error {
+	if s.out == nil {
+		return nil
+	}
+	if err := s.out.Flush(); err != nil {
+		return err
+	}
+	s.out.Reset(nil)
+	spareWriters.Put(s.out)
+	s.out = nil
+	return nil
+}
 
 type unframed struct{ io.Writer }
 

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"net/url"
@@ -19,8 +20,10 @@ func FuzzOptions(f *testing.F) {
 	} {
 		f.Add(seed)
 	}
+	visited := context.WithValue(f.Context(), visitKey{}, &visit{uploads: wire.NewBudget(f.TempDir())})
 	f.Fuzz(func(t *testing.T, body string) {
-		options, err := readOptions[moveOptions](&http.Request{URL: new(url.URL), Body: io.NopCloser(strings.NewReader(body))})
+		r := &http.Request{URL: new(url.URL), Body: io.NopCloser(strings.NewReader(body)), ContentLength: -1}
+		options, err := readOptions[moveOptions](r.WithContext(visited))
 		if err == nil {
 			require.Equal(t, strings.Contains(body, ":"), options != moveOptions{})
 			_, err = options.order()

@@ -14,6 +14,7 @@ import (
 
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/listener/internal/upload"
 )
 
 const maxOptions = 64 << 10
@@ -22,10 +23,19 @@ const maxOptions = 64 << 10
 // name has, since a URL cannot carry . or .. alone, nor be matched on / alone.
 func nameIn(r *http.Request) string { return strings.TrimPrefix(r.PathValue("name"), "~") }
 
+// bodyOf starts on the body of r, which src reads, and which has at most so many bytes.
+func bodyOf(r *http.Request, src io.Reader, most int64) *upload.Body {
+	body := upload.NewBody(r.Context().Value(visitKey{}).(*visit).uploads)
+	body.Begin(src, int(min(r.ContentLength, most)))
+	return body
+}
+
 // readOptions reads a body that is a JSON object, or nothing. An option with an
 // empty value is refused: an unset variable must not widen what is selected.
 func readOptions[T any](r *http.Request) (options T, err error) {
-	text, err := io.ReadAll(io.LimitReader(r.Body, maxOptions+1))
+	body := bodyOf(r, io.LimitReader(r.Body, maxOptions+1), maxOptions+1)
+	defer body.Release()
+	text, _, err := body.Next()
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	switch {
 	case err != nil:

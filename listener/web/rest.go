@@ -79,13 +79,30 @@ func put(c restCall) error {
 	if err != nil {
 		return err
 	}
-	id, err := c.conn.PutFrom(r.Context(), c.queue, m, c.transfer, int(min(r.ContentLength, math.MaxInt32)))
+	id, err := c.store(m)
 	if err != nil {
 		return err
 	}
 	c.Header()[messageIDHeader] = []string{c.hex(id[:])}
 	c.WriteHeader(http.StatusCreated)
 	return nil
+}
+
+// store puts m with the request's body.
+func (c restCall) store(m client.Message) (client.ID, error) {
+	r := c.request
+	body := bodyOf(r, c.transfer, math.MaxInt32)
+	defer body.Release()
+	piece, last, err := body.Next()
+	if err != nil {
+		return client.ID{}, err
+	}
+	if last {
+		m.Body = piece
+		return c.conn.Put(r.Context(), c.queue, m)
+	}
+	atLeast := max(int(min(r.ContentLength, math.MaxInt32)), len(piece)+1)
+	return c.conn.PutFrom(r.Context(), c.queue, m, body.Rest(piece), atLeast)
 }
 
 // selection reads the query, which may have other parameters too. An id of zeros selects any, as in IBM MQ.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/control"
+	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/listener/caller"
 	"github.com/bargemq/barge/listener/stomp"
 )
@@ -39,6 +40,9 @@ func Begins(first byte) bool { return strings.IndexByte("DGHOPT", first) >= 0 }
 
 // A Server serves the connections that a listener has found to speak HTTP.
 type Server struct {
+	// Uploads may be replaced before the first Serve, to share it with other protocols.
+	Uploads *wire.Budget
+
 	child    *control.Child
 	refusals *control.Refusals
 	listener string
@@ -60,6 +64,7 @@ func Start(ctx context.Context, def config.Listener, child *control.Child, refus
 		arrivals: arrivals{ctx, make(chan net.Conn)}, lobby: control.Lobby{Size: maxConnections}, browsing: make(chan struct{}, maxBrowsing),
 		sending: make(chan struct{}, maxBrowsing),
 	}
+	s.Uploads = wire.NewBudget(string(child.Dir))
 	server := &http.Server{
 		Handler:        s.guard(s.routes()),
 		MaxHeaderBytes: maxHeaders, ReadHeaderTimeout: headerTime, ReadTimeout: requestTime, WriteTimeout: answerTime, IdleTimeout: idleTime,
@@ -84,7 +89,7 @@ func Start(ctx context.Context, def config.Listener, child *control.Child, refus
 
 // Serve returns when it has finished with conn.
 func (s *Server) Serve(conn net.Conn, who caller.Caller) {
-	v := &visit{Conn: conn, caller: who, closed: make(chan struct{})}
+	v := &visit{Conn: conn, caller: who, uploads: s.Uploads, closed: make(chan struct{})}
 	v.leave = s.lobby.Enter(control.Source(who.From), inBackground{conn})
 	defer v.leave()
 	select {
@@ -105,10 +110,11 @@ func (b inBackground) Close() error {
 // A visit is one connection.
 type visit struct {
 	net.Conn
-	caller caller.Caller
-	leave  func()
-	once   sync.Once
-	closed chan struct{}
+	caller  caller.Caller
+	uploads *wire.Budget
+	leave   func()
+	once    sync.Once
+	closed  chan struct{}
 }
 
 type visitKey struct{}
