@@ -10,8 +10,10 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/home"
 )
 
 // applied is what became of barge.toml. It is kept in a file, because a qmgr that
@@ -53,29 +55,64 @@ func (s *server) noteRefused(cause error) {
 	s.saveApplied(a)
 }
 
-// saveApplied overwrites in place, which even a full disk allows.
+// An appliedFile is the copy in memory, which outlasts the file's removal and a disk too full for it.
+type appliedFile struct {
+	mu    sync.Mutex
+	known *applied
+	saved bool
+}
+
 func (s *server) saveApplied(a applied) {
-	s.altering.Lock()
-	defer s.altering.Unlock()
-	f, err := os.OpenFile(s.child.Dir.Applied(), os.O_WRONLY|os.O_CREATE, 0o600)
-	if err == nil {
-		err = errors.Join(json.NewEncoder(f).Encode(a), f.Close())
-	}
-	if err != nil {
-		s.child.Log.Warn().Err(err).Msg("status will not know whether barge.toml has been applied")
+	f := &s.files.applied
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.known = &a
+	if err := f.save(s.child.Dir); err != nil {
+		s.child.Log.Warn().Err(err).Msg("if qmgr restarts, status will not know whether barge.toml has been applied")
 	}
 }
 
-// loadApplied reads the first value, after which the end of a longer one may be left.
+// keepApplied writes the file again if it has gone, or could not be written before.
+func (s *server) keepApplied() {
+	if _, err := s.loadApplied(); err != nil {
+		return
+	}
+	f := &s.files.applied
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if _, err := os.Stat(s.child.Dir.Applied()); err != nil || !f.saved {
+		_ = f.save(s.child.Dir) // it is tried again at the next check
+	}
+}
+
+// save overwrites in place, which even a full disk allows.
+func (f *appliedFile) save(dir home.Dir) error {
+	file, err := os.OpenFile(dir.Applied(), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err == nil {
+		err = errors.Join(json.NewEncoder(file).Encode(f.known), file.Close())
+	}
+	f.saved = err == nil
+	return err
+}
+
+// loadApplied reads the file's first value, after which the end of a longer one may be left.
 func (s *server) loadApplied() (a applied, err error) {
-	s.altering.Lock()
-	defer s.altering.Unlock()
-	f, err := os.Open(s.child.Dir.Applied())
+	f := &s.files.applied
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.known != nil {
+		return *f.known, nil
+	}
+	file, err := os.Open(s.child.Dir.Applied())
 	if err != nil {
 		return a, err
 	}
-	err = errors.Join(json.NewDecoder(f).Decode(&a), f.Close())
-	return a, err
+	if err := errors.Join(json.NewDecoder(file).Decode(&a), file.Close()); err != nil {
+		return a, err
+	}
+	f.known = &a
+	f.saved = true
+	return a, nil
 }
 
 // fileTroubles says if the definitions that are running are not those in barge.toml.

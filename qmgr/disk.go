@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"sync"
@@ -27,6 +28,52 @@ func checkStorePresent(child *control.Child) error {
 		return nil
 	}
 	return dir.StoreGone()
+}
+
+// ownFiles are those that qmgr watches, since they may be removed while it runs.
+type ownFiles struct {
+	lock    *os.File
+	anchor  *os.File // stands for the whole store; nil until that is open
+	applied appliedFile
+	// failures keeps a lock that cannot be made from filling the log.
+	failures sync.Once
+}
+
+func lockData(dir home.Dir) (*ownFiles, error) {
+	lock, err := home.TryLock(dir.DataLock())
+	return &ownFiles{lock: lock}, err
+}
+
+func (f *ownFiles) watchStore(dir home.Dir) (err error) {
+	f.anchor, err = os.Open(dir.Anchor())
+	return err
+}
+
+func (f *ownFiles) close() {
+	_ = f.anchor.Close()
+	_ = f.lock.Close()
+}
+
+// checkFiles fails if the store has gone. What has gone besides is made again.
+func (s *server) checkFiles() error {
+	if err := store.CheckInPlace(s.files.anchor); err != nil {
+		return err
+	}
+	s.keepApplied()
+	old := s.files.lock
+	err := s.child.Dir.WithRoom(func() (err error) {
+		s.files.lock, err = home.RenewLock(old)
+		return err
+	})
+	switch {
+	case home.IsLocked(err):
+		return fmt.Errorf("the store's lock was removed, and another process may be using the store: %w", err)
+	case err != nil:
+		s.files.failures.Do(func() { s.child.Log.Warn().Err(err).Msg("cannot make the store's lock again") })
+	case s.files.lock != old:
+		s.child.Log.Warn().Str("file", old.Name()).Msg("a file was removed or replaced, and has been made again")
+	}
+	return nil
 }
 
 // openKernel tells the kernel queues of a restore, and forgets that only once they have acted on it.
@@ -55,6 +102,19 @@ func (s *server) recordStore() {
 	if err := os.WriteFile(s.child.Dir.StoreID(), record, 0o600); err != nil {
 		s.child.Log.Warn().Err(err).Msg("cannot record the store's identity")
 	}
+}
+
+// A dataDir is the store's directory. The store reuses a segment by renaming
+// it, and a full XFS refuses that if the directory has no slack for the new name.
+type dataDir struct {
+	store.Dir
+	home home.Dir
+}
+
+func newDataDir(dir home.Dir) dataDir { return dataDir{store.Dir(dir.Data()), dir} }
+
+func (d dataDir) Rename(from, to string) error {
+	return d.home.WithRoom(func() error { return d.Dir.Rename(from, to) })
 }
 
 var syncBounds = [...]time.Duration{

@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"math"
 	"net"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,7 +20,6 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/control"
-	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/engine"
 	"github.com/bargemq/barge/qmgr/kernel"
@@ -43,7 +41,7 @@ type server struct {
 	child    *control.Child
 	log      *store.Log
 	disk     *timedDisk
-	dataLock *os.File
+	files    *ownFiles
 	doors    doors
 	serving  atomic.Bool
 	outboxes *outbox.Group
@@ -90,16 +88,19 @@ func run(ctx context.Context, child *control.Child) (err error) {
 	if err := checkStorePresent(child); err != nil {
 		return control.NoRetry{Err: err}
 	}
-	lock, err := home.TryLock(child.Dir.DataLock())
+	files, err := lockData(child.Dir)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = lock.Close() }()
+	defer files.close()
 
 	started := time.Now()
-	s := &server{child: child, dataLock: lock, disk: &timedDisk{FS: store.Dir(child.Dir.Data())}, links: map[string]reportedLink{}, pings: map[string]int{}, passwords: newPasswords(), refusals: control.Refusals{Log: child.Log}}
+	s := &server{child: child, files: files, disk: &timedDisk{FS: newDataDir(child.Dir)}, links: map[string]reportedLink{}, pings: map[string]int{}, passwords: newPasswords(), refusals: control.Refusals{Log: child.Log}}
 	env := engine.Env{Now: s.clock.now, Uptime: s.clock.up, Random: rand.Reader, Logger: child.Log, Refused: s.refused, CheckKernel: func(next *config.Catalog) error { return s.kernel.Check(next) }}
 	if s.engine, err = engine.Open(s.disk, env); err != nil {
+		return err
+	}
+	if err := files.watchStore(child.Dir); err != nil {
 		return err
 	}
 	s.log = s.engine.Log()
@@ -192,7 +193,7 @@ func (s *server) serve(stopped context.Context) error {
 			s.engine.WatchClock()
 			s.Unlock()
 			// An idle manager has no sync to tell it that its files have gone.
-			if err := cmp.Or(store.CheckInPlace(s.dataLock), s.log.Vouch()); err != nil {
+			if err := cmp.Or(s.checkFiles(), s.log.Vouch()); err != nil {
 				return err
 			}
 		case <-s.child.Reloads:

@@ -24,6 +24,9 @@ func (s *supervisor) health() admin.ManagerHealth {
 				troubles = append(troubles, trouble)
 			}
 		}
+		if s.fileTrouble != "" {
+			troubles = append(troubles, s.fileTrouble)
+		}
 		answer <- troubles
 	}
 	troubles := <-answer
@@ -42,6 +45,8 @@ func (p *process) trouble(now time.Time) string {
 		selection = "--listener " + p.spec.Name
 	}
 	switch {
+	case p.awaitsAddress():
+		return fmt.Sprintf("since %s, %s; it is tried every second", p.awaitedSince.Format(time.DateTime), p.lastError)
 	case p.run == nil && p.lastError != "":
 		return fmt.Sprintf("%s is down: %s: see `barge logs %s`", who, p.lastError, selection)
 	case now.Sub(p.latest[0]) < restlessPeriod:

@@ -41,6 +41,10 @@ type process struct {
 	sockets []socket
 	run     *run // nil between runs
 
+	// For a listener.
+	opening      bool      // its port is being opened
+	awaitedSince time.Time // zero unless the host lacks its address
+
 	restarts  int
 	failures  int                         // in a row
 	latest    [restlessRestarts]time.Time // of the restarts, oldest first
@@ -59,6 +63,8 @@ func (p *process) state() admin.ProcessState {
 	switch {
 	case p.failed:
 		return admin.ProcessFailed
+	case p.opening && p.failures == 0 && !p.awaitsAddress():
+		return admin.ProcessStarting
 	case p.run == nil:
 		return admin.ProcessWaiting
 	case p.run.order != "":
@@ -69,17 +75,18 @@ func (p *process) state() admin.ProcessState {
 	return admin.ProcessStarting
 }
 
-func (p *process) respecify(spec control.Spec, dir home.Dir) {
+func (p *process) respecify(spec control.Spec) {
 	if spec.Address != p.spec.Address {
-		p.closeSockets(dir)
+		p.closeSockets()
 	}
+	p.awaitedSince = time.Time{}
 	p.spec, p.failures, p.due = spec, 0, time.Time{}
 	clear(p.latest[:])
 }
 
-func (p *process) closeSockets(dir home.Dir) {
+func (p *process) closeSockets() {
 	for _, s := range p.sockets {
-		s.close(dir)
+		s.close()
 	}
 	p.sockets = nil
 }

@@ -1,13 +1,11 @@
 package supervisor
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
 	"os"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -16,61 +14,74 @@ import (
 	"github.com/bargemq/barge/ipc/home"
 )
 
+// A socketFile is the name that a Unix socket was given. The socket keeps
+// the file's inode from being used again, so that number tells it from any other.
+type socketFile struct {
+	name          home.Socket
+	path          string
+	device, inode uint64
+}
+
+func listen(dir home.Dir, name home.Socket) (*net.UnixListener, socketFile, error) {
+	l, err := dir.Listen(name)
+	if err != nil {
+		return nil, socketFile{}, err
+	}
+	var stat unix.Stat_t
+	_ = unix.Lstat(dir.Path(name), &stat) // if it has gone already, the next check will say so
+	return l, socketFile{name, dir.Path(name), stat.Dev, stat.Ino}, nil
+}
+
+func (f socketFile) inPlace() bool {
+	var stat unix.Stat_t
+	return unix.Lstat(f.path, &stat) == nil && stat.Dev == f.device && stat.Ino == f.inode
+}
+
+// remove leaves alone a file that has taken its place.
+func (f socketFile) remove() {
+	if f.inPlace() {
+		_ = os.Remove(f.path)
+	}
+}
+
 // A socket is a listening socket that outlives each run of its child, so that
 // callers wait during a restart and are not refused.
 type socket struct {
-	file *os.File
-	path home.Socket // empty for TCP
+	file       *os.File
+	socketFile // zero for TCP
 }
 
-func (s socket) close(dir home.Dir) {
-	if s.path != "" {
-		dir.Unlink(s.path)
-	}
+func (s socket) close() {
+	s.remove()
 	_ = s.file.Close()
 }
 
-// openSockets opens a child's sockets, in the order that it expects them.
+// openSockets opens a child's Unix sockets, in the order that it expects them.
 func openSockets(dir home.Dir, spec control.Spec) (sockets []socket, err error) {
-	var paths []home.Socket
-	switch spec.Role {
-	case admin.RoleListener:
-		return openPort(spec)
-	case admin.RoleChanmgr:
-		paths = []home.Socket{home.ChannelHandoff(spec.Name)}
-	default:
-		paths = []home.Socket{home.ClientSocket, home.QmgrHandoff}
+	names := []home.Socket{home.ClientSocket, home.QmgrHandoff}
+	if spec.Role == admin.RoleChanmgr {
+		names = []home.Socket{home.ChannelHandoff(spec.Name)}
 	}
-	for _, path := range paths {
-		l, err := dir.Listen(path)
-		var file *os.File
-		if err == nil {
-			file, err = detach(l)
-		}
+	for _, name := range names {
+		opened, err := openSocket(dir, name)
 		if err != nil {
 			for _, s := range sockets {
-				s.close(dir)
+				s.close()
 			}
 			return nil, err
 		}
-		sockets = append(sockets, socket{file, path})
+		sockets = append(sockets, opened)
 	}
 	return sockets, nil
 }
 
-func openPort(spec control.Spec) ([]socket, error) {
-	// Resolving a name must not keep the supervisor from its other work for long.
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-	defer cancel()
-	l, err := control.ListenTCP(ctx, spec)
+func openSocket(dir home.Dir, name home.Socket) (socket, error) {
+	l, named, err := listen(dir, name)
 	if err != nil {
-		return nil, err
+		return socket{}, err
 	}
 	file, err := detach(l)
-	if err != nil {
-		return nil, err
-	}
-	return []socket{{file: file}}, nil
+	return socket{file, named}, err
 }
 
 // detach turns l into a file for children. Its File method would not do: passing

@@ -7,7 +7,6 @@ package supervisor
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -48,6 +47,12 @@ type supervisor struct {
 	queueKey sysv.Key
 	queue    control.Queue
 
+	lock          *home.DirLock
+	requests      socketFile
+	stopRequests  func()
+	checkingFiles bool
+	fileTrouble   string
+
 	processes  map[key]*process
 	generation control.Generation
 	wanted     map[key]control.Spec
@@ -75,17 +80,16 @@ func Run(options Options) (err error) {
 	if s.programs, err = openPrograms(); err != nil {
 		return err
 	}
-	lock, err := claim(s.Dir, s.Log)
-	if err != nil {
+	if s.lock, err = claim(s.Dir, s.Log); err != nil {
 		return err
 	}
-	defer func() { _ = lock.Close() }()
+	defer func() { _ = s.lock.Close() }()
+	s.Dir.FillReserve()
 
-	requests, err := s.Dir.Listen(home.SupervisorSocket)
-	if err != nil {
+	if err := s.listenForRequests(); err != nil {
 		return err
 	}
-	defer s.Dir.Unlink(home.SupervisorSocket)
+	defer func() { s.requests.remove() }()
 	if s.queueKey, err = control.KeyOf(s.Dir); err != nil {
 		return err
 	}
@@ -94,8 +98,6 @@ func Run(options Options) (err error) {
 	}
 	defer func() { s.queue.Remove() }()
 
-	// Requests are served until the process exits, which is how a stop is answered.
-	go control.Serve(context.Background(), requests, s.Log, s.serve)
 	s.loop(signals)
 	return s.failure
 }
@@ -116,6 +118,7 @@ func (s *supervisor) loop(signals <-chan os.Signal) {
 			for _, p := range s.processes {
 				p.tick(s.queue)
 			}
+			s.checkFiles()
 			s.notifyAlive()
 		case <-children:
 			for _, p := range s.processes {
@@ -287,13 +290,15 @@ func (s *supervisor) retire(k key, p *process) (exiting bool) {
 	spec, wanted := s.wants(k)
 	switch {
 	case wanted && spec == p.spec:
+	case p.opening:
+		return true
 	case p.run != nil:
 		p.stop(s.queue, cmp.Or(s.stopping, control.Stop))
 		return true
 	case wanted:
-		p.respecify(spec, s.Dir)
+		p.respecify(spec)
 	default:
-		p.closeSockets(s.Dir)
+		p.closeSockets()
 		delete(s.processes, k)
 	}
 	return false
@@ -303,13 +308,13 @@ func (s *supervisor) startDue(retiring bool) {
 	var next time.Time
 	for _, p := range s.processes {
 		// A listener may need the port that a retiring one still has.
-		if p.run != nil || p.failed || retiring && p.spec.Role == admin.RoleListener {
+		if p.run != nil || p.opening || p.failed || retiring && p.spec.Role == admin.RoleListener {
 			continue
 		}
 		if time.Until(p.due) <= 0 {
 			s.start(p)
 		}
-		if p.run == nil && (next.IsZero() || p.due.Before(next)) {
+		if p.run == nil && !p.opening && (next.IsZero() || p.due.Before(next)) {
 			next = p.due
 		}
 	}
@@ -322,6 +327,10 @@ func (s *supervisor) startDue(retiring bool) {
 const startAttempts = 5
 
 func (s *supervisor) start(p *process) {
+	if p.spec.Role == admin.RoleListener && p.sockets == nil {
+		s.openPort(p)
+		return
+	}
 	s.generation++
 	args := []string{"--dir", string(s.Dir), "--name", cmp.Or(p.spec.Name, s.Name)}
 	if s.revision == 0 {
@@ -329,16 +338,21 @@ func (s *supervisor) start(p *process) {
 	}
 	err := p.start(s.Dir, s.programs, s.queue, s.generation, args)
 	if err != nil {
-		if p.backOff(err, false); !s.ready && p.failures >= startAttempts {
-			s.fail(err)
-			p.due = time.Now() // so that the alarm advances the stop
-		}
+		s.failedToStart(p, err)
 		return
 	}
 	go func(r *run) {
 		exit := r.wait()
 		s.events <- func() { s.exited(p, exit) }
 	}(p.run)
+}
+
+func (s *supervisor) failedToStart(p *process, cause error) {
+	p.backOff(cause, false)
+	if !s.ready && p.failures >= startAttempts {
+		s.fail(cause)
+		p.due = time.Now() // so that the alarm advances the stop
+	}
 }
 
 func (s *supervisor) exited(p *process, exit exit) {
@@ -361,11 +375,14 @@ func (s *supervisor) announce() {
 		if p.state() == admin.ProcessStarting {
 			return
 		}
-		running = running && p.state() == admin.ProcessRunning
+		running = running && (p.state() == admin.ProcessRunning || p.awaitsAddress())
 	}
 	if running && !s.ready {
 		s.ready = true
 		s.Log.Info().Str("manager", s.Name).Str("dir", string(s.Dir)).Msg("ready")
+		if err := s.Dir.CheckOverwriting(); err != nil {
+			s.Log.Warn().Msg(err.Error())
+		}
 		notifyReady()
 		s.Ready()
 	}

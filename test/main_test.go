@@ -145,7 +145,10 @@ func removeKernelQueues(dir home.Dir) {
 
 // inOwnNamespace runs the calling test again as root of a System V namespace of
 // its own, where it may set limits and mount disks. It reports whether this is that run.
-func inOwnNamespace(t *testing.T) bool {
+func inOwnNamespace(t *testing.T) bool { return inOwnNamespaces(t, 0) }
+
+// inOwnNamespaces is inOwnNamespace with more kinds of namespace, as clone's flags.
+func inOwnNamespaces(t *testing.T, more uintptr) bool {
 	if os.Getenv(binVariable) != "" {
 		return true
 	}
@@ -153,7 +156,7 @@ func inOwnNamespace(t *testing.T) bool {
 	again := exec.Command(os.Args[0], "-test.v", "-test.run", "^"+t.Name()+"$")
 	again.Env = append(os.Environ(), binVariable+"="+bin)
 	again.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWIPC | syscall.CLONE_NEWNS,
+		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWIPC | syscall.CLONE_NEWNS | more,
 		UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
 		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
 	}

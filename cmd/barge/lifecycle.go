@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -116,12 +117,30 @@ func (a *app) start(start control.Start) error {
 	}
 	if err == nil {
 		note("the manager in %s is running; its log is %s", dir, dir.Log())
+		a.warnOfHost(dir)
 	}
 	return err
 }
 
+// warnOfHost says what a manager that has started is doing without.
+func (a *app) warnOfHost(dir home.Dir) {
+	supervision, _ := askOne[admin.Supervision](a, home.SupervisorSocket, admin.Request{Verb: admin.Processes})
+	for _, p := range supervision.Processes {
+		if p.Role == admin.RoleListener && p.State == admin.ProcessWaiting {
+			note("warning: %s; it is tried every second", p.LastError)
+		}
+	}
+	if err := dir.CheckOverwriting(); err != nil {
+		note("warning: %v", err)
+	}
+}
+
 func (a *app) startInBackground(dir home.Dir, line []string) error {
-	log, err := os.OpenFile(dir.Log(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	var log *os.File
+	err := dir.WithRoom(func() (err error) {
+		log, err = os.OpenFile(dir.Log(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -160,9 +179,8 @@ func (a *app) stopCommand() *cobra.Command {
 	command := a.command("stop", "Stop a manager, and return once it has stopped", func([]string) error {
 		ctx, cancel := a.patience()
 		defer cancel()
-		conn, err := a.connect(ctx, home.SupervisorSocket)
+		conn, err := a.connectToStop(ctx)
 		if err != nil {
-			a.clearLeftovers()
 			return err
 		}
 		defer func() { _ = conn.Close() }()
@@ -185,20 +203,42 @@ func (a *app) stopCommand() *cobra.Command {
 	return command
 }
 
-// clearLeftovers removes the control queue of a manager that was killed outright.
-func (a *app) clearLeftovers() {
-	dir, err := a.dir()
-	if err != nil {
-		return
+// socketPatience is long enough for a supervisor to make its socket, or to make it again.
+const socketPatience = 5 * time.Second
+
+// connectToStop does not take a missing socket for a manager that has stopped.
+func (a *app) connectToStop(ctx context.Context) (*admin.Conn, error) {
+	for deadline := time.Now().Add(socketPatience); ; time.Sleep(50 * time.Millisecond) {
+		conn, err := a.connect(ctx, home.SupervisorSocket)
+		if err == nil {
+			return conn, nil
+		}
+		dir, remote := a.dir()
+		if remote != nil || ctx.Err() != nil {
+			return nil, err
+		}
+		locked := clearLeftovers(dir)
+		if !home.IsLocked(locked) {
+			return nil, err
+		}
+		if time.Now().After(deadline) {
+			return nil, wire.Errorf(wire.Unavailable, "the manager in %s cannot be reached, yet %v: "+
+				"see `barge logs`, or send SIGTERM to its supervisor", dir, locked)
+		}
 	}
-	lock, err := home.TryLock(dir.Lock())
+}
+
+// clearLeftovers removes the control queue of a manager that was killed outright.
+func clearLeftovers(dir home.Dir) error {
+	lock, err := dir.TryLockDir()
 	if err != nil {
-		return
+		return err
 	}
 	defer func() { _ = lock.Close() }()
 	if key, err := control.KeyOf(dir); err == nil {
 		control.RemoveLeftover(key)
 	}
+	return nil
 }
 
 func (a *app) reloadCommand() *cobra.Command {

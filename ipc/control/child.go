@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"flag"
 	"fmt"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/home"
+	"github.com/bargemq/barge/ipc/sysv"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -46,6 +46,7 @@ type Child struct {
 	ready    bool
 	wants    []Want
 	wantsDue bool
+	sockets  map[int]*socket
 }
 
 // A Start is what the operator asked of one start of the manager. It passes as
@@ -85,6 +86,7 @@ func (e NoRetry) Unwrap() error { return e.Err }
 // child is told to stop. Main returns the exit status.
 func Main(role admin.Role, run func(context.Context, *Child) error) int {
 	c := &Child{role: role, Reloads: make(chan struct{}, 1), changed: make(chan struct{}, 1), reattached: make(chan struct{}, 1)}
+	c.sockets = map[int]*socket{}
 	flags := flag.NewFlagSet(role.Program(), flag.ContinueOnError)
 	flags.Usage = func() {}
 	flags.StringVar((*string)(&c.Dir), "dir", "", "")
@@ -113,7 +115,7 @@ func Main(role admin.Role, run func(context.Context, *Child) error) int {
 	c.Hurry, hurry = context.WithCancel(context.Background())
 	defer hurry()
 
-	if !c.attach() {
+	if !c.heed() {
 		return 1
 	}
 	go c.watchLifeline()
@@ -131,20 +133,32 @@ func Main(role admin.Role, run func(context.Context, *Child) error) int {
 	return 1
 }
 
-// attach waits to be told of a control queue, unless the supervisor is gone.
-func (c *Child) attach() (alive bool) {
-	var q Queue
-	if binary.Read(c.lifeline, binary.BigEndian, &q.ID) != nil {
+// heed waits for the supervisor's next notice, and acts on it. The first names the control queue.
+func (c *Child) heed() (alive bool) {
+	n, err := readNotice(c.lifeline)
+	switch {
+	case errors.Is(err, errNoDescriptor):
+	case err != nil:
 		return false
+	case n.fd >= 0:
+		err = c.renewSocket(int(n.number), n.fd)
+	default:
+		c.update(func() {
+			c.queue = Queue{sysv.Queue(n.number)}
+			c.wantsDue = true
+		})
+		poke(c.reattached)
 	}
-	c.update(func() { c.queue, c.wantsDue = q, true })
-	poke(c.reattached)
+	if err != nil { // the next run will inherit the socket
+		c.Log.Error().Err(err).Msg("cannot take a new socket: exiting")
+		os.Exit(1)
+	}
 	return true
 }
 
 func (c *Child) watchLifeline() {
-	for c.attach() {
-		c.Log.Debug().Msg("using a new control queue")
+	for c.heed() {
+		c.Log.Debug().Msg("using a new control queue or socket")
 	}
 	c.currentQueue().Remove()
 	c.Log.Warn().Msg("the supervisor is gone: exiting")
@@ -222,13 +236,6 @@ func (c *Child) takeOrders(stop, hurry func()) {
 			poke(c.Reloads)
 		}
 	}
-}
-
-// Socket returns the nth listening socket that the child was given. Call it once.
-func (c *Child) Socket(n int) (net.Listener, error) {
-	f := os.NewFile(uintptr(firstSocketFD+n), "socket")
-	l, err := net.FileListener(f)
-	return l, errors.Join(err, f.Close())
 }
 
 // reconnectPause paces attempts while qmgr keeps dying or is stopping.

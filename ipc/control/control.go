@@ -7,8 +7,8 @@
 //	5…  the listening sockets of its role, which the supervisor also keeps
 //
 // Down the lifeline comes the id of the manager's control queue, again whenever
-// that has to be made afresh; end of file means that the supervisor is gone. Up
-// it go a failing child's last words, as a wire.Done.
+// that has to be made afresh, and any socket that has to be; end of file means that
+// the supervisor is gone. Up it go a failing child's last words, as a wire.Done.
 //
 // The control queue is a System V queue. Reports to the supervisor have type 1,
 // and orders have the child's generation as their type. A generation is used for
@@ -18,7 +18,6 @@ package control
 
 import (
 	"context"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -161,11 +160,6 @@ func (q Queue) Remove() {
 	if file, err := claimFile(q.ID); err == nil {
 		file.Remove()
 	}
-}
-
-// Announce tells the child at the other end of lifeline to use q.
-func (q Queue) Announce(lifeline *os.File) error {
-	return binary.Write(lifeline, binary.BigEndian, q.ID)
 }
 
 func (q Queue) next(mtype int64) ([]byte, error) {

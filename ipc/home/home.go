@@ -6,7 +6,7 @@
 //	keys/        the manager's own key, once it needs one
 //	logs/        barge.log, and the few files before it
 //	store.id     says that data/ must hold a store, and which
-//	run/         the lock, and the sockets between the manager's own processes
+//	run/         the lock, the sockets between the manager's own processes, and a reserve of space
 package home
 
 import (
@@ -33,6 +33,9 @@ func (d Dir) Config() string { return d.join("barge.toml") }
 
 // Data returns the store's directory.
 func (d Dir) Data() string { return d.join("data") }
+
+// Anchor returns the file that every store has from its start, and keeps.
+func (d Dir) Anchor() string { return d.join("data/anchor") }
 
 // DataLock returns the file that qmgr locks.
 func (d Dir) DataLock() string { return d.join("data/lock") }
@@ -86,13 +89,22 @@ func (d Dir) Prepare() error {
 	err := makeDir(string(d), 0o711)
 	for _, part := range []string{"data", "keys", "logs", "run"} {
 		if err == nil {
-			err = makeDir(d.join(part), 0o700)
+			err = d.WithRoom(func() error { return makeDir(d.join(part), 0o700) })
 		}
 	}
 	if err != nil {
 		return fmt.Errorf("cannot use %s as a manager's directory: %w: run Barge as its owner, or name another with -d", d, err)
 	}
+	d.overwriteInPlace()
 	return nil
+}
+
+// MendRun makes run/ again if it has gone, and closes to strangers one that was put in its place.
+func (d Dir) MendRun() error {
+	if err := os.Mkdir(d.join("run"), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return os.Chmod(d.join("run")+"/", 0o700)
 }
 
 // Unprepare removes a directory that holds no more than Prepare and locking have made.
@@ -168,16 +180,26 @@ func (d Dir) withAddress(s Socket, use func(address string) error) error {
 // directory's lock. Closing the socket leaves its file for Unlink.
 func (d Dir) Listen(s Socket) (l *net.UnixListener, err error) {
 	d.Unlink(s)
-	err = d.withAddress(s, func(address string) (err error) {
-		if l, err = net.ListenUnix("unix", &net.UnixAddr{Name: address}); err != nil {
+	err = d.withAddress(s, func(address string) error {
+		err := d.WithRoom(func() (err error) {
+			l, err = net.ListenUnix("unix", &net.UnixAddr{Name: address})
+			return err
+		})
+		if err != nil {
 			return err
 		}
 		l.SetUnlinkOnClose(false)
 		// run/ keeps strangers from the others.
 		return os.Chmod(address, 0o666)
 	})
+	if isFull(err) {
+		err = fmt.Errorf("%w: free some space on that disk", err)
+	}
 	return l, err
 }
+
+// Path returns the path of a socket's file.
+func (d Dir) Path(s Socket) string { return d.join(string(s)) }
 
 // Unlink removes a socket's file, if it is there.
 func (d Dir) Unlink(s Socket) { _ = os.Remove(d.join(string(s))) }

@@ -39,3 +39,27 @@ func TryLock(path string) (*os.File, error) {
 		}
 	}
 }
+
+// RenewLock takes a lock from TryLock again if its file has been removed or
+// replaced. It returns the file to keep, which after an error is the old one.
+func RenewLock(old *os.File) (*os.File, error) {
+	if isInPlace(old) {
+		return old, nil
+	}
+	renewed, err := TryLock(old.Name())
+	if err != nil {
+		return old, err
+	}
+	_ = old.Close()
+	return renewed, nil
+}
+
+// isInPlace reports whether f's name still leads to it.
+func isInPlace(f *os.File) bool {
+	opened, err := f.Stat()
+	if err != nil {
+		return false
+	}
+	named, err := os.Stat(f.Name())
+	return err == nil && os.SameFile(opened, named)
+}

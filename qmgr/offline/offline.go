@@ -101,6 +101,9 @@ func (j *job) run() error {
 
 // keepStopped locks qmgr out until this process ends. It works on a read-only disk, and makes no file.
 func (j *job) keepStopped() error {
+	if j.dir.InUse() { // whatever has become of data/lock
+		return j.errRunning()
+	}
 	fd, err := unix.Open(j.dir.DataLock(), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return nil // as in a copy that left it out

@@ -19,15 +19,16 @@ func (j *job) restore() error {
 	if err := errors.Join(becomeOwner(j.dir), j.dir.Prepare()); err != nil {
 		return err
 	}
-	for _, path := range []string{j.dir.Lock(), j.dir.DataLock()} {
-		lock, err := home.TryLock(path)
-		if _, locked := errors.AsType[*home.LockedError](err); locked {
-			return j.errRunning()
-		} else if err != nil {
-			return err
-		}
-		defer func() { _ = lock.Close() }()
+	dirLock, err := j.dir.TryLockDir()
+	if err != nil {
+		return j.explainLock(err)
 	}
+	defer func() { _ = dirLock.Close() }()
+	dataLock, err := home.TryLock(j.dir.DataLock())
+	if err != nil {
+		return j.explainLock(err)
+	}
+	defer func() { _ = dataLock.Close() }()
 	data := store.Dir(j.dir.Data())
 	occupied, err := store.Exists(data)
 	if err != nil {
@@ -69,6 +70,13 @@ func (j *job) restore() error {
 		return err
 	}
 	return j.send(admin.Copied{Contents: &contents})
+}
+
+func (j *job) explainLock(err error) error {
+	if home.IsLocked(err) {
+		return j.errRunning()
+	}
+	return err
 }
 
 // becomeOwner keeps root from leaving files that the manager's own user could not open.

@@ -101,7 +101,7 @@ func output(t testing.TB, cmd *exec.Cmd) string {
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	stdout, err := cmd.Output()
-	require.NoError(t, err, "%s\n%s%s", cmd, stdout, &stderr)
+	require.NoError(t, err, "%s\n%s%s", cmd, stdout[max(0, len(stdout)-8000):], &stderr)
 	return string(stdout)
 }
 

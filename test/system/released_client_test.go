@@ -5,6 +5,7 @@ package system
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"os/exec"
 	"testing"
 
@@ -91,4 +92,14 @@ func TestReleasedCommandAndManagerWorkWithTodays(t *testing.T) {
 		require.NoError(t, err)
 		require.Zero(t, status)
 	})
+}
+
+func TestReleasedManagerThatHasLostItsLockIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	m := released(t).start(t, queueIn)
+	m.barge("put", "IN", "in memory", "--persistent=false")
+	require.NoError(t, os.Remove(m.Dir.Lock()))
+	second, _ := current().command(m, "start").CombinedOutput()
+	require.Contains(t, string(second), fmt.Sprint("already running in ", m.Dir, ", as process ", m.running()[0].PID))
+	require.Equal(t, "in memory", m.barge("get", "IN"))
 }

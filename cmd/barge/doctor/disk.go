@@ -45,6 +45,9 @@ func (e *exam) disk() {
 	if resolved, err := filepath.EvalSymlinks(data); err == nil {
 		e.fileSystem(e.mountOf(resolved))
 	}
+	if err := e.Dir.CheckOverwriting(); err != nil {
+		e.advised(Attention, err.Error())
+	}
 	e.syncs(timeSync(data))
 }
 
@@ -84,7 +87,13 @@ func (e *exam) fileSystem(m mount) {
 		e.report(Attention, on+", mounted with "+m.options[unsafe]+": a power cut can lose confirmed messages", "mount it without that option")
 	case m.kind == "overlay":
 		e.report(Note, on+", which in a container goes when that is removed", "put the manager's directory on a volume")
-	case slices.Contains([]string{"ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs"}, m.kind):
+	case m.kind == "btrfs":
+		e.report(Note, on+", where the manager cannot drain a full disk if the store has a snapshot or the metadata is full",
+			"keep the manager's directory in a subvolume that is not snapshotted, and watch `btrfs filesystem usage`")
+	case m.kind == "zfs":
+		e.report(Note, on+", which needs free space even to overwrite, so the manager cannot drain it once it is full",
+			"set max_disk, and give the store's dataset a larger reservation")
+	case slices.Contains([]string{"ext3", "ext4", "xfs", "f2fs"}, m.kind):
 		e.ok("%s", on)
 	default:
 		e.report(Note, on+", which may not honour syncs and locks", move)

@@ -51,6 +51,8 @@ func TestFileSystems(t *testing.T) {
 		`/srv/a tmpfs rw`:               OK, // which is not above the store
 		`/srv/a\040b ext4 rw,nobarrier`: Attention,
 		`/srv ext4 ro`:                  Attention,
+		`/srv btrfs rw`:                 Note,
+		`/srv zfs rw`:                   Note,
 		`/srv nfs4 rw`:                  Note,
 		`/ overlay rw`:                  Note,
 	} {
