@@ -66,6 +66,9 @@ type Group struct {
 	Source Source `json:"source"`
 }
 
+// Key returns the key of the grant in a catalog.
+func (g Grant) Key() string { return g.key() }
+
 func (g Grant) key() string {
 	if g.Queue == "" {
 		return g.Who + " on the manager"
@@ -123,7 +126,7 @@ func (c *Catalog) Grant(g Grant) {
 		g.Who = Anonymous
 	}
 	g.Privileges = tidy(g.Privileges)
-	c.Grants[g.key()] = g
+	c.Put(g)
 }
 
 // Revoke takes g's privileges away or, if it lists none, all that its grantee has there.
@@ -139,23 +142,32 @@ func (c *Catalog) Revoke(g Grant) error {
 		return wire.Errorf(wire.NoGrant, "there is no grant to %.200s: `barge grant` lists them, and a right may also come from a group or a *", g.key())
 	}
 	left.Privileges = slices.DeleteFunc(slices.Clone(left.Privileges), func(p Privilege) bool { return len(gone) == 0 || slices.Contains(gone, p) })
-	if c.Grants[left.key()] = left; len(left.Privileges) == 0 && (!left.Profile || len(gone) == 0) { // an empty profile still hides others
-		delete(c.Grants, left.key())
+	c.Put(left)
+	if len(left.Privileges) == 0 && (!left.Profile || len(gone) == 0) { // an empty profile still hides others
+		c.Remove(left)
 	}
 	return nil
 }
 
+// GrantsOn returns the grants that spell out a queue's name.
+func (c *Catalog) GrantsOn(queue string) []Grant {
+	if c.editor != nil {
+		return c.editor.rights.GrantsOn(queue)
+	}
+	return c.grantsByQueue()[queue]
+}
+
 // Forget removes a user's or a group's grants and memberships, so that none waits for the next to have that name.
 func (c *Catalog) Forget(who string) {
-	for key, g := range c.Grants {
+	for _, g := range c.Grants {
 		if g.Who == who {
-			delete(c.Grants, key)
+			c.Remove(g)
 		}
 	}
-	for name, g := range c.Groups {
+	for _, g := range c.Groups {
 		if slices.Contains(g.Members, who) {
 			g.Members = slices.DeleteFunc(slices.Clone(g.Members), func(member string) bool { return member == who })
-			c.Groups[name] = g
+			c.Put(g)
 		}
 	}
 }
@@ -163,6 +175,9 @@ func (c *Catalog) Forget(who string) {
 // Knows reports whether any definition has a grantee's name.
 func (c *Catalog) Knows(who string) bool {
 	known := strings.EqualFold(who, Anonymous) || c.Users[who].Name != "" || c.Groups[who].Name != ""
+	if known {
+		return true
+	}
 	for _, channel := range c.Channels {
 		known = known || channel.User == who
 	}
@@ -174,11 +189,11 @@ func (c *Catalog) Knows(who string) bool {
 
 // Disown takes their dynamic queues' rights from the users that before had and c has not.
 func (c *Catalog) Disown(before *Catalog) {
-	for name, q := range c.Queues {
+	for _, q := range c.Queues {
 		_, was := before.Users[q.Creator]
 		if _, is := c.Users[q.Creator]; was && !is {
 			q.Creator = ""
-			c.Queues[name] = q
+			c.Put(q)
 		}
 	}
 }

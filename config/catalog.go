@@ -18,6 +18,8 @@ type Catalog struct {
 	Groups    Objects[Group]
 	Grants    Objects[Grant]
 	Records   Objects[Record]
+
+	editor *Editor // which hears of each write
 }
 
 // Objects holds definitions of one kind by name.
@@ -31,7 +33,16 @@ func NewCatalog() *Catalog {
 
 // Clone returns a copy in which definitions can be added, replaced or removed.
 func (c *Catalog) Clone() *Catalog {
-	return &Catalog{c.Manager, maps.Clone(c.Queues), maps.Clone(c.Channels), maps.Clone(c.Listeners), maps.Clone(c.Users), maps.Clone(c.Groups), maps.Clone(c.Grants), maps.Clone(c.Records)}
+	return &Catalog{
+		Manager:   c.Manager,
+		Queues:    maps.Clone(c.Queues),
+		Channels:  maps.Clone(c.Channels),
+		Listeners: maps.Clone(c.Listeners),
+		Users:     maps.Clone(c.Users),
+		Groups:    maps.Clone(c.Groups),
+		Grants:    maps.Clone(c.Grants),
+		Records:   maps.Clone(c.Records),
+	}
 }
 
 func (c *Catalog) isHere(a Address) bool { return a.Manager == "" || a.Manager == c.Manager.Name }
@@ -114,7 +125,7 @@ func (c *Catalog) DropTemporary() {
 // StrandedGrants returns the keys of the grants that were made on dynamic queues that have gone.
 func (c *Catalog) StrandedGrants() (keys []string) {
 	for key, g := range c.Grants {
-		if g.GoesWithQueue() && c.Queues[string(g.Queue)].Source != g.Source {
+		if c.strands(g) {
 			keys = append(keys, key)
 		}
 	}
@@ -122,26 +133,8 @@ func (c *Catalog) StrandedGrants() (keys []string) {
 	return keys
 }
 
-// Imply gives c exactly the queues that its other definitions take for granted:
-// the default dead-letter queue, and each sender's transmission queue.
-func (c *Catalog) Imply() {
-	c.Queues.dropFrom(Implied)
-	c.dropUnneeded()
-	imply := func(name string, usage Usage) {
-		if _, defined := c.Queues[name]; !defined && CheckName(name) == nil {
-			q := NewQueue(name, Implied)
-			q.Usage, q.MaxLength = usage, MaxLength
-			c.Queues[name] = q
-		}
-	}
-	if c.Manager.DeadLetterQueue == DeadLetterQueue {
-		imply(DeadLetterQueue, Normal)
-	}
-	for _, channel := range c.Channels {
-		if channel.Type == Sender {
-			imply(channel.Serves(), Transmission)
-		}
-	}
+func (c *Catalog) strands(g Grant) bool {
+	return g.GoesWithQueue() && c.Queues[string(g.Queue)].Source != g.Source
 }
 
 // A Change turns one catalog into another. The log stores it as JSON.
@@ -200,16 +193,26 @@ func (c *Catalog) Apply(change Change) {
 	if change.Manager != nil {
 		c.Manager = *change.Manager
 	}
-	c.Queues.apply(change.Queues)
-	c.Channels.apply(change.Channels)
-	c.Listeners.apply(change.Listeners)
-	c.Users.apply(change.Users)
-	c.Groups.apply(change.Groups)
-	c.Grants.apply(change.Grants)
-	c.Records.apply(change.Records)
+	c.Queues.apply(c, change.Queues)
+	c.Channels.apply(c, change.Channels)
+	c.Listeners.apply(c, change.Listeners)
+	c.Users.apply(c, change.Users)
+	c.Groups.apply(c, change.Groups)
+	c.Grants.apply(c, change.Grants)
+	c.Records.apply(c, change.Records)
 }
 
-func (o Objects[T]) apply(delta Delta[T]) {
+func (o Objects[T]) apply(c *Catalog, delta Delta[T]) {
+	if c.editor != nil {
+		var none T
+		for _, name := range delta.Removed {
+			c.write(slot{none.kind(), name}, nil)
+		}
+		for _, def := range delta.Set {
+			c.Put(def)
+		}
+		return
+	}
 	for _, name := range delta.Removed {
 		delete(o, name)
 	}

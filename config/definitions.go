@@ -239,12 +239,6 @@ func NewListener(name string, source Source) Listener {
 	return Listener{Name: name, Address: "127.0.0.1:" + DefaultPort, Protocols: []Protocol{Native}, Source: source}
 }
 
-// An object is a definition that the catalog holds under a key.
-type object interface {
-	key() string
-	source() Source
-}
-
 func (q Queue) key() string    { return q.Name }
 func (c Channel) key() string  { return c.Name }
 func (l Listener) key() string { return l.Name }

@@ -144,8 +144,10 @@ func (f *File) finish(problems Problems) (*File, error) {
 	for _, r := range f.registries {
 		f.declare(r)
 	}
-	v := validator{catalog: f.alone(), problems: problems}
-	if v.each(); len(v.problems) > 0 {
+	alone := f.alone()
+	v := validator{catalog: alone, part: alone, problems: problems}
+	v.each(alone.predefinedQueues())
+	if len(v.problems) > 0 {
 		return nil, f.Locate(v.problems)
 	}
 	return f, nil

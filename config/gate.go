@@ -220,7 +220,7 @@ func (g *Gate) blocksUser(channel, user string, rights *Rights) bool {
 }
 
 func (g *Gate) bars(user string, systemGroups []string, rights *Rights) bool {
-	return len(g.barred) > 0 && rights.anyGrantee(user, systemGroups, func(who string) bool { return g.barred[who] })
+	return len(g.barred) > 0 && rights.Among(user, systemGroups, g.barred)
 }
 
 // AdmitLocal decides on a caller of the manager's own socket who is not its owner.

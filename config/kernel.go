@@ -135,7 +135,7 @@ func (v *validator) kernelQueue(q Queue) {
 func (v *validator) kernelReferences() {
 	c := v.catalog
 	located := map[Locator]string{}
-	checkAll(v, queueKind, c.Queues, func(q Queue) {
+	checkAll(v, queueKind, v.part.Queues, func(q Queue) {
 		if q.Type != Kernel {
 			return
 		}

@@ -58,37 +58,6 @@ func (r *Record) KeepState(old Record) {
 	}
 }
 
-// eachNeeded yields the queues that definitions name and that must exist.
-func (c *Catalog) eachNeeded(yield func(name string, usage Usage)) {
-	yield(c.Manager.DeadLetterQueue, Normal)
-	yield(c.Manager.DefaultTransmissionQueue, Transmission)
-	for _, q := range c.Queues {
-		yield(q.BackoutQueue, Normal)
-		yield(q.TransmissionQueue, Transmission)
-	}
-}
-
-// Presume makes the queues that a script has named before defining them.
-func (c *Catalog) Presume() {
-	c.eachNeeded(func(name string, usage Usage) {
-		if source := c.Queues[name].Source; (source == "" || source == Kept) && name != DeadLetterQueue && CheckQueueName(name) == nil {
-			q := NewQueue(name, Presumed)
-			q.Usage, q.MaxLength = usage, MaxLength
-			c.Queues[name] = q
-		}
-	})
-}
-
-func (c *Catalog) dropUnneeded() {
-	needed := map[string]bool{}
-	c.eachNeeded(func(name string, _ Usage) { needed[name] = true })
-	for name, q := range c.Queues {
-		if q.Source == Presumed && !needed[name] {
-			delete(c.Queues, name)
-		}
-	}
-}
-
 // Check is the part of Validate that concerns one definition by itself.
 func Check[T Definition](c *Catalog, def T) error {
 	v := validator{catalog: c}

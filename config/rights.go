@@ -17,6 +17,14 @@ type Rights struct {
 
 type set[T comparable] map[T]bool
 
+func (s set[T]) mark(item T, in bool) {
+	if in {
+		s[item] = true
+	} else {
+		delete(s, item)
+	}
+}
+
 // A multimap has no empty sets.
 type multimap[K, V comparable] map[K]set[V]
 
@@ -92,6 +100,72 @@ func (r *Rights) addGroup(g Group) {
 	for _, member := range g.Members {
 		r.groups.add(member, g.Name)
 	}
+}
+
+func (r *Rights) removeGrant(g Grant) {
+	h := r.holdings[g.Who]
+	delete(h.like(g.Queue), g.Queue)
+	if g.givesLastingDelivery() {
+		h.deliveries--
+	}
+	if len(h.exact)+len(h.wild) == 0 {
+		delete(r.holdings, g.Who)
+	}
+	r.grantees.remove(g.Queue, g.Who)
+}
+
+// replace takes nil for what is not there. It leaves the Gate as it is.
+func (r *Rights) replace(old, def object) {
+	switch old := old.(type) {
+	case Grant:
+		r.removeGrant(old)
+	case User:
+		delete(r.users, old.Name)
+	case Group:
+		delete(r.named, old.Name)
+		for _, member := range old.Members {
+			r.groups.remove(member, old.Name)
+		}
+	}
+	switch def := def.(type) {
+	case Grant:
+		r.addGrant(def)
+	case User:
+		r.users[def.Name] = true
+	case Group:
+		r.addGroup(def)
+	}
+}
+
+// Follow is for the Rights of c, just before change is applied to that. It leaves the Gate as it is.
+func (r *Rights) Follow(c *Catalog, change Change) {
+	follow(r, c.Users, change.Users)
+	follow(r, c.Groups, change.Groups)
+	follow(r, c.Grants, change.Grants)
+}
+
+func follow[T object](r *Rights, before Objects[T], delta Delta[T]) {
+	for _, key := range delta.Removed {
+		r.replace(before.get(key), nil)
+	}
+	for _, def := range delta.Set {
+		r.replace(before.get(def.key()), def)
+	}
+}
+
+// GrantsOn returns the grants that spell out a queue's name, in order of grantee.
+func (r *Rights) GrantsOn(queue string) (grants []Grant) {
+	pattern := Pattern(queue)
+	for who := range r.grantees[pattern] {
+		grants = append(grants, *r.holdings[who].like(pattern)[pattern])
+	}
+	slices.SortFunc(grants, func(a, b Grant) int { return strings.Compare(a.Who, b.Who) })
+	return grants
+}
+
+// Among reports whether a user, one of its groups or everyone is among some grantees.
+func (r *Rights) Among(user string, systemGroups []string, grantees map[string]bool) bool {
+	return r.anyGrantee(user, systemGroups, func(who string) bool { return grantees[who] })
 }
 
 // Names reports whether any grant spells out a queue's name.

@@ -128,18 +128,18 @@ func (c *Catalog) pair(site string, queues []Pattern, edit func(*Channel)) error
 		channel.Type, channel.Partner, channel.User, channel.Certificates, channel.Source = direction, site, user, Certificates{TLS: true}, FromCommand
 		channel.Peers = slices.DeleteFunc(slices.Clone(channel.Peers), func(p secure.Peer) bool { return !p.IsPin() })
 		edit(&channel)
-		c.Channels[name] = channel
+		c.Put(channel)
 	}
-	for key, g := range c.Grants {
+	for _, g := range c.Grants {
 		if len(queues) > 0 && g.Who == SiteUser(site) && g.Source != FromFile {
-			delete(c.Grants, key)
+			c.Remove(g)
 		}
 	}
 	for _, queue := range queues {
 		c.Grant(Grant{Who: SiteUser(site), Queue: queue, Privileges: []Privilege{Deliver}, Source: FromCommand})
 		// A backlog may come at once.
 		if _, defined := c.Queues[string(queue)]; !defined && CheckQueueName(string(queue)) == nil {
-			c.Queues[string(queue)] = NewQueue(string(queue), FromCommand)
+			c.Put(NewQueue(string(queue), FromCommand))
 		}
 	}
 	return nil
@@ -178,7 +178,7 @@ func (c *Catalog) Redeem(name, secret string, key secure.Peer, now time.Time) er
 		if other.Invitation != nil && other.Invitation.SecretHash == invitation.SecretHash {
 			other.Invitation = &Invitation{invitation.SecretHash, invitation.Expires, key}
 			other.pin(key)
-			c.Channels[other.Name] = other
+			c.Put(other)
 		}
 	}
 	return nil
@@ -199,7 +199,7 @@ func (c *Catalog) RevokeSite(site string) error {
 		}
 		found, channel.TLS, channel.Invitation, channel.JoinSecret = true, true, nil, ""
 		channel.pin("")
-		c.Channels[channel.Name] = channel
+		c.Put(channel)
 	}
 	if !found {
 		return wire.Errorf(wire.UnknownObject, "%s has no channel with a site %.64q: `barge channel list` shows its partners", c.Manager.Name, site)

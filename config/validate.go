@@ -60,9 +60,21 @@ func (ps Problems) Error() string {
 }
 
 // Validate checks a catalog that has its implied queues. Its error is Problems.
-func (c *Catalog) Validate() error {
-	v := validator{catalog: c}
-	v.each()
+func (c *Catalog) Validate() error { return c.validate(c, c.predefinedQueues()) }
+
+func (c *Catalog) predefinedQueues() (n int) {
+	for _, q := range c.Queues {
+		if !q.IsDynamic() {
+			n++
+		}
+	}
+	return n
+}
+
+// validate checks the manager, and those of c's objects that are in part.
+func (c *Catalog) validate(part *Catalog, predefinedQueues int) error {
+	v := validator{catalog: c, part: part}
+	v.each(predefinedQueues)
 	v.references()
 	v.kernelReferences()
 	if len(v.problems) > 0 {
@@ -73,7 +85,8 @@ func (c *Catalog) Validate() error {
 
 type validator struct {
 	catalog    *Catalog
-	kind, name string // what is being checked
+	part       *Catalog // the objects to check, which Editor.scopeOf may have chosen
+	kind, name string   // what is being checked
 	problems   Problems
 }
 
@@ -122,28 +135,23 @@ func checkText(text string) error {
 }
 
 // each checks every definition by itself.
-func (v *validator) each() {
+func (v *validator) each(predefinedQueues int) {
 	c := v.catalog
 	v.kind, v.name = managerKind, ""
 	v.manager(c.Manager)
-	n := len(c.Grants) + len(c.Users) + len(c.Groups) + len(c.Records)
-	for _, q := range c.Queues {
-		if !q.IsDynamic() {
-			n++
-		}
-	}
+	n := len(c.Grants) + len(c.Users) + len(c.Groups) + len(c.Records) + predefinedQueues
 	if n > maxObjects {
 		v.check("queue", fmt.Errorf("there are %d queues, users, groups, grants and MQSC records: define at most %d", n, maxObjects))
 	}
 	if n := len(c.Channels) + len(c.Listeners); n > maxProcesses {
 		v.check("channel", fmt.Errorf("there are %d channels and listeners: define at most %d", n, maxProcesses))
 	}
-	checkAll(v, queueKind, c.Queues, v.queue)
-	checkAll(v, channelKind, c.Channels, v.channel)
-	checkAll(v, listenerKind, c.Listeners, v.listener)
-	checkAll(v, userKind, c.Users, v.user)
-	checkAll(v, groupKind, c.Groups, v.group)
-	checkAll(v, grantKind, c.Grants, v.grant)
+	checkAll(v, queueKind, v.part.Queues, v.queue)
+	checkAll(v, channelKind, v.part.Channels, v.channel)
+	checkAll(v, listenerKind, v.part.Listeners, v.listener)
+	checkAll(v, userKind, v.part.Users, v.user)
+	checkAll(v, groupKind, v.part.Groups, v.group)
+	checkAll(v, grantKind, v.part.Grants, v.grant)
 }
 
 func (v *validator) manager(m Manager) {
@@ -274,10 +282,10 @@ func (v *validator) references() {
 	v.kind, v.name = managerKind, ""
 	v.needQueue("dead_letter_queue", c.Manager.DeadLetterQueue, Normal)
 	v.needQueue("default_transmission_queue", c.Manager.DefaultTransmissionQueue, Transmission)
-	checkAll(v, queueKind, c.Queues, v.queueReferences)
+	checkAll(v, queueKind, v.part.Queues, v.queueReferences)
 
 	senders := map[string]string{} // by transmission queue
-	checkAll(v, channelKind, c.Channels, func(channel Channel) {
+	checkAll(v, channelKind, v.part.Channels, func(channel Channel) {
 		if channel.Type != Sender {
 			return
 		}
@@ -293,7 +301,7 @@ func (v *validator) references() {
 	})
 
 	listeners := map[string]string{} // by address
-	checkAll(v, listenerKind, c.Listeners, func(l Listener) {
+	checkAll(v, listenerKind, v.part.Listeners, func(l Listener) {
 		if other, taken := listeners[WithPort(l.Address)]; taken {
 			v.check("address", fmt.Errorf("listener %s has %s already: choose another port", other, l.Address))
 		}
@@ -317,13 +325,14 @@ func (v *validator) needQueue(key, name string, usage Usage) {
 }
 
 // Warnings lists what is valid but unlikely to be meant.
-func (c *Catalog) Warnings() []string {
-	var warnings []string
-	rights := c.Rights()
+func (c *Catalog) Warnings() []string { return c.warnings(c, c.Rights()) }
+
+// warnings lists those of the manager, and of the objects in part.
+func (c *Catalog) warnings(part *Catalog, rights *Rights) (warnings []string) {
 	if g, exists := c.Existing(Grant{Who: Anonymous}); exists {
 		warnings = append(warnings, fmt.Sprintf("everyone who can connect is an administrator, with %s: revoke that from %s unless it is meant", g.Privileges[len(g.Privileges)-1], Anonymous))
 	}
-	for _, channel := range c.Channels.Sorted() {
+	for _, channel := range part.Channels.Sorted() {
 		if channel.Address == "" && len(c.Listeners) == 0 {
 			warnings = append(warnings, fmt.Sprintf("channel %s waits to be dialled, but there is no listener: add a [[listener]]", channel.Name))
 		}
@@ -340,7 +349,7 @@ func (c *Catalog) Warnings() []string {
 				"run `barge grant %s QUEUE deliver`", channel.Name, channel.User))
 		}
 	}
-	for _, q := range c.Queues.Sorted() {
+	for _, q := range part.Queues.Sorted() {
 		if to := c.unalias(Address{Queue: q.Name}); q.Type == Alias && c.isHere(to) && c.Queues[to.Queue].Name == "" {
 			warnings = append(warnings, fmt.Sprintf("queue %s is an alias of %s, which is not defined: define it", q.Name, to.Queue))
 		}

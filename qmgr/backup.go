@@ -44,5 +44,8 @@ func (c call) sendPiece(piece admin.Copied) error {
 	if c.life.Err() != nil || wire.HungUp(c.socket) {
 		return wire.Errorf(wire.Quiescing, "the manager stopped during the backup: run it again")
 	}
+	if err := c.stillAuthorised(); err != nil {
+		return err
+	}
 	return reply(c, piece)
 }

@@ -17,10 +17,13 @@ import (
 
 // publish tells the supervisor which processes are needed. The caller holds the lock.
 func (s *server) publish() {
-	catalog, rights := s.catalog(), s.engine.Rights()
+	catalog := s.catalog()
+	if s.digests == nil {
+		s.digests = digestsOf(catalog, s.engine.Rights())
+	}
 	specs := []control.Spec{{Role: admin.RoleQmgr, Name: catalog.Manager.Name}}
 	for _, def := range catalog.Listeners.Sorted() {
-		specs = append(specs, control.Spec{Role: admin.RoleListener, Name: def.Name, Address: config.WithPort(def.Address), Digest: digest(catalog, rights.Gate.Listener(def))})
+		specs = append(specs, control.Spec{Role: admin.RoleListener, Name: def.Name, Address: config.WithPort(def.Address), Digest: s.digests.listeners[def.Name]})
 	}
 	running := map[string]control.Spec{}
 	for _, def := range catalog.Channels.Sorted() {
@@ -28,8 +31,7 @@ func (s *server) publish() {
 		switch {
 		case had && s.engine.Finishing(def.Name): // it keeps the process that it has
 		case s.engine.Active(def) || s.pings[def.Name] > 0:
-			def.Source = ""
-			spec = control.Spec{Role: admin.RoleChanmgr, Name: def.Name, Digest: digest(catalog, rights.Gate.Channel(def, rights))}
+			spec = control.Spec{Role: admin.RoleChanmgr, Name: def.Name, Digest: s.digests.channels[def.Name]}
 		default:
 			continue
 		}
@@ -40,6 +42,21 @@ func (s *server) publish() {
 	s.child.Want(s.revision, specs)
 }
 
+// digests has one for each process that the catalog could call for, by name.
+type digests struct{ listeners, channels map[string]uint64 }
+
+func digestsOf(catalog *config.Catalog, rights *config.Rights) *digests {
+	all := &digests{map[string]uint64{}, map[string]uint64{}}
+	for name, def := range catalog.Listeners {
+		all.listeners[name] = digest(catalog, rights.Gate.Listener(def))
+	}
+	for name, def := range catalog.Channels {
+		def.Source = ""
+		all.channels[name] = digest(catalog, rights.Gate.Channel(def, rights))
+	}
+	return all
+}
+
 // digest covers all that a child learns when it starts.
 func digest[T config.Listener | config.Channel](catalog *config.Catalog, def T) uint64 {
 	hash := fnv.New64a()
@@ -48,12 +65,18 @@ func digest[T config.Listener | config.Channel](catalog *config.Catalog, def T) 
 	return hash.Sum64()
 }
 
+func (d *draft) channel(name string) (admin.ChannelStatus, error) {
+	d.lock.Lock()
+	defer d.lock.Unlock()
+	return d.server.channel(name)
+}
+
 // control starts, stops or restarts a channel. It does not wait for batches to finish.
 func (c call) control() (admin.Changed, error) {
 	s := c.server
 	var line string
-	result, err := s.define(func(d *draft) error {
-		status, err := s.channel(c.Name)
+	result, err := c.define(func(d *draft) error {
+		status, err := d.channel(c.Name)
 		if err != nil {
 			return err
 		}
@@ -69,11 +92,12 @@ func (c call) control() (admin.Changed, error) {
 			line = "channel " + c.Name + " is running already"
 		default: // which also spares one that is retrying its wait
 			line, def.Control = "started channel "+c.Name, config.Control{Starts: def.Control.Starts + 1}
-			if s.engine.Wake(c.Name); c.Verb == admin.RestartChannel {
+			d.after = func() { s.engine.Wake(c.Name) }
+			if c.Verb == admin.RestartChannel {
 				line = "re" + line
 			}
 		}
-		d.Channels[c.Name] = def
+		d.Put(def)
 		return nil
 	})
 	if err == nil && c.Now {
@@ -103,7 +127,7 @@ func (c call) pingPartner() (pong admin.Pong, err error) {
 	if s.pings[c.Name]++; err == nil {
 		s.publish()
 	}
-	wait := call{c.conn, admin.Request{Verb: admin.Processes, Revision: s.revision}, 0}
+	wait := call{conn: c.conn, Request: admin.Request{Verb: admin.Processes, Revision: s.revision}}
 	s.Unlock()
 	defer func() {
 		s.Lock()

@@ -14,6 +14,13 @@ type call struct {
 	*conn
 	admin.Request
 	number uint64
+	permit permit
+}
+
+// A permit is the first two fields of a command.
+type permit struct {
+	needs config.Privilege
+	also  func(call) error
 }
 
 // A command is what a verb does, and who may have that done.
@@ -28,7 +35,7 @@ var commands = map[admin.Verb]command{
 	admin.Health:    {config.Display, nil, call.health},
 	admin.Processes: {config.Display, nil, call.processes},
 	admin.Stop:      {config.Unlimited, nil, call.stop},
-	admin.Reload:    changing(nil, func(c call) (admin.Changed, error) { return c.server.reload() }),
+	admin.Reload:    changing(nil, func(c call) (admin.Changed, error) { return c.server.reloadFor(&c) }),
 	admin.AddText:   {config.Unlimited, nil, call.addText},
 	admin.Apply:     changing(nil, call.apply),
 	admin.MQSC:      {config.Display, nil, call.mqsc},
@@ -36,7 +43,7 @@ var commands = map[admin.Verb]command{
 	admin.Backup:    {config.Unlimited, nil, call.backup},
 	admin.SyncTimes: {config.Display, nil, call.syncTimes},
 
-	admin.ListQueues:   listing(nil, func(c call) []admin.QueueStatus { return c.server.engine.Queues() }),
+	admin.ListQueues:   listing(nil, call.queues),
 	admin.ShowQueue:    showing(holding(config.GetProp), call.queue),
 	admin.DefineQueue:  changing(nil, queues.define),
 	admin.AlterQueue:   changing(call.maySetProperties, queues.alter),
@@ -44,7 +51,7 @@ var commands = map[admin.Verb]command{
 	admin.ClearQueue:   changing(nil, call.clear),
 	admin.MoveMessages: {config.Unlimited, holding(config.Fetch), call.move},
 
-	admin.ListChannels:   listing(nil, func(c call) []admin.ChannelStatus { return c.server.channels() }),
+	admin.ListChannels:   listing(nil, call.channels),
 	admin.ShowChannel:    showing(nil, func(c call) (admin.ChannelStatus, error) { return c.server.channel(c.Name) }),
 	admin.DefineChannel:  changing(nil, channels.define),
 	admin.AlterChannel:   changing(nil, channels.alter),
@@ -90,9 +97,9 @@ var commands = map[admin.Verb]command{
 func (c *conn) command(f *wire.Command) {
 	request, err := admin.Parse(f)
 	if err == nil && c.hello.Role == wire.RoleClient {
-		err = call{c, request, f.Request}.forClient()
+		err = call{conn: c, Request: request, number: f.Request}.forClient()
 	} else if err == nil {
-		err = call{c, request, f.Request}.forChild()
+		err = call{conn: c, Request: request, number: f.Request}.forChild()
 	}
 	c.server.Lock()
 	defer c.server.Unlock()
@@ -116,25 +123,54 @@ func (c call) forClient() error {
 	if c.DryRun && c.Verb != admin.Apply && c.Verb != admin.MQSC {
 		return wire.Errorf(wire.BadOption, "%s has no dry run", c.Verb)
 	}
-	if err := c.authorise(command); err != nil {
+	c.permit = permit{command.needs, command.also}
+	c.server.Lock()
+	c.session.Commanding(true)
+	err := c.authorised()
+	c.server.Unlock()
+	if err != nil {
 		return err
 	}
 	return command.run(c)
 }
 
-func (c call) authorise(command command) error {
-	c.server.Lock()
-	defer c.server.Unlock()
-	c.session.Commanding(true)
+// authorised is for under the lock. What it says holds only as long as that is kept, since a name may come
+// to mean another queue, so a command asks again in the same hold in which it reads or changes anything.
+func (c call) authorised() error {
 	switch {
 	case c.session.Ended():
 		return wire.Errorf(wire.ConnectionBroken, "the session has ended")
-	case command.needs == anyone || c.session.Administers(command.needs):
+	case c.permit.needs == anyone || c.session.Administers(c.permit.needs):
 		return nil
-	case command.also != nil && c.Name != "":
-		return command.also(c)
+	case c.permit.also != nil && c.Name != "":
+		return c.permit.also(c)
 	}
-	return c.refuse(command.needs)
+	return c.refuse(c.permit.needs)
+}
+
+// look calls do under the lock, if the caller is still authorised.
+func (c call) look(do func() error) error {
+	c.server.Lock()
+	defer c.server.Unlock()
+	if err := c.authorised(); err != nil {
+		return err
+	}
+	return do()
+}
+
+// stillAuthorised is for between the parts of a long answer.
+func (c call) stillAuthorised() error {
+	return c.look(func() error { return nil })
+}
+
+// alter is the server's, if the caller is still authorised once that has the lock.
+func (c call) alter(change func() error) error {
+	return c.server.alter(func() error {
+		if err := c.authorised(); err != nil {
+			return err
+		}
+		return change()
+	})
 }
 
 func (c call) refuse(needs config.Privilege) error {
@@ -163,31 +199,56 @@ func (c call) queue() (admin.QueueStatus, error) {
 	return c.server.engine.QueueStatus(c.Name)
 }
 
+func (c call) queues() ([]admin.QueueStatus, error) {
+	return c.server.engine.ListQueues(c.server), nil
+}
+
+func (c call) channels() (all []admin.ChannelStatus, err error) {
+	err = c.look(func() error {
+		all = c.server.channels()
+		return nil
+	})
+	return all, err
+}
+
+// replySpell is about how many bytes of a reply are queued under one hold of the lock.
+const replySpell = 256 << 10
+
 // reply sends items once all that they could tell of is synced. The caller does not hold the lock.
 func reply[T any](c call, items ...T) error {
 	frames, err := admin.Items(c.number, items...)
-	c.server.Lock()
-	defer c.server.Unlock()
-	for _, f := range frames {
-		c.Send(f, c.server.engine.Written())
+	for len(frames) > 0 && err == nil {
+		c.server.Lock()
+		for size := 0; len(frames) > 0 && size < replySpell; frames = frames[1:] {
+			c.Send(frames[0], c.server.engine.Written())
+			size += len(frames[0].(*wire.Item).JSON)
+		}
+		c.server.Unlock()
+		if len(frames) > 0 {
+			err = c.outbox.AwaitRoom(c.life)
+		}
 	}
 	return err
 }
 
-func listing[T any](also func(call) error, list func(call) []T) command {
+// listing calls list without the lock.
+func listing[T any](also func(call) error, list func(call) ([]T, error)) command {
 	return command{config.Display, also, func(c call) error {
-		c.server.Lock()
-		items := list(c)
-		c.server.Unlock()
+		items, err := list(c)
+		if err != nil {
+			return err
+		}
 		return reply(c, items...)
 	}}
 }
 
 func showing[T any](also func(call) error, find func(call) (T, error)) command {
 	return command{config.Display, also, func(c call) error {
-		c.server.Lock()
-		item, err := find(c)
-		c.server.Unlock()
+		var item T
+		err := c.look(func() (err error) {
+			item, err = find(c)
+			return err
+		})
 		if err != nil {
 			return err
 		}

@@ -2,149 +2,281 @@ package qmgr
 
 import (
 	"cmp"
-	"context"
+	"errors"
 	"fmt"
-	"maps"
-	"net"
 	"slices"
-	"strings"
-	"time"
+	"sync"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
-	"github.com/bargemq/barge/ipc/control"
-	"github.com/bargemq/barge/ipc/secure"
+	"github.com/bargemq/barge/qmgr/engine"
 )
 
-// A draft is the catalog as an edit would have it.
+// An edit is made, completed and checked in the engine's Editor, without the lock. The lock is taken
+// to commit it, and what it relied on is checked again then. If programs have overtaken it, it is made again.
+
+// maxStale is how often an edit may be overtaken, before it keeps the lock throughout.
+const maxStale = 4
+
+var (
+	errNeedsLock = errors.New("the edit must keep the lock throughout")
+	errNotReady  = errors.New("the edit has slow work to do first")
+)
+
+// definer is the server's share in editing.
+type definer struct {
+	// editing is held, before altering, by whoever uses the engine's Editor.
+	editing sync.Mutex
+	digests *digests // under the server's lock; nil until needed
+}
+
+// An edit is one command's change to the definitions.
+type edit struct {
+	make func(*draft) error // which may be called more than once
+	// by is the command, or nil if the manager acts by itself.
+	by *call
+	// trial, if set, takes the edit in place of the manager.
+	trial  *engine.Editor
+	dryRun bool
+
+	terms      engine.Terms
+	groundwork groundwork
+}
+
+// A draft is the catalog as one attempt at an edit would have it.
 type draft struct {
-	*config.Catalog
-	purge    []string // queues that lose their messages in the same commit
+	*engine.Editor
+	*engine.Terms
+	server *server
+	lock   sync.Locker
+
+	whole    bool
+	checks   []func() error
+	after    func() // under the lock, once it is committed
 	warnings []string
 	done     []string // what the edit has to report besides
-	dryRun   bool
+}
+
+// locked gives look the engine.
+func (d *draft) locked(look func() error) error {
+	d.lock.Lock()
+	defer d.lock.Unlock()
+	return look()
+}
+
+// require has check look at the engine now, and again at the commit.
+func (d *draft) require(check func() error) error {
+	err := d.locked(check)
+	if err == nil {
+		d.checks = append(d.checks, check)
+	}
+	return err
+}
+
+func (d *draft) keepsLock() bool { return d.lock == engine.Held{} }
+
+// rewrite is for an edit that goes through the whole catalog. Password files are then read
+// again, and kernel queues and failed processes tried again.
+func (d *draft) rewrite(change func(*config.Catalog)) {
+	next := d.Clone()
+	change(next)
+	d.Replace(next)
+	d.whole = true
 }
 
 func (s *server) catalog() *config.Catalog { return s.engine.Catalog() }
 
-func (s *server) newDraft() *draft {
-	d := &draft{Catalog: s.catalog().Clone()}
-	if d.Manager.Name == "" {
-		d.Manager = config.NewManager(cmp.Or(s.child.Name, config.DefaultManagerName))
-	}
-	return d
+// view calls look with the definitions, which stay as they are meanwhile. The caller does not hold the lock.
+func (s *server) view(look func(*engine.Editor)) {
+	s.editing.Lock()
+	defer s.editing.Unlock()
+	editor := s.engine.Editor()
+	editor.CatchUp(s)
+	look(editor)
+}
+
+func (c call) define(change func(*draft) error) (admin.Changed, error) {
+	return c.server.define(&edit{make: change, by: &c})
 }
 
 // define changes the catalog, and asks the supervisor for the processes it then needs.
-func (s *server) define(edit func(*draft) error) (result admin.Changed, err error) {
-	var dryRun bool
-	err = s.alter(func() error {
-		d, known := s.newDraft(), s.catalog().Warnings()
-		if err := edit(d); err != nil {
-			return err
-		}
-		if err := s.checkCertificates(d); err != nil {
-			return err
-		}
-		for _, name := range d.purge {
-			if q, _ := s.engine.QueueStatus(name); q.Holds() {
-				d.done = append(d.done, fmt.Sprintf("deleted %s from queue %s", admin.Messages(q.Depth), name))
+func (s *server) define(e *edit) (result admin.Changed, err error) {
+	for stale := 0; ; {
+		result, err = s.attempt(e, stale >= maxStale)
+		switch {
+		case errors.Is(err, engine.ErrStale):
+			stale++
+		case errors.Is(err, errNeedsLock):
+			stale = maxStale
+		case errors.Is(err, errNotReady):
+			if err := e.groundwork.do(s.child.Dir); err != nil {
+				return admin.Changed{}, err
 			}
+		default:
+			s.Lock()
+			defer s.Unlock()
+			if !e.dryRun {
+				result.Revision = s.revision
+			}
+			return result, err
 		}
-		change, err := s.engine.Redefine(d.Catalog, d.purge, d.dryRun)
-		result, dryRun = changed(append(change.Summary(), d.done...)...), d.dryRun
-		result.Warnings = append(append(s.engine.KeptObjects(), d.warnings...), slices.DeleteFunc(d.Warnings(), func(w string) bool { return slices.Contains(known, w) })...)
-		return err
-	})
-	s.Lock()
-	defer s.Unlock()
-	if !dryRun {
-		result.Revision = s.revision
 	}
-	return result, err
 }
 
-// defineCarefully is define for an edit that may add ports or password files. It
-// tries the edit first, so that what is slow is done without the lock.
-func (s *server) defineCarefully(edit func(*draft) error) (admin.Changed, error) {
-	s.Lock()
-	trial, listening := s.newDraft(), s.catalog().Listeners.Sorted()
-	err := edit(trial)
-	s.Unlock()
-	if trial.Imply(); err == nil && s.serving.Load() && trial.Validate() == nil {
-		err = tryNewPorts(listening, trial.Listeners.Sorted())
+func (s *server) attempt(e *edit, keepLock bool) (admin.Changed, error) {
+	s.editing.Lock()
+	defer s.editing.Unlock()
+	e.terms.Purge = nil
+	d := &draft{Editor: cmp.Or(e.trial, s.engine.Editor()), Terms: &e.terms, server: s, lock: s}
+	var p *plan
+	var err error
+	if keepLock {
+		d.lock = engine.Held{}
+		err = s.alter(func() (err error) {
+			if p, err = d.plan(e); err != nil {
+				return err
+			}
+			return p.commit()
+		})
+	} else if p, err = d.plan(e); err == nil {
+		err = s.carryOut(p)
 	}
-	hashes := map[string]string{}
-	for _, u := range trial.Users.Sorted() {
-		if u.PasswordFile != "" && err == nil {
-			hashes[u.Name], err = u.HashOfFile(s.child.Dir)
-		}
+	if p != nil && p.taken && (!e.dryRun || e.trial != nil) {
+		d.Keep()
+	} else {
+		d.Undo()
 	}
 	if err != nil {
-		return admin.Changed{}, err
+		return changed(), err
 	}
-	return s.define(func(d *draft) error {
-		err := edit(d)
-		for name, hash := range hashes {
-			if u := d.Users[name]; u.PasswordFile != "" {
-				u.PasswordHash = hash
-				d.Users[name] = u
-			}
-		}
-		return err
-	})
+	return p.result(), nil
 }
 
-// checkCertificates refuses new settings whose files will not do, and makes the manager's own key if any needs it.
-func (s *server) checkCertificates(d *draft) error {
-	var problems config.Problems
-	before, loaded := s.catalog().Secured(), map[config.Certificates]error{}
-	usesOwn := func(c config.Certificates) bool { return c.Certificate == "" }
-	hadOwn := slices.ContainsFunc(slices.Collect(maps.Values(before)), usesOwn) // and so one that is missing is lost, and partners have its pin
-	for name, certificates := range d.Secured() {
-		err, known := loaded[certificates]
-		if !known && usesOwn(certificates) && !hadOwn {
-			_, err = secure.MakeOwn(s.child.Dir.OwnKey())
-		}
-		if old, had := before[name]; had && old == certificates {
-			continue // if they have gone bad, status says so
-		}
-		if !known && err == nil {
-			_, err = certificates.Files(s.child.Dir).Load()
-		}
-		if loaded[certificates] = err; err != nil {
-			problems = append(problems, config.Problem{Text: fmt.Sprintf("%s: %v", name, err)})
-		}
+// A plan is a draft that is ready to commit.
+type plan struct {
+	*engine.Plan
+	draft   *draft
+	edit    *edit
+	digests *digests // nil if they stay as they are
+	taken   bool
+}
+
+func (d *draft) plan(e *edit) (*plan, error) {
+	d.CatchUp(d.lock)
+	if d.Manager.Name == "" {
+		d.Manager = config.NewManager(cmp.Or(d.server.child.Name, config.DefaultManagerName))
 	}
-	if problems == nil {
+	err := d.locked(func() error {
+		d.Confined = e.by != nil && !e.by.session.Administers(config.Unlimited)
+		return e.authorise()
+	})
+	if err == nil {
+		err = e.make(d)
+	}
+	if err != nil {
+		return nil, err
+	}
+	e.groundwork.setPasswords(d)
+	p := &plan{draft: d, edit: e}
+	if p.Plan, err = d.Prepare(d.lock, d.Terms); err != nil {
+		return nil, err
+	}
+	if err := e.groundwork.check(d, p.Change); err != nil {
+		return nil, err
+	}
+	if p.Processes && !e.dryRun {
+		p.digests = digestsOf(d.Catalog, d.Rights())
+	}
+	return p, nil
+}
+
+// authorise is for under the lock.
+func (e *edit) authorise() error {
+	if e.by == nil {
 		return nil
 	}
-	slices.SortFunc(problems, func(a, b config.Problem) int { return cmp.Compare(a.Text, b.Text) })
-	return problems
+	return e.by.authorised()
 }
 
-func portOf(address string) string {
-	_, port, _ := net.SplitHostPort(config.WithPort(address))
-	return port
-}
-
-// tryNewPorts refuses a change before it costs a listener that works.
-func tryNewPorts(current, next []config.Listener) error {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-	defer cancel()
-	for _, def := range next {
-		address, port := config.WithPort(def.Address), portOf(def.Address)
-		if slices.ContainsFunc(current, func(l config.Listener) bool { return l.Address == def.Address }) {
-			continue
-		}
-		if slices.ContainsFunc(current, func(l config.Listener) bool { return portOf(l.Address) == port }) {
-			address = strings.TrimSuffix(address, port) + "0" // we have the port, so try just the host
-		}
-		l, err := control.ListenTCP(ctx, control.Spec{Name: def.Name, Address: address})
-		if err != nil {
+// commit is for under the lock.
+func (p *plan) commit() error {
+	d := p.draft
+	if err := p.edit.authorise(); err != nil {
+		return err
+	}
+	for _, check := range d.checks {
+		if err := check(); err != nil {
 			return err
 		}
-		_ = l.Close()
+	}
+	finish := p.Commit
+	if p.edit.dryRun {
+		finish = p.Check
+	}
+	if err := finish(); err != nil {
+		return err
+	}
+	p.taken = true
+	d.server.digests = cmp.Or(p.digests, d.server.digests)
+	if d.after != nil {
+		d.after()
 	}
 	return nil
+}
+
+// carryOut commits a plan, and disturbs the kernel queues and the processes only if it bears on them.
+func (s *server) carryOut(p *plan) error {
+	if p.edit.dryRun {
+		return p.draft.locked(p.commit)
+	}
+	p.PrepareRoom()
+	if p.Rebinds {
+		return s.alter(p.commit) // which binds them before anyone can use them
+	}
+	if p.draft.HasKernelQueues() && (p.Kernel != nil || p.Reroutes) {
+		s.altering.Lock()
+		defer s.altering.Unlock()
+		s.kernel.Pause()
+		defer func() {
+			s.Lock()
+			defer s.Unlock()
+			s.kernel.Reconcile()
+			s.kernel.Run()
+		}()
+	}
+	s.Lock()
+	refusal := p.commit()
+	written := s.engine.Written()
+	s.Unlock()
+	if refusal != nil {
+		return refusal
+	}
+	if err := s.log.Sync(written); err != nil {
+		return err
+	}
+	if p.Processes {
+		s.Lock()
+		defer s.Unlock()
+		s.publish()
+	}
+	return nil
+}
+
+// result tells a caller who is no administrator only of the queue in hand.
+func (p *plan) result() admin.Changed {
+	d := p.draft
+	result := changed(slices.Concat(p.Change.Summary(), d.done)...)
+	for _, name := range d.Purge {
+		n, held := p.Purged[name]
+		_, stays := d.Queues[name]
+		if held && (n > 0 || stays) {
+			result.Changes = append(result.Changes, fmt.Sprintf("deleted %s from queue %s", admin.Messages(n), name))
+		}
+	}
+	if d.Confined {
+		result.Warnings = append(result.Warnings, d.warnings...)
+	} else {
+		result.Warnings = append(result.Warnings, slices.Concat(p.Kept, d.warnings, p.Warnings)...)
+	}
+	return result
 }

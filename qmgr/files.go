@@ -13,6 +13,7 @@ import (
 	"github.com/bargemq/barge/config/mqsc"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/engine"
 )
 
 // declareAtStart applies barge.toml and the registry file that the manager was
@@ -37,14 +38,17 @@ func (s *server) declareAtStart() error {
 	return asRefusal(err)
 }
 
-func (s *server) reload() (admin.Changed, error) {
+func (s *server) reload() (admin.Changed, error) { return s.reloadFor(nil) }
+
+// reloadFor takes nil if no command has asked.
+func (s *server) reloadFor(by *call) (admin.Changed, error) {
 	file, err := mqsc.ReadFile(s.child.Dir.Config(), config.TOML)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("there is no %s to reload: write one", s.child.Dir.Config())
 	}
 	var result admin.Changed
 	if err == nil {
-		result, err = s.declare(file, nil)
+		result, err = s.declareFor(by, file, nil)
 	}
 	if err != nil {
 		s.noteRefused(err)
@@ -56,17 +60,23 @@ func (s *server) reload() (admin.Changed, error) {
 
 // declare takes nil for a file that is not there.
 func (s *server) declare(file, registry *config.File) (admin.Changed, error) {
+	return s.declareFor(nil, file, registry)
+}
+
+func (s *server) declareFor(by *call, file, registry *config.File) (admin.Changed, error) {
 	var outcome config.Outcome
-	result, err := s.defineCarefully(func(d *draft) error {
-		if file != nil {
-			d.Declare(file.Catalog)
-		}
-		if registry != nil {
-			outcome = registry.CarryOut(d.Catalog, s.child.Start.Agreed)
-			d.purge = outcome.Purges
-		}
+	result, err := s.define(&edit{by: by, make: func(d *draft) error {
+		d.rewrite(func(next *config.Catalog) {
+			if file != nil {
+				next.Declare(file.Catalog)
+			}
+			if registry != nil {
+				outcome = registry.CarryOut(next, s.child.Start.Agreed)
+			}
+		})
+		d.Purge = outcome.Purges
 		return nil
-	})
+	}})
 	if result.Warnings = append(result.Warnings, outcome.Warnings...); registry != nil {
 		err = registry.Locate(err)
 	}
@@ -123,15 +133,17 @@ func (c call) apply() (admin.Changed, error) {
 	var outcome config.Outcome
 	var questions []admin.Question
 	var declared []string
-	result, err := c.server.defineCarefully(func(d *draft) error {
-		outcome, questions = file.CarryOut(d.Catalog, c.Agreed), nil
+	result, err := c.server.define(&edit{by: &c, dryRun: c.DryRun, make: func(d *draft) error {
+		d.rewrite(func(next *config.Catalog) { outcome = file.CarryOut(next, c.Agreed) })
+		questions = nil
 		for _, question := range outcome.Questions {
-			q, _ := c.server.engine.QueueStatus(question.Queue) // an administrator has none
+			q := c.server.queueStatus(d.lock, question.Queue) // an administrator has none
 			questions = append(questions, admin.Question{Question: question, Messages: q.Depth})
 		}
-		d.purge, d.dryRun, declared = outcome.Purges, c.DryRun, c.server.catalog().Diff(d.Catalog).Declared()
+		change, _ := d.Change()
+		d.Purge, declared = outcome.Purges, change.Declared()
 		return nil
-	})
+	}})
 	result.Questions, result.Warnings = questions, append(result.Warnings, outcome.Warnings...)
 	for _, object := range declared {
 		result = warnOfFile(result, config.FromFile, object)
@@ -140,9 +152,8 @@ func (c call) apply() (admin.Changed, error) {
 }
 
 func (c call) dump() error {
-	c.server.Lock()
-	catalog := c.server.catalog().Clone()
-	c.server.Unlock()
+	var catalog *config.Catalog
+	c.server.view(func(editor *engine.Editor) { catalog = editor.Clone() })
 	text, omissions := mqsc.Dump(catalog, c.Format)
 	var items []admin.Dumped
 	for piece := range slices.Chunk([]byte(text), admin.MaxPiece) {

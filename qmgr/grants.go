@@ -2,19 +2,20 @@ package qmgr
 
 import (
 	"fmt"
+	"maps"
 	"os/user"
-	"slices"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
-func (c call) users() (all []admin.UserStatus) {
-	for _, u := range users.list(c) {
+func (c call) users() (all []admin.UserStatus, err error) {
+	defined, err := users.list(c)
+	for _, u := range defined {
 		all = append(all, admin.StatusOf(u))
 	}
-	return all
+	return all, err
 }
 
 func (c call) user() (admin.UserStatus, error) {
@@ -22,8 +23,8 @@ func (c call) user() (admin.UserStatus, error) {
 	return admin.StatusOf(u), err
 }
 
-func (c call) setPassword(u *config.User) error {
-	if c.server.catalog().Users[u.Name].PasswordFile != u.PasswordFile {
+func (c call) setPassword(d *draft, u *config.User) error {
+	if d.Users[u.Name].PasswordFile != u.PasswordFile {
 		u.PasswordHash = ""
 	}
 	switch {
@@ -45,19 +46,26 @@ func (c call) forget(d *draft) error {
 }
 
 // grants lists them all, or those that cover a queue.
-func (c call) grants() []config.Grant {
-	catalog := c.server.catalog()
+func (c call) grants() ([]config.Grant, error) {
 	address, _ := config.ParseAddress(c.Name)
-	if address.Manager == catalog.Manager.Name {
-		address.Manager = ""
-	}
-	model := catalog.Queues[address.String()].Model
-	return slices.DeleteFunc(catalog.Grants.Sorted(), func(g config.Grant) bool {
+	var all config.Objects[config.Grant]
+	var model string
+	err := c.look(func() error {
+		catalog := c.server.catalog()
+		if address.Manager == catalog.Manager.Name {
+			address.Manager = ""
+		}
+		all, model = maps.Clone(catalog.Grants), catalog.Queues[address.String()].Model
+		return nil
+	})
+	maps.DeleteFunc(all, func(_ string, g config.Grant) bool {
 		return c.Name != "" && !g.Covers(address) && (model == "" || !g.Covers(config.Address{Queue: model}))
 	})
+	return all.Sorted(), err
 }
 
-// maySetGrants lets setsec reach just the one queue, and never a pattern or another manager.
+// maySetGrants lets setsec reach just the one queue, and never a pattern or another manager. On a dynamic
+// queue it reaches only the grants that go with that, since the others are for any queue of its name.
 func (c call) maySetGrants() error {
 	if config.CheckQueueName(c.Name) != nil {
 		return c.refuse(config.Unlimited)
@@ -65,8 +73,15 @@ func (c call) maySetGrants() error {
 	if err := c.session.Authorise(c.Name, config.SetSec); err != nil {
 		return err
 	}
-	if _, exists := c.server.catalog().Queues[c.Name]; !exists {
+	catalog := c.server.catalog()
+	q, exists := catalog.Queues[c.Name]
+	if !exists {
 		return wire.Errorf(wire.UnknownObject, "there is no queue %s: only an administrator may grant ahead of its definition", c.Name)
+	}
+	g, granted := catalog.Existing(config.Grant{Who: c.Who, Queue: config.Pattern(c.Name)})
+	if q.IsDynamic() && granted && !g.GoesWithQueue() {
+		return c.session.Refuse(wire.Errorf(wire.NotAuthorised, "a program made queue %s, and the grant to %.200s "+
+			"will outlast it: only an administrator may change that", c.Name, g.Who))
 	}
 	return nil
 }
@@ -94,7 +109,7 @@ func (c call) revoke() (admin.Changed, error) {
 
 func (c call) editGrant(edit func(*draft, config.Grant) error) (admin.Changed, error) {
 	var before config.Grant
-	result, err := c.server.define(func(d *draft) error {
+	result, err := c.define(func(d *draft) error {
 		before, _ = d.Existing(c.asGrant(d))
 		return edit(d, c.asGrant(d))
 	})

@@ -29,7 +29,7 @@ func (c call) move() (err error) {
 
 func (c call) clear() (result admin.Changed, err error) {
 	e := c.server.engine
-	err = c.server.alter(func() error {
+	err = c.alter(func() error {
 		n, err := e.Clear(c.Name)
 		if err != nil {
 			return err
@@ -47,7 +47,7 @@ func (c call) clear() (result admin.Changed, err error) {
 func (c call) resolve() (admin.Changed, error) {
 	e := c.server.engine
 	var line string
-	err := c.server.alter(func() error {
+	err := c.alter(func() error {
 		if c.AcceptLoss {
 			n, err := e.AcceptLoss(c.Name)
 			line = fmt.Sprintf("accepted the loss of %s by the partner of channel %s", admin.Messages(n), c.Name)

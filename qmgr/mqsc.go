@@ -1,20 +1,21 @@
 package qmgr
 
 import (
+	"cmp"
 	"encoding/json"
-	"slices"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/config/mqsc"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/engine"
 )
 
 // A scripted call is the manager as an MQSC script sees it.
 type scripted struct {
 	call
 	// trial is what a dry run has made of the catalog so far.
-	trial *config.Catalog
+	trial *engine.Editor
 }
 
 func (c call) mqsc() (err error) {
@@ -23,10 +24,30 @@ func (c call) mqsc() (err error) {
 	if c.text = nil; err != nil || len(statements) > mqsc.MaxCommands {
 		return wire.Errorf(wire.ProtocolError, "the script is malformed, or has over %d commands", mqsc.MaxCommands)
 	}
-	mqsc.Run(&scripted{call: c}, statements, func(r mqsc.Result) {
-		_ = reply(c, r) // a Result always has an encoding
-	})
+	s := &scripted{call: c}
+	if c.DryRun {
+		c.server.view(func(editor *engine.Editor) { s.trial = editor.Trial() })
+	}
+	mqsc.Run(s, statements, s.answer)
 	return nil
+}
+
+// answer shows nothing more to a caller who has lost the right to look, and no faster than it reads.
+func (s *scripted) answer(r mqsc.Result) {
+	if r.Shown != nil {
+		_ = s.outbox.AwaitRoom(s.life) // a stop only ends the wait
+		if err := s.stillAuthorised(); err != nil {
+			r = r.Refused(err)
+		}
+	}
+	_ = reply(s.call, r) // a Result always has an encoding
+}
+
+// changer is the call as it is for the commands that do more than look.
+func (s *scripted) changer() call {
+	c := s.call
+	c.permit = permit{needs: config.Unlimited}
+	return c
 }
 
 // MayChange asks afresh each time, since a script can take its own caller's rights away.
@@ -34,47 +55,55 @@ func (s *scripted) MayChange() error {
 	if err := s.life.Err(); err != nil {
 		return wire.Errorf(wire.Quiescing, "the manager is stopping")
 	}
-	return s.authorise(command{needs: config.Unlimited})
+	return s.changer().stillAuthorised()
 }
 
-func (s *scripted) Edit(edit func(mqsc.Draft)) (admin.Changed, error) {
-	var edited *config.Catalog
-	result, err := s.server.defineCarefully(func(d *draft) error {
-		if d.dryRun = s.DryRun; s.trial != nil {
-			d.Catalog = s.trial.Clone()
-		}
-		edit(mqsc.Draft{Catalog: d.Catalog, Deleting: func(kind config.RecordKind, name string, purge bool) error { return s.deleting(d, kind, name, purge) }})
-		edited = d.Catalog
+func (s *scripted) Edit(change func(mqsc.Draft)) (admin.Changed, error) {
+	e := &edit{by: new(s.changer()), trial: s.trial, dryRun: s.DryRun}
+	e.make = func(d *draft) error {
+		purged := map[string]bool{}
+		change(mqsc.Draft{Catalog: d.Catalog, Deleting: func(kind config.RecordKind, name string, purge bool) error {
+			c := s.call
+			c.Name, c.Purge = name, purge || purged[name]
+			if kind == config.ChannelRecord {
+				return c.refuseInDoubt(d)
+			}
+			err := d.require(c.mayDeleteByScript)
+			if err == nil && purge && !purged[name] && s.server.queueStatus(d.lock, name).Kernel == nil {
+				purged[name] = true
+				d.Purge = append(d.Purge, name)
+			}
+			return err
+		}})
 		return nil
-	})
-	if err == nil && s.DryRun {
-		s.trial = edited
-	} else if err == nil && len(result.Changes) > 0 {
+	}
+	result, err := s.server.define(e)
+	if err == nil && !s.DryRun && len(result.Changes) > 0 {
 		s.audit(result.Changes...)
 	}
 	return result, err
 }
 
-func (s *scripted) deleting(d *draft, kind config.RecordKind, name string, purge bool) error {
-	c := s.call
-	if c.Name = name; kind == config.ChannelRecord {
-		return c.refuseInDoubt(d)
-	}
-	switch q, _ := s.server.engine.QueueStatus(name); { // one that the script has just defined has none
+func (c call) mayDeleteByScript() error {
+	q := c.server.queueStatus(engine.Held{}, c.Name) // one that the script has just defined has none
+	switch {
 	case q.Handles > 0 || q.Held > 0:
-		return wire.Errorf(wire.InUse, "programs or a channel are using queue %s: try again when they have finished", name)
+		return wire.Errorf(wire.InUse, "programs or a channel are using queue %s: "+
+			"try again when they have finished", c.Name)
 	case q.Kernel != nil && q.Depth+q.Kernel.Waiting+q.Kernel.Fed+q.Kernel.Forwarding > 0:
-		return wire.Errorf(wire.NotEmpty, "kernel queue %s has messages: CLEAR it first, or use `barge queue delete`", name)
-	case q.Depth > 0 && purge:
-		d.purge = append(d.purge, name)
-	case q.Depth > 0 && !slices.Contains(d.purge, name):
-		return wire.Errorf(wire.NotEmpty, "queue %s holds %s: empty it, or add PURGE to delete all it holds", name, admin.Messages(q.Depth))
+		return wire.Errorf(wire.NotEmpty, "kernel queue %s has messages: "+
+			"CLEAR it first, or use `barge queue delete`", c.Name)
+	case q.Depth > 0 && !c.Purge:
+		return wire.Errorf(wire.NotEmpty, "queue %s holds %s: empty it, or add PURGE to delete all it holds",
+			c.Name, admin.Messages(q.Depth))
 	}
 	return nil
 }
 
 func (s *scripted) Do(request admin.Request) (result admin.Changed, err error) {
-	switch c := (call{s.conn, request, s.number}); {
+	c := s.changer()
+	c.Request = request
+	switch {
 	case s.DryRun || s.redundant(request):
 		return result, nil
 	case request.Verb == admin.PingChannel:
@@ -109,18 +138,24 @@ func (s *scripted) redundant(request admin.Request) bool {
 }
 
 func (s *scripted) View(look func(mqsc.View)) {
-	s.server.Lock()
-	defer s.server.Unlock()
-	view := mqsc.View{Catalog: s.server.catalog(), Queue: s.server.engine.QueueStatus, Channels: s.server.channels}
-	if s.trial != nil {
-		view.Catalog = s.trial
+	server := s.server
+	view := mqsc.View{
+		Queue: func(name string) (admin.QueueStatus, error) { return server.queueStatus(server, name), nil },
+		Channels: func() []admin.ChannelStatus {
+			server.Lock()
+			defer server.Unlock()
+			return server.channels()
+		},
 	}
-	look(view)
+	server.view(func(editor *engine.Editor) {
+		view.Catalog = cmp.Or(s.trial, editor).Catalog
+		look(view)
+	})
 }
 
 func (s *scripted) Processes() ([]admin.Process, error) {
 	s.server.Lock()
-	wait := call{s.conn, admin.Request{Verb: admin.Processes, Revision: s.server.revision}, 0}
+	wait := call{conn: s.conn, Request: admin.Request{Verb: admin.Processes, Revision: s.server.revision}}
 	s.server.Unlock()
 	answers, err := askSupervisor[admin.Supervision](wait)
 	if len(answers) == 0 {

@@ -3,7 +3,9 @@ package qmgr
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
+	"sync"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
@@ -18,7 +20,7 @@ type kind[T config.Named] struct {
 	fresh  func(name string, source config.Source) T
 	source func(*T) *config.Source
 	// These may be nil.
-	complete func(c call, def *T) error
+	complete func(c call, d *draft, def *T) error
 	deleting func(c call, d *draft) error
 }
 
@@ -52,24 +54,46 @@ var (
 	}
 )
 
-func (k kind[T]) list(c call) []T { return k.in(c.server.catalog()).Sorted() }
+func (k kind[T]) list(c call) ([]T, error) {
+	var all config.Objects[T]
+	err := c.look(func() error {
+		all = maps.Clone(k.in(c.server.catalog()))
+		return nil
+	})
+	return all.Sorted(), err
+}
 
+// find is for under the lock.
 func (k kind[T]) find(c call) (T, error) {
 	all := k.in(c.server.catalog())
 	def, exists := all[c.Name]
 	if !exists {
-		if !c.session.Administers(config.Display) {
-			all = nil // so that no other name is suggested
-		}
-		return def, engine.Unknown(c.server.engine, k.name, c.Name, all)
+		return def, k.unknown(c, all)
 	}
 	return def, nil
+}
+
+func (k kind[T]) findIn(d *draft, c call) (T, error) {
+	all := k.in(d.Catalog)
+	def, exists := all[c.Name]
+	if !exists {
+		return def, d.locked(func() error { return k.unknown(c, all) })
+	}
+	return def, nil
+}
+
+func (k kind[T]) unknown(c call, all config.Objects[T]) error {
+	if !c.session.Administers(config.Display) {
+		all = nil // so that no other name is suggested
+	}
+	return engine.Unknown(c.server.engine, k.name, c.Name, all)
 }
 
 // define may take the place of an object that is only implied or kept.
 func (k kind[T]) define(c call) (admin.Changed, error) {
 	return k.edit(c, func(d *draft) error {
-		if old, err := k.find(c); err == nil && !k.source(&old).Provisional() {
+		old, exists := k.in(d.Catalog)[c.Name]
+		if exists && !k.source(&old).Provisional() {
 			return wire.Errorf(wire.AlreadyExists, "%s %s exists already: change it with `barge %[1]s alter %[2]s`", k.name, c.Name)
 		}
 		return k.set(c, d, k.fresh(c.Name, config.FromCommand))
@@ -78,7 +102,7 @@ func (k kind[T]) define(c call) (admin.Changed, error) {
 
 func (k kind[T]) alter(c call) (admin.Changed, error) {
 	return k.edit(c, func(d *draft) error {
-		def, err := k.find(c)
+		def, err := k.findIn(d, c)
 		if err != nil {
 			return err
 		}
@@ -91,21 +115,21 @@ func (k kind[T]) alter(c call) (admin.Changed, error) {
 
 func (k kind[T]) delete(c call) (admin.Changed, error) {
 	return k.edit(c, func(d *draft) error {
-		_, err := k.find(c)
-		if delete(k.in(d.Catalog), c.Name); err != nil || k.deleting == nil {
+		def, err := k.findIn(d, c)
+		if err != nil {
 			return err
+		}
+		d.Remove(def)
+		if k.deleting == nil {
+			return nil
 		}
 		return k.deleting(c, d)
 	})
 }
 
 func (k kind[T]) edit(c call, edit func(*draft) error) (admin.Changed, error) {
-	define := c.server.define
-	if k.name == "listener" || k.name == "user" {
-		define = c.server.defineCarefully
-	}
 	var source config.Source
-	result, err := define(func(d *draft) error {
+	result, err := c.define(func(d *draft) error {
 		old := k.in(d.Catalog)[c.Name]
 		source = *k.source(&old)
 		return edit(d)
@@ -130,11 +154,11 @@ func (k kind[T]) set(c call, d *draft, def T) error {
 		return problems
 	}
 	if k.complete != nil {
-		if err := k.complete(c, &def); err != nil {
+		if err := k.complete(c, d, &def); err != nil {
 			return err
 		}
 	}
-	k.in(d.Catalog)[c.Name] = def
+	d.Put(def)
 	return nil
 }
 
@@ -145,46 +169,79 @@ func warnOfFile(result admin.Changed, source config.Source, object string) admin
 	return result
 }
 
+// queueStatus is zero for a queue that the engine does not have.
+func (s *server) queueStatus(lock sync.Locker, name string) (q admin.QueueStatus) {
+	lock.Lock()
+	defer lock.Unlock()
+	if _, defined := s.catalog().Queues[name]; defined {
+		q, _ = s.engine.QueueStatus(name)
+	}
+	return q
+}
+
 func (c call) emptyForDeletion(d *draft) error {
-	e := c.server.engine
-	q, _ := e.QueueStatus(c.Name) // it has just been found
-	if d.Imply(); !q.IsDynamic() && d.Rights().Names(q.Name) {
-		d.warnings = []string{fmt.Sprintf("its grants stay, for any queue of that name: `barge grant --queue %s` lists them", q.Name)}
+	q := c.server.queueStatus(d.lock, c.Name)
+	if q.Kernel != nil && !d.keepsLock() {
+		return errNeedsLock
 	}
-	if k := q.Kernel; k != nil {
-		if !c.Purge && !k.Made && k.Waiting+k.Fed+k.Forwarding == 0 {
-			q.Depth = 0 // an adopted queue is left as it is, with its messages
-		}
-		q.Depth = max(q.Depth, k.Fed) + k.Waiting + k.Forwarding
+	d.Imply()
+	if _, needed := d.Queues[c.Name]; needed {
+		return wire.Errorf(wire.InUse, "queue %s is needed, by a channel or for dead letters: "+
+			"use `barge queue clear` to empty it", c.Name)
 	}
-	switch _, needed := d.Queues[q.Name]; {
-	case needed:
-		return wire.Errorf(wire.InUse, "queue %s is needed, by a channel or for dead letters: use `barge queue clear` to empty it", q.Name)
+	if !q.IsDynamic() && d.Rights().Names(c.Name) {
+		d.warnings = []string{fmt.Sprintf("its grants stay, for any queue of that name: "+
+			"`barge grant --queue %s` lists them", c.Name)}
+	}
+	if q.Kernel != nil {
+		return c.emptyKernelQueue(d, q)
+	}
+	if c.Purge {
+		d.Purge = []string{c.Name}
+	}
+	return d.require(func() error { return c.mayDelete(c.server.queueStatus(engine.Held{}, c.Name)) })
+}
+
+func (c call) mayDelete(q admin.QueueStatus) error {
+	switch {
 	case q.Handles > 0:
 		return wire.Errorf(wire.InUse, "programs have queue %s open: try again when they have closed it", q.Name)
 	case q.Held > 0:
-		return wire.Errorf(wire.InUse, "programs are holding %d messages of queue %s: try again when they have finished", q.Held, q.Name)
+		return wire.Errorf(wire.InUse, "programs are holding %d messages of queue %s: "+
+			"try again when they have finished", q.Held, q.Name)
 	case q.Depth > 0 && !c.Purge:
-		return wire.Errorf(wire.NotEmpty, "queue %s holds %s: empty it, or add --purge to delete all it holds", q.Name, admin.Messages(q.Depth))
-	case q.Depth == 0:
-		return nil
-	case q.Kernel == nil:
-		d.purge = []string{q.Name}
-		return nil
+		return wire.Errorf(wire.NotEmpty, "queue %s holds %s: empty it, or add --purge to delete all it holds",
+			q.Name, admin.Messages(q.Depth))
 	}
-	// The kernel's messages cannot go in the commit, so they go once nothing else can stop it.
-	if err := d.Validate(); err != nil {
+	return nil
+}
+
+// emptyKernelQueue is for a draft that keeps the lock.
+func (c call) emptyKernelQueue(d *draft, q admin.QueueStatus) error {
+	k := q.Kernel
+	if !c.Purge && !k.Made && k.Waiting+k.Fed+k.Forwarding == 0 {
+		q.Depth = 0 // an adopted queue is left as it is, with its messages
+	}
+	q.Depth = max(q.Depth, k.Fed) + k.Waiting + k.Forwarding
+	if err := c.mayDelete(q); err != nil || q.Depth == 0 {
 		return err
 	}
-	n, err := e.Clear(q.Name)
+	// The kernel's messages cannot go in the commit, so they go once nothing else can stop it.
+	if _, err := d.Review(); err != nil {
+		return err
+	}
+	n, err := c.server.engine.Clear(q.Name)
 	d.done = append(d.done, fmt.Sprintf("deleted %s from queue %s", admin.Messages(n), q.Name))
 	return err
 }
 
-func (c call) refuseInDoubt(*draft) error {
-	if channel, _ := c.server.channel(c.Name); channel.InDoubt > 0 {
-		return wire.Errorf(wire.InUse, "channel %s has %d messages in doubt: let it reconnect to %s first or, if that is gone for good, run `barge channel resolve %[1]s`",
-			c.Name, channel.InDoubt, channel.Partner)
-	}
-	return nil
+func (c call) refuseInDoubt(d *draft) error {
+	return d.require(func() error {
+		channel, _ := c.server.engine.ChannelStatus(c.Name) // one that a script has just defined has none
+		if channel.InDoubt == 0 {
+			return nil
+		}
+		return wire.Errorf(wire.InUse, "channel %s has %d messages in doubt: let it reconnect to %s first or, "+
+			"if that is gone for good, run `barge channel resolve %[1]s`", c.Name, channel.InDoubt, channel.Partner)
+	})
 }

@@ -52,6 +52,7 @@ type server struct {
 	lobby     control.Lobby
 	refusals  control.Refusals
 
+	definer
 	kernel *kernel.Set
 	// altering is held, before mu, for as long as the kernel queues are paused.
 	altering sync.Mutex

@@ -20,8 +20,8 @@ const (
 )
 
 func (s *server) ownPin() (string, error) {
-	s.altering.Lock()
-	defer s.altering.Unlock()
+	s.editing.Lock()
+	defer s.editing.Unlock()
 	return secure.MakeOwn(s.child.Dir.OwnKey())
 }
 
@@ -52,7 +52,7 @@ func (c call) invite() (admin.Changed, error) {
 	}
 	token := config.Token{Site: c.Name, Address: strings.Join(addresses, ", "), Pin: pin, Secret: rand.Text()}
 	var warnings []string
-	result, err := c.server.defineCarefully(func(d *draft) error {
+	result, err := c.define(func(d *draft) error {
 		token.Inviter = d.Manager.Name
 		warnings = nil
 		for _, address := range addresses {
@@ -91,7 +91,7 @@ func (d *draft) listenAt(address string) (warnings []string) {
 	}
 	l := config.NewListener(name, config.FromCommand)
 	l.Address, l.TLS, l.LoginRequired = net.JoinHostPort(host, portOf(address)), true, true
-	d.Listeners[name] = l
+	d.Put(l)
 	return nil
 }
 
@@ -101,8 +101,8 @@ func (c call) join() (admin.Changed, error) {
 		return admin.Changed{}, err
 	}
 	declared, _ := config.ReadFile(c.server.child.Dir.Config(), config.TOML) // a broken one is for reload to report
-	return c.server.define(func(d *draft) error {
-		working, _ := c.server.channel(config.ChannelBetween(token.Site, token.Inviter)) // if there is one
+	return c.define(func(d *draft) error {
+		working, _ := d.channel(config.ChannelBetween(token.Site, token.Inviter)) // if there is one
 		if working.State == admin.Running && !slices.Contains(working.Peers, secure.Peer(token.Pin)) {
 			return config.Problems{{Text: fmt.Sprintf("this site is connected to %s, and the token is from another manager of that name: "+
 				"if that is meant, run `barge revoke --site %[1]s` first", token.Inviter)}}
@@ -115,16 +115,18 @@ func (c call) join() (admin.Changed, error) {
 	})
 }
 
-// redeem pauses nothing for a stranger whose secret will not do.
+// redeem holds up no command for a stranger whose secret will not do.
 func (c call) redeem() error {
-	edit := func(d *draft) error { return d.Redeem(c.hello.Name, c.Site.Token, c.Site.Pin, time.Now()) }
-	c.server.Lock()
-	trial := &draft{Catalog: &config.Catalog{Manager: c.server.catalog().Manager, Channels: config.Objects[config.Channel]{c.hello.Name: c.server.catalog().Channels[c.hello.Name]}}}
-	c.server.Unlock()
-	if err := edit(trial); err != nil {
+	s, name := c.server, c.hello.Name
+	redeem := func(catalog *config.Catalog) error { return catalog.Redeem(name, c.Site.Token, c.Site.Pin, time.Now()) }
+	trial := config.NewCatalog()
+	s.Lock()
+	trial.Manager, trial.Channels[name] = s.catalog().Manager, s.catalog().Channels[name]
+	s.Unlock()
+	if err := redeem(trial); err != nil {
 		return err
 	}
-	result, err := c.server.define(edit)
+	result, err := s.define(&edit{make: func(d *draft) error { return redeem(d.Catalog) }})
 	if len(result.Changes) > 0 {
 		c.server.child.Log.Info().Str("channel", c.hello.Name).Str("from", c.Site.Address).Str("pin", string(c.Site.Pin)).Msg("a site has joined with its token")
 	}
@@ -132,7 +134,7 @@ func (c call) redeem() error {
 }
 
 func (c call) revokeSite() (admin.Changed, error) {
-	return c.server.define(func(d *draft) error {
+	return c.define(func(d *draft) error {
 		d.done = []string{"revoked site " + c.Name}
 		return d.RevokeSite(c.Name)
 	})

@@ -72,8 +72,9 @@ func (s *server) complete(c *admin.ChannelStatus, flows map[string]admin.Flow) {
 
 func (c call) health() error {
 	s := c.server
+	occupied := s.engine.OccupiedQueues(s)
 	s.Lock()
-	health, channels, secured := s.engine.Health(), s.channels(), s.catalog().Secured()
+	health, channels, secured := s.engine.HealthOf(occupied), s.channels(), s.catalog().Secured()
 	gate := s.engine.Rights().Gate
 	health.Openings, health.Attention = gate.Openings(s.catalog()), append(health.Attention, gate.Troubles(s.catalog())...)
 	for _, call := range s.strays {

@@ -103,7 +103,7 @@ func (d Draft) setConnect(c command, who string) {
 		return slices.ContainsFunc(c.given.List(keyword), func(word string) bool { return among("CONNECT ALLMQI ALL", strings.ToUpper(word)) })
 	}
 	if connects("AUTHADD") {
-		delete(d.Records, config.RecordKey(config.BarRecord, who))
+		d.erase(config.BarRecord, who)
 	} else if connects("AUTHRMV") || c.verb == "DELETE" {
 		d.record(config.BarRecord, who, nil)
 	}
@@ -164,9 +164,11 @@ func (d Draft) setRule(c command) (Result, error) {
 	r.warnOfFile(old.Source, "CHLAUTH("+name+")")
 	switch listed := ruleKeywords[a["TYPE"]]; {
 	case action == "REMOVEALL":
-		maps.DeleteFunc(d.Records, func(_ string, r config.Record) bool {
-			return r.Kind == config.RuleRecord && r.Attributes["PROFILE"] == c.name && r.Attributes["TYPE"] == a["TYPE"]
-		})
+		for _, rule := range d.Records {
+			if rule.Kind == config.RuleRecord && rule.Attributes["PROFILE"] == c.name && rule.Attributes["TYPE"] == a["TYPE"] {
+				d.Remove(rule)
+			}
+		}
 		return r, nil
 	case strings.HasSuffix(listed, "LIST") && action != "REPLACE":
 		items := slices.DeleteFunc(old.Attributes.List(listed), func(item string) bool { return slices.Contains(a.List(listed), item) })
@@ -180,7 +182,7 @@ func (d Draft) setRule(c command) (Result, error) {
 		return r, wire.Errorf(wire.AlreadyExists, "Channel authentication record already exists, and differs: add ACTION(REPLACE)")
 	}
 	if d.record(config.RuleRecord, name, a); action == "REMOVE" {
-		delete(d.Records, key)
+		d.erase(config.RuleRecord, name)
 	}
 	return r, nil
 }

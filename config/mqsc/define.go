@@ -29,7 +29,11 @@ func (d Draft) sourceFor(old config.Source) config.Source {
 
 func (d Draft) record(kind config.RecordKind, name string, attributes config.Attributes) {
 	key := config.RecordKey(kind, name)
-	d.Records[key] = config.Record{Kind: kind, Name: name, Attributes: attributes, Source: d.sourceFor(d.Records[key].Source)}
+	d.Put(config.Record{Kind: kind, Name: name, Attributes: attributes, Source: d.sourceFor(d.Records[key].Source)})
+}
+
+func (d Draft) erase(kind config.RecordKind, name string) {
+	d.Remove(config.Record{Kind: kind, Name: name})
 }
 
 var reports = map[config.RecordKind]map[string]string{
@@ -155,7 +159,7 @@ func (d Draft) put(o object, given config.Attributes, afresh bool) (err error) {
 		return nil
 	}
 	if err == nil {
-		delete(d.Records, config.RecordKey(o.kind, o.name))
+		d.erase(o.kind, o.name)
 	}
 	return err
 }
@@ -171,7 +175,7 @@ func (d Draft) putManager(o object, given config.Attributes) error {
 		return err
 	}
 	if d.Manager = m; keep(o) == nil {
-		delete(d.Records, config.RecordKey(o.kind, ""))
+		d.erase(o.kind, "")
 	} else {
 		d.record(o.kind, "", merged(config.Attributes{"CONNAUTH": config.DefaultAuthInfo}, keep(o)))
 	}
@@ -188,13 +192,14 @@ func (d Draft) putQueue(o object, given config.Attributes, afresh bool) error {
 	if err = cmp.Or(err, config.Check(d.Catalog, q)); err != nil {
 		return err
 	}
-	if d.Queues[o.name] = q; old.MQSC["TRIGGER"] == q.MQSC["TRIGGER"] {
+	d.Put(q)
+	if old.MQSC["TRIGGER"] == q.MQSC["TRIGGER"] {
 		return nil
 	}
-	for name, c := range d.Channels {
+	for _, c := range d.Channels {
 		if c.Type == config.Sender && c.Serves() == q.Name && c.Address != "" {
 			trigger(&c, q.MQSC["TRIGGER"] != "")
-			d.Channels[name] = c
+			d.Put(c)
 		}
 	}
 	return nil
@@ -212,7 +217,7 @@ func (d Draft) putChannel(o object, given config.Attributes, afresh bool) error 
 	c, err := buildChannel(d.Catalog, c, o, given)
 	if err = cmp.Or(err, config.Check(d.Catalog, c)); err == nil {
 		c.KeepState(old)
-		d.Channels[o.name] = c
+		d.Put(c)
 	}
 	return err
 }
@@ -224,7 +229,7 @@ func (d Draft) putListener(o object, given config.Attributes, afresh bool) error
 	}
 	l, err := buildListener(l, o, given)
 	if err = cmp.Or(err, config.Check(d.Catalog, l)); err == nil {
-		d.Listeners[o.name] = l
+		d.Put(l)
 	}
 	return err
 }
@@ -242,18 +247,19 @@ func (d Draft) delete(c command) (Result, error) {
 			return Result{}, err
 		}
 	}
-	switch delete(d.Records, config.RecordKey(o.kind, o.name)); o.kind {
+	d.erase(o.kind, o.name)
+	switch o.kind {
 	case config.QueueRecord:
-		delete(d.Queues, o.name)
-		for key, g := range d.Grants {
-			if g.Profile && string(g.Queue) == o.name && c.given["AUTHREC"] != "NO" {
-				delete(d.Grants, key)
+		d.Remove(config.Queue{Name: o.name})
+		for _, g := range d.GrantsOn(o.name) {
+			if g.Profile && c.given["AUTHREC"] != "NO" {
+				d.Remove(g)
 			}
 		}
 	case config.ChannelRecord:
-		delete(d.Channels, o.name)
+		d.Remove(config.Channel{Name: o.name})
 	case config.ListenerRecord:
-		delete(d.Listeners, o.name)
+		d.Remove(config.Listener{Name: o.name})
 	}
 	return report(c, o, nil), nil
 }
@@ -271,8 +277,8 @@ func (d Draft) switchListener(c command) (Result, error) {
 		o.live, o.source = true, d.sourceFor(o.source)
 		err = d.put(o, o.attributes, true)
 	case c.verb == "STOP" && o.live:
-		d.Records[config.RecordKey(o.kind, o.name)] = config.Record{Kind: o.kind, Name: o.name, Attributes: whole(d.Catalog, o), Source: o.source}
-		delete(d.Listeners, o.name)
+		d.Put(config.Record{Kind: o.kind, Name: o.name, Attributes: whole(d.Catalog, o), Source: o.source})
+		d.Remove(config.Listener{Name: o.name})
 	}
 	if c.verb == "STOP" {
 		r := done("AMQ8706I: Request to stop Barge listener accepted.")
@@ -296,13 +302,13 @@ func (d Draft) defineOwn(c command) (Result, error) {
 		r.warnOfFile(old.Source, "that user")
 		if err = write(&u, c.noun, given); err == nil {
 			u.KeepSecrets(old)
-			err = putChecked(d, d.Users, c.name, u)
+			err = putChecked(d, u)
 		}
 	case c.noun == "GROUP":
 		g := config.Group{Name: c.name, Source: d.sourceFor(d.Groups[c.name].Source)}
 		r.warnOfFile(d.Groups[c.name].Source, "that group")
 		if err = write(&g, c.noun, given); err == nil {
-			err = putChecked(d, d.Groups, c.name, g)
+			err = putChecked(d, g)
 		}
 	default:
 		g := config.Grant{Who: c.name, Source: d.source}
@@ -315,10 +321,10 @@ func (d Draft) defineOwn(c command) (Result, error) {
 	return r, err
 }
 
-func putChecked[T config.Named](d Draft, into config.Objects[T], name string, def T) error {
+func putChecked[T config.Named](d Draft, def T) error {
 	err := config.Check(d.Catalog, def)
 	if err == nil {
-		into[name] = def
+		d.Put(def)
 	}
 	return err
 }

@@ -217,11 +217,17 @@ func authoritiesOf(privileges []config.Privilege) (words []string, exact bool) {
 }
 
 func (v View) authorities(c command) (rows []row) {
-	for _, g := range v.Grants.Sorted() {
-		profile := cmp.Or(c.given["PROFILE"], string(g.Queue))
-		if g.Queue == "" || len(grantees(c)) > 0 && !slices.Contains(grantees(c), g.Who) || profile != string(g.Queue) && !g.Covers(config.Address{Queue: profile}) {
+	wanted, profile := grantees(c), c.given["PROFILE"]
+	fitting := config.Objects[config.Grant]{}
+	for key, g := range v.Grants {
+		if g.Queue == "" || len(wanted) > 0 && !slices.Contains(wanted, g.Who) {
 			continue
 		}
+		if profile == "" || profile == string(g.Queue) || g.Covers(config.Address{Queue: profile}) {
+			fitting[key] = g
+		}
+	}
+	for _, g := range fitting.Sorted() {
 		words, _ := authoritiesOf(g.Privileges)
 		rows = append(rows, row{strings.Fields("PROFILE ENTITY OBJTYPE AUTHLIST"),
 			config.Attributes{"PROFILE": string(g.Queue), "ENTITY": g.Who, "OBJTYPE": "QUEUE", "AUTHLIST": strings.Join(words, "\n")}})

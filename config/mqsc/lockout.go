@@ -158,7 +158,7 @@ func (d Draft) unlock(c command) {
 	case c.noun == "CHLAUTH" && c.given["WARN"] == "YES":
 	case !among("AUTHREC CHLAUTH", c.noun) && c.verb != "DELETE" && len(asked) == 0:
 	case len(left) == 0:
-		delete(d.Records, key)
+		d.Remove(lockout)
 	default:
 		d.record(lockout.Kind, lockout.Name, merged(lockout.Attributes, config.Attributes{"NEEDS": strings.Join(left, "\n")}))
 	}
@@ -174,9 +174,9 @@ func (d Draft) lockout(c command) (Result, error) {
 		return done(authoritySet), err
 	}
 	err := cmp.Or(c.only(""), notFound("LOCKOUT("+c.name+")"))
-	for key, r := range d.Records {
+	for _, r := range d.Records {
 		if r.Kind == config.LockoutRecord && (c.name == "*" || r.Name == c.name) && len(c.order) == 0 {
-			delete(d.Records, key)
+			d.Remove(r)
 			err = nil
 		}
 	}

@@ -80,6 +80,13 @@ func failed(err error) Result {
 	return Result{Outcome: f.outcome, Code: f.code, Text: fmt.Sprintf("%.1000s", strings.ReplaceAll(f.text, "\n", "; "))}
 }
 
+// Refused returns what takes the place of r for a caller who may not see it.
+func (r Result) Refused(cause error) Result {
+	refusal := failed(cause)
+	refusal.Index, refusal.Line = r.Index, r.Line
+	return refusal
+}
+
 // A Response is a Result for programs to read.
 type Response struct {
 	Index      int               `json:"index"`

@@ -37,12 +37,7 @@ func (e *Engine) channelCaller(def config.Channel, from string) Caller {
 }
 
 // Rights returns those of the present catalog.
-func (e *Engine) Rights() *config.Rights {
-	if e.rights == nil {
-		e.rights = e.catalog.Rights()
-	}
-	return e.rights
-}
+func (e *Engine) Rights() *config.Rights { return e.rights }
 
 func (s *Session) granted(privilege config.Privilege, address config.Address) bool {
 	return s.caller.AnyQueue && privilege == config.Deliver && !strings.HasPrefix(address.Queue, "SYSTEM.") ||

@@ -1,11 +1,10 @@
 package engine
 
 import (
-	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -28,55 +27,124 @@ func (e *Engine) Catalog() *config.Catalog { return e.catalog }
 // whole or not at all. Any other queue with messages is kept, whatever next says,
 // and so is a channel in doubt. A dry run stops short of changing anything.
 func (e *Engine) Redefine(next *config.Catalog, purge []string, dryRun bool) (config.Change, error) {
-	purged, err := e.purgeable(purge)
-	if err == nil {
-		err = e.protect(next, purged)
-	}
+	ed := e.editor
+	ed.CatchUp(Held{})
+	ed.Replace(next)
+	p, err := ed.Prepare(Held{}, &Terms{Purge: purge})
 	if err != nil {
+		ed.Undo()
 		return config.Change{}, err
 	}
-	if err := next.Validate(); err != nil {
-		return config.Change{}, err
-	}
-	change := e.catalog.Diff(next)
-	if len(change.Summary())+len(purged) == 0 {
-		return change, nil
-	}
-	if e.env.CheckKernel != nil {
-		if err := e.env.CheckKernel(next); err != nil {
-			return config.Change{}, err
-		}
-	}
+	next.Apply(next.Diff(ed.Catalog))
+	finish, end := p.Commit, ed.Keep
 	if dryRun {
-		return change, nil
+		finish, end = p.Check, ed.Undo
 	}
-	text := encodeChange(change)
-	if err := e.makeRoomFor(next, len(text)); err != nil {
+	if err := finish(); err != nil {
+		ed.Undo()
 		return config.Change{}, err
 	}
+	end()
+	return p.Change, nil
+}
 
-	for _, q := range inOrder(purged) {
-		if q.purged, e.purged = q.purged+q.depth(), e.purged+q.depth(); q.creator != nil {
-			_ = (&opPurge{q.id}).apply(e) // the log does not know the queue
-		} else {
-			e.do(&opPurge{q.id})
-		}
-	}
-	e.do(&opCatalog{text})
-	for _, def := range change.Queues.Set {
-		if def.Holds() && e.queues[def.Name] == nil {
-			e.do(&opQueue{e.lastQueue + 1, def.Name})
-		}
-	}
-	e.dropOrphanedPartials()
-	e.commit()
+// followDefinitions runs after every change to them, but for a program's making or deleting a queue.
+func (e *Engine) followDefinitions(p *Plan) {
 	e.eased = true
-	e.watchDemand()
+	if p.Processes || p.Reroutes {
+		e.watchDemand()
+	}
 	e.routing++
 	for s := range e.eachSession {
-		s.recheck()
+		if p.audience.has(s) {
+			s.recheck()
+		}
 	}
-	return change, nil
+}
+
+// changeCatalog is opCatalog, once its text is decoded.
+func (e *Engine) changeCatalog(change config.Change, text []byte) error {
+	if e.history != nil {
+		e.history = &catalogVersion{earlier: e.history, change: text}
+	}
+	e.applyToCatalog(change)
+	for _, name := range change.Queues.Removed {
+		if err := e.followQueue(name, &config.Queue{}); err != nil {
+			return err
+		}
+	}
+	for i := range change.Queues.Set {
+		def := &change.Queues.Set[i]
+		if err := e.followQueue(def.Name, def); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *Engine) applyToCatalog(change config.Change) {
+	if e.rights != nil {
+		e.rights.Follow(e.catalog, change)
+	}
+	e.catalog.Apply(change)
+}
+
+// followQueue gives a queue its new definition. One that no longer holds messages goes, and must be empty.
+func (e *Engine) followQueue(name string, def *config.Queue) error {
+	q := e.queues[name]
+	if q == nil {
+		return nil
+	}
+	q.def = *def
+	if def.Holds() {
+		return nil
+	}
+	if q.depth() > 0 {
+		return errInconsistent
+	}
+	delete(e.queues, name)
+	delete(e.queueByID, q.id)
+	return nil
+}
+
+func (e *Engine) purgeWithDefinition(q *queue) {
+	q.purged += q.depth()
+	e.purged += q.depth()
+	if q.creator != nil {
+		_ = (&opPurge{q.id}).apply(e) // the log does not know the queue
+	} else {
+		e.do(&opPurge{q.id})
+	}
+}
+
+// KeptObjects describes what has left the definitions and cannot go yet.
+func (e *Engine) KeptObjects() []string {
+	queues := map[queueID]*queue{}
+	for id, q := range e.queueByID {
+		if q.def.Source == config.Kept && q.dependents() > 0 {
+			queues[id] = q
+		}
+	}
+	kept := []string{}
+	for _, q := range inOrder(queues) {
+		kept = append(kept, keptQueue(q.def.Name, q.dependents()))
+	}
+	for _, def := range e.catalog.Channels.Sorted() {
+		if def.Source == config.Kept {
+			kept = append(kept, keptChannel(def.Name))
+		}
+	}
+	return kept
+}
+
+func keptQueue(name string, messages int64) string {
+	return fmt.Sprintf("queue %s is no longer defined, but is kept for its %s: "+
+		"empty it, or run `barge queue delete %[1]s --purge`", name, admin.Messages(messages))
+}
+
+func keptChannel(name string) string {
+	return fmt.Sprintf("channel %s is no longer defined, but was kept for messages in doubt: "+
+		"once it has none, run `barge channel delete %[1]s`", name)
 }
 
 func (e *Engine) purgeable(names []string) (map[queueID]*queue, error) {
@@ -93,79 +161,6 @@ func (e *Engine) purgeable(names []string) (map[queueID]*queue, error) {
 		}
 	}
 	return purged, nil
-}
-
-// protect completes next, and keeps it from stranding any message.
-func (e *Engine) protect(next *config.Catalog, purged map[queueID]*queue) error {
-	next.DropKept()
-	for _, def := range e.catalog.Channels.Sorted() {
-		inDoubt := e.inDoubt(def)
-		switch now, stays := next.Channels[def.Name]; {
-		case inDoubt == 0:
-		case !stays:
-			def.Source = config.Kept
-			next.Channels[def.Name] = def
-		case now.Type != def.Type || now.Partner != def.Partner || now.Serves() != def.Serves():
-			return wire.Errorf(wire.InUse, "channel %s has %d messages in doubt: let it reconnect to %s before changing its type, partner or transmission queue",
-				def.Name, inDoubt, def.Partner)
-		}
-	}
-	next.Imply()
-	for _, q := range inOrder(e.queueByID) {
-		switch now, stays := next.Queues[q.def.Name]; {
-		case q.deleted:
-		case q.creator != nil && now.Source != config.Temporary:
-			return wire.Errorf(wire.InUse, "a program has a temporary queue named %s: try again when it has closed that", q.def.Name)
-		case stays && now.DeliveryMode != q.def.DeliveryMode && slices.ContainsFunc(q.handles, (*handle).reads):
-			return wire.Errorf(wire.InUse, "queue %s is open to fetch or browse: change its delivery_mode when those handles are closed", q.def.Name)
-		case stays && q.forwardsDifferently(now):
-			return wire.Errorf(wire.NotEmpty, "queue %s has messages on their way in or out: let them pass before changing which types it forwards", q.def.Name)
-		case q.dependents() == 0 || purged[q.id] != nil:
-		case !stays:
-			def := q.def
-			def.Source = config.Kept
-			next.Queues[def.Name] = def
-		case now.Type != q.def.Type || now.Usage != q.def.Usage ||
-			now.Type == config.Kernel && now.Locator(next.Manager.Name) != q.def.Locator(e.catalog.Manager.Name):
-			return wire.Errorf(wire.NotEmpty, "queue %s holds %d messages: empty it before changing its type, usage or key", q.def.Name, q.dependents())
-		}
-	}
-	next.Disown(e.catalog)
-	for _, key := range next.StrandedGrants() {
-		delete(next.Grants, key)
-	}
-	if name := e.catalog.Manager.Name; name != "" && next.Manager.Name != name && len(e.sequences) > 0 {
-		return config.Problems{{Text: fmt.Sprintf("this is manager %s, and partners know it by that name: keep name = %[1]q, or use another directory for %s",
-			name, next.Manager.Name)}}
-	}
-	return nil
-}
-
-func (e *Engine) makeRoomFor(next *config.Catalog, changeSize int) error {
-	size := len(wholeCatalog(next))
-	if size > maxCatalogSize {
-		return config.Problems{{Text: fmt.Sprintf("the definitions take over %d MiB: define fewer objects", maxCatalogSize>>20)}}
-	}
-	if e.setLimits(next, size); changeSize > smallChange || next.Len() > e.catalog.Len() && next.Manager == e.catalog.Manager {
-		if err := e.reserve(changeSize); err != nil {
-			e.setLimits(e.catalog, e.catalogSize)
-			return err
-		}
-	}
-	e.catalogSize = size
-	return nil
-}
-
-func encodeChange(change config.Change) []byte {
-	text, _ := json.Marshal(change) // no definition can fail to
-	return text
-}
-
-// wholeCatalog returns the change that makes all that outlives qmgr.
-func wholeCatalog(c *config.Catalog) []byte {
-	c = c.Clone()
-	c.DropTemporary()
-	return encodeChange(config.NewCatalog().Diff(c))
 }
 
 func (e *Engine) setLimits(c *config.Catalog, size int) {

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/home"
@@ -24,9 +23,8 @@ import (
 // an empty one. It thus holds nothing dead, and every blob has passed its checksum.
 type Copy struct {
 	admin.Contents
-	catalog *config.Catalog
-	state   *snapshot
-	blobs   *store.Reader
+	state *snapshot
+	blobs *store.Reader
 }
 
 const copyVersion = 1
@@ -53,7 +51,7 @@ func (p *parcel) Fields(c *codec.Codec) {
 func (e *Engine) Copy() *Copy { return e.copyFrom(e.log.Hold()) }
 
 func (e *Engine) copyFrom(blobs *store.Reader) *Copy {
-	return &Copy{admin.Contents{Manager: e.catalog.Manager.Name, Time: e.env.Now().UTC().Truncate(time.Millisecond)}, e.catalog.Clone(), e.snapshot(), blobs}
+	return &Copy{admin.Contents{Manager: e.catalog.Manager.Name, Time: e.env.Now().UTC().Truncate(time.Millisecond)}, e.snapshot(), blobs}
 }
 
 // Close lets the store reuse the space of what has gone since the copy was taken.
@@ -61,7 +59,7 @@ func (c *Copy) Close() { c.blobs.Close() }
 
 // Send writes the copy out in pieces, between two Contents. It stops at any damage.
 func (c *Copy) Send(dir home.Dir, send func(admin.Copied) error) error {
-	err := send(admin.Copied{Contents: &c.Contents, Paths: slices.Compact(slices.Sorted(slices.Values(c.catalog.Paths(dir))))})
+	err := send(admin.Copied{Contents: &c.Contents, Paths: slices.Compact(slices.Sorted(slices.Values(c.state.catalog.catalog().Paths(dir))))})
 	if err == nil {
 		err = c.write(pieces(send))
 	}

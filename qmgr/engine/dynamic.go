@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"encoding/base32"
-	"encoding/json"
 	"io"
 	"slices"
 	"strings"
@@ -109,11 +108,13 @@ func (e *Engine) addTemporary(def config.Queue, creator *handle) error {
 	}
 	e.catalog.Queues[def.Name], e.queues[def.Name], e.queueByID[q.id] = def, q, q
 	e.temporaries++
+	e.noteMade(def.Name)
 	return nil
 }
 
 func (e *Engine) addPermanent(def config.Queue) error {
-	text := encodeChange(config.Change{Queues: config.Delta[config.Queue]{Set: []config.Queue{def}}})
+	change := config.Change{Queues: config.Delta[config.Queue]{Set: []config.Queue{def}}}
+	text := encodeChange(change)
 	if e.catalogSize+len(text) > maxDynamicCatalog {
 		return wire.Errorf(wire.TooManyHandles, "the definitions take %d MiB, and programs may add no more: delete some dynamic queues", maxDynamicCatalog>>20)
 	}
@@ -122,14 +123,33 @@ func (e *Engine) addPermanent(def config.Queue) error {
 	}
 	e.do(&opCatalog{text})
 	e.do(&opQueue{e.lastQueue + 1, def.Name})
-	e.resizeCatalog(def, +1)
+	e.resizeCatalog(shareOf(change))
+	e.noteMade(def.Name)
 	return nil
 }
 
-func (e *Engine) resizeCatalog(def config.Queue, sign int) {
-	text, _ := json.Marshal(def) // which cannot fail
-	e.catalogSize += sign * (len(text) + len(","))
+func (e *Engine) resizeCatalog(growth int) {
+	e.catalogSize += growth
 	e.setLimits(e.catalog, e.catalogSize)
+}
+
+// undefine takes a dynamic queue out of the catalog, with the grants that go with it.
+func (e *Engine) undefine(def config.Queue) {
+	e.noteDeleted(def.Name)
+	change := config.Change{Queues: config.Delta[config.Queue]{Removed: []string{def.Name}}}
+	size := 0
+	for _, g := range e.rights.GrantsOn(def.Name) {
+		if g.GoesWithQueue() {
+			change.Grants.Removed = append(change.Grants.Removed, g.Key())
+			size += encodedSize(g)
+		}
+	}
+	if def.Source == config.Temporary {
+		e.applyToCatalog(change)
+		return
+	}
+	e.do(&opCatalog{encodeChange(change)})
+	e.resizeCatalog(-size - encodedSize(def))
 }
 
 func (h *handle) mayDelete(disposal wire.Disposal) error {
@@ -167,19 +187,11 @@ func (e *Engine) deleteDynamic(q *queue) {
 		at.Value.(*stream).end(gone)
 	}
 	e.purge(q, everyMessage)
-	delete(e.catalog.Queues, def.Name)
-	change := config.Change{Queues: config.Delta[config.Queue]{Removed: []string{def.Name}}}
-	if e.Rights().Names(def.Name) {
-		change.Grants.Removed, e.rights = e.catalog.StrandedGrants(), nil
-	}
+	e.undefine(def)
 	if def.Source == config.Temporary {
-		e.catalog.Apply(change)
 		delete(e.queues, def.Name)
 		e.lingering = append(e.lingering, q)
-		return
 	}
-	e.do(&opCatalog{encodeChange(change)})
-	e.resizeCatalog(def, -1)
 }
 
 func (e *Engine) sweepLingering() {

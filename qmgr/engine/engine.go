@@ -63,6 +63,7 @@ type Engine struct {
 	sequenceByKey map[sequenceKey]*sequence
 	lastSequence  sequenceID
 	catalogSize   int
+	definitions
 	activity
 	timers      timers
 	alarm       timer
@@ -73,7 +74,7 @@ type Engine struct {
 	quiescing   bool
 	run         uint64         // tells this engine from those before it
 	routing     uint64         // rises when a cached route may have become wrong
-	rights      *config.Rights // nil until needed
+	rights      *config.Rights // nil during replay
 	invitations invitations
 	purged      int64
 
@@ -150,8 +151,7 @@ func (e *Engine) resume() error {
 	if err := e.retainCargo(); err != nil {
 		return err
 	}
-	e.catalog.DropTemporary() // one that was altered is in the log
-	e.catalogSize = len(wholeCatalog(e.catalog))
+	e.openDefinitions()
 	e.setLimits(e.catalog, e.catalogSize)
 	e.written = e.log.Commit(nil)
 	e.watchDemand()

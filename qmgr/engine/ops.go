@@ -1,16 +1,13 @@
 package engine
 
 import (
-	"bytes"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 
-	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/store"
@@ -169,34 +166,11 @@ func (*opCatalog) kind() opKind            { return kindCatalog }
 func (o *opCatalog) Fields(c *codec.Codec) { c.Bytes(&o.json) }
 
 func (o *opCatalog) apply(e *Engine) error {
-	var change config.Change
-	decoder := json.NewDecoder(bytes.NewReader(o.json))
-	decoder.DisallowUnknownFields() // a setting that we ignored might be one that keeps people out
-	if err := decoder.Decode(&change); err != nil {
-		return fmt.Errorf("a definition is not understood: %w: %s", err, store.RunNewer)
+	change, err := decodeChange(o.json)
+	if err != nil {
+		return err
 	}
-	if e.catalog.Apply(change); change.TouchesRights() {
-		e.rights = nil
-	}
-	changed := change.Queues.Removed
-	for _, def := range change.Queues.Set {
-		changed = append(changed, def.Name)
-	}
-	for _, name := range changed {
-		q := e.queues[name]
-		if q == nil {
-			continue
-		}
-		if q.def = e.catalog.Queues[name]; q.def.Holds() {
-			continue
-		}
-		if q.depth() > 0 {
-			return errInconsistent
-		}
-		delete(e.queues, name)
-		delete(e.queueByID, q.id)
-	}
-	return nil
+	return e.changeCatalog(change, o.json)
 }
 
 // opQueue gives a queue the number by which other ops name it.

@@ -9,7 +9,11 @@ import (
 	"github.com/bargemq/barge/ipc/wire"
 )
 
-const maxCachedRoutes = 64
+const (
+	maxCachedRoutes = 64
+	// maxSuggestions is the most names that are searched for a likely one, which is done under the lock.
+	maxSuggestions = 2000
+)
 
 // A route is where a put to some address goes.
 type route struct {
@@ -186,6 +190,9 @@ func Unknown[T config.Named](e *Engine, kind, name string, known map[string]T) e
 		return wire.Errorf(wire.UnknownObject, "%s has no such %s: %v", e.catalog.Manager.Name, kind, err)
 	}
 	advice := fmt.Sprintf("define it with `barge %s define %s`", kind, name)
+	if len(known) > maxSuggestions {
+		known = nil
+	}
 	if nearest := config.Nearest(name, maps.Keys(known)); nearest != "" {
 		advice = "did you mean " + nearest + "? If not, " + advice
 	}

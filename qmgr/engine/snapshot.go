@@ -5,6 +5,7 @@ import "slices"
 // A snapshot is the logged state at one moment. Taking one is quick, and it
 // stays as it is while the engine goes on.
 type snapshot struct {
+	catalog       *catalogVersion
 	before, after []op
 	cargoes       []cargo
 	index         indexSnapshot
@@ -13,6 +14,7 @@ type snapshot struct {
 
 func (e *Engine) snapshot() *snapshot {
 	s := &snapshot{cargoes: e.snapshotCargo(), index: e.snapshotIndex(), annotations: e.cloneAnnotations()}
+	s.catalog = e.catalogVersion()
 	s.before, s.after = e.snapshotRest()
 	return s
 }
@@ -20,7 +22,7 @@ func (e *Engine) snapshot() *snapshot {
 // ops yields the operations that rebuild the state. Each is valid until the next.
 func (s *snapshot) ops(yield func(op) bool) {
 	stops := func(o op) bool { return !yield(o) }
-	if slices.ContainsFunc(s.before, stops) {
+	if stops(&opCatalog{s.catalog.text()}) || slices.ContainsFunc(s.before, stops) {
 		return
 	}
 	for _, c := range s.cargoes {
@@ -104,7 +106,7 @@ func (e *Engine) snapshotIndex() (parts indexSnapshot) {
 
 // snapshotRest returns the ops that come before the messages, and those that come after.
 func (e *Engine) snapshotRest() (before, after []op) {
-	before = append([]op{&opCatalog{wholeCatalog(e.catalog)}, &opLastSeq{e.lastSeq}}, e.producers.snapshot()...)
+	before = append([]op{&opLastSeq{e.lastSeq}}, e.producers.snapshot()...)
 	if e.clock.offset != 0 {
 		before = append(before, &opClock{e.clock.offset})
 	}

@@ -102,7 +102,10 @@ func (e *Engine) channelStatus(def config.Channel) admin.ChannelStatus {
 const leastWatchedDisk = 128 << 20
 
 // Health sums up the store and the queues.
-func (e *Engine) Health() admin.ManagerHealth {
+func (e *Engine) Health() admin.ManagerHealth { return e.HealthOf(e.OccupiedQueues(Held{})) }
+
+// HealthOf is Health, given what OccupiedQueues has just returned.
+func (e *Engine) HealthOf(occupied []admin.QueueStatus) admin.ManagerHealth {
 	health := admin.ManagerHealth{Name: e.catalog.Manager.Name, Purged: e.purged, Attention: e.KeptObjects()}
 	attend := func(format string, args ...any) {
 		health.Attention = append(health.Attention, fmt.Sprintf(format, args...))
@@ -119,7 +122,10 @@ func (e *Engine) Health() admin.ManagerHealth {
 			served[def.Serves()] = true
 		}
 	}
-	for _, q := range e.Queues() {
+	for _, q := range occupied {
+		if e.queues[q.Name] == nil {
+			continue // it has gone since
+		}
 		if q.Kernel != nil {
 			health.Waiting += q.Kernel.Waiting
 			q.Depth += q.Kernel.Waiting + q.Kernel.Forwarding
@@ -148,22 +154,4 @@ func (e *Engine) Health() admin.ManagerHealth {
 		}
 	}
 	return health
-}
-
-// KeptObjects describes what has left the definitions and cannot go yet.
-func (e *Engine) KeptObjects() []string {
-	kept := []string{}
-	for _, q := range inOrder(e.queueByID) {
-		if q.def.Source == config.Kept && q.dependents() > 0 {
-			kept = append(kept, fmt.Sprintf("queue %s is no longer defined, but is kept for its %s: empty it, or run `barge queue delete %[1]s --purge`",
-				q.def.Name, admin.Messages(q.dependents())))
-		}
-	}
-	for _, def := range e.catalog.Channels.Sorted() {
-		if def.Source == config.Kept {
-			kept = append(kept, fmt.Sprintf("channel %s is no longer defined, but was kept for messages in doubt: once it has none, run `barge channel delete %[1]s`",
-				def.Name))
-		}
-	}
-	return kept
 }

@@ -95,10 +95,7 @@ func (s *Set) Reconcile() {
 			delete(s.queues, name)
 		}
 	}
-	for _, def := range catalog.Queues.Sorted() {
-		if def.Type != config.Kernel {
-			continue
-		}
+	for _, def := range catalog.KernelQueues().Sorted() {
 		q := s.queues[def.Name]
 		if q == nil {
 			q = newQueue(s, def.Name, def.Locator(catalog.Manager.Name))

@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"sync"
+
+	"github.com/bargemq/barge/config"
+)
+
+// The definitions are edited in a second copy, without the engine's lock. Only the result is
+// applied under it, by Plan.Commit, once that has seen that nothing it relied on has changed.
+// Programs make and delete dynamic queues in the engine's own copy, and the editor catches up.
+
+// spell is how many queues are dealt with under one hold of the lock.
+const spell = 512
+
+// An Editor is the copy of the catalog in which definitions are edited. It is for one goroutine at a time.
+type Editor struct {
+	*config.Editor
+	e     *Engine
+	trial bool
+}
+
+// definitions is what the engine keeps beside its catalog.
+type definitions struct {
+	editor  *Editor
+	history *catalogVersion // nil during replay
+	// unseen names the dynamic queues that programs have made or deleted since the editor
+	// caught up. It is true for those that the editor has never had.
+	unseen map[string]bool
+}
+
+// openDefinitions is for when replay has ended.
+func (e *Engine) openDefinitions() {
+	e.catalog.DropTemporary() // one that was altered is in the log
+	text := wholeCatalog(e.catalog)
+	e.catalogSize = len(text)
+	e.rights = e.catalog.Rights()
+	e.definitions = definitions{
+		editor:  &Editor{Editor: config.NewEditor(e.catalog.Clone()), e: e},
+		history: &catalogVersion{change: text},
+		unseen:  map[string]bool{},
+	}
+}
+
+// Editor returns the engine's one Editor. The caller need not hold the lock.
+func (e *Engine) Editor() *Editor { return e.editor }
+
+// Trial returns a copy whose plans can be checked, but not committed.
+func (ed *Editor) Trial() *Editor {
+	return &Editor{Editor: config.NewEditor(ed.Clone()), e: ed.e, trial: true}
+}
+
+func (e *Engine) noteMade(name string) {
+	if _, noted := e.unseen[name]; !noted {
+		e.unseen[name] = true
+	}
+}
+
+func (e *Engine) noteDeleted(name string) {
+	if e.unseen[name] {
+		delete(e.unseen, name)
+	} else {
+		e.unseen[name] = false
+	}
+}
+
+// CatchUp brings in what programs have done. It is for between edits, and takes lock in short spells.
+func (ed *Editor) CatchUp(lock sync.Locker) {
+	for more := !ed.trial; more; {
+		lock.Lock()
+		news := ed.e.takeUnseen()
+		lock.Unlock()
+		for name, def := range news {
+			ed.Follow(name, def)
+		}
+		more = len(news) == spell
+	}
+}
+
+// takeUnseen gives nil for a queue that has gone.
+func (e *Engine) takeUnseen() map[string]*config.Queue {
+	news := map[string]*config.Queue{}
+	for name := range e.unseen {
+		if len(news) == spell {
+			return news
+		}
+		delete(e.unseen, name)
+		news[name] = nil
+		if q := e.queues[name]; q != nil {
+			news[name] = new(q.def)
+		}
+	}
+	if len(news) > 0 {
+		e.unseen = map[string]bool{} // since a map that was once large stays slow to go through
+	}
+	return news
+}
+
+// Held is the Locker to give for a lock that the caller holds already.
+type Held struct{}
+
+// Lock implements sync.Locker.
+func (Held) Lock() {}
+
+// Unlock implements sync.Locker.
+func (Held) Unlock() {}

@@ -1,0 +1,372 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// ErrStale says that programs or channels have overtaken a Plan. The caller undoes its edit, and makes it again.
+var ErrStale = errors.New("the queues have changed during the command")
+
+// Terms say how an edit is to be completed. The same Terms serve each attempt at it.
+type Terms struct {
+	// Purge names the queues that lose their messages in the same commit.
+	Purge []string
+	// Confined leaves alone the objects that are only kept, which an edit otherwise drops if it can.
+	Confined bool
+
+	// What gained messages during an earlier attempt is kept, so that traffic cannot put the edit off for ever.
+	busyQueues, busyChannels []string
+}
+
+// A Plan is an edit that is complete and valid, and ready to commit.
+type Plan struct {
+	config.Review
+	Change config.Change
+	// Kept describes what has left the definitions and cannot go yet.
+	Kept []string
+	// Reroutes says that an address may lead elsewhere afterwards.
+	Reroutes bool
+	// Rebinds says that the definition of a kernel queue changes.
+	Rebinds bool
+	// Purged is set by Check, to how many messages each of the queues to purge has.
+	Purged map[string]int64
+
+	ed       *Editor
+	terms    *Terms
+	former   *config.Catalog // what the change replaces or removes
+	empty    bool
+	text     []byte
+	growth   int // of the catalog's size
+	gate     *config.Gate
+	watched  []watchedQueue
+	names    map[string]bool // of the queues on which it relies
+	audience audience
+}
+
+// A watchedQueue holds messages, or could, and is to have another definition or, with nil, none.
+type watchedQueue struct {
+	*queue
+	next *config.Queue
+}
+
+// Prepare completes the edit, keeps it from stranding any message, and checks it. It takes lock in short spells.
+func (ed *Editor) Prepare(lock sync.Locker, terms *Terms) (*Plan, error) {
+	p := &Plan{ed: ed, terms: terms, names: map[string]bool{}}
+	if err := p.complete(lock); err != nil {
+		return nil, err
+	}
+	var err error
+	if p.Review, err = ed.Review(); err != nil {
+		return nil, err
+	}
+	p.Change, p.former = ed.Change()
+	p.text = encodeChange(p.Change)
+	p.empty = string(p.text) == "{}"
+
+	// Both copies take the change as replay will read it.
+	p.Change = mustDecodeChange(p.text)
+	ed.Undo()
+	ed.Apply(p.Change)
+	p.gate = ed.Rights().Gate
+	p.assess()
+	return p, nil
+}
+
+func (p *Plan) complete(lock sync.Locker) error {
+	ed := p.ed
+	if !p.terms.Confined {
+		ed.DropKept()
+	}
+	lock.Lock()
+	_, err := ed.e.purgeable(p.terms.Purge)
+	var channels []config.Channel
+	if err == nil {
+		channels, err = p.strandedChannels()
+	}
+	lock.Unlock()
+	if err != nil {
+		return err
+	}
+	for _, def := range channels {
+		def.Source = config.Kept
+		ed.Put(def)
+	}
+	ed.Imply()
+	purge := map[string]bool{}
+	for _, name := range p.terms.Purge {
+		purge[name] = true
+	}
+	for names := range slices.Chunk(ed.TouchedQueues(), spell) {
+		if err := p.survey(lock, names, purge); err != nil {
+			return err
+		}
+	}
+	for _, def := range channels {
+		p.Kept = append(p.Kept, keptChannel(def.Name))
+	}
+	ed.DropStranded()
+	lock.Lock()
+	defer lock.Unlock()
+	return p.checkName()
+}
+
+// strandedChannels returns those that the edit removes, and that have messages in doubt.
+func (p *Plan) strandedChannels() (stranded []config.Channel, err error) {
+	e := p.ed.e
+	doubtful := config.Objects[config.Channel]{}
+	for name, def := range e.catalog.Channels {
+		if e.inDoubt(def) > 0 || slices.Contains(p.terms.busyChannels, name) {
+			doubtful[name] = def
+		}
+	}
+	for _, def := range doubtful.Sorted() {
+		now, stays := p.ed.Channels[def.Name]
+		switch {
+		case !stays:
+			stranded = append(stranded, def)
+		case e.inDoubt(def) > 0 && (now.Type != def.Type || now.Partner != def.Partner || now.Serves() != def.Serves()):
+			return nil, wire.Errorf(wire.InUse, "channel %s has %d messages in doubt: let it reconnect to %s "+
+				"before changing its type, partner or transmission queue", def.Name, e.inDoubt(def), def.Partner)
+		}
+	}
+	return stranded, nil
+}
+
+// survey sees what the edit would do to the messages of some queues, and keeps those that it would strand.
+func (p *Plan) survey(lock sync.Locker, names []string, purge map[string]bool) error {
+	lock.Lock()
+	defer lock.Unlock()
+	for _, name := range names {
+		p.names[name] = true
+		w := watchedQueue{queue: p.ed.e.queues[name]}
+		if w.queue == nil {
+			continue
+		}
+		if def, stays := p.ed.Queues[name]; stays {
+			w.next = &def
+		}
+		stranded, err := p.judge(w, purge[name])
+		if err != nil {
+			return err
+		}
+		_, busy := slices.BinarySearch(p.terms.busyQueues, name)
+		if stranded || busy && w.next == nil && !purge[name] {
+			w.next = new(w.def)
+			w.next.Source = config.Kept
+			p.ed.Put(*w.next)
+			p.Kept = append(p.Kept, keptQueue(name, w.dependents()))
+		}
+		p.watched = append(p.watched, w)
+	}
+	return nil
+}
+
+// judge refuses a definition that a queue's messages or handles rule out, and says whether it needs one.
+func (p *Plan) judge(w watchedQueue, purged bool) (stranded bool, err error) {
+	q, next := w.queue, w.next
+	switch {
+	case q.creator != nil && (next == nil || next.Source != config.Temporary):
+		err = wire.Errorf(wire.InUse, "a program has a temporary queue named %s: "+
+			"try again when it has closed that", q.def.Name)
+	case next == nil:
+		return q.dependents() > 0 && !purged, nil
+	case next.DeliveryMode != q.def.DeliveryMode && slices.ContainsFunc(q.handles, (*handle).reads):
+		err = wire.Errorf(wire.InUse, "queue %s is open to fetch or browse: "+
+			"change its delivery_mode when those handles are closed", q.def.Name)
+	case q.kernel != nil && q.forwardsDifferently(*next):
+		err = wire.Errorf(wire.NotEmpty, "queue %s has messages on their way in or out: "+
+			"let them pass before changing which types it forwards", q.def.Name)
+	case p.changesKind(w) && q.dependents() > 0 && !purged:
+		err = wire.Errorf(wire.NotEmpty, "queue %s holds %d messages: "+
+			"empty it before changing its type, usage or key", q.def.Name, q.dependents())
+	}
+	return false, err
+}
+
+func (p *Plan) changesKind(w watchedQueue) bool {
+	if w.next.Type != w.def.Type || w.next.Usage != w.def.Usage {
+		return true
+	}
+	return w.def.Type == config.Kernel &&
+		w.next.Locator(p.ed.Manager.Name) != w.def.Locator(p.ed.e.catalog.Manager.Name)
+}
+
+func (p *Plan) checkName() error {
+	name, next := p.ed.e.catalog.Manager.Name, p.ed.Manager.Name
+	if name == "" || next == name || len(p.ed.e.sequences) == 0 {
+		return nil
+	}
+	return config.Problems{{Text: fmt.Sprintf("this is manager %s, and partners know it by that name: "+
+		"keep name = %[1]q, or use another directory for %s", name, next)}}
+}
+
+// assess works out all that Commit needs to know of the change.
+func (p *Plan) assess() {
+	change := p.Change
+	undoing := config.NewCatalog().Diff(p.former)
+	if change.Manager == nil {
+		undoing.Manager = nil
+	}
+	p.growth = shareOf(change) - shareOf(undoing)
+	p.Reroutes = change.Manager != nil
+	for _, def := range undoing.Queues.Set {
+		p.names[def.Name] = true
+		p.Reroutes = p.Reroutes || !isPlain(def)
+		p.Rebinds = p.Rebinds || def.Type == config.Kernel
+	}
+	for _, def := range change.Queues.Set {
+		_, existed := p.former.Queues[def.Name]
+		p.Reroutes = p.Reroutes || existed && !isPlain(def) || def.NamesManager() || def.Usage == config.Transmission
+		p.Rebinds = p.Rebinds || def.Type == config.Kernel
+	}
+	p.Rebinds = p.Rebinds || change.Manager != nil && len(p.Kernel.Queues) > 0
+	for _, g := range slices.Concat(undoing.Grants.Set, change.Grants.Set) {
+		p.names[string(g.Queue)] = true
+	}
+	p.audience = audienceOf(p)
+}
+
+// isPlain reports whether no address leads through a queue, but only to it.
+func isPlain(def config.Queue) bool { return def.Type == config.Local && def.Usage == config.Normal }
+
+// Check is the part of Commit that changes nothing. The caller holds the lock.
+func (p *Plan) Check() error {
+	e := p.ed.e
+	if !p.ed.trial && p.overtaken() {
+		return ErrStale
+	}
+	purged, err := e.purgeable(p.terms.Purge)
+	if err != nil {
+		return err
+	}
+	p.Purged = make(map[string]int64, len(purged))
+	for _, q := range purged {
+		p.Purged[q.def.Name] = q.depth()
+	}
+	if err := p.checkMessages(purged); err != nil {
+		return err
+	}
+	if err := p.checkName(); err != nil {
+		return err
+	}
+	if p.Rebinds && e.env.CheckKernel != nil {
+		return e.env.CheckKernel(p.Kernel)
+	}
+	return nil
+}
+
+// overtaken reports whether programs have made or deleted a queue on which the plan bears.
+func (p *Plan) overtaken() bool {
+	e := p.ed.e
+	for name := range e.unseen {
+		if p.names[name] {
+			return true
+		}
+		q := e.queues[name]
+		if q == nil {
+			continue
+		}
+		_, lostBackouts := p.former.Queues[q.def.BackoutQueue]
+		_, lostCreator := slices.BinarySearch(p.Change.Users.Removed, q.def.Creator)
+		if lostBackouts || lostCreator {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Plan) checkMessages(purged map[queueID]*queue) error {
+	channels, err := p.strandedChannels()
+	if err != nil {
+		return err
+	}
+	var queues []string
+	for _, w := range p.watched {
+		stranded, err := p.judge(w, purged[w.id] != nil)
+		if err != nil {
+			return err
+		}
+		if stranded {
+			queues = append(queues, w.def.Name)
+		}
+	}
+	if len(channels)+len(queues) == 0 {
+		return nil
+	}
+	for _, def := range channels {
+		p.terms.busyChannels = append(p.terms.busyChannels, def.Name)
+	}
+	p.terms.busyQueues = append(p.terms.busyQueues, queues...)
+	slices.Sort(p.terms.busyQueues)
+	return ErrStale
+}
+
+// PrepareRoom makes the files for a large change, so that Commit need not. The caller does not hold the lock.
+func (p *Plan) PrepareRoom() {
+	if len(p.text) > smallChange {
+		_ = p.ed.e.log.Reserve(len(p.text) + 2*max(p.growth, 0) + 3*len(p.Change.Queues.Set)*queueSnapshotSize) // Commit will say
+	}
+}
+
+// Commit makes the change, whole or not at all. The caller holds the lock, and then has the editor Keep or Undo.
+func (p *Plan) Commit() error {
+	e := p.ed.e
+	if err := p.Check(); err != nil {
+		return err
+	}
+	if p.empty && len(p.Purged) == 0 {
+		return nil
+	}
+	if err := p.makeRoom(); err != nil {
+		return err
+	}
+	p.audience.addUsersOf(p.watched)
+	for _, name := range slices.Sorted(maps.Keys(p.Purged)) {
+		e.purgeWithDefinition(e.queues[name])
+	}
+	if err := e.changeCatalog(p.Change, p.text); err != nil {
+		panic(fmt.Sprintf("engine: %v", err))
+	}
+	e.note(&opCatalog{p.text})
+	e.rights.Gate = p.gate
+	for i := range p.Change.Queues.Set {
+		def := &p.Change.Queues.Set[i]
+		if def.Holds() && e.queues[def.Name] == nil {
+			e.do(&opQueue{e.lastQueue + 1, def.Name})
+		}
+	}
+	if len(p.Change.Channels.Removed) > 0 {
+		e.dropOrphanedPartials()
+	}
+	e.commit()
+	e.followDefinitions(p)
+	return nil
+}
+
+func (p *Plan) makeRoom() error {
+	e := p.ed.e
+	size := e.catalogSize + p.growth
+	if size > maxCatalogSize {
+		text := fmt.Sprintf("the definitions take over %d MiB: define fewer objects", maxCatalogSize>>20)
+		return config.Problems{{Text: text}}
+	}
+	c := p.Change
+	set := len(c.Queues.Set) + len(c.Channels.Set) + len(c.Listeners.Set) + len(c.Users.Set) + len(c.Groups.Set) +
+		len(c.Grants.Set) + len(c.Records.Set)
+	e.setLimits(p.ed.Catalog, size)
+	if len(p.text) > smallChange || set > p.former.Len() && c.Manager == nil {
+		if err := e.reserve(len(p.text)); err != nil {
+			e.setLimits(e.catalog, e.catalogSize)
+			return err
+		}
+	}
+	e.catalogSize = size
+	return nil
+}

@@ -1,0 +1,124 @@
+package test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bargemq/barge/client"
+)
+
+func (f fortress) asAnn(args ...string) *exec.Cmd {
+	return exec.Command("barge", append([]string{"--server", "barge://" + f.staffed}, args...)...)
+}
+
+func TestCreatorTouchesOnlyTheGrantsThatGoWithHerQueue(t *testing.T) {
+	t.Parallel()
+	for _, permanent := range []string{"false", "true"} {
+		f := newFortress(t)
+		f.barge("queue", "define", "MODEL", "--type", "model", "--permanent="+permanent)
+		f.barge("grant", "ann", "MODEL", "fetch")
+		f.barge("grant", "ann", "PAYROLL", "fetch")
+		f.barge("grant", "bob", "PAYROLL", "deliver")
+		ctx, ann := patient(t), dial(t, "barge://"+f.staffed)
+		made, err := ann.Open(ctx, "MODEL", client.ToFetch, client.Named("PAYROLL"))
+		require.NoError(t, err)
+		require.ErrorIs(t, ann.Grant(ctx, "PAYROLL", "ann", client.MayDeliver, client.MaySetSec), client.ErrNotAuthorised)
+		require.ErrorIs(t, ann.Revoke(ctx, "PAYROLL", "bob"), client.ErrNotAuthorised)
+		require.NoError(t, ann.Grant(ctx, "PAYROLL", "staff", client.MayDeliver, client.MaySetSec))
+		require.NoError(t, ann.Grant(ctx, "PAYROLL", "eve", client.MayDeliver))
+
+		// An administrator's lasting grant takes on nothing of hers, and is then beyond her reach.
+		f.mqsc("SET AUTHREC PROFILE(PAYROLL) OBJTYPE(QUEUE) PRINCIPAL('eve') AUTHADD(BROWSE)")
+		require.ErrorIs(t, ann.Revoke(ctx, "PAYROLL", "eve"), client.ErrNotAuthorised)
+
+		require.NoError(t, made.CloseAndDelete(ctx))
+		f.barge("queue", "define", "PAYROLL")
+		left := strings.Join(strings.Fields(f.barge("grant", "--queue", "PAYROLL")), " ")
+		require.Equal(t, "WHO ON PRIVILEGES SOURCE ann PAYROLL fetch command bob PAYROLL deliver command "+
+			"eve PAYROLL browse command", left)
+	}
+}
+
+func TestGrantThatRacesWithItsQueuesEndDoesNotOutliveIt(t *testing.T) {
+	t.Parallel()
+	f := newFortress(t)
+	f.barge("queue", "define", "MODEL", "--type", "model")
+	f.barge("grant", "ann", "MODEL", "fetch")
+	ctx, creator := patient(t), dial(t, "barge://"+f.staffed)
+	granters := []*client.Conn{dial(t, "barge://"+f.staffed), dial(t, "barge://"+f.staffed), dial(t, "barge://"+f.staffed)}
+	for range 100 {
+		made, err := creator.Open(ctx, "MODEL", client.ToFetch, client.Named("PAYROLL"))
+		require.NoError(t, err)
+		var racing sync.WaitGroup
+		answered := make(chan struct{}, len(granters))
+		for _, conn := range granters {
+			racing.Go(func() {
+				_ = conn.Grant(ctx, "PAYROLL", "eve", client.MayFetch) // which may come too late
+				answered <- struct{}{}
+				_ = conn.Grant(ctx, "PAYROLL", "eve", client.MayBrowse)
+			})
+		}
+		<-answered
+		require.NoError(t, made.Close(ctx))
+		racing.Wait()
+	}
+	require.NotContains(t, f.barge("grant"), "PAYROLL")
+}
+
+func TestCommandIsRefusedIfItsRightGoesWhileItRuns(t *testing.T) {
+	t.Parallel()
+	f := newFortress(t)
+	f.barge("grant", "ann", "--admin", "unlimited")
+	pipe := filepath.Join(t.TempDir(), "password")
+	require.NoError(t, syscall.Mkfifo(pipe, 0o600))
+	define := f.asAnn("user", "define", "eve", "--password-file", pipe)
+	var said strings.Builder
+	define.Stderr = &said
+	require.NoError(t, define.Start())
+	password, err := os.OpenFile(pipe, os.O_WRONLY, 0) // which waits until qmgr reads
+	require.NoError(t, err)
+	f.barge("revoke", "ann", "--admin")
+	_, err = password.WriteString("sesame\n")
+	require.NoError(t, err)
+	require.NoError(t, password.Close())
+	require.Error(t, define.Wait())
+	require.Contains(t, said.String(), "only an administrator")
+	require.NotContains(t, f.barge("user", "list"), "eve")
+}
+
+func TestScriptShowsNothingOnceItsCallerMayNotLook(t *testing.T) {
+	t.Parallel()
+	f := newFortress(t)
+	f.barge("grant", "staff", "--admin", "unlimited")
+	shown := runMQSC(t, f.asAnn("mqsc"), 10, "DEFINE GROUP('staff') BARGE('members=bob')\nDISPLAY QL(Q)")
+	require.Contains(t, shown, "AMQ8135E")
+	require.NotContains(t, shown, "CURDEPTH")
+}
+
+func TestHolderOfOneQueueHearsOfNoOther(t *testing.T) {
+	t.Parallel()
+	const others = "[[queue]]\nname = 'SECRET.FULL'\n[[queue]]\nname = 'SECRET.DRAINED'\n"
+	f := newFortress(t)
+	file, err := os.ReadFile(f.Dir.Config())
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(f.Dir.Config(), append(file, others...), 0o600))
+	f.barge("reload")
+	f.barge("put", "SECRET.FULL", "x")
+	f.barge("put", "SECRET.DRAINED", "x")
+	f.barge("grant", "ann", "Q", "setprop,setsec,deliver")
+	require.NoError(t, os.WriteFile(f.Dir.Config(), file, 0o600))
+	require.Contains(t, run(t, f.Command("reload")).stderr, "SECRET.FULL is no longer defined")
+	f.barge("get", "SECRET.DRAINED")
+	for _, args := range []string{"queue alter Q --max-depth 7", "revoke ann Q deliver"} {
+		o := run(t, f.asAnn(strings.Fields(args)...))
+		require.Zero(t, o.status, o.stderr)
+		require.NotRegexp(t, "SECRET|LINK", o.stdout+o.stderr)
+	}
+}
