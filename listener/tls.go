@@ -131,7 +131,10 @@ func relay(ctx context.Context, client *tls.Conn, qmgr *net.UnixConn, standing f
 	}()
 	go func() {
 		defer close(told)
-		_ = copyUpTo(2*tlsRecordSize, client, qmgr)
+		if copyUpTo(2*tlsRecordSize, client, qmgr) != nil {
+			// If we closed first, qmgr would not take it that the client has failed.
+			_, _ = io.Copy(io.Discard, qmgr)
+		}
 		_ = client.CloseWrite()
 	}()
 	for ticks, last := time.Tick(caller.RecheckEvery), heard; ; {

@@ -84,6 +84,9 @@ func (c *conn) close(cause error) {
 	s := c.server
 	s.Lock()
 	defer s.Unlock()
+	if c.listenerHasLeft() {
+		c.session.Excuse()
+	}
 	c.session.Close()
 	if s.links[c.hello.Name].from == c {
 		delete(s.links, c.hello.Name)

@@ -72,13 +72,31 @@ func (g *getter) executeOne(interrupted context.Context) error {
 	if err == nil {
 		err = g.runFor(m)
 	}
-	if m != nil && err != nil {
-		_ = g.receiver.Backout(m) // unless it has been acknowledged
+	end := g.receiver.Decline // the command has succeeded, or has not run
+	if exit, failed := errors.AsType[*exec.ExitError](err); failed {
+		end = g.receiver.Close
+		if !stoppedWithUs(interrupted, exit) {
+			_ = g.receiver.Backout(m) // or else the connection's end has done it
+		}
 	}
-	if unsure := g.dog.during(g.receiver.Close); unsure != nil {
+	if unsure := g.dog.during(end); unsure != nil {
 		return mayRepeat{fmt.Errorf("the command has dealt with message %s, which may be delivered again: %w", m.ID, unsure)}
 	}
 	return err
+}
+
+// stoppedWithUs reports whether a command and we have both been told to stop, as a whole service is.
+func stoppedWithUs(interrupted context.Context, exit *exec.ExitError) bool {
+	status := exit.Sys().(syscall.WaitStatus)
+	signal := status.Signal()
+	if status.Exited() { // a shell reports its child's signal so
+		signal = syscall.Signal(status.ExitStatus() - 128)
+	}
+	if !slices.Contains(stopSignals, signal) {
+		return false
+	}
+	rest(interrupted, interruptGrace) // ours may come second
+	return interrupted.Err() != nil
 }
 
 func (g *getter) runFor(m *client.Message) error {
@@ -156,6 +174,7 @@ func (g *getter) environment(m *client.Message) ([]string, error) {
 	set("USER", m.User)
 	set("ORIGIN", m.Origin)
 	set("BACKOUTS", strconv.Itoa(m.Backouts))
+	set("REDELIVERED", strconv.FormatBool(m.Redelivered))
 	var names []string
 	for _, a := range m.Attachments {
 		names = append(names, a.Name)

@@ -7,7 +7,6 @@ import (
 	"math"
 	"os"
 	"os/exec"
-	"os/signal"
 	"syscall"
 	"time"
 
@@ -89,9 +88,13 @@ func (g *getter) run() (err error) {
 	}
 	defer func() { _ = g.conn.Close() }()
 	// An interrupt stops between messages, so that all that was printed is acknowledged.
-	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(interrupted, stop) // a second one kills
+	interrupts := catchInterrupts(syscall.SIGINT)
+	interrupted := interrupts.first
+	context.AfterFunc(interrupts.second, func() {
+		_ = g.conn.Close() // so that the manager takes it for no failure of a message
+		context.Cause(interrupted).(interruption).resend()
+		os.Exit(exitFailed)
+	})
 	if g.dog = g.watchdog(0); g.exec {
 		err = g.execute(interrupted)
 	} else if g.out, err = newOutput(interrupted, os.Stdout, g.patienceWithReader()); err == nil {
@@ -102,6 +105,8 @@ func (g *getter) run() (err error) {
 		return nil // which is how it ends
 	case err == nil && g.taken == 0:
 		return errNoMessage(g.queue)
+	case errors.As(err, new(interruption)): // which get reports by an exit status, and not by the signal
+		return exitError{exitStatus(err), err.Error()}
 	}
 	return err
 }

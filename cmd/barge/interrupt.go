@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -13,6 +14,8 @@ import (
 // interruptGrace is how long an interrupted command waits for answers that are on their way.
 const interruptGrace = time.Second
 
+var stopSignals = []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}
+
 // An interruption is the error of a command that a signal has cut short.
 type interruption struct{ signal syscall.Signal }
 
@@ -21,7 +24,7 @@ func (i interruption) Error() string { return "interrupted by " + unix.SignalNam
 // resend ends the process by the signal, so that a shell stops its loop too.
 func (i interruption) resend() {
 	signal.Reset(i.signal)
-	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), i.signal) // or else main exits
+	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), i.signal) // or else the caller exits
 }
 
 // interrupts let a command say how far it has got before a signal ends it.
@@ -33,14 +36,15 @@ type interrupts struct {
 	unread     chan os.Signal
 }
 
-func catchInterrupts() *interrupts {
+// catchInterrupts leaves alone a signal that is ignored, as under nohup, unless it is named.
+func catchInterrupts(evenIfIgnored ...syscall.Signal) *interrupts {
 	first, endFirst := context.WithCancelCause(context.Background())
 	second, endSecond := context.WithCancelCause(context.Background())
 	afterGrace, endGrace := context.WithCancelCause(context.Background())
 	i := &interrupts{first: first, afterGrace: afterGrace, second: second, unread: make(chan os.Signal, 1)}
 	signals := make(chan os.Signal, 1)
-	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
-		if !signal.Ignored(s) { // as under nohup
+	for _, s := range stopSignals {
+		if !signal.Ignored(s) || slices.Contains(evenIfIgnored, s) {
 			signal.Notify(signals, s)
 			signal.Notify(i.unread, s)
 		}

@@ -26,6 +26,7 @@ type Message struct {
 	User           string            `json:"user"`
 	Origin         string            `json:"origin"`
 	Backouts       int               `json:"backouts"`
+	Redelivered    bool              `json:"redelivered,omitempty" help:"a program may have seen the message before"`
 	Destination    string            `json:"destination,omitempty"`
 	DeadLetter     *DeadLetter       `json:"dead_letter,omitempty"`
 	Attachments    []Attachment      `json:"attachments,omitempty"`
@@ -61,6 +62,7 @@ func Of(m *client.Message) Message {
 		Type: m.Type, Priority: m.Priority, Persistent: m.Persistence == client.Persistent,
 		ReplyTo: m.ReplyTo, Properties: m.Properties, PutTime: m.PutTime, User: m.User, Origin: m.Origin, Backouts: m.Backouts,
 		Destination: m.Destination, DeadLetter: (*DeadLetter)(m.DeadLetter), Length: len(m.Body), ExpirySeconds: m.Expiry.Seconds(),
+		Redelivered: m.Redelivered,
 	}
 	if m.ID != (client.ID{}) { // as it is from a kernel queue
 		shown.ID = m.ID.String()

@@ -96,6 +96,9 @@ func readOutcome(n int, errno syscall.Errno, err error) (int, error) {
 // HungUp reports whether the peer has closed its end, without reading.
 func HungUp(conn net.Conn) bool { return poll(conn, unix.POLLRDHUP) }
 
+// PeerClosed reports whether the peer of a Unix socket has closed it altogether, and not only its sending half.
+func PeerClosed(conn net.Conn) bool { return poll(conn, unix.POLLHUP) }
+
 // HasInput reports whether the kernel has anything for a read of conn.
 func HasInput(conn net.Conn) bool { return poll(conn, unix.POLLIN) }
 

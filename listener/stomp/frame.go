@@ -137,10 +137,12 @@ func (p *parser) readHead() (string, error) {
 	}
 }
 
+var errCutFrame = malformed("the connection ended within a frame, which has been dropped")
+
 // arrived waits for some bytes of a frame, and returns at most so many without consuming them.
 func (p *parser) arrived(most int) ([]byte, error) {
 	if _, err := p.in.Peek(1); errors.Is(err, io.EOF) {
-		return nil, malformed("the connection ended within a frame, which has been dropped")
+		return nil, errCutFrame
 	} else if err != nil {
 		return nil, err
 	}

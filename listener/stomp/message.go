@@ -128,7 +128,7 @@ func (h *head) addMessage(m *wire.Message, d *wire.Delivery) {
 	h.addNumber("content-length", int64(m.BodyLength()))
 	h.add("persistent", strconv.FormatBool(m.Persistent))
 	h.addNumber("priority", int64(m.Priority))
-	h.add("redelivered", strconv.FormatBool(d.Backouts > 0))
+	h.add("redelivered", strconv.FormatBool(d.Redelivered))
 	h.addNumber("barge-backouts", int64(d.Backouts))
 	h.addNumber("barge-type", m.Type)
 	if !d.FromKernel {

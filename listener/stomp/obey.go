@@ -3,7 +3,6 @@ package stomp
 import (
 	"context"
 	"errors"
-	"io"
 
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -29,12 +28,7 @@ func (s *session) obey() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// Before the receipt, all that the client held is back on its queue.
-	for name := range s.transactions {
-		s.endTransaction(name, false, s.newNumber())
-	}
-	for _, sub := range s.subscriptions {
-		s.cancel(sub)
-	}
+	s.giveBackAll(s.endingOf(err))
 	if begun := s.unanswered(s.step); begun != nil {
 		*begun = last
 		s.sendInTurn(&wire.Flush{Request: s.step})
@@ -74,7 +68,7 @@ func (s *session) carryOut(f *frame) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closing {
-		return io.EOF
+		return errClosing
 	} else if err := do(s, f); err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package stomp
 
 import (
 	"context"
-	"io"
 	"math"
 	"slices"
 	"strings"
@@ -90,7 +89,7 @@ func (s *session) address(put *wire.Put, f *frame) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closing {
-		return io.EOF
+		return errClosing
 	}
 	if destination := f.get("destination"); s.temporaries[destination] != nil {
 		put.Address = s.temporaries[destination].queue

@@ -152,7 +152,7 @@ func (s *session) connect(login, passcode string) (welcome wire.Welcome, err err
 		s.who.User, s.who.Password, s.who.Session = login, passcode, ""
 	}
 	s.qmgr, welcome, err = s.who.Connect(s.server.life)
-	s.who.Password = ""
+	s.who.Password, s.ticket = "", welcome.Ticket.Secret
 	return welcome, err
 }
 

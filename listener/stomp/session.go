@@ -33,6 +33,7 @@ type session struct {
 	who          caller.Caller
 	standing     func() error
 	id           string
+	ticket       [16]byte      // the secret of the connection to qmgr
 	hears, beats time.Duration // the intervals of heartbeats, from the client and to it
 	socket, qmgr net.Conn
 
@@ -93,12 +94,16 @@ func (s *session) run() error {
 
 	s.mu.Lock()
 	s.over = true
+	// If relay has ended first, these are yet to be given back.
+	for _, sub := range s.streams {
+		s.writer.Send(sub.closing(sub.stream, orderly))
+	}
+	s.writer.Close()
 	s.changed.Broadcast()
 	s.mu.Unlock()
 	end()
 	s.in.interrupt()
 	s.limitWrites(time.Second)
-	s.writer.Close()
 	_ = s.qmgr.SetWriteDeadline(time.Now().Add(time.Second))
 	others.Wait()
 	_ = s.qmgr.Close()
@@ -214,7 +219,7 @@ func (s *session) await(done func() bool) error {
 		s.changed.Wait()
 	}
 	if s.over {
-		return net.ErrClosed
+		return errClosing
 	}
 	return nil
 }

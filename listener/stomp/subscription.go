@@ -74,7 +74,7 @@ func (s *session) subscribe(f *frame) error {
 	var queue string
 	if t := s.temporaries[sub.destination]; t != nil {
 		if queue = t.queue; s.subscriptions[sub.destination] != nil && s.subscriptions[sub.destination].implied {
-			s.cancel(s.subscriptions[sub.destination])
+			s.cancel(s.subscriptions[sub.destination], orderly)
 		}
 	} else if !isTemporary(sub.destination) {
 		queue, err = addressOf(sub.destination)
@@ -112,7 +112,7 @@ func (s *session) unsubscribe(f *frame) error {
 	if sub == nil {
 		return malformed("this connection has no subscription %.64q: give the id that SUBSCRIBE did", subscriptionID(f))
 	}
-	s.cancel(sub)
+	s.cancel(sub, orderly)
 	if t := s.temporaries[sub.destination]; t != nil && s.subscriptionTo(sub.destination) == nil {
 		delete(s.temporaries, sub.destination)
 		s.sendInTurn(&wire.Close{Request: s.add(step{}), Stream: t.handle})
@@ -130,12 +130,12 @@ func (s *session) subscriptionTo(destination string) *subscription {
 }
 
 // cancel gives back what a subscription holds. The caller has the turn, so no message of its is half written.
-func (s *session) cancel(sub *subscription) {
+func (s *session) cancel(sub *subscription, how ending) {
 	if delete(s.subscriptions, sub.id); sub.stream != 0 {
 		delete(s.streams, sub.stream)
 		delete(s.ended, sub.stream)
 		s.gaveBack = s.gaveBack || len(sub.holds) > 0
-		s.sendInTurn(&wire.Close{Request: s.add(step{}), Stream: sub.stream, Seen: sub.seen})
+		s.sendInTurn(sub.closing(s.add(step{}), how))
 	}
 }
 

@@ -142,6 +142,9 @@ func (d dialect) descriptor(m *client.Message) http.Header {
 	if m.Persistence == client.Persistent {
 		h[persistenceHeader] = []string{"persistent"}
 	}
+	if m.Redelivered {
+		h["barge-redelivered"] = []string{"true"}
+	}
 	if len(m.CorrelID) > 0 {
 		h[correlIDHeader] = []string{d.correlID(m.CorrelID)}
 	}

@@ -220,8 +220,7 @@ func (c restCall) answerWith(m *client.Message) error {
 	return nil
 }
 
-// take removes a message only once it has arrived. Until then it is held, and the
-// end of the connection to qmgr puts it back.
+// take removes a message only once it has arrived. Until then it is held.
 func (api *rest) take(c restCall) error {
 	q, selectors := c.selection("wait")
 	wait := time.Duration(q.number("wait", 0, 0, int(maxWait.Milliseconds()))) * time.Millisecond
@@ -245,12 +244,8 @@ func (api *rest) take(c restCall) error {
 		return c.answerWith(nil)
 	}
 	defer api.hide(m.ID)()
-	if err := c.answerWith(m); err != nil {
-		_ = holder.Decline(c.request.Context()) // or else the connection's end gives it back
+	if err := api.handOver(c, holder, m); err != nil {
 		return err
-	}
-	if !c.arrived() {
-		panic(http.ErrAbortHandler)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.request.Context()), requestTime)
 	defer cancel()
@@ -258,6 +253,34 @@ func (api *rest) take(c restCall) error {
 		api.server.child.Log.Warn().Err(err).Str("queue", c.queue).Stringer("id", m.ID).Msg("a message that an HTTP caller took may be delivered again")
 	}
 	return nil
+}
+
+// handOver returns nil once m has arrived. Otherwise it gives m back: as a failure
+// only if the caller's host acknowledged some of it, and the caller then went or stalled.
+func (api *rest) handOver(c restCall, holder *client.Receiver, m *client.Message) error {
+	before, arrived := c.acknowledged(), false
+	defer func() {
+		if arrived {
+			return
+		}
+		if c.acknowledged() > before && api.server.arrivals.life.Err() == nil {
+			_ = holder.Backout(m) // or else the connection's end gives it back
+		}
+		c.decline(holder)
+	}()
+	if err := c.answerWith(m); err != nil {
+		return err
+	}
+	arrived = c.arrived()
+	if !arrived {
+		panic(http.ErrAbortHandler)
+	}
+	return nil
+}
+
+// decline gives back a message that the caller has not been sent.
+func (c restCall) decline(holder *client.Receiver) {
+	_ = holder.Decline(c.request.Context()) // which is sent even if it cannot be awaited
 }
 
 // hold returns the next message, or nil if none comes in time.
@@ -273,7 +296,7 @@ func (c restCall) hold(wait time.Duration, selectors []client.Selector) (*client
 		err = context.Cause(c.request.Context())
 	}
 	if err != nil {
-		_ = holder.Close(c.request.Context()) // which spares a message that was on its way a backout
+		c.decline(holder)
 		if m = nil; errors.Is(err, client.ErrNoMessage) && !errors.Is(err, client.ErrUnavailable) {
 			err = nil
 		}

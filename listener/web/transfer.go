@@ -117,12 +117,28 @@ func (t *transfer) arrived() bool {
 	return false
 }
 
-// unacknowledged counts the bytes that a peer has yet to confirm. It fails if they never will be.
-func unacknowledged(conn net.Conn) (left int, err error) {
+// acknowledged counts all the bytes that the caller's host has confirmed on this connection, or is 0 if that has closed.
+func (t *transfer) acknowledged() (count uint64) {
+	if raw, err := rawConnOf(t.request.Context().Value(visitKey{}).(*visit).Conn); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			if info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO); err == nil {
+				count = info.Bytes_acked
+			}
+		})
+	}
+	return count
+}
+
+func rawConnOf(conn net.Conn) (syscall.RawConn, error) {
 	if secured, ok := conn.(interface{ NetConn() net.Conn }); ok {
 		conn = secured.NetConn()
 	}
-	raw, err := conn.(syscall.Conn).SyscallConn()
+	return conn.(syscall.Conn).SyscallConn()
+}
+
+// unacknowledged counts the bytes that a peer has yet to confirm. It fails if they never will be.
+func unacknowledged(conn net.Conn) (left int, err error) {
+	raw, err := rawConnOf(conn)
 	if err != nil {
 		return 0, err
 	}

@@ -147,7 +147,7 @@ func (s *Session) handleClient(f wire.Frame) error {
 		if err := s.checkNumber(f.Number); err != nil {
 			return err
 		}
-		s.endTx(f.Tx, f.Commit, failed)
+		s.endTx(f.Tx, f.Commit, s.backoutOutcome())
 		s.record(f.Number)
 		s.done(f.Request, nil)
 	case *wire.Flush:
@@ -186,6 +186,17 @@ func (s *Session) fail(cause error) {
 	s.orderly = true
 	s.Close()
 	s.done(0, cause)
+}
+
+// Excuse says that the session's end is not that of a program that has died.
+func (s *Session) Excuse() { s.orderly = true }
+
+// backoutOutcome is what the backout of a transaction means for its gets.
+func (s *Session) backoutOutcome() outcome {
+	if s.orderly {
+		return returned
+	}
+	return failed
 }
 
 // Close backs out whatever the session has not finished.

@@ -89,7 +89,8 @@ function message(queue, m) {
     facts([
       ['Id', m.id], ['Going to', m.destination], ['From', [m.user, m.origin].filter(Boolean).join(' at ')], ['Type', m.type], ['Priority', m.priority],
       ['Persistent', m.persistent ? 'yes' : 'no'], ['Correlation id', m.correl_id_base64 ? hex(fromBase64(m.correl_id_base64)) : m.correl_id],
-      ['Reply to', m.reply_to], ['Backouts', m.backouts || null], ['Expires in', m.expiry_seconds && span(m.expiry_seconds)],
+      ['Reply to', m.reply_to], ['Backouts', m.backouts || null], ['Redelivered', m.redelivered && 'yes'],
+      ['Expires in', m.expiry_seconds && span(m.expiry_seconds)],
       ...Object.entries(m.properties ?? {}).map(([name, value]) => [`Property ${name}`, value || '(empty)']),
       ...(m.attachments ?? []).map(a => ['Attachment', `${a.name}, ${bytes(a.size)}`]),
     ].map(pair => pair.map(part => typeof part === 'string' ? visible(part) : part))),
