@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bargemq/barge/config"
@@ -115,12 +116,15 @@ type visit struct {
 	leave   func()
 	once    sync.Once
 	closed  chan struct{}
+
+	acknowledged atomic.Uint64
 }
 
 type visitKey struct{}
 
 func (v *visit) Close() error {
 	defer v.once.Do(func() { close(v.closed) })
+	v.noteAcknowledged() // package http closes at a failed write, before the route can look
 	return v.Conn.Close()
 }
 

@@ -117,23 +117,36 @@ func (t *transfer) arrived() bool {
 	return false
 }
 
-// acknowledged counts all the bytes that the caller's host has confirmed on this connection, or is 0 if that has closed.
-func (t *transfer) acknowledged() (count uint64) {
-	if raw, err := rawConnOf(t.request.Context().Value(visitKey{}).(*visit).Conn); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			if info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO); err == nil {
-				count = info.Bytes_acked
-			}
-		})
+// acknowledged counts all the bytes that the caller's host has confirmed on this connection.
+func (t *transfer) acknowledged() uint64 {
+	v := t.request.Context().Value(visitKey{}).(*visit)
+	v.noteAcknowledged()
+	return v.acknowledged.Load()
+}
+
+// noteAcknowledged does nothing once the socket has closed.
+func (v *visit) noteAcknowledged() {
+	raw, err := rawConnOf(v.Conn)
+	if err != nil {
+		return
 	}
-	return count
+	_ = raw.Control(func(fd uintptr) {
+		info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
+		if err == nil {
+			v.acknowledged.Store(info.Bytes_acked)
+		}
+	})
 }
 
 func rawConnOf(conn net.Conn) (syscall.RawConn, error) {
 	if secured, ok := conn.(interface{ NetConn() net.Conn }); ok {
 		conn = secured.NetConn()
 	}
-	return conn.(syscall.Conn).SyscallConn()
+	socket, ok := conn.(syscall.Conn)
+	if !ok {
+		return nil, errors.ErrUnsupported
+	}
+	return socket.SyscallConn()
 }
 
 // unacknowledged counts the bytes that a peer has yet to confirm. It fails if they never will be.
