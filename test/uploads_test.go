@@ -12,6 +12,8 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -290,4 +292,41 @@ func (d dock) putTogether(programs int, m client.Message) {
 		})
 	}
 	require.NoError(d.t, all.Wait())
+}
+
+// BenchmarkLoneUploader keeps one connection busy, and reports the processor time that the manager takes for each MB.
+func BenchmarkLoneUploader(b *testing.B) {
+	for _, way := range []struct {
+		name     string
+		protocol uploadProtocol
+		secure   bool
+	}{{"rest", restUpload, false}, {"stomp", stompUpload, false}, {"frame", frameUpload, false}, {"frame-tls", frameUpload, true}} {
+		for _, size := range []int{1000, 20_000, 200_000, 1_000_000} {
+			b.Run(fmt.Sprint(way.name, "-", size), func(b *testing.B) {
+				d := newDock(b, plainBin())
+				conn, request := d.crowd(1, way.protocol, way.secure).conns[0], way.protocol.request(letters(size))
+				b.SetBytes(int64(size))
+				before := d.processorTime()
+				for b.Loop() {
+					_, err := conn.Write(request)
+					require.NoError(b, errors.Join(err, way.protocol.stored(conn)))
+				}
+				b.ReportMetric(float64((d.processorTime()-before).Microseconds())*1e6/float64(b.N*size), "cpu-µs/MB")
+			})
+		}
+	}
+}
+
+// processorTime sums that of all the manager's threads.
+func (d dock) processorTime() (total time.Duration) {
+	for _, p := range d.running() {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.PID))
+		for _, thread := range threads {
+			var ran time.Duration
+			text, _ := os.ReadFile(thread) // a thread may have ended
+			_, _ = fmt.Sscan(string(text), &ran)
+			total += ran
+		}
+	}
+	return total
 }
