@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 
 	"github.com/rs/zerolog"
@@ -35,7 +36,21 @@ func (s *server) declareAtStart() error {
 		s.noteApplied(file)
 		s.logDeclared("the start", result)
 	}
+	if err == nil && registry != nil {
+		s.reportToStarter(result)
+	}
 	return asRefusal(err)
+}
+
+// reportToStarter uses a file, which the command can read even if the start goes on to fail.
+func (s *server) reportToStarter(result admin.Changed) {
+	text, err := json.Marshal(result)
+	if err == nil {
+		err = s.child.Dir.WithRoom(func() error { return os.WriteFile(s.child.Dir.StartReport(), text, 0o600) })
+	}
+	if err != nil {
+		s.child.Log.Warn().Err(err).Msg("the command that started the manager cannot say what the registry file changed")
+	}
 }
 
 func (s *server) reload() (admin.Changed, error) { return s.reloadFor(nil) }

@@ -113,7 +113,7 @@ func (a *app) startCommand() *cobra.Command {
 func (a *app) start(start control.Start) error {
 	dir, line, err := a.supervisorLine(start)
 	if err == nil {
-		err = a.startInBackground(dir, line)
+		err = a.reportingRegistry(dir, start, func() error { return a.startInBackground(dir, line) })
 	}
 	if err == nil {
 		note("the manager in %s is running; its log is %s", dir, dir.Log())
