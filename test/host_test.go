@@ -141,7 +141,8 @@ func TestRemovedLocksAndSocketsAreMadeAgain(t *testing.T) {
 			files := runFiles(t, b.Dir)
 			require.Len(t, files, 8)
 			open := b.dial().Begin()
-			_, err := open.Put(patient(t), "Q", client.Message{Body: []byte("in memory,"), Persistence: client.NonPersistent})
+			volatile := client.Message{Body: []byte("in memory,"), Persistence: client.NonPersistent}
+			_, err := open.Put(patient(t), "Q", volatile)
 			require.NoError(t, err)
 
 			runDir := filepath.Dir(b.Dir.Lock())

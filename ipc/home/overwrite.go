@@ -51,6 +51,7 @@ func (d Dir) CheckOverwriting() error {
 	if flags&noCopyOnWrite != 0 {
 		return nil
 	}
-	return fmt.Errorf("the store in %s is copy-on-write, so if its Btrfs fills, the manager will stop and cannot drain: "+
-		"to rewrite it, stop the manager, and run `barge backup FILE` and `barge restore --replace FILE`", d.Data())
+	return fmt.Errorf("the store in %s is copy-on-write, so if its Btrfs fills, "+
+		"the manager will stop and cannot drain: to rewrite it, stop the manager, "+
+		"and run `barge backup FILE` and `barge restore --replace FILE`", d.Data())
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"runtime"
+	"sort"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -105,7 +107,7 @@ func (q Queue) receive(buf Message, mtype int64, flags uintptr) (Message, unix.E
 type Peeker struct{ buf Message }
 
 // Peek returns the message at an index, valid until the next call, or fails with
-// ErrNoMessage. Its cost grows with the index.
+// ErrNoMessage or an OverLimitError. Its cost grows with the index.
 func (p *Peeker) Peek(q Queue, index int64) (Message, error) {
 	// The kernel copies the whole buffer first, so it is kept no larger than need be.
 	for size := max(len(p.buf), 512); ; size *= 4 {
@@ -114,12 +116,35 @@ func (p *Peeker) Peek(q Queue, index int64) (Message, error) {
 		}
 		switch m, errno := q.receive(p.buf, index, msgCopy|unix.IPC_NOWAIT); errno {
 		case ErrTooLong:
+		case unix.EINVAL: // which is also the error for a queue that has gone
+			if _, err := q.Describe(); err != nil {
+				return nil, err
+			}
+			return nil, p.overLimit(q, index)
 		case unix.ENOSYS:
 			return nil, errors.New("this kernel cannot copy a message without taking it: use one built with CONFIG_CHECKPOINT_RESTORE")
 		default:
 			return m, failure("msgrcv", errno)
 		}
 	}
+}
+
+// An OverLimitError says that a message cannot be copied, because kernel.msgmax
+// has been lowered below its length since it was sent. It can still be taken.
+type OverLimitError struct{ Index, Length, Limit int64 }
+
+func (e *OverLimitError) Error() string {
+	return fmt.Sprintf("a message of %d bytes cannot be copied, since kernel.msgmax has been lowered to %d: "+
+		"take it off the queue, or run `sysctl -w kernel.msgmax=%[1]d`", e.Length, e.Limit)
+}
+
+// overLimit finds the length of a message that fits p's buffer: any less is refused as too small.
+func (p *Peeker) overLimit(q Queue, index int64) error {
+	length := sort.Search(len(p.buf.Data()), func(size int) bool {
+		_, errno := q.receive(p.buf[:TypeSize+size], index, msgCopy|unix.IPC_NOWAIT)
+		return errno != ErrTooLong
+	})
+	return &OverLimitError{Index: index, Length: int64(length), Limit: ReadLimits().MessageBytes}
 }
 
 // blocking makes a call that holds its thread, and interrupts it when ctx ends.

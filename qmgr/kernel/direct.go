@@ -145,7 +145,15 @@ func (q *queue) Browse(mtype int64, from uint64, copied func([]sysv.Message, uin
 			if errors.Is(err, sysv.ErrNoMessage) || sysv.IsRemoved(err) {
 				next = 0
 				break
-			} else if err != nil {
+			}
+			if _, overLimit := errors.AsType[*sysv.OverLimitError](err); overLimit {
+				if mtype >= 0 && len(messages) > 0 {
+					break // the next page will begin with it
+				}
+				messages = nil
+				return wire.Errorf(wire.TooLong, "kernel queue %s cannot be browsed further: %v", q.name, err)
+			}
+			if err != nil {
 				return explain(id, err)
 			}
 			if len(m.Data()) > wire.MaxInline {
@@ -188,10 +196,21 @@ func (q *queue) Status() (status admin.KernelStatus, depth int64) {
 	if info, err := q.id.Stat(); err == nil {
 		status.Present, status.ID, status.Made, status.Bytes, status.Size, depth = true, q.id, q.claim.Made, info.Bytes, info.Size, info.Messages
 	}
-	if problem := cmp.Or(q.problem, q.strayed()); problem != nil {
+	if problem := cmp.Or(q.problem, q.strayed(), q.errOverLimit()); problem != nil {
 		status.Problem = problem.Error()
 	} else if q.blocked != nil && q.def.Forward != "" && depth+q.forwarding > 0 {
 		status.Problem = fmt.Sprintf("it cannot forward to %s: %v", q.def.Forward, q.blocked)
 	}
 	return status, depth
+}
+
+func (q *queue) errOverLimit() error {
+	unforwarded, unseen := q.unforwarded.Load(), q.unseen.Load()
+	switch {
+	case unforwarded != nil:
+		return fmt.Errorf("it cannot forward to %s: %w", q.def.Forward, unforwarded)
+	case unseen != nil:
+		return fmt.Errorf("it cannot see which fed messages have been read: %w", unseen)
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
@@ -49,7 +50,11 @@ type queue struct {
 	blocked    error  // why the forwarder is waiting
 	forwarding int64  // messages that are only in the witness
 
-	fed                                    tracker
+	// These tell of a message that a lowered kernel.msgmax keeps the tracker, or the forwarder, from copying.
+	unseen, unforwarded atomic.Pointer[sysv.OverLimitError]
+
+	tracker                                tracker // only its own goroutine's
+	fed                                    fedList
 	feederBlocked                          atomic.Bool
 	wakeFeeder, wakeForwarder, wakeTracker signal
 }
@@ -143,9 +148,29 @@ func (q *queue) serve(ctx context.Context, id sysv.Queue) error {
 	group.Go(func() error { return q.feed(ctx, id) })
 	group.Go(func() error { return q.track(ctx, id) })
 	if q.def.Forward != "" {
-		group.Go(func() error { return q.forward(ctx, id) })
+		group.Go(func() error { return q.keepForwarding(ctx, id) })
 	}
 	return group.Wait()
+}
+
+// keepForwarding waits out a message that cannot be copied, so that feeding goes on meanwhile.
+func (q *queue) keepForwarding(ctx context.Context, id sysv.Queue) error {
+	defer q.unforwarded.Store(nil)
+	for {
+		err := q.forward(ctx, id)
+		overLimit, stuck := errors.AsType[*sysv.OverLimitError](err)
+		if !stuck {
+			return err
+		}
+		q.log.Error().Err(overLimit).Msg("forwarding has stopped")
+		for stuck && ctx.Err() == nil {
+			q.unforwarded.Store(overLimit)
+			sleep(ctx, retryPause)
+			_, err = new(sysv.Peeker).Peek(id, overLimit.Index)
+			overLimit, stuck = errors.AsType[*sysv.OverLimitError](err)
+		}
+		q.unforwarded.Store(nil)
+	}
 }
 
 // awaitRemoval waits for a message of a random type, which will never come.

@@ -3,121 +3,67 @@ package kernel
 import (
 	"context"
 	"errors"
-	"hash/maphash"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/bargemq/barge/ipc/sysv"
-	"github.com/bargemq/barge/ipc/wire"
-	"github.com/bargemq/barge/qmgr/engine"
 )
 
 // The kernel cannot say when a message is read, so the tracker looks: often while
 // they are leaving, seldom while they are not, and never when none is there.
+//
+// A look asks for the queue's depth, which is enough if its messages are all Barge's and
+// of one type. Anything else needs a census. The kernel walks its list for each copy, so a
+// census costs the square of the depth: most of a minute at 50,000. It is therefore
+// taken only after a read, and a slice at a time.
 const (
 	briskLook = 2 * time.Millisecond
 	slowLook  = time.Second
-	// The cost of copying a queue grows with the square of its depth, so one that
-	// is deeper than shallow is copied for only a share of the time.
-	shallow   = 256
-	lookShare = 10
-	// lastLookTime bounds the look that a stop waits for.
-	lastLookTime = 50 * time.Millisecond
+
+	censusSlice = time.Millisecond
+	// The rest after a slice is this many times as long. The second is for a queue whose
+	// size agrees with the fed messages, where a census will seldom find anything.
+	briskRest = 10
+	slowRest  = 100
+
+	// lastLookTime bounds the look that a stop waits for, and lastLookDepth is about what that can copy.
+	lastLookTime  = 50 * time.Millisecond
+	lastLookDepth = 2048
+	// shallow is the depth that one slice can copy.
+	shallow = 256
+	// forgetBatch is how many messages are deleted under one taking of the engine's lock.
+	forgetBatch = 1024
 )
 
-// A tracker lists the messages that were fed and not yet seen to leave.
+// A tracker is what the looks at one System V queue have learnt. It outlasts a pause.
 type tracker struct {
-	mu       sync.Mutex
-	messages []fedMessage
-
-	// The last look that copied the queue.
-	lookedAt time.Time
-	saw      sysv.Info
-	tracked  int
-	took     time.Duration
-}
-
-type fedMessage struct {
-	seq        uint64
-	id         wire.MessageID
-	persistent bool
-	content    uint64 // a hash of type and data
-}
-
-var contentSeed = maphash.MakeSeed()
-
-func (t *tracker) add(f engine.Feeding) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.messages = append(t.messages, fedMessage{f.Seq, f.ID, f.Persistent, maphash.Bytes(contentSeed, f.Message)})
-}
-
-func (t *tracker) count() int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return len(t.messages)
-}
-
-func (t *tracker) takeAll() []fedMessage {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	all := t.messages
-	t.messages = nil
-	return all
-}
-
-// takeLeft removes, of the first n messages, those that are not among the present.
-// Whatever readers select, equal messages leave in the order that they came, so
-// those that remain are the latest.
-func (t *tracker) takeLeft(n int, present map[uint64]int) (left []uint64) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	kept := n
-	for _, m := range slices.Backward(t.messages[:n]) {
-		if present[m.content] == 0 {
-			left = append(left, m.seq)
-			continue
-		}
-		present[m.content]--
-		kept--
-		t.messages[kept] = m
-	}
-	t.messages = t.messages[kept:]
-	return left
-}
-
-// census counts a queue's messages by content. Going towards the head it may
-// count one twice as others leave, but cannot miss one that stays.
-func census(ctx context.Context, id sysv.Queue, depth int64) (map[uint64]int, error) {
-	var peeker sysv.Peeker
-	present := map[uint64]int{}
-	for index := depth - 1; index >= 0; index-- {
-		m, err := peeker.Peek(id, index)
-		if err == nil {
-			present[maphash.Bytes(contentSeed, m)]++
-		} else if !errors.Is(err, sysv.ErrNoMessage) {
-			return nil, err
-		}
-		if ctx.Err() != nil {
-			return nil, context.Cause(ctx)
-		}
-	}
-	return present, nil
+	id     sysv.Queue
+	census *census // the one under way
+	// accounted is the queue's time of receipt, if every read up to then is known of. It starts as 0, for none.
+	accounted   int64
+	sliceEnd    time.Time
+	sliceTook   time.Duration
+	lastLookDue time.Time
 }
 
 // track deletes fed messages from the log as they leave the kernel.
 func (q *queue) track(ctx context.Context, id sysv.Queue) error {
+	if q.tracker.id != id {
+		q.tracker = tracker{id: id}
+	}
 	for pause := briskLook; ctx.Err() == nil; {
 		if q.fed.count() == 0 {
+			q.tracker.census = nil
+			q.unseen.Store(nil)
 			_ = q.wakeTracker.await(ctx)
 			continue
 		}
-		anyLeft, err := q.look(ctx, id)
-		if err != nil && ctx.Err() == nil {
+		anyLeft, due, err := q.look()
+		if err != nil {
 			return err
 		}
-		if pause = min(2*pause, slowLook); anyLeft {
+		pause = min(2*pause, slowLook)
+		if anyLeft {
 			pause = briskLook
 		}
 		sleep(ctx, briskLook)
@@ -125,35 +71,90 @@ func (q *queue) track(ctx context.Context, id sysv.Queue) error {
 		case <-ctx.Done():
 		case <-q.wakeTracker:
 			pause = briskLook
-		case <-time.After(pause - briskLook):
+		case <-time.After(min(pause, due) - briskLook):
 		}
 	}
-	// What has been read by now is not to be fed again after a reboot.
-	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLookTime)
-	defer cancel()
-	_, _ = q.look(last, id)
+	q.lastLook()
 	return context.Cause(ctx)
 }
 
-func (q *queue) look(ctx context.Context, id sysv.Queue) (anyLeft bool, err error) {
-	t, now := &q.fed, time.Now()
-	n := t.count() // before the look, so that each of these was in the kernel by then
-	info, err := id.Stat()
-	// The kernel's times are whole seconds, and a little behind ours.
-	if err != nil || n == 0 || info == t.saw && n == t.tracked && info.Received < t.lookedAt.Unix()-1 {
-		return false, err
-	}
-	if info.Messages > shallow && now.Sub(t.lookedAt) < lookShare*t.took {
-		return false, nil
-	}
-	present, err := census(ctx, id, info.Messages)
+// look reports whether any message has left, and how soon a census that is under way may go on.
+func (q *queue) look() (anyLeft bool, due time.Duration, err error) {
+	t := &q.tracker
+	seen, left, err := q.fed.surplus(t.id)
 	if err != nil {
-		return false, err
+		return false, 0, err
 	}
-	q.locked(func() {
-		left := t.takeLeft(n, present)
-		q.bridge.Forget(left...)
-		anyLeft, t.lookedAt, t.took, t.saw, t.tracked = len(left) > 0, now, time.Since(now), info, n-len(left)
-	})
-	return anyLeft, nil
+	q.forget(left)
+	anyLeft = len(left) > 0
+	if t.census == nil && !t.needsCensus(seen) {
+		return anyLeft, slowLook, nil
+	}
+	rest := time.Duration(briskRest)
+	if q.fed.addsUp(seen.Info) {
+		rest = slowRest
+	}
+	if time.Since(t.sliceEnd) >= min(rest*t.sliceTook, slowLook) {
+		if t.census == nil {
+			t.census = newCensus(seen)
+		}
+		left, err = q.takeCensus(seen, censusSlice)
+	}
+	if t.census == nil {
+		return anyLeft || len(left) > 0, slowLook, err
+	}
+	return anyLeft, rest*t.sliceTook - time.Since(t.sliceEnd), err
+}
+
+func (t *tracker) needsCensus(seen sighting) bool {
+	return seen.fed > 0 && (seen.Received != t.accounted || seen.fed > seen.Messages)
+}
+
+// takeCensus goes on with the census for a time. If that finishes it, the messages that it missed are forgotten.
+func (q *queue) takeCensus(seen sighting, allowed time.Duration) (left []uint64, err error) {
+	t, c := &q.tracker, q.tracker.census
+	began := time.Now()
+	done, err := c.advance(t.id, seen.Messages, allowed)
+	t.sliceEnd = time.Now()
+	t.sliceTook = t.sliceEnd.Sub(began)
+	if overLimit, uncopied := errors.AsType[*sysv.OverLimitError](err); uncopied {
+		t.census = nil // it proves nothing, since that message may be any
+		q.unseen.Store(overLimit)
+		return nil, nil
+	}
+	if !done {
+		return nil, err
+	}
+	t.census = nil
+	if c.conclusive {
+		t.accounted = c.from.Received
+	}
+	q.unseen.Store(nil)
+	left = q.fed.missing(c)
+	q.forget(left)
+	return left, nil
+}
+
+// lastLook keeps what has been read by now from being fed again after a reboot.
+func (q *queue) lastLook() {
+	seen, left, err := q.fed.surplus(q.tracker.id)
+	if err != nil {
+		return
+	}
+	q.forget(left)
+	t := &q.tracker
+	// Each definition pauses the queue, and a run of them must not each pay for a deep one.
+	tooSoon := seen.Messages > shallow && time.Now().Before(t.lastLookDue)
+	if !t.needsCensus(seen) || seen.Messages > lastLookDepth || tooSoon {
+		return
+	}
+	t.census = newCensus(seen)
+	_, _ = q.takeCensus(seen, lastLookTime)
+	t.lastLookDue = t.sliceEnd.Add(briskRest * t.sliceTook)
+}
+
+func (q *queue) forget(numbers []uint64) {
+	for batch := range slices.Chunk(numbers, forgetBatch) {
+		q.locked(func() { q.bridge.Forget(q.fed.take(batch)...) })
+	}
 }

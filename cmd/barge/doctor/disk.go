@@ -88,7 +88,7 @@ func (e *exam) fileSystem(m mount) {
 	case m.kind == "overlay":
 		e.report(Note, on+", which in a container goes when that is removed", "put the manager's directory on a volume")
 	case m.kind == "btrfs":
-		e.report(Note, on+", where the manager cannot drain a full disk if the store has a snapshot or the metadata is full",
+		e.report(Note, on+", where a snapshot or full metadata can keep the manager from draining a full disk",
 			"keep the manager's directory in a subvolume that is not snapshotted, and watch `btrfs filesystem usage`")
 	case m.kind == "zfs":
 		e.report(Note, on+", which needs free space even to overwrite, so the manager cannot drain it once it is full",
