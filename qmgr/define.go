@@ -229,7 +229,7 @@ func (s *server) carryOut(p *plan) error {
 	if p.edit.dryRun {
 		return p.draft.locked(p.commit)
 	}
-	p.PrepareRoom()
+	p.Prefabricate()
 	if p.Rebinds {
 		return s.alter(p.commit) // which binds them before anyone can use them
 	}
@@ -267,9 +267,8 @@ func (p *plan) result() admin.Changed {
 	d := p.draft
 	result := changed(slices.Concat(p.Change.Summary(), d.done)...)
 	for _, name := range d.Purge {
-		n, held := p.Purged[name]
-		_, stays := d.Queues[name]
-		if held && (n > 0 || stays) {
+		n := p.Purged[name]
+		if n > 0 || d.Queues[name].Holds() {
 			result.Changes = append(result.Changes, fmt.Sprintf("deleted %s from queue %s", admin.Messages(n), name))
 		}
 	}

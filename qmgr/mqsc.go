@@ -85,7 +85,10 @@ func (s *scripted) Edit(change func(mqsc.Draft)) (admin.Changed, error) {
 }
 
 func (c call) mayDeleteByScript() error {
-	q := c.server.queueStatus(engine.Held{}, c.Name) // one that the script has just defined has none
+	if c.server.engine.Idle(c.Name) { // as is one that the script has just defined
+		return nil
+	}
+	q := c.server.queueStatus(engine.Held{}, c.Name)
 	switch {
 	case q.Handles > 0 || q.Held > 0:
 		return wire.Errorf(wire.InUse, "programs or a channel are using queue %s: "+

@@ -62,12 +62,11 @@ func (e *Engine) followDefinitions(p *Plan) {
 	}
 }
 
-// changeCatalog is opCatalog, once its text is decoded.
-func (e *Engine) changeCatalog(change config.Change, text []byte) error {
+// followChange has the history and the queues follow a change that the catalog has had.
+func (e *Engine) followChange(change config.Change, text []byte) error {
 	if e.history != nil {
 		e.history = &catalogVersion{earlier: e.history, change: text}
 	}
-	e.applyToCatalog(change)
 	for _, name := range change.Queues.Removed {
 		if err := e.followQueue(name, &config.Queue{}); err != nil {
 			return err
@@ -105,6 +104,18 @@ func (e *Engine) followQueue(name string, def *config.Queue) error {
 	delete(e.queues, name)
 	delete(e.queueByID, q.id)
 	return nil
+}
+
+func (e *Engine) addQueue(q *queue) {
+	e.queues[q.def.Name] = q
+	e.queueByID[q.id] = q
+	e.lastQueue = max(e.lastQueue, q.id)
+}
+
+// Idle reports whether a queue is local and has neither messages nor handles, or holds nothing at all.
+func (e *Engine) Idle(name string) bool {
+	q := e.queues[name]
+	return q == nil || q.kernel == nil && q.depth() == 0 && len(q.handles) == 0
 }
 
 func (e *Engine) purgeWithDefinition(q *queue) {
@@ -147,6 +158,7 @@ func keptChannel(name string) string {
 		"once it has none, run `barge channel delete %[1]s`", name)
 }
 
+// purgeable leaves out the queues that are empty.
 func (e *Engine) purgeable(names []string) (map[queueID]*queue, error) {
 	purged := map[queueID]*queue{}
 	for _, name := range names {
@@ -156,7 +168,7 @@ func (e *Engine) purgeable(names []string) (map[queueID]*queue, error) {
 			return nil, wire.Errorf(wire.WrongQueueType, "%s is a kernel queue, whose messages cannot go together with its definition: delete it first", name)
 		case q.depth() > q.count[available]:
 			return nil, wire.Errorf(wire.InUse, "programs or a channel are holding messages of queue %s: try again when they have finished", name)
-		default:
+		case q.depth() > 0:
 			purged[q.id] = q
 		}
 	}

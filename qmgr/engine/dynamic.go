@@ -136,20 +136,25 @@ func (e *Engine) resizeCatalog(growth int) {
 // undefine takes a dynamic queue out of the catalog, with the grants that go with it.
 func (e *Engine) undefine(def config.Queue) {
 	e.noteDeleted(def.Name)
-	change := config.Change{Queues: config.Delta[config.Queue]{Removed: []string{def.Name}}}
-	size := 0
-	for _, g := range e.rights.GrantsOn(def.Name) {
-		if g.GoesWithQueue() {
-			change.Grants.Removed = append(change.Grants.Removed, g.Key())
-			size += encodedSize(g)
-		}
-	}
+	change, grants := e.undefinition(def.Name)
 	if def.Source == config.Temporary {
 		e.applyToCatalog(change)
 		return
 	}
 	e.do(&opCatalog{encodeChange(change)})
-	e.resizeCatalog(-size - encodedSize(def))
+	e.resizeCatalog(-sizeOf(grants) - encodedSize(def))
+}
+
+// undefinition returns the change that removes a dynamic queue, and the grants that go with it.
+func (e *Engine) undefinition(name string) (change config.Change, grants []config.Grant) {
+	change.Queues.Removed = []string{name}
+	for _, g := range e.rights.GrantsOn(name) {
+		if g.GoesWithQueue() {
+			change.Grants.Removed = append(change.Grants.Removed, g.Key())
+			grants = append(grants, g)
+		}
+	}
+	return change, grants
 }
 
 func (h *handle) mayDelete(disposal wire.Disposal) error {

@@ -326,3 +326,41 @@ func TestProgramsOvertakeOnlyThePlansThatBearOnTheirQueues(t *testing.T) {
 		require.Equal(t, c.want, plan.Commit(), name)
 	}
 }
+
+func TestLargeChangeKeepsWhatProgramsDidMeanwhile(t *testing.T) {
+	m := enginetest.NewOn(t, 64<<20, "HERE", 1)
+	m.Alter("MODEL", func(q *config.Queue) { q.Type = config.Model })
+	open := func(queue string) *enginetest.Conn {
+		conn := m.Client(enginetest.Admin)
+		require.NoError(t, conn.Ask(&wire.OpenQueue{Request: 1, Queue: "MODEL", As: queue, Access: wire.ToFetch}))
+		return conn
+	}
+	gone, again := open("GONE"), open("AGAIN")
+	m.Change(func(c *config.Catalog) {
+		for _, queue := range []config.Pattern{"GONE", "AGAIN"} {
+			c.Grant(config.Grant{Who: "bob", Queue: queue, Privileges: config.QueuePrivileges, Source: config.Temporary})
+		}
+	})
+	define := func(c *config.Catalog) {
+		for i := range 1000 {
+			name := fmt.Sprint("Q", i)
+			c.Put(config.NewQueue(name, config.FromCommand))
+			c.Grant(config.Grant{Who: "ann", Queue: config.Pattern(name), Privileges: config.QueuePrivileges})
+		}
+	}
+	plan := prepare(t, m, new(engine.Terms), define)
+	plan.Prefabricate()
+	gone.Hangup()
+	again.Hangup()
+	open("AGAIN")
+	open("NEW")
+	want := m.Catalog().Clone()
+	define(want)
+	require.NoError(t, plan.Commit())
+	m.Editor().Keep()
+	require.Equal(t, want, m.Catalog())
+	require.Equal(t, want.Rights(), m.Rights())
+	m.Client(engine.Caller{User: "ann"}).Put("Q999", "x")
+	m.Kill()
+	require.Equal(t, 1, m.Depth("Q999"))
+}

@@ -26,7 +26,7 @@ func (e *Engine) listQueues(lock sync.Locker, wanted func(name string) bool) []a
 	var found []*admin.QueueStatus
 	seen := 0
 	lock.Lock()
-	for name := range e.catalog.Queues { // which may change between one turn and the next
+	for name := range e.catalog.Queues { // which may change, or be replaced, between one turn and the next
 		if wanted(name) {
 			found = append(found, new(e.queueStatus(e.catalog.Queues[name])))
 		}
@@ -37,6 +37,7 @@ func (e *Engine) listQueues(lock sync.Locker, wanted func(name string) bool) []a
 		}
 	}
 	lock.Unlock()
+	found = slices.DeleteFunc(found, func(q *admin.QueueStatus) bool { return q.Name == "" })
 	slices.SortFunc(found, func(a, b *admin.QueueStatus) int { return strings.Compare(a.Name, b.Name) })
 	found = slices.CompactFunc(found, func(a, b *admin.QueueStatus) bool { return a.Name == b.Name })
 	all := make([]admin.QueueStatus, len(found))

@@ -170,7 +170,8 @@ func (o *opCatalog) apply(e *Engine) error {
 	if err != nil {
 		return err
 	}
-	return e.changeCatalog(change, o.json)
+	e.applyToCatalog(change)
+	return e.followChange(change, o.json)
 }
 
 // opQueue gives a queue the number by which other ops name it.
@@ -191,7 +192,7 @@ func (o *opQueue) apply(e *Engine) error {
 	if !q.def.Holds() || e.queues[o.name] != nil || e.queueByID[o.id] != nil {
 		return errInconsistent
 	}
-	e.queues[o.name], e.queueByID[o.id], e.lastQueue = q, q, max(e.lastQueue, o.id)
+	e.addQueue(q)
 	return nil
 }
 

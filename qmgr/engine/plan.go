@@ -35,7 +35,7 @@ type Plan struct {
 	Reroutes bool
 	// Rebinds says that the definition of a kernel queue changes.
 	Rebinds bool
-	// Purged is set by Check, to how many messages each of the queues to purge has.
+	// Purged is set by Check, to how many messages there are on the queues to purge. It leaves out the empty.
 	Purged map[string]int64
 
 	ed       *Editor
@@ -48,6 +48,8 @@ type Plan struct {
 	watched  []watchedQueue
 	names    map[string]bool // of the queues on which it relies
 	audience audience
+	fresh    []*queue // for the definitions that have none yet
+	prefab   *prefab  // nil unless the change is large
 }
 
 // A watchedQueue holds messages, or could, and is to have another definition or, with nil, none.
@@ -222,7 +224,10 @@ func (p *Plan) assess() {
 		p.Rebinds = p.Rebinds || def.Type == config.Kernel
 	}
 	for _, def := range change.Queues.Set {
-		_, existed := p.former.Queues[def.Name]
+		old, existed := p.former.Queues[def.Name]
+		if def.Holds() && !old.Holds() {
+			p.fresh = append(p.fresh, &queue{def: def})
+		}
 		p.Reroutes = p.Reroutes || existed && !isPlain(def) || def.NamesManager() || def.Usage == config.Transmission
 		p.Rebinds = p.Rebinds || def.Type == config.Kernel
 	}
@@ -308,13 +313,6 @@ func (p *Plan) checkMessages(purged map[queueID]*queue) error {
 	return ErrStale
 }
 
-// PrepareRoom makes the files for a large change, so that Commit need not. The caller does not hold the lock.
-func (p *Plan) PrepareRoom() {
-	if len(p.text) > smallChange {
-		_ = p.ed.e.log.Reserve(len(p.text) + 2*max(p.growth, 0) + 3*len(p.Change.Queues.Set)*queueSnapshotSize) // Commit will say
-	}
-}
-
 // Commit makes the change, whole or not at all. The caller holds the lock, and then has the editor Keep or Undo.
 func (p *Plan) Commit() error {
 	e := p.ed.e
@@ -331,23 +329,37 @@ func (p *Plan) Commit() error {
 	for _, name := range slices.Sorted(maps.Keys(p.Purged)) {
 		e.purgeWithDefinition(e.queues[name])
 	}
-	if err := e.changeCatalog(p.Change, p.text); err != nil {
+	if p.prefab != nil {
+		p.prefab.install(e)
+	} else {
+		e.applyToCatalog(p.Change)
+	}
+	if err := e.followChange(p.Change, p.text); err != nil {
 		panic(fmt.Sprintf("engine: %v", err))
 	}
 	e.note(&opCatalog{p.text})
 	e.rights.Gate = p.gate
-	for i := range p.Change.Queues.Set {
-		def := &p.Change.Queues.Set[i]
-		if def.Holds() && e.queues[def.Name] == nil {
-			e.do(&opQueue{e.lastQueue + 1, def.Name})
-		}
+	for _, q := range p.fresh {
+		q.id = e.lastQueue + 1
+		e.addQueue(q)
+		e.note(&opQueue{q.id, q.def.Name})
 	}
 	if len(p.Change.Channels.Removed) > 0 {
 		e.dropOrphanedPartials()
 	}
-	e.commit()
+	if p.prefab != nil {
+		p.prefab.commit(e)
+	} else {
+		e.commit()
+	}
 	e.followDefinitions(p)
 	return nil
+}
+
+func (p *Plan) objectsSet() int {
+	c := &p.Change
+	return len(c.Queues.Set) + len(c.Channels.Set) + len(c.Listeners.Set) + len(c.Users.Set) + len(c.Groups.Set) +
+		len(c.Grants.Set) + len(c.Records.Set)
 }
 
 func (p *Plan) makeRoom() error {
@@ -357,11 +369,8 @@ func (p *Plan) makeRoom() error {
 		text := fmt.Sprintf("the definitions take over %d MiB: define fewer objects", maxCatalogSize>>20)
 		return config.Problems{{Text: text}}
 	}
-	c := p.Change
-	set := len(c.Queues.Set) + len(c.Channels.Set) + len(c.Listeners.Set) + len(c.Users.Set) + len(c.Groups.Set) +
-		len(c.Grants.Set) + len(c.Records.Set)
 	e.setLimits(p.ed.Catalog, size)
-	if len(p.text) > smallChange || set > p.former.Len() && c.Manager == nil {
+	if len(p.text) > smallChange || p.objectsSet() > p.former.Len() && p.Change.Manager == nil {
 		if err := e.reserve(len(p.text)); err != nil {
 			e.setLimits(e.catalog, e.catalogSize)
 			return err
