@@ -125,7 +125,7 @@ func (c *Catalog) Imply() {
 		}
 		switch {
 		case defined || CheckName(name) != nil:
-		case name == DeadLetterQueue && name == c.Manager.DeadLetterQueue:
+		case name == DeadLetterQueue && c.Manager.DeadLetterQueue == DeadLetterQueue:
 			c.provide(name, Normal, Implied)
 		case all[need{name, bySender}] > 0:
 			c.provide(name, Transmission, Implied)

@@ -100,7 +100,8 @@ func (d *draft) checkCertificates(before map[string]config.Certificates) error {
 	var problems config.Problems
 	dir, loaded := d.server.child.Dir, map[config.Certificates]error{}
 	usesOwn := func(c config.Certificates) bool { return c.Certificate == "" }
-	hadOwn := slices.ContainsFunc(slices.Collect(maps.Values(before)), usesOwn) // and so one that is missing is lost, and partners have its pin
+	// If it had one, then a key that is missing is lost, and partners have its pin.
+	hadOwn := slices.ContainsFunc(slices.Collect(maps.Values(before)), usesOwn)
 	for name, certificates := range d.Secured() {
 		err, known := loaded[certificates]
 		if !known && usesOwn(certificates) && !hadOwn {

@@ -52,7 +52,10 @@ func TestGrantThatRacesWithItsQueuesEndDoesNotOutliveIt(t *testing.T) {
 	f.barge("queue", "define", "MODEL", "--type", "model")
 	f.barge("grant", "ann", "MODEL", "fetch")
 	ctx, creator := patient(t), dial(t, "barge://"+f.staffed)
-	granters := []*client.Conn{dial(t, "barge://"+f.staffed), dial(t, "barge://"+f.staffed), dial(t, "barge://"+f.staffed)}
+	var granters []*client.Conn
+	for range 3 {
+		granters = append(granters, dial(t, "barge://"+f.staffed))
+	}
 	for range 100 {
 		made, err := creator.Open(ctx, "MODEL", client.ToFetch, client.Named("PAYROLL"))
 		require.NoError(t, err)

@@ -32,17 +32,17 @@ func (m manager) mqsc(format string, args ...any) string {
 }
 
 // listenByMQSC returns the address of a new listener, and the same as a CONNAME.
-func (m manager) listenByMQSC(more string) (address, conname string) {
+func (m manager) listenByMQSC() (address, conname string) {
 	address = site.FreeAddress()
 	host, port, _ := strings.Cut(address, ":")
-	require.Contains(m.t, m.mqsc("DEFINE LISTENER(L) IPADDR('%s') PORT(%s) %s\nSTART LISTENER(L)\nDISPLAY LSSTATUS(L)", host, port, more), "STATUS(RUNNING)")
+	require.Contains(m.t, m.mqsc("DEFINE LISTENER(L) IPADDR('%s') PORT(%s)\nSTART LISTENER(L)\nDISPLAY LSSTATUS(L)", host, port), "STATUS(RUNNING)")
 	return address, host + "(" + port + ")"
 }
 
 func TestMQSCPair(t *testing.T) {
 	t.Parallel()
 	branch, hq := startManager(t, "name = 'BRANCH'"), startManager(t, "name = 'HQ'")
-	_, conname := hq.listenByMQSC("")
+	_, conname := hq.listenByMQSC()
 	hq.mqsc("DEFINE QL(ORDERS)\nDEFINE QL(SYSTEM.SECRET)\nDEFINE CHL(C) CHLTYPE(RCVR)")
 	branch.mqsc(`DEFINE QR(ORDERS) RNAME(ORDERS) RQMNAME(HQ) XMITQ(WAY) DEFPSIST(YES)
 DEFINE CHL(C) CHLTYPE(SDR) CONNAME('%s') XMITQ(WAY) BARGE('max_retry_pause=100ms')
@@ -94,7 +94,7 @@ func TestMQSCPartnerCannotTakeAnothersName(t *testing.T) {
 	}
 	certify(hq, "hq")
 	certify(east, "WEST")
-	_, conname := hq.listenByMQSC("")
+	_, conname := hq.listenByMQSC()
 	hq.mqsc("DEFINE QL(Q)\nDEFINE CHL(C) CHLTYPE(RCVR) SSLCIPH(ANY)")
 	east.mqsc("DEFINE CHL(C) CHLTYPE(SDR) CONNAME('%s') XMITQ(HQ) SSLCIPH(ANY) BARGE('max_retry_pause=100ms')", conname)
 	east.barge("put", "Q@HQ", "x")
@@ -107,7 +107,7 @@ func TestMQSCPartnerCannotTakeAnothersName(t *testing.T) {
 func TestMQSCClients(t *testing.T) {
 	t.Parallel()
 	m := startManager(t, oneQueue)
-	address, _ := m.listenByMQSC("")
+	address, _ := m.listenByMQSC()
 	m.mqsc("DEFINE CHL(S) CHLTYPE(SVRCONN) MCAUSER('app')\nSET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) PRINCIPAL('app') AUTHADD(PUT)")
 	m.barge("grant", "app", "--admin", "unlimited")
 	remote := func(args ...string) *exec.Cmd {
@@ -206,7 +206,7 @@ func TestMQSCRuleSwitchesClassicOff(t *testing.T) {
 func TestMQSCRequesterNeedsItsUserToGet(t *testing.T) {
 	t.Parallel()
 	branch, hq := startManager(t, "name = 'BRANCH'"), startManager(t, "name = 'HQ'")
-	_, conname := hq.listenByMQSC("")
+	_, conname := hq.listenByMQSC()
 	hq.mqsc("DEFINE CHL(C) CHLTYPE(SVR) XMITQ(BRANCH)\nSET CHLAUTH(*) TYPE(ADDRESSMAP) ADDRESS(*) MCAUSER('guest')")
 	hq.barge("put", "Q@BRANCH", "secret")
 	branch.mqsc("DEFINE QL(Q)\nDEFINE CHL(C) CHLTYPE(RQSTR) CONNAME('%s') BARGE('max_retry_pause=100ms')", conname)

@@ -165,7 +165,8 @@ func (d Draft) setRule(c command) (Result, error) {
 	switch listed := ruleKeywords[a["TYPE"]]; {
 	case action == "REMOVEALL":
 		for _, rule := range d.Records {
-			if rule.Kind == config.RuleRecord && rule.Attributes["PROFILE"] == c.name && rule.Attributes["TYPE"] == a["TYPE"] {
+			same := rule.Attributes["PROFILE"] == c.name && rule.Attributes["TYPE"] == a["TYPE"]
+			if rule.Kind == config.RuleRecord && same {
 				d.Remove(rule)
 			}
 		}

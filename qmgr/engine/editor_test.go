@@ -192,7 +192,7 @@ func (w *twin) edit(edit func(*config.Catalog)) error {
 	plan, err := editor.Prepare(engine.Held{}, &engine.Terms{})
 	w.outcome[refusal == nil]++
 	if refusal != nil {
-		require.Error(t, err, refusal)
+		require.Errorf(t, err, "want %v", refusal)
 		require.Equal(t, wire.ReasonOf(refusal), wire.ReasonOf(err))
 		if _, invalid := errors.AsType[config.Problems](refusal); invalid {
 			require.Equal(t, refusal, err)
@@ -305,7 +305,7 @@ func TestProgramsOvertakeOnlyThePlansThatBearOnTheirQueues(t *testing.T) {
 		edit func(*config.Catalog)
 		want error
 	}{
-		"the name that is taken": {func(c *config.Catalog) { c.Put(config.NewQueue("NEW", config.FromCommand)) }, engine.ErrStale},
+		"its name": {func(c *config.Catalog) { c.Put(config.NewQueue("NEW", config.FromCommand)) }, engine.ErrStale},
 		"another name":           {func(c *config.Catalog) { c.Put(config.NewQueue("Q", config.FromCommand)) }, nil},
 		"a queue made again":     {func(c *config.Catalog) { c.Grant(temporaryGrant) }, engine.ErrStale},
 		"the creator":            {func(c *config.Catalog) { c.Remove(config.User{Name: "bob"}) }, engine.ErrStale},
