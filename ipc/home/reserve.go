@@ -14,8 +14,8 @@ const (
 	reserveSize = 2 << 20
 	// reserveShare keeps it to this part of a small disk.
 	reserveShare = 128
-	// It is given up by steps, since whatever filled the disk may take each one first.
-	reserveStep = 128 << 10
+	// It is given up by steps, since whatever filled the disk may take one first. XFS needs about half of one.
+	reserveStep = 512 << 10
 	blockSize   = 4 << 10
 )
 
@@ -42,7 +42,7 @@ func (d Dir) fillReserve() {
 		return
 	}
 	want := min(reserveSize, int64(disk.Blocks)*disk.Bsize/reserveShare)
-	for _, step := range []int64{reserveSize, reserveStep, blockSize} {
+	for _, step := range []int64{reserveSize, reserveStep, 16 * blockSize, blockSize} {
 		for size+step <= want && unix.Fallocate(int(file.Fd()), 0, size, step) == nil {
 			size += step
 		}

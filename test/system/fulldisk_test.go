@@ -78,10 +78,11 @@ func crowdDirectory(t *testing.T, dir string) {
 	}
 }
 
-func kilobyteLines(count int) string {
+// longLines returns numbered lines of 20,000 bytes.
+func longLines(count int) string {
 	var lines strings.Builder
 	for n := range count {
-		fmt.Fprintf(&lines, "%0999d\n", n)
+		fmt.Fprintf(&lines, "%019999d\n", n)
 	}
 	return lines.String()
 }
@@ -108,7 +109,7 @@ func TestManagerStartsAndDrainsOnAFullDisk(t *testing.T) {
 			disk := mountDisk(t, kind)
 			m := manager{newSite(t, bin, filepath.Join(disk, "qm"), queueAndChannel), t}
 			m.start()
-			backlog := kilobyteLines(20_000)
+			backlog := longLines(1000)
 			output(t, m.putLines("IN", backlog))
 			m.stop()
 			crowdDirectory(t, m.Dir.Data())
@@ -124,7 +125,7 @@ func TestManagerStartsAndDrainsOnAFullDisk(t *testing.T) {
 				output(t, m.putLines("IN", backlog[:5_000_000]))
 				m.requireLines("IN", backlog[:5_000_000])
 			}
-			refusal, err := m.putLines("IN", kilobyteLines(80_000)).CombinedOutput()
+			refusal, err := m.putLines("IN", longLines(4000)).CombinedOutput()
 			require.Error(t, err)
 			require.Contains(t, string(refusal), "is full: take messages off their queues")
 			q, err := m.Queue(t.Context(), "IN")
@@ -138,7 +139,7 @@ func TestManagerStartsAndDrainsOnAFullDisk(t *testing.T) {
 				require.Zero(t, p.Restarts, p.LastError)
 			}
 			m.kill(m.running()[1]) // qmgr
-			m.requireLines("IN", kilobyteLines(int(q.Depth)))
+			m.requireLines("IN", longLines(int(q.Depth)))
 		})
 	}
 }
