@@ -37,6 +37,9 @@ var statements = []string{
 	"DEFINE QL({q}) USAGE(XMITQ) REPLACE",
 	"DEFINE QL({q}) BOTHRESH(1) BOQNAME({q}) REPLACE",
 	"ALTER QL({q}) BOTHRESH(1) BOQNAME({q})",
+	"DEFINE QL(A) BOTHRESH(1) BOQNAME(B) REPLACE; DEFINE QL(B) BOTHRESH(1) BOQNAME(C) REPLACE",
+	"DEFINE QL(C) BOTHRESH(1) BOQNAME(A) REPLACE",
+	"DEFINE QL(C) REPLACE; DEFINE QA(D) TARGET(C) REPLACE; DEFINE QL(E) BARGE('type=kernel', 'forward=D') REPLACE",
 	"ALTER QL({q}) BOTHRESH(1) BOQNAME(' ')",
 	"ALTER QL({q}) BARGE('inhibit_get={bool}', 'memory_only={bool}')",
 	"ALTER QL({q}) BARGE('delivery_mode=notice')",
@@ -305,10 +308,10 @@ func TestProgramsOvertakeOnlyThePlansThatBearOnTheirQueues(t *testing.T) {
 		edit func(*config.Catalog)
 		want error
 	}{
-		"its name": {func(c *config.Catalog) { c.Put(config.NewQueue("NEW", config.FromCommand)) }, engine.ErrStale},
-		"another name":           {func(c *config.Catalog) { c.Put(config.NewQueue("Q", config.FromCommand)) }, nil},
-		"a queue made again":     {func(c *config.Catalog) { c.Grant(temporaryGrant) }, engine.ErrStale},
-		"the creator":            {func(c *config.Catalog) { c.Remove(config.User{Name: "bob"}) }, engine.ErrStale},
+		"its name":           {func(c *config.Catalog) { c.Put(config.NewQueue("NEW", config.FromCommand)) }, engine.ErrStale},
+		"another name":       {func(c *config.Catalog) { c.Put(config.NewQueue("Q", config.FromCommand)) }, nil},
+		"a queue made again": {func(c *config.Catalog) { c.Grant(temporaryGrant) }, engine.ErrStale},
+		"the creator":        {func(c *config.Catalog) { c.Remove(config.User{Name: "bob"}) }, engine.ErrStale},
 	} {
 		m := enginetest.New(t, "HERE", 1)
 		m.Alter("MODEL", func(q *config.Queue) { q.Type = config.Model })
