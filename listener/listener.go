@@ -41,6 +41,8 @@ type listener struct {
 	classics room
 	web      *web.Server   // if it speaks HTTP
 	stomp    *stomp.Server // if it speaks STOMP
+
+	readingAhead room // TLS connections
 }
 
 // A room bounds how many callers are at some stage.
@@ -69,9 +71,9 @@ func Run(ctx context.Context, child *control.Child) error {
 	}
 	l := &listener{
 		def: def, manager: manager, child: child, keyring: &secure.Keyring{Files: def.Files(child.Dir)},
-		refusals: control.Refusals{Log: child.Log}, classics: make(room, maxClassic),
+		refusals: control.Refusals{Log: child.Log}, classics: make(room, maxClassic), readingAhead: make(room, fewTLS),
 	}
-	control.FollowBursts()
+	control.FollowBursts(10) // most of a crowd's memory is its connections, which make little garbage
 	uploads := wire.NewBudget(string(child.Dir))
 	if l.speaks(config.STOMP) {
 		l.stomp = stomp.NewServer(ctx, child, &l.refusals)

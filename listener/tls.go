@@ -31,7 +31,13 @@ func (l *listener) serveTLS(ctx context.Context, raw *net.TCPConn, introduced fu
 	if err != nil {
 		return err
 	}
-	conn := tls.Server(raw, keys.TLS())
+	var socket net.Conn = raw
+	if l.readingAhead.enter() {
+		defer l.readingAhead.leave()
+	} else {
+		socket = newRecordConn(raw)
+	}
+	conn := tls.Server(socket, keys.TLS())
 	handshake, cancel := context.WithTimeout(ctx, wire.GreetingTimeout)
 	defer cancel()
 	if err := conn.HandshakeContext(handshake); err != nil {

@@ -224,6 +224,7 @@ func BenchmarkUploadCrowd(b *testing.B) {
 	run := func(name string, messages int, upload func(d dock)) {
 		b.Run(name, func(b *testing.B) {
 			peaks := map[admin.Role]int64{}
+			var busy time.Duration
 			for b.Loop() {
 				d := newDock(b, plainBin())
 				upload(d)
@@ -231,10 +232,12 @@ func BenchmarkUploadCrowd(b *testing.B) {
 				for _, p := range d.running() {
 					peaks[p.Role] = max(peaks[p.Role], peakMemory(b, p.PID))
 				}
+				busy += d.processorTime()
 				require.NoError(b, d.Stop())
 			}
 			b.ReportMetric(float64(peaks[admin.RoleListener])/(1<<20), "listener-MiB")
 			b.ReportMetric(float64(peaks[admin.RoleQmgr])/(1<<20), "qmgr-MiB")
+			b.ReportMetric(busy.Seconds()/float64(b.N), "cpu-s")
 		})
 	}
 	both := func(name string, messages int, protocol uploadProtocol, secure bool, request []byte) {

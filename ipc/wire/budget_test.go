@@ -141,12 +141,13 @@ func TestNobodyWaitsBehindStalledOrLongerUploads(t *testing.T) {
 func TestOneStalledUploadDoesNotKeepACrowdsDiskSpace(t *testing.T) {
 	file := &spillFile{dir: t.TempDir()}
 	crowd, stalled := spill{file: file}, spill{file: file}
-	require.NoError(t, crowd.add(make([]byte, 4*keptBlocks*spillBlock)))
+	require.NoError(t, crowd.add(make([]byte, 16<<20)))
 	require.NoError(t, stalled.add([]byte("stalled")))
 	crowd.discard()
-	var stat unix.Stat_t
-	require.NoError(t, unix.Fstat(int(file.file.Fd()), &stat))
-	require.Less(t, stat.Blocks*512, int64(2*keptBlocks*spillBlock))
+	require.Eventually(t, func() bool {
+		var stat unix.Stat_t
+		return unix.Fstat(int(file.file.Fd()), &stat) == nil && stat.Blocks*512 < 1<<20
+	}, time.Minute, 10*time.Millisecond)
 	kept := make([]byte, stalled.size)
 	require.NoError(t, stalled.read(kept))
 	require.Equal(t, "stalled", string(kept))

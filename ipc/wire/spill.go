@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,8 +15,8 @@ const (
 	spillBlock = OwnBuffer
 	// maxSpilled bounds the file. Nor does it take more than half of what its disk has free.
 	maxSpilled = 1 << 30
-	// keptBlocks is how many unused blocks keep their place on disk, to be used again.
-	keptBlocks = 512
+	// keptFor is how long unused blocks may keep their space on disk. To give it back is slow.
+	keptFor = 2 * time.Second
 )
 
 var errNoSpillRoom = errors.New("no more may be spilled")
@@ -25,12 +26,13 @@ var errNoSpillRoom = errors.New("no more may be spilled")
 type spillFile struct {
 	dir string
 
-	mu    sync.Mutex
-	file  *os.File
-	end   int64
-	lent  int64   // bytes
-	kept  []int64 // the offsets of unused blocks
-	holes []int64 // and of those whose space has been given back
+	mu       sync.Mutex
+	file     *os.File
+	end      int64
+	lent     int64   // bytes
+	kept     []int64 // the offsets of unused blocks
+	holes    []int64 // and of those whose space has been given back
+	trimming bool    // a trim is due
 }
 
 func (f *spillFile) lend() (file *os.File, offset int64, err error) {
@@ -84,14 +86,33 @@ func (f *spillFile) takeBack(blocks []block) {
 		return
 	}
 	for _, b := range blocks {
-		if len(f.kept) < keptBlocks {
-			f.kept = append(f.kept, b.offset)
-			continue
+		f.kept = append(f.kept, b.offset)
+	}
+	if !f.trimming {
+		f.trimming = true
+		time.AfterFunc(keptFor, f.trim)
+	}
+}
+
+// trim keeps one stalled upload from holding the space that a crowd once took.
+func (f *spillFile) trim() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.trimming = false
+	if int64(len(f.kept))*spillBlock < 4*f.lent {
+		return // the crowd is still here, and its blocks lie between these
+	}
+	slices.Sort(f.kept)
+	for run := f.kept; len(run) > 0; {
+		n := 1
+		for n < len(run) && run[n] == run[n-1]+spillBlock {
+			n++
 		}
 		// If this fails, the space comes back when the file closes.
-		_ = unix.Fallocate(int(f.file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, b.offset, spillBlock)
-		f.holes = append(f.holes, b.offset)
+		_ = unix.Fallocate(int(f.file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, run[0], int64(n)*spillBlock)
+		run = run[n:]
 	}
+	f.holes, f.kept = append(f.holes, f.kept...), nil
 }
 
 // A spill is the start of one upload, in a spillFile.

@@ -60,11 +60,17 @@ func (w *Writer) QueueAndKeep(f Frame, kept *bytes.Buffer) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.queued == nil {
-		w.queued = w.newBuffer()
+		w.fund()
+		w.queued = SpareBuffer()
 	}
 	start := len(w.queued)
 	if w.queued = w.encoder.Append(w.queued, f); kept != nil {
 		kept.Write(w.queued[start:])
+	}
+	if start == 0 && w.budget != nil && !w.funded && len(w.queued) < OwnBuffer {
+		spare := w.queued // which may be far larger than a connection's own share
+		w.queued = bytes.Clone(spare)
+		Recycle(spare)
 	}
 	if w.closed {
 		w.queued = w.queued[:start]
@@ -73,17 +79,16 @@ func (w *Writer) QueueAndKeep(f Frame, kept *bytes.Buffer) {
 	}
 }
 
-func (w *Writer) newBuffer() []byte {
+// fund sets the limit of a Writer with a budget, by whether that can lend it a share.
+func (w *Writer) fund() {
 	if w.budget == nil || w.funded {
-		return SpareBuffer()
+		return
 	}
 	w.funded = !w.closed && w.budget.takeShared(writerShare)
-	if !w.funded {
-		w.limit = OwnBuffer / 2
-		return nil // a spare buffer may be far larger than that
+	w.limit = OwnBuffer / 2
+	if w.funded {
+		w.limit = writerShare / 2
 	}
-	w.limit = writerShare / 2
-	return SpareBuffer()
 }
 
 func (w *Writer) refund() {
