@@ -67,10 +67,8 @@ func (w *Writer) QueueAndKeep(f Frame, kept *bytes.Buffer) {
 	if w.queued = w.encoder.Append(w.queued, f); kept != nil {
 		kept.Write(w.queued[start:])
 	}
-	if start == 0 && w.budget != nil && !w.funded && len(w.queued) < OwnBuffer {
-		spare := w.queued // which may be far larger than a connection's own share
-		w.queued = bytes.Clone(spare)
-		Recycle(spare)
+	if start == 0 && w.budget != nil && !w.funded {
+		w.queued = fitted(w.queued)
 	}
 	if w.closed {
 		w.queued = w.queued[:start]
@@ -78,6 +76,22 @@ func (w *Writer) QueueAndKeep(f Frame, kept *bytes.Buffer) {
 		w.backlog.Store(true)
 	}
 }
+
+// fitted moves short frames out of a spare buffer, which may be far larger than a connection's own share.
+func fitted(frames []byte) []byte {
+	if len(frames) >= OwnBuffer {
+		return frames
+	}
+	defer Recycle(frames)
+	short, ok := shortBuffers.Get().(*[]byte)
+	if !ok {
+		return append(make([]byte, 0, OwnBuffer+headroom), frames...)
+	}
+	return append((*short)[:0], frames...)
+}
+
+// shortBuffers are for Writers that have no share of their budget.
+var shortBuffers sync.Pool // of *[]byte
 
 // fund sets the limit of a Writer with a budget, by whether that can lend it a share.
 func (w *Writer) fund() {
@@ -194,7 +208,11 @@ func (w *Writer) Run(dst io.Writer) error {
 		if _, err := dst.Write(batch); err != nil {
 			return err
 		}
-		Recycle(batch)
+		if cap(batch) == OwnBuffer+headroom {
+			shortBuffers.Put(new(batch))
+		} else {
+			Recycle(batch)
+		}
 	}
 }
 
