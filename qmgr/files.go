@@ -49,7 +49,7 @@ func (s *server) reportToStarter(result admin.Changed) {
 		err = s.child.Dir.WithRoom(func() error { return os.WriteFile(s.child.Dir.StartReport(), text, 0o600) })
 	}
 	if err != nil {
-		s.child.Log.Warn().Err(err).Msg("the command that started the manager cannot say what the registry file changed")
+		s.child.Log.Warn().Err(err).Msg("barge start cannot say what the registry file changed")
 	}
 }
 

@@ -206,7 +206,10 @@ func TestGetDeadLettersOnlyWhatItsCommandHasFailed(t *testing.T) {
 	for _, way := range []leaving[worker]{
 		{"command killed", true, func(w worker) { signal(w.command, syscall.SIGTERM) }},
 		{"get killed", true, func(w worker) { signal(w.Process, syscall.SIGKILL) }},
-		{"both stopped", false, func(w worker) { signal(w.Process, syscall.SIGTERM); signal(w.command, syscall.SIGTERM) }},
+		{"both stopped", false, func(w worker) {
+			signal(w.Process, syscall.SIGTERM)
+			signal(w.command, syscall.SIGTERM)
+		}},
 		{"get stopped at once", false, insist},
 	} {
 		t.Log(way.name)
@@ -227,7 +230,8 @@ func TestGetDeadLettersOnlyWhatItsCommandHasFailed(t *testing.T) {
 
 	taken := filepath.Dir(writeFile(t, "passwd", "another"))
 	m.barge("put", "Q", "laden", "--attach", "/etc/passwd")
-	run(t, m.Command("get", "Q", "--save-to", taken, "--exec", "--", "true")).requireFailure(t, 1, "the message stays on Q")
+	unsaved := run(t, m.Command("get", "Q", "--save-to", taken, "--exec", "--", "true"))
+	unsaved.requireFailure(t, 1, "the message stays on Q")
 	m.requireFate(false)
 }
 
@@ -251,5 +255,6 @@ func TestEveryWayOutSaysThatAMessageWasSeenBeforeQmgrWasKilled(t *testing.T) {
 	c.subscribe("Q", "client", "prefetch-count:1")
 	require.Equal(t, "true", c.message("seen").headers["redelivered"])
 	d.kill(admin.RoleQmgr)
-	require.Equal(t, "seen true\nunseen false\n", d.barge("get", "Q", "--exec", "--", "sh", "-c", `echo "$(cat) $BARGE_REDELIVERED"`))
+	told := d.barge("get", "Q", "--exec", "--", "sh", "-c", `echo "$(cat) $BARGE_REDELIVERED"`)
+	require.Equal(t, "seen true\nunseen false\n", told)
 }

@@ -72,8 +72,8 @@ func httpUpload(path string, status int) uploadProtocol {
 	return uploadProtocol{
 		greet: func(net.Conn) error { return nil },
 		request: func(body []byte) []byte {
-			return fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: localhost\r\n%s: x\r\nContent-Type: application/json\r\n"+
-				"Content-Length: %d\r\n\r\n%s", path, csrfHeader, len(body), body)
+			return fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: localhost\r\n%s: x\r\n"+
+				"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", path, csrfHeader, len(body), body)
 		},
 		stored: func(conn net.Conn) error {
 			answer, err := http.ReadResponse(bufio.NewReader(conn), nil)
@@ -264,7 +264,8 @@ func BenchmarkUploadCrowd(b *testing.B) {
 	})
 
 	moves := httpUpload("/api/v1/queues/Q/move", http.StatusOK)
-	both("json-64KB", 0, moves, false, moves.request([]byte(`{"to": "SYSTEM.DEAD.LETTER.QUEUE"`+strings.Repeat(" ", 64_000)+"}")))
+	options := `{"to": "SYSTEM.DEAD.LETTER.QUEUE"` + strings.Repeat(" ", 64_000) + "}"
+	both("json-64KB", 0, moves, false, moves.request([]byte(options)))
 
 	const pipelined = 250
 	short := strings.Repeat(sendTo("Q", string(letters(4000))), pipelined-1)
@@ -303,7 +304,10 @@ func BenchmarkLoneUploader(b *testing.B) {
 		name     string
 		protocol uploadProtocol
 		secure   bool
-	}{{"rest", restUpload, false}, {"stomp", stompUpload, false}, {"frame", frameUpload, false}, {"frame-tls", frameUpload, true}} {
+	}{
+		{"rest", restUpload, false}, {"stomp", stompUpload, false},
+		{"frame", frameUpload, false}, {"frame-tls", frameUpload, true},
+	} {
 		for _, size := range []int{1000, 20_000, 200_000, 1_000_000} {
 			b.Run(fmt.Sprint(way.name, "-", size), func(b *testing.B) {
 				d := newDock(b, plainBin())

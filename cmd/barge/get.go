@@ -92,7 +92,8 @@ func (g *getter) run() (err error) {
 	interrupted := interrupts.first
 	context.AfterFunc(interrupts.second, func() {
 		_ = g.conn.Close() // so that the manager takes it for no failure of a message
-		context.Cause(interrupted).(interruption).resend()
+		cause, _ := errors.AsType[interruption](context.Cause(interrupted))
+		cause.resend()
 		os.Exit(exitFailed)
 	})
 	if g.dog = g.watchdog(0); g.exec {

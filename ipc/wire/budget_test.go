@@ -162,7 +162,8 @@ func TestAWriterIsCongestedSoonerWithNoShareOfItsBudget(t *testing.T) {
 		require.Equal(t, congested, w.backlog.Load())
 		go func() { _ = w.Run(io.Discard) }()
 		require.NoError(t, w.AwaitWritten(t.Context()))
-		require.Eventually(t, func() bool { return b.shared.Load() == int64(sharedBytes-left) }, time.Minute, time.Millisecond)
+		refunded := func() bool { return b.shared.Load() == int64(sharedBytes-left) }
+		require.Eventually(t, refunded, time.Minute, time.Millisecond)
 		w.Close()
 	}
 }

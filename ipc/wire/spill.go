@@ -17,6 +17,8 @@ const (
 	maxSpilled = 1 << 30
 	// keptFor is how long unused blocks may keep their space on disk. To give it back is slow.
 	keptFor = 2 * time.Second
+
+	punchHole = unix.FALLOC_FL_PUNCH_HOLE | unix.FALLOC_FL_KEEP_SIZE
 )
 
 var errNoSpillRoom = errors.New("no more may be spilled")
@@ -109,7 +111,7 @@ func (f *spillFile) trim() {
 			n++
 		}
 		// If this fails, the space comes back when the file closes.
-		_ = unix.Fallocate(int(f.file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, run[0], int64(n)*spillBlock)
+		_ = unix.Fallocate(int(f.file.Fd()), punchHole, run[0], int64(n)*spillBlock)
 		run = run[n:]
 	}
 	f.holes, f.kept = append(f.holes, f.kept...), nil
