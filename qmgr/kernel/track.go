@@ -90,11 +90,7 @@ func (q *queue) look() (anyLeft bool, due time.Duration, err error) {
 	if t.census == nil && !t.needsCensus(seen) {
 		return anyLeft, slowLook, nil
 	}
-	rest := time.Duration(briskRest)
-	if q.fed.addsUp(seen.Info) {
-		rest = slowRest
-	}
-	if time.Since(t.sliceEnd) >= min(rest*t.sliceTook, slowLook) {
+	if time.Since(t.sliceEnd) >= min(q.rest(seen), slowLook) {
 		if t.census == nil {
 			t.census = newCensus(seen)
 		}
@@ -103,7 +99,15 @@ func (q *queue) look() (anyLeft bool, due time.Duration, err error) {
 	if t.census == nil {
 		return anyLeft || len(left) > 0, slowLook, err
 	}
-	return anyLeft, rest*t.sliceTook - time.Since(t.sliceEnd), err
+	return anyLeft, q.rest(seen) - time.Since(t.sliceEnd), err
+}
+
+// rest returns the pause that is due after the last slice of a census.
+func (q *queue) rest(seen sighting) time.Duration {
+	if q.fed.addsUp(seen.Info) {
+		return slowRest * q.tracker.sliceTook
+	}
+	return briskRest * q.tracker.sliceTook
 }
 
 func (t *tracker) needsCensus(seen sighting) bool {
