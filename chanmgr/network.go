@@ -85,20 +85,35 @@ const compressionWindow = 256 << 10
 
 // A compressor makes one zstd stream of a connection, so that a small message
 // gains from those before it. Each write is sent at once.
-type compressor struct{ *zstd.Encoder }
+type compressor struct {
+	encoder *zstd.Encoder
+	written int
+}
+
+// A block is of use only when it is whole. So the first are small, and a cut wastes
+// about one part in blockShare of what the connection has carried.
+const (
+	leastBlock = 4 << 10
+	blockShare = 8
+)
 
 func compress(dst io.Writer) io.Writer {
 	encoder, _ := zstd.NewWriter(dst, zstd.WithWindowSize(compressionWindow), zstd.WithEncoderConcurrency(1), // these options are valid
 		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithLowerEncoderMem(true), zstd.WithEncoderCRC(false))
-	return compressor{encoder}
+	return &compressor{encoder: encoder}
 }
 
-func (c compressor) Write(p []byte) (int, error) {
-	n, err := c.Encoder.Write(p)
-	if err != nil {
-		return n, err
+func (c *compressor) Write(p []byte) (written int, err error) {
+	for written < len(p) && err == nil {
+		var n int
+		n, err = c.encoder.Write(p[written:min(len(p), written+max(leastBlock, c.written/blockShare))])
+		written += n
+		c.written += n
+		if err == nil {
+			err = c.encoder.Flush()
+		}
 	}
-	return n, c.Flush()
+	return written, err
 }
 
 // A decompressor tells a broken connection from a broken stream.

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -27,14 +28,19 @@ type Attachment struct {
 	// if the content is not what was put.
 	Open func(ctx context.Context) (io.ReadCloser, error)
 
-	// Barge sets these.
+	// Size, if it is set for a put, has the manager refuse the message, or keep room for it,
+	// before any of it is sent. It need not be exact. Barge sets it on a message that was received.
 	Size   int64
-	SHA256 [32]byte
+	SHA256 [32]byte // set by Barge
 }
 
 // AttachFile returns the file at path as an attachment.
 func AttachFile(path string) Attachment {
-	return Attachment{Name: filepath.Base(path), Open: func(context.Context) (io.ReadCloser, error) { return os.Open(path) }}
+	a := Attachment{Name: filepath.Base(path), Open: func(context.Context) (io.ReadCloser, error) { return os.Open(path) }}
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() { // or else Open will say
+		a.Size = info.Size()
+	}
+	return a
 }
 
 // An uploader cuts what is written to it into chunks, and sends them.
@@ -43,14 +49,19 @@ type uploader struct {
 	call  *call
 	frame wire.Upload
 	size  int64
+	// declared is how much the manager has kept room for, or -1 if it has not been asked.
+	declared int64
 }
 
 // upload sends m's cargo, and has put describe it.
 func (l *link) upload(ctx context.Context, put *wire.Put, m *Message) error {
-	u := &uploader{ctx: ctx, call: l.open()}
+	u := &uploader{ctx: ctx, call: l.open(), declared: -1}
 	defer u.call.forget()
 	u.frame = wire.Upload{Request: u.call.request, Address: put.Address, Length: put.Message.Length(), Wait: put.Wait}
-	err := u.sendBody(put, m)
+	err := u.declare(put, m)
+	if err == nil {
+		err = u.sendBody(put, m)
+	}
 	for i := 0; i < len(m.Attachments) && err == nil; i++ {
 		err = u.attach(m.Attachments[i], &put.Message.Attachments[i])
 	}
@@ -63,6 +74,8 @@ func (l *link) upload(ctx context.Context, put *wire.Put, m *Message) error {
 	}
 	if put.Message.Cargo = 0; u.size > 0 {
 		put.Message.Cargo = u.call.request
+	} else if u.declared >= 0 {
+		u.call.abandon()
 	}
 	return nil
 }
@@ -106,7 +119,43 @@ func (u *uploader) flush() error {
 	}
 	u.call.link.writer.Send(&u.frame)
 	u.size, u.frame.Data = u.size+int64(len(u.frame.Data)), u.frame.Data[:0]
+	if u.declared >= 0 && u.frame.Wait > 0 && u.size > u.declared && u.size%maxWaiting == 0 {
+		return u.ask(&wire.Declare{Request: u.call.request})
+	}
 	return nil
+}
+
+// maxWaiting is how much of a pipeline, or of cargo that was not declared, may be on its way
+// to wait for room. The manager sets more than that aside, so the connection's other calls go on.
+const maxWaiting = 1 << 20
+
+// declare says what is coming, if the manager can hear that. Only a put that may wait needs the answer first.
+func (u *uploader) declare(put *wire.Put, m *Message) error {
+	if u.call.link.welcome.Features&wire.Declarations == 0 {
+		return nil
+	}
+	outline := put.Message
+	if m.source != nil {
+		outline.LongBody = m.source.length
+	}
+	f := outline.Declaration(len(new(codec.Codec).Append(nil, &outline)))
+	f.Request, f.Address, f.Wait, f.Cargo = u.call.request, put.Address, put.Wait, 0
+	f.CargoSize = int64(outline.LongBody)
+	for _, a := range m.Attachments {
+		f.CargoSize += min(max(a.Size, 0), wire.MaxCargo+1)
+	}
+	u.declared = f.CargoSize
+	if put.Wait > 0 {
+		return u.ask(&f)
+	}
+	u.call.link.writer.Queue(&f)
+	return nil
+}
+
+func (u *uploader) ask(f *wire.Declare) error {
+	u.call.link.send(f)
+	_, err := frameIn[*wire.Room](u.call.next(u.ctx))
+	return err
 }
 
 // unload completes a message that has come: it reads a long body, and makes the attachments readable.

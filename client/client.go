@@ -126,6 +126,9 @@ func (c *Conn) put(ctx context.Context, put wire.Put, m *Message) (id ID, err er
 			id = a.id
 			return a.err
 		}
+		if put.Wait > 0 && !l.cutOff(err) {
+			call.abandon() // which ends the wait
+		}
 		if err = c.settle(ctx, l, put.Number, err); err == nil {
 			id = ID(l.welcome.Ticket.IDOf(put.Number))
 		} else if l.cutOff(err) && l.recalled.Restarted {

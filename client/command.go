@@ -32,6 +32,7 @@ type queueStatus struct {
 	DeliveryMode     string    `json:"delivery_mode"`
 	Depth            int64     `json:"depth"`
 	MaxDepth         int64     `json:"max_depth"`
+	MaxBytes         int64     `json:"max_bytes"`
 	MaxLength        int64     `json:"max_length"`
 	OldestAgeSeconds int64     `json:"oldest_age_seconds"`
 	Handles          int       `json:"handles"`

@@ -175,6 +175,8 @@ func (l *link) answerIn(f wire.Frame) (request uint64, a answer, err error) {
 		return f.Request, answer{err: public(f.Err())}, nil
 	case *wire.OnDemand:
 		return f.Request, answer{other: new(*f)}, nil
+	case *wire.Room:
+		return f.Request, answer{other: new(*f)}, nil
 	case *wire.Handle:
 		return f.Request, answer{other: new(*f)}, nil
 	case *wire.Chunk:

@@ -10,8 +10,8 @@ import (
 type PutOption struct{ apply func(*wire.Put) }
 
 // WaitForRoom has a put to a full queue or disk wait up to d before it is refused.
-// The connection's later calls wait behind it, so whoever is to make the room
-// needs another connection.
+// It takes its turn with the channels and other puts that wait there. Only the rest
+// of its pipeline waits behind it, unless the manager is of the first release.
 func WaitForRoom(d time.Duration) PutOption {
 	return PutOption{func(put *wire.Put) { put.Wait = d }}
 }

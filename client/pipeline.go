@@ -83,7 +83,7 @@ func (p *Pipeline) Send(ctx context.Context, m Message) error {
 		switch alone := m.hasCargo() || p.failed; {
 		case err != nil && !p.call.link.cutOff(err):
 			return err
-		case p.kept.Len() >= maxKept || alone && len(p.unanswered) > 0:
+		case p.kept.Len() >= maxKept || p.put.Wait > 0 && p.kept.Len() >= maxWaiting || alone && len(p.unanswered) > 0:
 			err = p.collect(ctx)
 		case alone:
 			return p.sendAlone(ctx, &m)

@@ -15,6 +15,7 @@ type QueueInfo struct {
 	Notices    bool // whether it is in notice mode
 	Depth      int64
 	MaxDepth   int64 // -1 for no limit
+	MaxBytes   int64 // of all its messages, with their attachments; 0 for no limit
 	MaxLength  int64
 	OldestAge  time.Duration
 	Handles    int
@@ -34,6 +35,7 @@ func (c *Conn) Inquire(ctx context.Context, queue string) (QueueInfo, error) {
 	}
 	return QueueInfo{
 		Kind: q.Type, Persistent: q.Persistent, Notices: q.DeliveryMode == "notice", Depth: q.Depth, MaxDepth: q.MaxDepth,
+		MaxBytes:  q.MaxBytes,
 		MaxLength: q.MaxLength, OldestAge: time.Duration(q.OldestAgeSeconds) * time.Second, Handles: q.Handles, LastPut: q.LastPut, LastGet: q.LastGet,
 	}, nil
 }

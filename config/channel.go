@@ -26,6 +26,15 @@ const (
 	Receiver ChannelType = "receiver"
 )
 
+// An Order says which later messages wait behind one that its receiver cannot take yet.
+type Order string
+
+// The orders. Unstated means the first.
+const (
+	ChannelOrder Order = "channel"
+	QueueOrder   Order = "queue"
+)
+
 // Channel defines one end of a channel.
 type Channel struct {
 	Name        string      `json:"name" help:"the channel's name, the same at both ends"`
@@ -45,6 +54,7 @@ type Channel struct {
 	Compress        bool     `json:"compress,omitempty" help:"compress with zstd; either end may ask"`
 	MaxBandwidth    Size     `json:"max_bandwidth,omitempty" help:"the most bytes a second that the sender uses; the lower of the two ends' counts"`
 	DeadLetterAfter Duration `json:"dead_letter_after,omitempty" help:"how long a receiver waits for a full or inhibited queue; for ever if not given"`
+	Order           Order    `json:"order,omitempty" help:"channel, or queue to have a full queue hold up only its own messages; either end may ask"`
 
 	Certificates
 	Peers   secure.Peers `json:"peers,omitempty" help:"a pin, or a subject such as CN=hq,O=Shop, that the partner's certificate must have"`
@@ -125,4 +135,7 @@ func (v *validator) channelTuning(c Channel) {
 	v.refuse(c.Idle() < MinHeartbeat || c.Idle() > 24*time.Hour, "idle_time", "must be from 100ms to 24h")
 	v.refuse(c.MaxBandwidth != 0 && c.MaxBandwidth < MinBandwidth, "max_bandwidth", "must be at least 100 bytes a second, or 0 for no cap")
 	v.refuse(c.DeadLetterAfter != 0 && c.Type == Sender, "dead_letter_after", "is only for a receiver")
+	if c.Order != "" {
+		v.check("order", oneOf(c.Order, ChannelOrder, QueueOrder))
+	}
 }

@@ -114,6 +114,7 @@ type Queue struct {
 
 	Usage     Usage    `json:"usage" for:"local" help:"normal, or transmission to feed a channel"`
 	MaxDepth  int64    `json:"max_depth" for:"local,kernel,model" help:"the most messages that it holds; -1 for no limit"`
+	MaxBytes  Size     `json:"max_bytes,omitempty" for:"local,model" help:"the most that its messages may take in all, attachments included; 0 for no limit"`
 	MaxLength Size     `json:"max_length" for:"local,kernel,model" help:"the most bytes of body and properties in one message"`
 	WarnDepth int64    `json:"warn_depth,omitempty" for:"local,kernel,model" help:"the depth at which status asks for attention"`
 	WarnAge   Duration `json:"warn_age,omitempty" for:"local,kernel,model" help:"the age of the oldest message at which status asks for attention"`

@@ -2,7 +2,6 @@ package qmgr
 
 import (
 	"context"
-	"errors"
 	"net"
 	"time"
 
@@ -109,74 +108,46 @@ func (c *conn) read(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if f, err = c.handleArrived(f, reader); err != nil {
+		command, unblocked, err := c.handleArrived(f, reader)
+		if err != nil {
 			return err
 		}
-		if f != nil {
+		if command != nil {
 			reader.PassTurn()
-		}
-		goesOn := true
-		switch f := f.(type) {
-		case *wire.Command:
-			c.command(f)
-		case *wire.Put:
-			goesOn = c.awaitRoom(ctx, f, &f.Wait)
-		case *wire.Upload:
-			goesOn = c.awaitRoom(ctx, f, &f.Wait)
+			c.command(command)
 		}
 		// A peer that writes faster than the disk, or does not read, holds up only itself.
-		if !goesOn || c.server.log.Pace() != nil {
+		if c.server.log.Pace() != nil {
 			return nil
 		}
 		reader.Release() // not before, so that the budget bounds what the log has yet to write
-		if c.outbox.AwaitRoom(ctx) != nil {
+		if unblocked != nil {
+			reader.PassTurn()
+		}
+		if c.outbox.AwaitRoom(ctx) != nil || unblocked != nil && !wire.AwaitUnlessHungUp(ctx, c.socket, unblocked) {
 			return nil
 		}
 	}
 }
 
-// handleArrived gives the engine f and the frames that arrived with it. It stops
-// at one that may take a while, and returns it: a Command, or one that must wait for room.
-func (c *conn) handleArrived(f wire.Frame, reader *wire.Reader) (slow wire.Frame, err error) {
+// handleArrived gives the engine f and the frames that arrived with it. It stops at a
+// Command, which may take a while, or when the session is blocked.
+func (c *conn) handleArrived(f wire.Frame, reader *wire.Reader) (_ *wire.Command, unblocked <-chan struct{}, err error) {
 	c.server.Lock()
 	defer c.server.outboxes.Attend(c.server.Unlock) // which may go on to sync
 	for ; err == nil; f, err = reader.Next() {
-		if _, isCommand := f.(*wire.Command); isCommand {
-			return f, nil
+		if command, is := f.(*wire.Command); is {
+			return command, nil, nil
 		}
-		switch err := c.session.Handle(f); {
-		case errors.Is(err, engine.ErrNoRoomYet):
-			return f, nil
-		case err != nil:
-			return nil, net.ErrClosed // the engine has said why
-		case !reader.Ready() || c.outbox.Congested():
-			return nil, nil
+		if c.session.Handle(f) != nil {
+			return nil, nil, net.ErrClosed // the engine has said why
 		}
-	}
-	return nil, err
-}
-
-// The kernel cannot say that a queue has room, so a waiting put is tried again.
-const (
-	firstPutRetry   = 100 * time.Microsecond
-	longestPutRetry = 50 * time.Millisecond
-)
-
-// awaitRoom repeats f, whose Wait is left, until it is taken, and reports whether the connection goes on.
-func (c *conn) awaitRoom(ctx context.Context, f wire.Frame, left *time.Duration) bool {
-	start, wait := time.Now(), *left
-	for pause := firstPutRetry; ; pause = min(2*pause, longestPutRetry) {
-		if time.Sleep(min(pause, *left)); ctx.Err() != nil || wire.HungUp(c.socket) {
-			return false
-		}
-		*left = max(0, wait-time.Since(start))
-		c.server.Lock()
-		err := c.session.Handle(f)
-		c.server.Unlock()
-		if !errors.Is(err, engine.ErrNoRoomYet) {
-			return err == nil
+		unblocked = c.session.Blocked()
+		if unblocked != nil || !reader.Ready() || c.outbox.Congested() {
+			return nil, unblocked, nil
 		}
 	}
+	return nil, nil, err
 }
 
 // Send implements engine.Peer. The caller holds the server's lock.

@@ -166,3 +166,6 @@ func (c call) syncTimes() error {
 	d.mu.Unlock()
 	return reply(c, times)
 }
+
+// Free implements store.Gauge.
+func (d *timedDisk) Free() (int64, error) { return d.FS.(store.Gauge).Free() }

@@ -297,8 +297,8 @@ func TestOnlyAMessageThatWasAskedForIsMovedAside(t *testing.T) {
 	r := conn.Receive("Q", client.ReceiveOptions{})
 	first, err := r.Next(ctx)
 	require.NoError(t, err)
-	_, err = r.Next(ctx)
-	require.NoError(t, errors.Join(err, r.Ack(first), r.Flush(ctx), conn.Close()))
+	second, err := r.Next(ctx)
+	require.NoError(t, errors.Join(err, r.Ack(first), r.Backout(second), r.Flush(ctx), conn.Close()))
 	require.Equal(t, "2", m.barge("get", "SYSTEM.DEAD.LETTER.QUEUE", "--wait", "2m"))
 	require.Equal(t, "34", m.barge("get", "Q", "--all"))
 

@@ -2,6 +2,7 @@ package protocol_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -57,4 +58,57 @@ func TestPartnerCannotPoseAsAnotherOrInviteRepliesElsewhere(t *testing.T) {
 		origins = append(origins, m.Origin)
 	}
 	require.Equal(t, []string{"A", "A", "BEYOND"}, origins)
+}
+
+func TestUnparsableDestinationCountsAsForbidden(t *testing.T) {
+	w := newWorld(t, 1)
+	c := w.to.Channel(channelName)
+	require.NoError(t, c.Do(&wire.Attach{Partner: "A", Store: wire.StoreID{1}}))
+	batch := &wire.Batch{First: wire.Position{Number: 1}}
+	for range 150 {
+		m := wire.Message{Type: 1, Persistent: true, Destination: "no@such@address"}
+		batch.Messages = append(batch.Messages, new(codec.Codec).Append(nil, &m))
+	}
+	require.NoError(t, c.Do(batch))
+	require.Equal(t, 100, w.to.Depth(config.DeadLetterQueue))
+}
+
+func TestLateRepliesNeverPauseTheChannel(t *testing.T) {
+	for name, restart := range map[string]func(*et.Manager){
+		"no restart": func(*et.Manager) {},
+		"kill":       (*et.Manager).Kill,
+		"checkpoint": func(m *et.Manager) {
+			c := m.Client(et.Admin)
+			for range 100 {
+				c.Put("PRIVATE", strings.Repeat("x", 100_000))
+				c.Take("PRIVATE", 1)
+				m.Tidy()
+			}
+			m.PowerCut()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorldOn(t, 1, 16<<20)
+			w.to.Change(func(c *config.Catalog) {
+				def := senderDefinition()
+				def.Name, def.Partner = "BACK", "A"
+				c.Channels[def.Name] = def
+			})
+			requester := w.to.Client(et.Admin)
+			for range 150 {
+				h, err := requester.Open(wire.OpenQueue{Queue: "SERVICE@A", Access: wire.ToFetch, ForReplies: true})
+				require.NoError(t, err)
+				put := et.Put("SERVICE@A", "?")
+				put.Message.ReplyTo = h.Queue
+				require.NoError(t, requester.Ask(put))
+				w.from.Client(et.Admin).Put(h.Queue+"@B", "reply")
+			}
+			w.put("ordinary")
+			requester.Hangup()
+			w.restart(w.to, func() { restart(w.to) })
+			require.NoError(t, w.exchange())
+			require.Equal(t, []string{"ordinary"}, w.arrived())
+			require.Equal(t, 150, w.to.Depth(config.DeadLetterQueue))
+		})
+	}
 }

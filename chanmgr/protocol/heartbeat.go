@@ -65,6 +65,8 @@ func (l *Link) count(f wire.Frame) {
 		if len(f.Data) > 0 {
 			l.owed += wire.Cost(f.Data)
 		}
+	case *wire.Fragment:
+		l.owed += wire.Cost(f.Data)
 	case *wire.Confirm:
 		l.taken, l.quietTicks, l.stalled = f.Taken, 0, ""
 	}

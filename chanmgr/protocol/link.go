@@ -45,7 +45,8 @@ type Link struct {
 	// sender is the side on which the sending qmgr lies.
 	sender   Side
 	phase    phase
-	paused   string
+	paused   string // as the receiver says
+	unsent   string // as the sender says
 	finished bool
 	pulse
 }
@@ -61,7 +62,7 @@ func (e End) Start(terms Terms) (*Link, Effects) {
 
 // Status reports whether the link has got going and, if it is paused, why.
 func (l *Link) Status() (isRunning bool, paused string) {
-	return l.phase == running, cmp.Or(l.paused, l.stalled)
+	return l.phase == running, cmp.Or(l.paused, l.stalled, l.unsent)
 }
 
 // Finished reports whether the receiver has given its final confirm.
@@ -79,7 +80,7 @@ func (l *Link) Step(from Side, f wire.Frame) Effects {
 	case *wire.Open:
 		if fromSender && l.advance(awaitingOpen) {
 			if from == Partner {
-				return Effects{ToQmgr: &wire.Attach{Partner: l.partner, Store: f.Store}}
+				return Effects{ToQmgr: &wire.Attach{Partner: l.partner, Store: f.Store, Offer: f.Offer, Backlog: f.Backlog}}
 			}
 			return pass(from, f)
 		}
@@ -90,11 +91,22 @@ func (l *Link) Step(from Side, f wire.Frame) Effects {
 		}
 
 	case *wire.Resumed:
-		if fromSender && l.advance(awaitingResumed) {
+		if fromSender && (l.phase == running || l.advance(awaitingResumed)) {
 			return pass(from, f)
 		}
 
-	case *wire.Batch, *wire.Part, *wire.Finish:
+	case *wire.Backlog:
+		if fromSender && l.phase == running {
+			l.unsent = clip(f.Paused)
+			return pass(from, f)
+		}
+
+	case *wire.Room, *wire.Return, *wire.Shortage:
+		if !fromSender && l.phase == running {
+			return pass(from, f)
+		}
+
+	case *wire.Batch, *wire.Part, *wire.Fragment, *wire.Declare, *wire.Withdraw, *wire.Finish:
 		if fromSender && l.phase == running {
 			l.count(f)
 			return pass(from, f)

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -24,6 +26,8 @@ type world struct {
 	random   *rand.Rand
 	from, to *et.Manager
 	diskSize int64
+	// released has the chanmgrs pass on no offer, so that both ends behave as released ones.
+	released bool
 	// conns are the connections so far. A cut one may still have frames on
 	// their way from its chanmgr to its qmgr.
 	conns []*conn
@@ -159,9 +163,22 @@ func (w *world) moves(e, partner *end) (moves []func()) {
 		moves = append(moves, func() { e.apply(e.link.Step(protocol.Qmgr, e.qmgr.Next())) })
 	}
 	if e.err == nil && len(partner.toPartner) > 0 {
-		moves = append(moves, func() { e.apply(e.link.Step(protocol.Partner, w.pop(&partner.toPartner))) })
+		moves = append(moves, func() { e.apply(e.link.Step(protocol.Partner, w.carry(w.pop(&partner.toPartner)))) })
 	}
 	return moves
+}
+
+func (w *world) carry(f wire.Frame) wire.Frame {
+	if !w.released {
+		return f
+	}
+	switch f := f.(type) {
+	case *wire.Open:
+		return &wire.Open{Store: f.Store}
+	case *wire.Opened:
+		return &wire.Opened{Store: f.Store, Last: f.Last, Sender: f.Sender, Partials: f.Partials}
+	}
+	return f
 }
 
 // step takes one of the possible steps, or one of extra, and reports whether there was any.
@@ -232,3 +249,47 @@ func (w *world) sender() admin.ChannelStatus {
 }
 
 func (w *world) arrived() []string { return et.Bodies(w.to.Browse("Q")) }
+
+// addSender gives the receiver another partner, which is w.from from now on.
+func (w *world) addSender(name string) { w.from = w.newSender(name) }
+
+// pass lets time go by at every manager, and all that can happen then.
+func (w *world) pass(d time.Duration) {
+	managers := []*et.Manager{w.to, w.from}
+	for _, c := range w.conns {
+		if !slices.Contains(managers, c.sender.manager) {
+			managers = append(managers, c.sender.manager)
+		}
+	}
+	w.settle()
+	for _, m := range managers {
+		m.Tidy()
+		m.Advance(d)
+	}
+	w.settle()
+}
+
+// await lets up to a minute go by.
+func (w *world) await(done func() bool) {
+	w.t.Helper()
+	for seconds := 0; !done(); seconds++ {
+		require.Less(w.t, seconds, 60, "it has stopped: %q, %q", w.from.Health().Attention, w.to.Health().Attention)
+		w.pass(time.Second)
+	}
+}
+
+func attention(m *et.Manager) string { return strings.Join(m.Health().Attention, "\n") }
+
+func (w *world) receiver() admin.ChannelStatus {
+	status, err := w.to.ChannelStatus(channelName)
+	require.NoError(w.t, err)
+	return status
+}
+
+func alterChannel(m *et.Manager, edit func(*config.Channel)) {
+	m.Change(func(c *config.Catalog) {
+		def := c.Channels[channelName]
+		edit(&def)
+		c.Channels[channelName] = def
+	})
+}

@@ -65,7 +65,7 @@ func attach(paths []string, dog *watchdog) (attachments []client.Attachment, err
 			return nil, usageErrorf("cannot attach %s: it is a directory: attach its files, or an archive of it", path)
 		}
 		file, opened := client.AttachFile(path), false
-		attachments = append(attachments, client.Attachment{Name: file.Name, Open: func(ctx context.Context) (io.ReadCloser, error) {
+		attachments = append(attachments, client.Attachment{Name: file.Name, Size: file.Size, Open: func(ctx context.Context) (io.ReadCloser, error) {
 			if opened && !info.Mode().IsRegular() {
 				return nil, errors.New("the connection broke, and a pipe cannot be read twice: run the command again")
 			}

@@ -84,6 +84,9 @@ func (a *app) printStatus(s admin.Status) error {
 	} else if s.Waiting > 0 {
 		holdings += fmt.Sprintf("; %d waiting to be fed to kernel queues", s.Waiting)
 	}
+	if s.HalfReceived > 0 {
+		holdings += fmt.Sprintf("; %d half received, in %s", s.HalfReceived, humanize.IBytes(uint64(s.HalfReceivedBytes)))
+	}
 	fmt.Fprintf(&out, "manager %s in %s: %s\n\n", inert(s.Name), inert(cmp.Or(string(s.Dir), a.server())), holdings)
 	processes := table{{"ROLE", "NAME", "PID", "STATE", "RESTARTS", "MEMORY"}}
 	for _, p := range s.Processes {

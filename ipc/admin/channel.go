@@ -77,6 +77,40 @@ type ChannelStatus struct {
 	LostByPartner uint64 `json:"lost_by_partner"`
 	// Held is the first of the messages that a hold is about. Only ShowChannel gives it.
 	Held []HeldMessage `json:"held_messages,omitempty"`
+	// Waiting is the addresses whose messages wait at the sender, while others may pass.
+	Waiting []WaitingAddress `json:"waiting,omitempty"`
+	// HalfReceived is the attachments and long bodies that have yet to arrive whole.
+	HalfReceived []HalfReceived `json:"half_received,omitempty"`
+	// Stalled is the backlogs that have not moved for a minute.
+	Stalled []Stall `json:"stalled,omitempty"`
+}
+
+// MaxListed is the most that a ChannelStatus has in each of Waiting, HalfReceived and Stalled.
+const MaxListed = 100
+
+// A WaitingAddress is one for which the receiver has no room.
+type WaitingAddress struct {
+	Partner string      `json:"partner"`
+	Address string      `json:"address"`
+	Since   time.Time   `json:"since"`
+	Reason  wire.Reason `json:"reason"`
+	Why     string      `json:"why"`
+}
+
+// HalfReceived is one message's cargo. A released sender does not say its address or size.
+type HalfReceived struct {
+	Partner   string    `json:"partner"`
+	Address   string    `json:"address,omitempty"`
+	Bytes     int64     `json:"bytes"`
+	Size      int64     `json:"size,omitempty"`
+	LastChunk time.Time `json:"last_chunk"`
+}
+
+// A Stall is a backlog at either end. The receiver has it by the sender's last word.
+type Stall struct {
+	Partner  string    `json:"partner"`
+	Messages int64     `json:"messages"`
+	Since    time.Time `json:"since"`
 }
 
 // A HeldMessage may or may not have reached the partner.

@@ -11,13 +11,16 @@ import (
 
 // ManagerHealth is qmgr's part of `barge status`.
 type ManagerHealth struct {
-	Name        string   `json:"name"`
-	Messages    int64    `json:"messages"`
-	Waiting     int64    `json:"waiting"` // of those, to be fed to kernel queues
-	Purged      int64    `json:"purged"`  // as queues were closed or replaced, or links ended, since qmgr started
-	DeadLetters int64    `json:"dead_letters"`
-	DiskBytes   int64    `json:"disk_bytes"`
-	Attention   []string `json:"attention"`
+	Name        string `json:"name"`
+	Messages    int64  `json:"messages"`
+	Waiting     int64  `json:"waiting"` // of those, to be fed to kernel queues
+	Purged      int64  `json:"purged"`  // as queues were closed or replaced, or links ended, since qmgr started
+	DeadLetters int64  `json:"dead_letters"`
+	DiskBytes   int64  `json:"disk_bytes"`
+	// HalfReceived counts the messages of which only some cargo has come by a channel.
+	HalfReceived      int64    `json:"half_received"`
+	HalfReceivedBytes int64    `json:"half_received_bytes"`
+	Attention         []string `json:"attention"`
 	// Openings are those that IBM MQ's defaults make, in what MQSC has defined.
 	Openings []string `json:"openings,omitempty"`
 }
@@ -30,6 +33,10 @@ type QueueStatus struct {
 	Held             int64 `json:"held"`
 	OldestAgeSeconds int64 `json:"oldest_age_seconds"`
 	Handles          int   `json:"handles"`
+	// Bytes is what counts against max_bytes.
+	Bytes int64 `json:"bytes"`
+	// WaitingForRoom counts the channels, forwarders and puts that stand in line.
+	WaitingForRoom int `json:"waiting_for_room"`
 	// These go back to when qmgr started. Puts counts every arrival, and Gets
 	// every message that has left and was neither expired nor purged.
 	Puts    int64     `json:"puts"`

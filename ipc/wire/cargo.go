@@ -86,7 +86,7 @@ func (f *Upload) Fields(c *codec.Codec) {
 }
 
 // Download asks for one Chunk. A cargo's id is random, and known only to those
-// who were given its message, so it needs no other authority.
+// who were given its message. They must still have the right to read its queue.
 type Download struct {
 	Request, Cargo, Index uint64
 }
@@ -122,6 +122,7 @@ const MaxPartials = 64
 type Part struct {
 	Cargo, Index uint64
 	Data         []byte
+	Offset       int // how much of the chunk has come in fragments
 }
 
 func (*Part) kind() kind { return kindPart }
@@ -131,6 +132,7 @@ func (f *Part) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Cargo)
 	codec.Int(c, &f.Index)
 	c.Bytes(&f.Data)
+	codec.Int(c, &f.Offset)
 }
 
 // A Partial is how much of a sender's cargo a receiver has.

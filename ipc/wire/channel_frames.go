@@ -52,6 +52,9 @@ type Attach struct {
 	Partner      string
 	Store        StoreID // the sender's; set at the receiving end
 	MaxBandwidth int64   // as agreed; set at the sending end
+	// These are the Open's, at the receiving end.
+	Offer   Offer
+	Backlog Backlog
 }
 
 func (*Attach) kind() kind { return kindAttach }
@@ -61,15 +64,25 @@ func (f *Attach) Fields(c *codec.Codec) {
 	c.String(&f.Partner)
 	c.Array(f.Store[:])
 	codec.Int(c, &f.MaxBandwidth)
+	c.Nested(&f.Offer)
+	c.Nested(&f.Backlog)
 }
 
 // Open asks the receiver where it stands.
-type Open struct{ Store StoreID }
+type Open struct {
+	Store   StoreID
+	Offer   Offer
+	Backlog Backlog
+}
 
 func (*Open) kind() kind { return kindOpen }
 
 // Fields implements codec.Value.
-func (f *Open) Fields(c *codec.Codec) { c.Array(f.Store[:]) }
+func (f *Open) Fields(c *codec.Codec) {
+	c.Array(f.Store[:])
+	c.Nested(&f.Offer)
+	c.Nested(&f.Backlog)
+}
 
 // Opened is the receiver's synced state.
 type Opened struct {
@@ -77,6 +90,11 @@ type Opened struct {
 	Last     Position
 	Sender   StoreID // the store that Last came from
 	Partials []Partial
+	Offer    Offer
+	// Kept is the start of a message that an earlier connection brought in fragments.
+	Kept Prefix
+	// Progress rises whenever the receiver gets further than it has been. A restart sets it to 0.
+	Progress uint64
 }
 
 func (*Opened) kind() kind { return kindOpened }
@@ -90,9 +108,12 @@ func (f *Opened) Fields(c *codec.Codec) {
 		codec.Int(c, &p.Cargo)
 		codec.Int(c, &p.Chunks)
 	})
+	c.Nested(&f.Offer)
+	c.Nested(&f.Kept)
+	codec.Int(c, &f.Progress)
 }
 
-// Resumed says that the sender has settled what was in doubt, and will send.
+// Resumed says that the sender has settled what was in doubt, and will send. It also answers a Return.
 type Resumed struct{}
 
 func (*Resumed) kind() kind { return kindResumed }
@@ -107,6 +128,8 @@ type Batch struct {
 	Messages [][]byte // each an encoded Message
 	// Now is the sender's clock, so that an expiry crosses as the time remaining.
 	Now int64
+	// Continues says that the first message is the rest of one whose fragments have come.
+	Continues bool
 }
 
 func (*Batch) kind() kind { return kindBatch }
@@ -117,6 +140,11 @@ func (f *Batch) Fields(c *codec.Codec) {
 	f.First.Fields(c)
 	codec.List(c, &f.Messages, MaxBatch, (*codec.Codec).Bytes)
 	codec.Int(c, &f.Now)
+	if c.More(f.Continues) {
+		c.Bool(&f.Continues)
+	} else {
+		f.Continues = false
+	}
 }
 
 // Confirm reports what the receiver has synced.
@@ -128,6 +156,7 @@ type Confirm struct {
 	Crowded bool
 	// Stopping asks for a Finish. Final answers one: nothing more will be taken.
 	Stopping, Final bool
+	Progress        uint64 // as in Opened
 }
 
 func (*Confirm) kind() kind { return kindConfirm }
@@ -140,6 +169,7 @@ func (f *Confirm) Fields(c *codec.Codec) {
 	c.Bool(&f.Crowded)
 	c.Bool(&f.Stopping)
 	c.Bool(&f.Final)
+	codec.Int(c, &f.Progress)
 }
 
 // Finish says that no more will be sent, so that the link can end with nothing in doubt.

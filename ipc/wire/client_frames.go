@@ -31,7 +31,8 @@ type Put struct {
 	Pipeline    uint64
 	Persistence Persistence
 	Message     Message
-	// Wait is how long to wait for room. The connection's later frames wait too.
+	// Wait is how long to wait for room. Later frames of its pipeline or transaction wait
+	// too and, without WaitsAside, all others. A Close of Request ends the wait.
 	Wait time.Duration
 	// Lifetime, if not 0, is how long until the message expires.
 	Lifetime time.Duration

@@ -12,7 +12,19 @@ const (
 	// OrderlyClose has a client say when it has failed. Without it, any Close or end of a
 	// connection is a failure of the messages that it leaves unsettled.
 	OrderlyClose
+	// WaitsAside has a put that waits for room hold up only its own pipeline or transaction.
+	WaitsAside
+	// Declarations are Declare and Room and, on a channel, Withdraw, Return, Shortage and
+	// the Fragment of a chunk.
+	Declarations
+	// Fragments are those of a message.
+	Fragments
+	// Backlogs has a sender say what it has yet to send.
+	Backlogs
 )
 
-// ClientFeatures are those that this version has between a client and qmgr.
-const ClientFeatures = OrderlyClose
+// The features that this version has.
+const (
+	ClientFeatures  = OrderlyClose | WaitsAside | Declarations
+	ChannelFeatures = Declarations | Fragments | Backlogs
+)

@@ -57,6 +57,8 @@ const (
 	kindRecall    kind = 28
 	kindRecalled  kind = 29
 	kindForget    kind = 30
+	kindDeclare   kind = 31
+	kindRoom      kind = 32
 
 	kindAttach    kind = 40
 	kindOpen      kind = 41
@@ -67,6 +69,11 @@ const (
 	kindHeartbeat kind = 46
 	kindPart      kind = 47
 	kindFinish    kind = 48
+	kindWithdraw  kind = 49
+	kindReturn    kind = 50
+	kindShortage  kind = 51
+	kindFragment  kind = 52
+	kindBacklog   kind = 53
 )
 
 var newFrame = [...]func() Frame{
@@ -103,6 +110,13 @@ var newFrame = [...]func() Frame{
 	kindHeartbeat: func() Frame { return new(Heartbeat) },
 	kindPart:      func() Frame { return new(Part) },
 	kindFinish:    func() Frame { return new(Finish) },
+	kindDeclare:   func() Frame { return new(Declare) },
+	kindRoom:      func() Frame { return new(Room) },
+	kindWithdraw:  func() Frame { return new(Withdraw) },
+	kindReturn:    func() Frame { return new(Return) },
+	kindShortage:  func() Frame { return new(Shortage) },
+	kindFragment:  func() Frame { return new(Fragment) },
+	kindBacklog:   func() Frame { return new(Backlog) },
 }
 
 // Append appends f to dst as it goes on the wire.

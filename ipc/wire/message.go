@@ -12,7 +12,7 @@ const (
 	MaxCorrelID      = 255
 	MaxProperties    = 256
 	MaxPropertyBytes = 32 << 10
-	maxLabel         = 255  // an address, a user or a manager's name
+	MaxLabel         = 255  // an address, a user or a manager's name
 	maxDeadText      = 1024 // the explanation on a dead letter
 )
 
@@ -151,8 +151,8 @@ func (m *Message) Check() error {
 	case len(m.Properties) > MaxProperties || propertyBytes > MaxPropertyBytes:
 		return Errorf(BadMessage, "the message has %d properties of %d bytes in all: use at most %d and %d",
 			len(m.Properties), propertyBytes, MaxProperties, MaxPropertyBytes)
-	case max(len(m.ReplyTo), len(m.User), len(m.Origin), len(m.Destination), len(m.DeadChannel)) > maxLabel || len(m.DeadText) > maxDeadText:
-		return Errorf(BadMessage, "an address or a name on the message is too long: use at most %d bytes", maxLabel)
+	case max(len(m.ReplyTo), len(m.User), len(m.Origin), len(m.Destination), len(m.DeadChannel)) > MaxLabel || len(m.DeadText) > maxDeadText:
+		return Errorf(BadMessage, "an address or a name on the message is too long: use at most %d bytes", MaxLabel)
 	}
 	return CheckAttachments(m.Attachments)
 }

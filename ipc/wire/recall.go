@@ -37,6 +37,9 @@ func (t *Ticket) IDOf(number uint64) (id MessageID) {
 // MaxRuns is how many unbroken runs of numbers are remembered. Each refusal breaks one.
 const MaxRuns = 16
 
+// MaxRunsAside is how many are remembered while a put waits aside, which breaks one too.
+const MaxRunsAside = 4096
+
 // A Run is the numbers from First to Last.
 type Run struct{ First, Last uint64 }
 
@@ -48,7 +51,7 @@ type History struct {
 
 // Fields implements codec.Value.
 func (h *History) Fields(c *codec.Codec) {
-	codec.List(c, &h.Runs, MaxRuns, func(c *codec.Codec, r *Run) {
+	codec.List(c, &h.Runs, MaxRunsAside, func(c *codec.Codec, r *Run) {
 		codec.Int(c, &r.First)
 		codec.Int(c, &r.Last)
 	})

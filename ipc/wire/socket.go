@@ -1,10 +1,12 @@
 package wire
 
 import (
+	"context"
 	"io"
 	"net"
 	"os"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -99,6 +101,25 @@ func HungUp(conn net.Conn) bool { return poll(conn, unix.POLLRDHUP) }
 // PeerClosed reports whether the peer of a Unix socket has closed it altogether, and not only its sending half.
 func PeerClosed(conn net.Conn) bool { return poll(conn, unix.POLLHUP) }
 
+// AwaitUnlessHungUp waits for done without reading conn, and reports whether the connection goes on.
+// It is a TCP or Unix socket that nobody else is reading, and it is left with no read deadline.
+func AwaitUnlessHungUp(ctx context.Context, conn net.Conn, done <-chan struct{}) bool {
+	hungUp := make(chan struct{})
+	go func() {
+		defer close(hungUp)
+		_ = NewSocket(conn).raw.Read(func(fd uintptr) bool { return pollFD(fd, unix.POLLRDHUP) }) // an error ends the wait too
+	}()
+	select {
+	case <-hungUp:
+		return false
+	case <-done:
+	case <-ctx.Done():
+	}
+	_ = conn.SetReadDeadline(time.Unix(1, 0))
+	<-hungUp
+	return conn.SetReadDeadline(time.Time{}) == nil && ctx.Err() == nil
+}
+
 // HasInput reports whether the kernel has anything for a read of conn.
 func HasInput(conn net.Conn) bool { return poll(conn, unix.POLLIN) }
 
@@ -111,12 +132,15 @@ func poll(conn net.Conn, event int16) bool {
 	if raw == nil {
 		return false
 	}
-	polled := unix.PollFd{Events: event}
-	err := raw.Control(func(fd uintptr) {
-		polled.Fd = int32(fd)
-		var noWait unix.Timespec
-		// It is interrupted only if it has nothing to report.
-		_, _, _ = syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&polled)), 1, uintptr(unsafe.Pointer(&noWait)), 0, 0, 0)
-	})
-	return err != nil || polled.Revents != 0
+	happened := false
+	err := raw.Control(func(fd uintptr) { happened = pollFD(fd, event) })
+	return err != nil || happened
+}
+
+func pollFD(fd uintptr, event int16) bool {
+	polled := unix.PollFd{Fd: int32(fd), Events: event}
+	var noWait unix.Timespec
+	// It is interrupted only if it has nothing to report.
+	_, _, _ = syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&polled)), 1, uintptr(unsafe.Pointer(&noWait)), 0, 0, 0)
+	return polled.Revents != 0
 }

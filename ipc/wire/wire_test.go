@@ -22,15 +22,19 @@ func samples() []Frame {
 		9, 10, []Attachment{{"name", 11, [32]byte{12}}}, true, "channel",
 	}
 	ticket := Ticket{[16]byte{1}, [16]byte{2}, 3, 4}
+	offer, backlog := Offer{1, true, 2, true}, Backlog{1, 2, "paused"}
 	return []Frame{
 		&Hello{1, 2, RoleSender, "name", "manager", 3, true, "user", "secret", true, 4, true}, &Welcome{1, 2, "manager", 3, ticket, 4}, &Done{1, QueueFull, "text"},
 		&Put{1, "Q", 2, 3, Persistent, message, 4, 5, 6, true, true}, &Stored{1, MessageID{2}, true}, &Receive{1, "Q", 2, 3, 4, true, Selection{-5, "id", "correl"}, 6, true, true},
 		&Delivery{1, 2, 3, []byte("message"), true, 4, true}, &OnDemand{1}, &Credit{1, 2, 3, true}, &Settle{1, 2, true, 3, 4, true}, &Close{1, 2, 3, PurgeAndDelete, 4, true}, &End{1, 2, true, 3},
 		&Flush{1}, &Browse{1, "Q", 2, 3, Selection{4, "id", "correl"}}, &Command{1, []byte("{}")}, &Item{1, []byte("{}")},
-		&Attach{"partner", StoreID{1}, 2}, &Open{StoreID{1}}, &Opened{StoreID{1}, Position{2, 3}, StoreID{4}, []Partial{{5, 6}}}, &Resumed{},
-		&Batch{Position{1, 2}, Position{3, 4}, [][]byte{{5}, {6}}, 7}, &Confirm{Position{1, 2}, 3, "paused", true, true, true}, &Finish{},
+		&Attach{"partner", StoreID{1}, 2, offer, backlog}, &Open{StoreID{1}, offer, backlog}, &Resumed{},
+		&Opened{StoreID{1}, Position{2, 3}, StoreID{4}, []Partial{{5, 6}}, offer, Prefix{7, [32]byte{8}}, 9},
+		&Declare{1, "Q", 2, 3, 4, 5, 6, true, true, 7, 8, 9, 10, 11}, &Room{1, 2, true, NoSpace, "text"}, &Withdraw{"Q", 1},
+		&Return{"Q", 1, QueueFull, "text"}, &Shortage{[]string{"A", "B"}}, &Fragment{1, 2, 3, []byte{4}}, &backlog,
+		&Batch{Position{1, 2}, Position{3, 4}, [][]byte{{5}, {6}}, 7, true}, &Confirm{Position{1, 2}, 3, "paused", true, true, true, 4}, &Finish{},
 		&Heartbeat{1, 2, 3, true, "stalled"},
-		&Upload{1, "Q", 2, []byte{3}, 4}, &Download{1, 2, 3}, &Chunk{1, []byte{2}}, &Part{1, 2, []byte{3}},
+		&Upload{1, "Q", 2, []byte{3}, 4}, &Download{1, 2, 3}, &Chunk{1, []byte{2}}, &Part{1, 2, []byte{3}, 4},
 		&OpenQueue{1, "Q", ToFetch, "as", true}, &Handle{1, "Q", true, true},
 		&Recall{1, ticket}, &Recalled{1, History{[]Run{{2, 3}}, 4}, true}, &Forget{[16]byte{1}},
 	}
@@ -58,7 +62,7 @@ func TestEveryFrameSurvivesAnySplit(t *testing.T) {
 }
 
 func TestLargestMessageFitsInABatch(t *testing.T) {
-	label := strings.Repeat("x", maxLabel)
+	label := strings.Repeat("x", MaxLabel)
 	m := Message{
 		Body: make([]byte, MaxInline), Type: 1<<63 - 1, CorrelID: make([]byte, MaxCorrelID),
 		ReplyTo: label, User: label, Origin: label, Destination: label, DeadChannel: label, DeadText: strings.Repeat("x", maxDeadText),

@@ -123,6 +123,8 @@ func (s *scrape) collectQueues(out chan<- prometheus.Metric) {
 	queue := subject{out, "barge_queue_", []string{"queue"}}
 	depth := queue.gauge("depth", "Messages on the queue, the held included.")
 	maxDepth := queue.gauge("max_depth", "The most that it takes, if it has a limit.")
+	bytes := queue.gauge("bytes", "What they take, attachments included.")
+	maxBytes := queue.gauge("max_bytes", "The most that they may take, if it has a limit.")
 	age := queue.gauge("oldest_age_seconds", "How long its oldest message has been on it.")
 	warnAge := queue.gauge("warn_age_seconds", "The age that needs attention, if it has one.")
 	puts := queue.counter("puts", "Messages that have arrived.")
@@ -134,6 +136,7 @@ func (s *scrape) collectQueues(out chan<- prometheus.Metric) {
 			continue
 		}
 		depth(float64(q.Depth), q.Name)
+		bytes(float64(q.Bytes), q.Name)
 		age(float64(q.OldestAgeSeconds), q.Name)
 		puts(float64(q.Puts), q.Name)
 		gets(float64(q.Gets), q.Name)
@@ -141,6 +144,9 @@ func (s *scrape) collectQueues(out chan<- prometheus.Metric) {
 		purged(float64(q.Purged), q.Name)
 		if q.MaxDepth != config.NoLimit {
 			maxDepth(float64(q.MaxDepth), q.Name)
+		}
+		if q.MaxBytes > 0 {
+			maxBytes(float64(q.MaxBytes), q.Name)
 		}
 		if q.WarnAge > 0 {
 			warnAge(time.Duration(q.WarnAge).Seconds(), q.Name)

@@ -46,7 +46,7 @@ func (e *Engine) moveAside(q *queue, p place, cause error) {
 			continue
 		}
 		var staged place
-		if staged, err = e.stageDeadLetterOn(e.queues[name], new(message), cause); err == nil {
+		if staged, err = e.stageDeadLetterOn(e.queues[name], new(message), cause, claimant{exchange: true}); err == nil {
 			e.publish(staged)
 			e.remove(p)
 			return

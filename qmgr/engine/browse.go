@@ -14,16 +14,26 @@ const (
 )
 
 func (s *Session) browse(f *wire.Browse) {
-	s.e.expire()
 	q, err := s.source(f.Queue, config.Browse, f.Select)
 	switch {
 	case err != nil:
 		s.done(f.Request, err)
 	case q.kernel != nil:
 		s.browseKernel(q, *f)
-	default:
+	case s.e.caughtUp(q) && s.e.indexed(q, f.Select):
 		s.done(f.Request, s.sendPage(q, f))
+	case s.browsing >= MaxOpen:
+		s.done(f.Request, errTooManyOpen("browses"))
+	default:
+		s.browsing++
+		q.browses = append(q.browses, waitingBrowse{s, *f})
 	}
+}
+
+// A waitingBrowse is answered when its queue's jobs are done.
+type waitingBrowse struct {
+	session *Session
+	wire.Browse
 }
 
 func (s *Session) sendPage(q *queue, f *wire.Browse) error {
@@ -35,7 +45,7 @@ func (s *Session) sendPage(q *queue, f *wire.Browse) error {
 		}
 		s.noteInvitation(content)
 		s.send(q, wire.Delivery{
-			Request: f.Request, Tag: uint64(r), Message: content, Lifetime: s.e.lifetime(&m),
+			Request: f.Request, Tag: uint64(r), Message: content, Lifetime: s.e.lifetime(r.on(q)),
 			Backouts: m.backouts, Redelivered: s.e.redelivered(q, r.on(q), &m),
 		})
 		if messages, bytes = messages+1, bytes+len(content); messages == browseMessages || bytes >= browseBytes || s.peer.Congested() {
@@ -58,12 +68,9 @@ func (e *Engine) browsable(q *queue, f *wire.Browse) iter.Seq2[rank, entry] {
 			}
 			return
 		}
-		// Below priority 0, the unsigned count wraps round and ends the loop.
-		for p := from.on(q); p.priority <= wire.MaxPriority; p.priority, p.seq = p.priority-1, 0 {
-			for m := range q.lanes[p.priority].from(p.seq) {
-				if m.state != uncommitted && !yield(rankOf(p.priority, m.seq), m) {
-					return
-				}
+		for p, m := range q.entriesFrom(from) {
+			if m.state != uncommitted && !yield(rankOf(p.priority, m.seq), m) {
+				return
 			}
 		}
 	}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"encoding/binary"
 	"io"
 	"maps"
@@ -23,6 +22,8 @@ type cargo struct {
 	size    int64
 	holders int     // messages, and an upload or a channel's receiver
 	on      queueID // where its latest message is
+	// shippedFrom is the transmission queue whose receiver may have part of it, until all has crossed.
+	shippedFrom *queue
 }
 
 // randomID returns a number that cannot be guessed, and is not 0.
@@ -32,7 +33,7 @@ func (e *Engine) randomID() (uint64, error) {
 	return max(binary.BigEndian.Uint64(id[:]), 1), err
 }
 
-// addChunk extends c, or starts a cargo with no holder if c is nil.
+// addChunk extends c, or starts a cargo with no holder if c is nil. The caller has found the room.
 func (e *Engine) addChunk(c *cargo, data []byte) (*cargo, error) {
 	var o opChunk
 	var err error
@@ -45,9 +46,6 @@ func (e *Engine) addChunk(c *cargo, data []byte) (*cargo, error) {
 		err = wire.ErrCargoTooLarge
 	default:
 		o.cargo, o.index = c.id, len(c.chunks)
-	}
-	if err == nil {
-		err = e.reserve(len(data))
 	}
 	if err != nil {
 		return c, err
@@ -72,7 +70,7 @@ func (e *Engine) letGo(c *cargo) {
 	}
 	if c.holders--; c.holders == 0 && e.log != nil {
 		delete(e.cargo, c.id)
-		e.released, e.eased = append(e.released, c.chunks...), true
+		e.released = append(e.released, c.chunks...)
 	}
 }
 
@@ -105,76 +103,6 @@ func (e *Engine) inline(m *wire.Message) error {
 	}
 	m.Body, m.LongBody, m.Cargo = body, 0, 0
 	return nil
-}
-
-// An upload is the cargo of a put that has yet to come.
-type upload struct {
-	cargo *cargo
-	err   error
-}
-
-func (s *Session) upload(f *wire.Upload) error {
-	up, begun := s.uploads[f.Request]
-	if !begun && len(s.uploads) >= MaxOpen {
-		return errTooManyOpen("uploads")
-	}
-	if up.err != nil {
-		return nil
-	}
-	route, _, err := s.routeEvenIfLate(f.Address)
-	if err == nil {
-		err = route.queue.fits(f.Length)
-	}
-	if err == nil && !begun && route.queue.full() {
-		err = route.queue.errFull()
-	}
-	if err == nil {
-		if up.cargo, err = s.e.addChunk(up.cargo, f.Data); err == nil && !begun {
-			up.cargo.holders++
-		}
-	}
-	if worthWaiting(f.Wait, err) {
-		return ErrNoRoomYet
-	}
-	if err != nil {
-		s.e.letGo(up.cargo)
-		up = upload{err: err}
-		s.done(f.Request, err)
-	}
-	s.uploads[f.Request] = up
-	s.e.commit()
-	return nil
-}
-
-// uploaded returns the id of the cargo that a put's message claims.
-func (s *Session) uploaded(m *wire.Message) (uint64, error) {
-	if m.Cargo == 0 {
-		return 0, nil
-	}
-	up := s.uploads[m.Cargo]
-	if up.cargo == nil || up.cargo.size != m.CargoSize() {
-		return 0, cmp.Or(up.err, wire.Errorf(wire.BadMessage, "the message describes other cargo than was uploaded"))
-	}
-	return up.cargo.id, nil
-}
-
-func (s *Session) endUpload(request uint64) {
-	s.e.letGo(s.uploads[request].cargo)
-	delete(s.uploads, request)
-}
-
-func (s *Session) download(f *wire.Download) {
-	c := s.e.cargo[f.Cargo]
-	if c == nil || f.Index >= uint64(len(c.chunks)) {
-		s.done(f.Request, wire.Errorf(wire.NoMessage, "the message has left its queue: read its attachments before acknowledging it"))
-		return
-	}
-	data, err := s.e.log.ReadBlob(c.chunks[f.Index])
-	if err != nil {
-		s.done(f.Request, err)
-		return
-	}
-	s.peer.Send(&wire.Chunk{Request: f.Request, Data: data}, 0)
 }
 
 func (e *Engine) snapshotCargo() (all []cargo) {
@@ -244,4 +172,11 @@ func (o *opChunk) apply(e *Engine) error {
 		c.chunks[o.index] = o.ref
 	}
 	return nil
+}
+
+// checkShipped is for when a message that holds c has gone.
+func (e *Engine) checkShipped(c *cargo) {
+	if c.shippedFrom != nil {
+		e.disturb(c.shippedFrom)
+	}
 }

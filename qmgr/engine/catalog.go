@@ -12,8 +12,6 @@ const (
 	maxCatalogSize = 8 << 20
 	// A smallChange that adds no object is let in on a full disk, so that the operator can act.
 	smallChange = 4 << 10
-	// bulkGroup is how many messages a bulk command handles in one commit.
-	bulkGroup = 4096
 
 	// Shares of a checkpoint, at most.
 	queueSnapshotSize    = 64
@@ -50,9 +48,10 @@ func (e *Engine) Redefine(next *config.Catalog, purge []string, dryRun bool) (co
 
 // followDefinitions runs after every change to them, but for a program's making or deleting a queue.
 func (e *Engine) followDefinitions(p *Plan) {
-	e.eased = true
+	e.easeAll()
 	if p.Processes || p.Reroutes {
 		e.watchDemand()
+		e.watchChannels()
 	}
 	e.routing++
 	for s := range e.eachSession {
@@ -177,7 +176,7 @@ func (e *Engine) purgeable(names []string) (map[queueID]*queue, error) {
 
 func (e *Engine) setLimits(c *config.Catalog, size int) {
 	e.log.SetLimits(int64(c.Manager.MaxDisk), int64(size+len(c.Queues)*queueSnapshotSize+len(e.sequences)*sequenceSnapshotSize+
-		len(e.producers.byNumber)*producerSnapshotSize))
+		len(e.producers.byNumber)*producerSnapshotSize+e.invitations.snapshotSize()))
 }
 
 // recheck ends whatever the new definitions no longer allow.
@@ -202,35 +201,9 @@ func (s *Session) recheck() {
 	}
 	switch link := s.link.(type) {
 	case *inbound:
-		link.stillBlocked = nil
+		link.recheckRoom()
 		clear(link.believed)
 	case *outbound:
 		s.e.stir(link.queue) // gets may be allowed again
 	}
-}
-
-// Clear deletes the messages on a queue, and returns how many. Those that are
-// held, in doubt or uncommitted stay.
-func (e *Engine) Clear(name string) (cleared int64, err error) {
-	q, err := e.localQueue(name, true)
-	if err != nil {
-		return 0, err
-	}
-	if q.kernel != nil {
-		cleared, err = q.kernel.Clear()
-	}
-	if q.outbound != nil {
-		q.outbound.clearSidings()
-	}
-	for q.count[available] > 0 && err == nil {
-		for range min(q.count[available], bulkGroup) {
-			p, _ := q.next()
-			e.remove(p)
-			cleared++
-			q.purged++
-		}
-		e.commit()
-		err = e.log.Pace()
-	}
-	return cleared, err
 }

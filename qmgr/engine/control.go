@@ -91,16 +91,10 @@ func (e *Engine) restIdle(now time.Time) {
 }
 
 func (e *Engine) setAlarm(at time.Time) {
-	e.alarm.ring = e.ringAlarm
-	e.timers.set(&e.alarm, at)
-}
-
-func (e *Engine) ringAlarm() {
-	e.eased = true
-	for _, in := range e.paused {
-		in.stillBlocked = nil
+	if e.alarm.ring == nil {
+		e.alarm.ring = func() { e.restIdle(e.now()) }
 	}
-	e.restIdle(e.now())
+	e.timers.set(&e.alarm, at)
 }
 
 // followDefinition ends a channel's session if it has been redefined, and gently if
@@ -168,6 +162,7 @@ func (e *Engine) Cut(channel string) {
 
 func (out *outbound) finish(why error) (begun bool) {
 	if out.resumed && out.ending == nil {
+		out.giveWord()
 		out.session.peer.Send(&wire.Finish{}, 0)
 	}
 	out.ending = cmp.Or(out.ending, why)
@@ -179,9 +174,7 @@ func (out *outbound) finishWith() error {
 	if out.ending == nil {
 		return wire.Errorf(wire.ProtocolError, "the receiver has finished unasked")
 	}
-	if len(out.seq.doubt) > 0 {
-		out.session.e.do(&opSequence{out.seq.sequenceState})
-	}
+	out.takeBack()
 	return out.ending
 }
 

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -21,97 +22,164 @@ func (in *inbound) deliver(m *wire.Message) error {
 	}
 	m.DeadChannel, m.InvitesReply = "", m.InvitesReply && in.mayInvite(m)
 	destination := m.Destination
-	in.stillBlocked = nil
-	target, p, cause := in.stage(m)
-	switch {
-	case cause == nil:
-		delete(in.seq.blocked, target.id)
-		e.publish(p)
-		return nil
-	case e.log.Err() != nil || mustWait(cause) && !in.overdue(m.ID, target, cause):
-		return cause
+	by := claimant{waiter: &in.waiter, hadRoom: in.next != nil && in.next.hadRoom}
+
+	r, cause := in.route(destination, m.Hops)
+	if by.hadRoom && in.next.overdue != nil {
+		cause = in.next.overdue
+	} else {
+		if cause == nil {
+			cause = in.stage(r, m, by)
+		}
+		m.Destination = destination
+		if cause == nil || e.log.Err() != nil {
+			return cause
+		}
+		if mustWait(cause) && !in.overdue(&in.waiter, blockageKey{queue: r.queue}, m.ID, cause) {
+			in.noteShortage(r.queue, cause)
+			return cause
+		}
 	}
-	m.Destination, m.DeadChannel = destination, in.seq.key.channel
-	return in.deadLetter(m, cause)
+	m.DeadChannel = in.seq.key.channel
+	return in.deadLetter(m, cause, by)
 }
 
-func (in *inbound) stage(m *wire.Message) (*queue, place, error) {
+// route is for a message that has crossed a number of channels, this one included.
+func (in *inbound) route(destination string, hops uint8) (route, error) {
+	r, err := in.session.route(destination)
+	if err == nil && r.destination != "" && int64(hops) >= in.session.e.catalog.Manager.MaxHops {
+		return route{}, wire.Errorf(wire.TooManyHops, "the message has crossed %d channels without arriving: "+
+			"look for a loop in the routes to %s, or raise max_hops", hops, destination)
+	}
+	return r, err
+}
+
+func (in *inbound) stage(r route, m *wire.Message, by claimant) error {
 	e := in.session.e
-	route, err := in.session.route(m.Destination)
-	if err != nil {
-		return route.queue, place{}, err
+	m.Destination = r.destination
+	p, err := e.stage(r.queue, m, by)
+	if err == nil {
+		delete(in.seq.blocked, blockageKey{queue: r.queue})
+		e.publish(p)
 	}
-	if limit := e.catalog.Manager.MaxHops; route.destination != "" && int64(m.Hops) >= limit {
-		return nil, place{}, wire.Errorf(wire.TooManyHops, "the message has crossed %d channels without arriving: look for a loop in the routes to %s, or raise max_hops", m.Hops, m.Destination)
-	}
-	m.Destination = route.destination
-	p, err := e.stage(route.queue, m)
-	return route.queue, p, err
+	return err
 }
 
 // A blockage is a queue's refusal of one partner's messages.
 type blockage struct {
 	since, lastDeadLetter time.Time
 	first                 wire.MessageID
+	arrived               int64 // the queue's count, when it was last looked at
 }
 
-// overdue reports whether a message has waited for dead_letter_after. Once one
-// has, those close behind it for the same queue do not wait again.
-func (in *inbound) overdue(id wire.MessageID, target *queue, cause error) bool {
-	e, patience := in.session.e, time.Duration(in.session.channel.DeadLetterAfter)
-	switch wire.ReasonOf(cause) {
-	case wire.QueueFull:
-		in.stillBlocked = target.full
-	case wire.PutInhibited:
-		in.stillBlocked = untilRedefined
-	}
-	if patience == 0 || target == nil || wire.ReasonOf(cause) == wire.NoSpace {
+// A blockageKey has an address if the messages are declared.
+type blockageKey struct {
+	queue *queue
+	sidingKey
+}
+
+// overdue reports whether a queue has taken nothing, from anyone, for all of dead_letter_after.
+// Once one message has waited that out, those close behind it do not wait again.
+func (in *inbound) overdue(w *waiter, key blockageKey, id wire.MessageID, cause error) bool {
+	e, q, patience := in.session.e, key.queue, time.Duration(in.session.channel.DeadLetterAfter)
+	if patience == 0 || q == nil || wire.ReasonOf(cause) == wire.NoSpace {
 		return false
 	}
 	now := e.now()
-	b, known := in.seq.blocked[target.id]
-	if !known || id != b.first && now.Sub(b.lastDeadLetter) > patience {
+	b, known := in.seq.blocked[key]
+	tookSome := q.arrived != b.arrived
+	switch {
+	case !known || id != b.first && (tookSome || now.Sub(b.lastDeadLetter) > patience):
 		b = blockage{since: now, first: id}
+	case tookSome:
+		b.since = q.lastPut
 	}
+	b.arrived = q.arrived
 	due := b.since.Add(patience)
 	if due.After(now) {
-		e.setAlarm(due)
+		e.retryAt(w, due)
 	} else {
 		b.lastDeadLetter, b.first = now, wire.MessageID{} // a replay has the same id
+		e.retryAt(w, now.Add(lookAgain))                  // in case the dead-letter queue is full too
 	}
-	in.seq.blocked[target.id] = b
+	in.seq.blocked[key] = b
 	return !due.After(now)
 }
 
-func untilRedefined() bool { return true }
+// What the dead-letter queue holds of one partner's forbidden messages, at most. A
+// partner that has had its share floods only itself.
+const (
+	maxForbidden      = 100
+	maxForbiddenBytes = 8 << 20
+	// On a small store, it is one part in forbiddenShare of that.
+	forbiddenShare = 16
+)
 
-// maxForbidden is how many of one partner's forbidden messages the dead-letter
-// queue holds. A partner that has had its share floods only itself.
-const maxForbidden = 100
+// allowance returns how many bytes a partner may store with no right to.
+func (e *Engine) allowance() int64 {
+	_, capacity := e.log.Room()
+	return min(maxForbiddenBytes, capacity/forbiddenShare)
+}
 
-func (in *inbound) deadLetter(m *wire.Message, cause error) error {
-	e, forbidden := in.session.e, wire.ReasonOf(cause) == wire.NotAuthorised
-	if hadShare := func() bool { return e.forbidden[in.seq.id] >= maxForbidden }; forbidden && hadShare() {
-		in.stillBlocked = hadShare
-		return fmt.Errorf("%w; or clear its %d forbidden messages off the dead-letter queue, which takes no more", cause, maxForbidden)
+// forbidden reports whether a partner had no grant for a message that cannot be delivered.
+// A reply needs none, so late ones count once the dead-letter queue has had plenty.
+func (in *inbound) forbidden(destination string, cause error) bool {
+	switch wire.ReasonOf(cause) {
+	case wire.NotAuthorised, wire.BadName:
+		return true
 	}
-	p, err := e.stageDeadLetter(m, cause)
-	if err != nil {
-		if in.stillBlocked = nil; !mustWait(cause) && !mustWait(err) {
-			in.stillBlocked = untilRedefined
+	address, _ := config.ParseAddress(destination)
+	return !in.session.e.takesLateReplies() && in.session.invited(address)
+}
+
+// withinAllowance refuses a forbidden message of a size that would exceed the partner's share.
+func (in *inbound) withinAllowance(size int64, cause error) error {
+	e := in.session.e
+	used := e.forbidden[in.seq.id]
+	used.add(in.forbiddenComing, +1)
+	switch {
+	case used.slots >= maxForbidden:
+		return fmt.Errorf("%w; or clear its %d forbidden messages off the dead-letter queue, which takes no more",
+			cause, maxForbidden)
+	case used.bytes+size > e.allowance():
+		return fmt.Errorf("%w; the dead-letter queue takes only %s of a partner's forbidden messages",
+			cause, sizeText(e.allowance()))
+	}
+	return nil
+}
+
+func (in *inbound) deadLetter(m *wire.Message, cause error, by claimant) error {
+	e, forbidden := in.session.e, in.forbidden(m.Destination, cause)
+	if allowed := by.hadRoom && in.next.forbidden; forbidden && !allowed {
+		if err := in.withinAllowance(int64(len(m.Body))+m.CargoSize(), cause); err != nil {
+			return err
 		}
-		return fmt.Errorf("%w, so it stays with the sender", errNotDeadLettered(cause, err))
+	}
+	p, err := e.stageDeadLetter(m, cause, by)
+	if err != nil {
+		return errStaysWithSender(cause, err)
 	}
 	if forbidden {
-		e.blame(p.seq, in.seq.id)
+		e.blame(e.entryAt(p), in.seq.id)
 	}
 	e.publish(p)
 	return nil
 }
 
-func (e *Engine) blame(seq uint64, partner sequenceID) {
+func errStaysWithSender(cause, err error) error {
+	return fmt.Errorf("%w, so it stays with the sender", errNotDeadLettered(cause, err))
+}
+
+// blame takes 0 for no partner.
+func (e *Engine) blame(m *entry, partner sequenceID) {
 	if partner != 0 {
-		e.blamed[seq] = partner
-		e.forbidden[partner]++
+		e.blamed[m.seq] = partner
+		e.countForbidden(m, partner, +1)
 	}
+}
+
+func (e *Engine) countForbidden(m *entry, partner sequenceID, sign int64) {
+	used := e.forbidden[partner]
+	used.add(share{1, e.weight(m)}, sign)
+	e.forbidden[partner] = used
 }

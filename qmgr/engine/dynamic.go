@@ -109,6 +109,9 @@ func (e *Engine) addTemporary(def config.Queue, creator *handle) error {
 	e.catalog.Queues[def.Name], e.queues[def.Name], e.queueByID[q.id] = def, q, q
 	e.temporaries++
 	e.noteMade(def.Name)
+	if def.Model == "" && !creator.session.admin {
+		e.replies.open(q)
+	}
 	return nil
 }
 
@@ -184,6 +187,9 @@ func (e *Engine) deleteDynamic(q *queue) {
 	def := q.def
 	q.deleted = true
 	e.routing++
+	for q.line.len() > 0 {
+		e.again(q.line.first())
+	}
 	gone := wire.Errorf(wire.UnknownObject, "queue %s has been deleted", def.Name)
 	for _, h := range slices.Clone(q.handles) {
 		h.end(gone)
@@ -191,7 +197,12 @@ func (e *Engine) deleteDynamic(q *queue) {
 	for at := q.streams.Front(); at != nil; at = at.Next() {
 		at.Value.(*stream).end(gone)
 	}
-	e.purge(q, everyMessage)
+	if def.Source == config.Temporary {
+		e.purgeTemporary(q)
+	} else { // on which nothing is held
+		e.countPurged(q, q.depth())
+		e.do(&opPurge{q.id})
+	}
 	e.undefine(def)
 	if def.Source == config.Temporary {
 		delete(e.queues, def.Name)
@@ -201,35 +212,19 @@ func (e *Engine) deleteDynamic(q *queue) {
 
 func (e *Engine) sweepLingering() {
 	e.lingering = slices.DeleteFunc(e.lingering, func(q *queue) bool {
-		if e.purge(q, everyMessage); q.depth() > 0 {
+		e.purgeTemporary(q)
+		if q.depth() > 0 {
 			return false
 		}
 		delete(e.queueByID, q.id)
+		e.replies.close(q)
 		e.spareIDs, e.temporaries = append(e.spareIDs, q.id), e.temporaries-1
 		return true
 	})
 }
 
-func everyMessage(entry) bool { return true }
-
-// purge drops, and counts, the available messages that are chosen.
-func (e *Engine) purge(q *queue, chosen func(entry) bool) {
-	var places []place
-	for priority := 0; priority < len(q.lanes) && q.count[available] > 0; priority++ {
-		for m := range q.lanes[priority].from(0) {
-			if m.state == available && chosen(m) {
-				places = append(places, place{q.id, uint8(priority), m.seq})
-			}
-		}
-	}
-	for group := range slices.Chunk(places, bulkGroup) {
-		for _, p := range group {
-			e.remove(p)
-		}
-		e.commit()
-	}
-	if n := int64(len(places)); n > 0 {
-		q.purged, e.purged = q.purged+n, e.purged+n
-		e.purgeLog.Info().Str("queue", q.def.Name).Int64("messages", n).Msg("purged a queue as it was closed: `barge status --json` counts them all")
+func (e *Engine) purgeTemporary(q *queue) {
+	if q.count[available] > 0 && len(q.purges) == 0 {
+		e.beginPurge(q, &purge{finished: func(n int64) { e.countPurged(q, n) }})
 	}
 }

@@ -11,6 +11,7 @@
 package engine
 
 import (
+	"cmp"
 	"container/list"
 	"encoding/binary"
 	"io"
@@ -18,7 +19,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/btree"
 	"github.com/rs/zerolog"
 
 	"github.com/bargemq/barge/config"
@@ -37,6 +37,8 @@ type Env struct {
 	Logger zerolog.Logger
 	// CheckKernel, if set, says whether the kernel will allow what a catalog defines.
 	CheckKernel func(next *config.Catalog) error
+	// Memory, if not 0, is the limit on non-persistent messages in place of 256 MiB.
+	Memory int64
 	// Refused, if set, is told of each thing that a caller was not authorised to do.
 	Refused func(Caller, error)
 }
@@ -54,29 +56,35 @@ type Engine struct {
 	lastQueue queueID
 	lastSeq   uint64
 	annotations
-	expiring  *btree.BTreeG[expiry]
-	cargo     map[uint64]*cargo
-	producers producers
-	forbidden map[sequenceID]int
-	clock     clock
+	cargo       map[uint64]*cargo
+	producers   producers
+	forbidden   map[sequenceID]share     // of the dead-letter queue
+	undeclared  map[sequenceID]*sequence // those with partials from a released sender
+	invitations invitations
+	clock       clock
 
 	sequenceByKey map[sequenceKey]*sequence
 	lastSequence  sequenceID
 	catalogSize   int
 	definitions
 	activity
-	timers      timers
-	alarm       timer
-	expiryDue   timer
-	idPrefix    [16]byte // of the messages put in this run
-	memory      memory
-	sessions    list.List // of *Session
-	quiescing   bool
-	run         uint64         // tells this engine from those before it
-	routing     uint64         // rises when a cached route may have become wrong
-	rights      *config.Rights // nil during replay
-	invitations invitations
-	purged      int64
+	timers       timers
+	alarm        timer
+	spent        int // of this slice
+	scrap        scrap
+	idPrefix     [16]byte // of the messages put in this run
+	memory       memory
+	room         room
+	replies      replyAccounts
+	kept         int // see maxKept
+	delayedBytes int
+	visitors     map[partnerKey]*visitors
+	sessions     list.List // of *Session
+	quiescing    bool
+	run          uint64         // tells this engine from those before it
+	routing      uint64         // rises when a cached route may have become wrong
+	rights       *config.Rights // nil during replay
+	purged       int64
 
 	temporaries int
 	spareIDs    []queueID // of temporary queues that have gone
@@ -92,9 +100,8 @@ type Engine struct {
 
 	// Work for Dispatch.
 	stirred, served []*queue
-	paused          []*inbound
-	pausedForwards  []pausedForward
-	eased           bool // something has made room, so the paused may try again
+	lines           lines
+	toConfirm       []*inbound
 
 	codec   codec.Codec
 	encoded []byte
@@ -108,9 +115,15 @@ func newEngine(env Env) *Engine {
 		env: env, catalog: config.NewCatalog(),
 		queues: map[string]*queue{}, queueByID: map[queueID]*queue{},
 		sequences: map[sequenceID]*sequence{}, sequenceByKey: map[sequenceKey]*sequence{},
-		annotations: newAnnotations(), expiring: newExpiries(), timers: newTimers(),
+		annotations: newAnnotations(), timers: newTimers(),
 		cargo:         map[uint64]*cargo{},
-		forbidden:     map[sequenceID]int{},
+		forbidden:     map[sequenceID]share{},
+		undeclared:    map[sequenceID]*sequence{},
+		visitors:      map[partnerKey]*visitors{},
+		memory:        memory{limit: cmp.Or(env.Memory, maxMemory)},
+		room:          room{outgoing: map[int64]int{}},
+		replies:       replyAccounts{byUser: map[string]*replyAccount{}},
+		lines:         newLines(),
 		producers:     producers{bySecret: map[[16]byte]*producer{}, byNumber: map[uint64]*producer{}},
 		activity:      activity{awake: map[string]time.Time{}, finishing: map[string]int{}},
 		purgeLog:      env.Logger.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}),
@@ -154,8 +167,14 @@ func (e *Engine) resume() error {
 	e.openDefinitions()
 	e.setLimits(e.catalog, e.catalogSize)
 	e.written = e.log.Commit(nil)
+	for _, q := range e.queueByID {
+		q.movedAt = e.now()
+		q.invites = e.invitations.newer.set != nil
+	}
+	e.log.Survey()
+	e.watchChannels()
+	e.resumePartials()
 	e.watchDemand()
-	e.watchExpiries()
 	return e.log.Sync(e.written)
 }
 
@@ -183,42 +202,47 @@ func (e *Engine) commit() (index store.Index) {
 }
 
 // Dispatch moves messages to whoever can now take them. Leaving this until a
-// group of calls has ended makes channels' batches larger.
+// group of calls has ended makes channels' batches larger. It does a slice of any
+// long job, and NextAlarm then says that there is more.
 func (e *Engine) Dispatch() {
+	e.spent = 0
 	e.sweepLingering()
 	e.ringTimers()
-	for e.expire(); e.eased && len(e.paused)+len(e.pausedForwards) > 0 || len(e.stirred) > 0; {
-		if e.eased {
-			e.eased = false
-			e.retryPaused()
-			e.wakeForwarders()
-			e.expire()
-		}
+	e.spent = 0
+	for e.serveLines(); len(e.stirred) > 0; e.serveLines() {
 		serving := e.stirred // which may stir again
 		e.stirred = e.served[:0]
 		for _, q := range serving {
 			q.stirred = false
-			if q.demands != "" && q.depth() > 0 {
-				e.Wake(q.demands)
-			}
-			e.announce(q)
-			e.serveStreams(q)
-			if q.outbound != nil {
-				q.outbound.send()
-			}
-			if q.kernel != nil {
-				q.kernel.WakeFeeder()
-			}
+			e.serveTakers(q)
 		}
 		e.served = serving
 	}
-	e.watchExpiries()
 	e.logStep()
+	e.spent = 0
+}
+
+func (e *Engine) serveTakers(q *queue) {
+	if !e.caughtUp(q) {
+		return
+	}
+	if q.demands != "" && q.depth() > 0 {
+		e.Wake(q.demands)
+	}
+	e.announce(q)
+	e.serveStreams(q)
+	e.tidySidings(q)
+	if q.outbound != nil {
+		q.outbound.send()
+	}
+	if q.kernel != nil {
+		q.kernel.WakeFeeder()
+	}
 }
 
 // stir notes that q has a new message or a new taker.
 func (e *Engine) stir(q *queue) {
-	if !q.stirred && (q.waiting.Len() > 0 || q.outbound != nil || q.demands != "" || q.kernel != nil || q.def.DeliveryMode == config.Notice) {
+	if !q.stirred && (q.waiting.Len() > 0 || q.outbound != nil || q.sidings != nil || q.demands != "" || q.kernel != nil || q.def.DeliveryMode == config.Notice) {
 		q.stirred = true
 		e.stirred = append(e.stirred, q)
 	}

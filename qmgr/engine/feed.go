@@ -39,7 +39,7 @@ func (b Bridge) read(m *entry) (Feeding, bool) {
 	}
 	message := b.e.peek(content)
 	feeding := Feeding{Seq: m.seq, ID: message.ID, Persistent: m.persistent, Message: sysv.NewMessage(message.Type, message.Body)}
-	if at, expires := b.e.expiresAt[m.seq]; expires {
+	if at := b.e.expiryOf(b.place(m.seq)); at != 0 {
 		feeding.Expiry = b.e.callerTime(time.UnixMicro(at))
 	}
 	return feeding, true
@@ -117,7 +117,7 @@ func (b Bridge) Reject(seq uint64, cause error) error {
 	if err := b.e.load(b.place(seq), &message); err != nil {
 		return err
 	}
-	if err := b.e.publishOrDeadLetter(place{}, cause, &message, b.q.def.Name); err != nil {
+	if err := b.e.publishOrDeadLetter(place{}, cause, &message, b.q.def.Name, claimant{exchange: true}); err != nil {
 		return err
 	}
 	b.Forget(seq)

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/sysv"
@@ -10,10 +9,28 @@ import (
 	"github.com/bargemq/barge/qmgr/store"
 )
 
-// A pausedForward is a forwarder that waits to hear of room.
-type pausedForward struct {
-	from      *queue
-	blockedOn *queue // the full queue, if that is the cause
+// A forwarder is the part of a kernel queue's forwarder that stands in line. Each turn
+// reserves room for one message, which it then takes from the kernel.
+type forwarder struct {
+	waiter
+	bridge   Bridge
+	size     int64 // of the last message, which is all that is known of the next
+	reserved []reservation
+	held     share
+	lapse    timer
+}
+
+// maxForwarderRoom is as many as share one sync.
+const maxForwarderRoom = 1024
+
+func (b Bridge) forwarder() *forwarder {
+	if b.q.forwarder == nil {
+		f := &forwarder{bridge: b}
+		f.waiter.proceed = f.proceed
+		f.lapse.ring = b.Rest
+		b.q.forwarder = f
+	}
+	return b.q.forwarder
 }
 
 // forwardRoute needs no grant: an administrator defined it.
@@ -29,42 +46,95 @@ func (e *Engine) forwardRoute(q *queue) (route, error) {
 	return r, err
 }
 
+// need returns that of a message like the last.
+func (f *forwarder) need() (need, error) {
+	b := f.bridge
+	r, err := b.e.forwardRoute(b.q)
+	if err = cmp.Or(getAllowed(b.q.def), err); err != nil {
+		return need{}, err
+	}
+	n := need{claimant: claimant{waiter: &f.waiter}, queue: r.queue, persistent: true, size: f.size}
+	if limit := int64(r.queue.def.MaxBytes); limit > 0 {
+		n.size = min(n.size, limit) // a longer one is dead-lettered
+	}
+	return n, nil
+}
+
+func (f *forwarder) proceed() {
+	e := f.bridge.e
+	n, err := f.need()
+	if err == nil {
+		err = e.findRoom(&n)
+	}
+	if err != nil {
+		e.wait(&f.waiter, 0, err)
+		return
+	}
+	e.leaveLine(&f.waiter)
+	if len(f.reserved) == maxForwarderRoom || n.queue.hasItsShare(f.held) {
+		return // Room puts it back in line
+	}
+	r := e.reserveFor(&n)
+	f.reserved = append(f.reserved, r)
+	f.held.add(r.share, +1)
+	e.timers.set(&f.lapse, e.now().Add(reservationLapse))
+	e.again(&f.waiter)
+	if kernel := f.bridge.q.kernel; kernel != nil {
+		kernel.WakeForwarder()
+	}
+}
+
+// spend frees the room of one message, and reports whether there was any.
+func (f *forwarder) spend() bool {
+	last := len(f.reserved) - 1
+	if last < 0 {
+		return false
+	}
+	f.held.add(f.reserved[last].share, -1)
+	f.bridge.e.release(&f.reserved[last])
+	f.reserved = f.reserved[:last]
+	f.bridge.e.timers.stop(&f.lapse)
+	return true
+}
+
 // Room returns how many messages, up to want and of about bytes in all, the
 // destination would take now. After an error it will wake the forwarder.
 func (b Bridge) Room(want, bytes int) (int, error) {
-	r, err := b.e.forwardRoute(b.q)
-	switch err = cmp.Or(getAllowed(b.q.def), err); {
-	case err != nil:
-		b.pause(nil)
-	case r.queue.full():
-		b.pause(r.queue)
-		err = r.queue.errFull()
-	default:
-		if err = b.e.reserve(bytes); err != nil {
-			b.pause(nil)
-		} else if r.queue.def.MaxDepth != config.NoLimit {
-			want = int(min(int64(want), r.queue.def.MaxDepth-r.queue.depth()))
-		}
+	e, f := b.e, b.forwarder()
+	n, err := f.need()
+	if err == nil && len(f.reserved) > 0 {
+		e.again(&f.waiter) // so that it loses no turn while it works
+		return min(want, len(f.reserved)), nil
 	}
-	return want, err
+	if err == nil {
+		err = e.roomOnQueue(&n)
+	}
+	if err == nil {
+		all := n
+		all.size = int64(bytes)
+		err = e.roomOnDisk(&all)
+	}
+	if err != nil {
+		b.giveBackRoom()
+		e.wait(&f.waiter, 0, err)
+		e.ease(f.line) // there may be room for one
+		return 0, err
+	}
+	e.leaveLine(&f.waiter)
+	return int(min(int64(want), n.queue.roomFor(n.size))), nil
 }
 
-func (b Bridge) pause(blockedOn *queue) {
-	e := b.e
-	e.pausedForwards = slices.DeleteFunc(e.pausedForwards, func(p pausedForward) bool { return p.from == b.q })
-	e.pausedForwards = append(e.pausedForwards, pausedForward{b.q, blockedOn})
+// Rest says that the forwarder has nothing to forward, or has stopped. It gives up its room and its place.
+func (b Bridge) Rest() {
+	if f := b.q.forwarder; f != nil {
+		b.giveBackRoom()
+		b.e.leaveLine(&f.waiter)
+	}
 }
 
-func (e *Engine) wakeForwarders() {
-	e.pausedForwards = slices.DeleteFunc(e.pausedForwards, func(p pausedForward) bool {
-		if p.blockedOn != nil && p.blockedOn.full() {
-			return false
-		}
-		if p.from.kernel != nil {
-			p.from.kernel.WakeForwarder()
-		}
-		return true
-	})
+func (b Bridge) giveBackRoom() {
+	for b.q.forwarder.spend() {
+	}
 }
 
 // Forwarded returns the number of the last witness slot that has been stored.
@@ -78,7 +148,8 @@ func (b Bridge) Forward(first uint64, slots []sysv.Message) (after store.Index, 
 	for i, m := range slots {
 		if number := first + uint64(i); m != nil && number > last {
 			if err = b.forward(m); err != nil {
-				b.pause(nil)
+				b.giveBackRoom()
+				e.wait(&q.forwarder.waiter, 0, err)
 				break
 			}
 			last = number
@@ -92,13 +163,15 @@ func (b Bridge) Forward(first uint64, slots []sysv.Message) (after store.Index, 
 }
 
 func (b Bridge) forward(m sysv.Message) error {
-	e := b.e
+	e, f := b.e, b.forwarder()
 	r, err := e.forwardRoute(b.q)
 	if err != nil {
 		return err
 	}
 	message := wire.Message{Body: m.Data(), Type: m.Type(), Persistent: true, Destination: r.destination}
 	e.originate(&message)
-	p, err := e.stage(r.queue, &message)
-	return e.publishOrDeadLetter(p, err, &message, b.q.def.Forward)
+	by := claimant{waiter: &f.waiter, hadRoom: f.spend()}
+	p, err := e.stage(r.queue, &message, by)
+	f.size = int64(len(e.encoded))
+	return e.publishOrDeadLetter(p, err, &message, b.q.def.Forward, by)
 }

@@ -2,7 +2,9 @@ package engine_test
 
 import (
 	"bytes"
+	"errors"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -41,6 +43,15 @@ func FuzzSession(f *testing.F) {
 	f.Add(uint8(1), stream(&wire.Batch{First: one, Messages: encoded(message)}, &wire.Part{Cargo: 1, Data: []byte("ab")},
 		&wire.Batch{Follows: one, First: wire.Position{Number: 2, Connection: 1}, Messages: encoded(attached)}, &wire.Finish{}))
 	f.Add(uint8(2), stream(&wire.Confirm{Taken: 1, Crowded: true}, &wire.Confirm{Stopping: true}, &wire.Confirm{Final: true}))
+	declare := attached.Declaration(100)
+	declare.Request = 1
+	waits := &wire.Put{Request: 2, Address: "Q", Message: attached, Wait: time.Second}
+	f.Add(uint8(3), stream(&declare, &wire.Upload{Request: 1, Address: "Q", Data: []byte("ab")}, waits, &wire.Close{Stream: 2}))
+	f.Add(uint8(4), stream(&declare, &wire.Fragment{Cargo: 1, Data: []byte("a")}, &wire.Part{Cargo: 1, Offset: 1, Data: []byte("b")},
+		&wire.Fragment{Data: encoded(attached)[0][:5]}, &wire.Batch{First: one, Continues: true, Messages: [][]byte{encoded(attached)[0][5:]}},
+		&declare, &wire.Withdraw{Address: "Q@HERE"}, &wire.Backlog{Messages: 1}))
+	f.Add(uint8(5), stream(&wire.Return{Address: "Q@FAR", Reason: wire.QueueFull}, &wire.Room{Request: 1, Reason: wire.NoSpace},
+		&wire.Shortage{Managers: []string{"FAR"}}, &wire.Room{Request: 1}, &wire.Confirm{Taken: 1}))
 
 	ready := everyObject(f)
 	ready.Change(func(c *config.Catalog) {
@@ -55,16 +66,27 @@ func FuzzSession(f *testing.F) {
 		m := et.Open(t, ready.Disk.AfterKill(), 1)
 		c := m.Client(engine.Caller{User: "ann"})
 		_, _ = c.Ticket()
-		switch role % 3 {
+		offer := wire.Offer{Features: wire.ChannelFeatures, ByQueue: role > 127}
+		switch role % 6 { // as released, and then with every feature
 		case 1:
 			c, _ = attachReceiver(t, m)
 		case 2:
 			c = attachSender(t, m)
+		case 3:
+			c.Agree(wire.ClientFeatures)
+		case 4:
+			c = m.Channel("IN")
+			require.NoError(t, c.Do(&wire.Attach{Partner: "FAR", Store: partnerStore, Offer: offer}))
+		case 5:
+			c = m.Channel("OUT")
+			offer.ByQueue = true
+			require.NoError(t, errors.Join(c.Do(&wire.Attach{Partner: "FAR"}), c.Do(&wire.Opened{Store: partnerStore, Offer: offer})))
 		}
 		frames := wire.NewReader(bytes.NewReader(data))
 		for frame, err := frames.Next(); err == nil; frame, err = frames.Next() {
 			_ = c.Do(frame) // most are refused
 		}
+		m.Advance(time.Minute)
 		c.Hangup()
 		require.NoError(t, m.Log().Flush())
 		m.Kill()

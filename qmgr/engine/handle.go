@@ -153,7 +153,7 @@ func (h *handle) release() {
 	if q.creator == h {
 		e.deleteDynamic(q)
 	} else if len(q.handles) == 0 && q.def.PurgeOnClose {
-		e.purge(q, func(m entry) bool { return !m.persistent })
+		e.purgeOnClose(q)
 	}
 }
 
@@ -191,8 +191,12 @@ func (e *Engine) announce(q *queue) {
 			}
 			description := e.peek(content)
 			description.LongBody, description.Body, description.Cargo = description.BodyLength(), nil, 0
+			p := place{q.id, description.Priority, m.seq}
 			e.encoded = e.codec.Append(e.encoded[:0], description)
-			h.session.send(q, wire.Delivery{Request: h.request, Backouts: m.backouts, Message: e.encoded, Lifetime: e.lifetime(&m)})
+			h.session.send(q, wire.Delivery{
+				Request: h.request, Message: e.encoded, Lifetime: e.lifetime(p),
+				Backouts: m.backouts, Redelivered: e.redelivered(q, p, &m),
+			})
 			h.credit, h.announced = h.credit-1, max(h.announced, m.seq)
 		}
 	}

@@ -1,80 +1,128 @@
 package engine
 
-import (
-	"bytes"
-	"slices"
-
-	"github.com/bargemq/barge/ipc/wire"
-)
+import "github.com/bargemq/barge/ipc/wire"
 
 // An inbound is the receiving end of one connection.
 type inbound struct {
+	waiter          // for the first of waiting
 	session         *Session
 	seq             *sequence
+	partner         string
 	sender          wire.StoreID
+	features        uint64
+	byQueue         bool
 	received, taken uint64 // in units of wire.Cost
 	skew            int64  // our clock less the sender's, in microseconds
 
 	// While the channel is paused, what has come waits here, in order.
-	waiting []wire.Frame // batches and parts
+	waiting []wire.Frame
 	paused  string
 	crowded bool
-	// stillBlocked, if set, says cheaply that another try would fail too.
-	stillBlocked func() bool
+	// next is the declaration of the first message that has yet to be taken, once that has come.
+	next *declared
+	// prepaid is how much of that message came in fragments.
+	prepaid uint64
 
+	intakes
+	shortage                 shortage
+	returning                bool // batches are dropped until the sender has seen the Return
 	resumed, stopping, final bool
+
+	told       news
+	confirmDue bool
 
 	believed map[string]bool // by origin
 	message  wire.Message
 }
 
-func (s *Session) attachInbound(seq *sequence, sender wire.StoreID) error {
-	s.link = &inbound{session: s, seq: seq, sender: sender, believed: map[string]bool{}}
-	if sender == (wire.StoreID{}) {
+// news is what a Confirm is sent for.
+type news struct {
+	taken   uint64
+	paused  string
+	crowded bool
+}
+
+func (s *Session) attachInbound(seq *sequence, f *wire.Attach) error {
+	e := s.e
+	in := &inbound{
+		session: s, seq: seq, partner: f.Partner, sender: f.Store, believed: map[string]bool{},
+		features: f.Offer.Features & wire.ChannelFeatures,
+	}
+	in.waiter = waiter{proceed: in.proceed, from: in}
+	in.byQueue = s.agreeOrder(f.Offer, f.Partner)
+	s.link = in
+	e.resumeKept(seq)
+	if f.Store == (wire.StoreID{}) {
 		return wire.Errorf(wire.ProtocolError, "the sender gave no store identity")
 	}
+	in.hear(&f.Backlog)
+	e.meet(seq.key.channel, f.Partner, f.Store, f.Offer)
+	opened := &wire.Opened{
+		Store: e.log.ID(), Last: seq.last, Sender: seq.partnerStore, Partials: in.listPartials(),
+		Offer: s.offer(f.Partner), Kept: wire.PrefixOf(seq.fragments), Progress: seq.progress.steps,
+	}
 	// The sender will delete messages on this word, so it must be synced.
-	s.peer.Send(&wire.Opened{Store: s.e.log.ID(), Last: seq.last, Sender: seq.partnerStore, Partials: seq.describePartials()}, s.e.written)
+	e.commit()
+	s.peer.Send(opened, e.written)
 	return nil
 }
 
+func (in *inbound) has(feature uint64) bool { return in.features&feature != 0 }
+
 func (in *inbound) detach() {
+	e := in.session.e
 	in.dropWaiting()
-	in.session.e.disown(in.seq)
+	e.timers.stop(&in.shortage.timer)
+	in.confirmDue = false
+	e.keepForNextLink(in.seq)
+	e.disown(in.seq)
 }
 
 // dropWaiting loses only non-persistent messages, since the sender has the rest.
 func (in *inbound) dropWaiting() {
 	e, lost := in.session.e, 0
 	for _, f := range in.waiting {
-		if b, isBatch := f.(*wire.Batch); isBatch {
-			lost += len(slices.DeleteFunc(b.Messages, func(content []byte) bool { return e.peek(content).Persistent }))
+		b, isBatch := f.(*wire.Batch)
+		if !isBatch {
+			continue
+		}
+		for i, content := range b.Messages {
+			if (i > 0 || !b.Continues) && !e.peek(content).Persistent {
+				lost++
+			}
 		}
 	}
-	if e.unpause(in); lost > 0 {
+	if lost > 0 {
 		e.purged += int64(lost)
-		e.purgeLog.Warn().Str("channel", in.seq.key.channel).Str("partner", in.seq.key.partner).Int("messages", lost).
+		e.purgeLog.Warn().Str("channel", in.seq.key.channel).Str("partner", in.partner).Int("messages", lost).
 			Msg("dropped non-persistent messages that were waiting for room when their link ended")
 	}
 	in.waiting = nil
+	in.keepTickets()
+	in.dropIntakes()
+	e.leaveLine(&in.waiter)
 }
 
-func (e *Engine) unpause(in *inbound) {
-	e.paused = slices.DeleteFunc(e.paused, func(other *inbound) bool { return other == in })
-}
+// maxWaitingFrames is more than a window of the smallest messages, each declared and withdrawn.
+const maxWaitingFrames = wire.Window/256 + 3*wire.MaxDeclared
 
 func (in *inbound) handle(f wire.Frame) (err error) {
-	if in.final {
+	if in.final || !in.has(featureOf(f)) && featureOf(f) != 0 {
 		return wire.Unexpected(f)
 	}
 	switch f := f.(type) {
 	case *wire.Resumed:
-		if in.resumed = true; in.stopping {
+		in.resumed = true
+		in.returning = false
+		if in.stopping {
 			in.confirm()
 		}
 		return nil
 	case *wire.Finish:
 		in.finishNow()
+		return nil
+	case *wire.Backlog:
+		in.hear(f)
 		return nil
 	case *wire.Batch:
 		in.skew = in.session.e.now().UnixMicro() - f.Now
@@ -85,6 +133,12 @@ func (in *inbound) handle(f wire.Frame) (err error) {
 			return nil
 		}
 		err = in.count(f.Data)
+	case *wire.Fragment:
+		err = in.count(f.Data)
+	case *wire.Declare, *wire.Withdraw:
+		if len(in.waiting) >= maxWaitingFrames {
+			err = errOverrun
+		}
 	default:
 		err = wire.Unexpected(f)
 	}
@@ -92,14 +146,34 @@ func (in *inbound) handle(f wire.Frame) (err error) {
 		return err
 	}
 	if len(in.waiting) == 0 {
-		if taken, err := in.take(f); taken || err != nil {
+		whole, err := in.take(f, wire.MaxBatch)
+		in.confirmNews()
+		if whole || err != nil {
 			return err
 		}
-		in.session.e.paused = append(in.session.e.paused, in)
 	}
-	in.waiting = append(in.waiting, ownCopy(f))
+	copied, _ := wire.Decode(wire.Append(nil, f)) // it has been decoded once
+	in.waiting = append(in.waiting, copied)
 	return nil
 }
+
+// featureOf returns the feature without which a sender may not send f, or 0.
+func featureOf(f wire.Frame) uint64 {
+	switch f := f.(type) {
+	case *wire.Declare, *wire.Withdraw:
+		return wire.Declarations
+	case *wire.Backlog:
+		return wire.Backlogs
+	case *wire.Fragment:
+		if f.Cargo != 0 {
+			return wire.Declarations
+		}
+		return wire.Fragments
+	}
+	return 0
+}
+
+var errOverrun = wire.Errorf(wire.ProtocolError, "the sender has overrun its window")
 
 // count charges what has come to the window.
 func (in *inbound) count(contents ...[]byte) error {
@@ -108,75 +182,189 @@ func (in *inbound) count(contents ...[]byte) error {
 	}
 	for _, content := range contents {
 		if in.received-in.taken >= wire.Window {
-			return wire.Errorf(wire.ProtocolError, "the sender has overrun its window")
+			return errOverrun
 		}
 		in.received += wire.Cost(content)
 	}
 	return nil
 }
 
-func ownCopy(f wire.Frame) wire.Frame {
-	if part, isPart := f.(*wire.Part); isPart {
-		return &wire.Part{Cargo: part.Cargo, Index: part.Index, Data: bytes.Clone(part.Data)}
+// take commits a frame, or up to limit of a batch's messages, and reports whether that was all of it.
+// If one must wait, the channel is then paused.
+func (in *inbound) take(f wire.Frame, limit int) (whole bool, err error) {
+	var blocked error
+	in.paused = ""
+	whole = true
+	switch f := f.(type) {
+	case *wire.Batch:
+		blocked, err = in.takeBatch(f, limit)
+		if blocked != nil && in.byQueue {
+			in.sendBack(f, blocked)
+			blocked = nil
+		}
+		whole = len(f.Messages) == 0
+	case *wire.Part:
+		blocked, err = in.takePart(f)
+	case *wire.Fragment:
+		err = in.takeFragment(f)
+	case *wire.Declare:
+		err = in.takeDeclare(f)
+	case *wire.Withdraw:
+		in.withdraw(sidingKey{f.Address, f.Priority})
 	}
-	b := f.(*wire.Batch)
-	kept := &wire.Batch{Follows: b.Follows, First: b.First}
-	for _, content := range b.Messages {
-		kept.Messages = append(kept.Messages, bytes.Clone(content))
+	in.session.commit()
+	in.crowded = wire.ReasonOf(blocked) == wire.NoSpace && !in.has(wire.Declarations) && len(in.seq.partials) > 1
+	if blocked != nil {
+		in.pause(blocked)
 	}
-	return kept
+	return whole && blocked == nil, err
 }
 
-// take commits as much of a batch or a part as it can, and reports whether that was all.
-func (in *inbound) take(f wire.Frame) (taken bool, err error) {
-	takenBefore, wasPaused := in.taken, in.paused
-	var blocked error
-	if part, isPart := f.(*wire.Part); isPart {
-		blocked, err = in.takePart(part)
-	} else {
-		blocked, err = in.takeBatch(f.(*wire.Batch))
+func (in *inbound) pause(refusal error) {
+	e := in.session.e
+	in.paused = refusal.Error()
+	if reason := wire.ReasonOf(refusal); reason == wire.QueueFull || reason == wire.PutInhibited {
+		in.paused += in.orderAdvice()
 	}
-	in.crowded = wire.ReasonOf(blocked) == wire.NoSpace && in.partialsFillTheDisk()
-	if in.paused = ""; blocked != nil {
-		in.paused = blocked.Error()
+	if in.ticket == 0 {
+		in.ticket = in.seq.takeTicket(sidingKey{})
 	}
-	if in.session.commit(); in.taken != takenBefore || in.paused != wasPaused {
+	e.wait(&in.waiter, in.message.Priority, refusal)
+	in.freeWhatItWaitsFor()
+}
+
+func (in *inbound) orderAdvice() string {
+	if !in.has(wire.Declarations) {
+		return `; other queues' messages wait too, and order = "queue" on the channel needs a newer Barge at ` + in.partner
+	}
+	return `; other queues' messages wait too, unless the channel has order = "queue"`
+}
+
+// sendBack has the sender keep the message that must wait, and go on with those for other addresses.
+func (in *inbound) sendBack(b *wire.Batch, refusal error) {
+	in.session.e.leaveLine(&in.waiter)
+	in.confirm()
+	in.session.peer.Send(&wire.Return{
+		Address: in.message.Destination, Priority: in.message.Priority,
+		Reason: wire.ReasonOf(refusal), Text: refusal.Error(),
+	}, 0)
+	in.returning = true
+	in.next = nil
+	in.dropBatch(b)
+}
+
+// dropBatch counts the messages of a batch as taken, which the sender knows that they are not.
+func (in *inbound) dropBatch(b *wire.Batch) {
+	for len(b.Messages) > 0 {
+		in.pass(b)
+	}
+}
+
+// pass goes on to the next message of a batch.
+func (in *inbound) pass(b *wire.Batch) {
+	in.taken += wire.Cost(b.Messages[0]) - in.prepaid
+	in.prepaid = 0
+	b.Continues = false
+	b.Messages = b.Messages[1:]
+}
+
+// proceed takes what was waiting. If anyone else waits for anything, it takes one message a turn.
+func (in *inbound) proceed() {
+	e := in.session.e
+	defer in.confirmSoon()
+	limit := wire.MaxBatch
+	if others := len(e.lines.all); others > 1 || others == 1 && in.line == nil {
+		limit = 1
+	}
+	for len(in.waiting) > 0 {
+		f := in.waiting[0]
+		whole, err := in.take(f, limit)
+		if err != nil {
+			in.session.fail(err)
+			return
+		}
+		if in.paused != "" {
+			return
+		}
+		if whole {
+			in.waiting[0] = nil
+			in.waiting = in.waiting[1:]
+		}
+		if _, isBatch := f.(*wire.Batch); isBatch && limit == 1 && len(in.waiting) > 0 {
+			e.again(&in.waiter)
+			return
+		}
+	}
+	e.leaveLine(&in.waiter)
+}
+
+// confirmSoon lets the turns of one Dispatch share a Confirm.
+func (in *inbound) confirmSoon() {
+	if e := in.session.e; !in.confirmDue && !in.session.Ended() {
+		in.confirmDue = true
+		e.toConfirm = append(e.toConfirm, in)
+	}
+}
+
+func (e *Engine) confirmAll() {
+	for _, in := range e.toConfirm {
+		if in.confirmDue {
+			in.confirmDue = false
+			in.confirmNews()
+		}
+	}
+	clear(e.toConfirm)
+	e.toConfirm = e.toConfirm[:0]
+}
+
+func (in *inbound) confirmNews() {
+	if in.told != (news{in.taken, in.paused, in.crowded}) {
 		in.confirm()
 	}
-	return blocked == nil, err
 }
 
 func (in *inbound) confirm() {
 	s := in.session
 	s.commit()
-	s.peer.Send(&wire.Confirm{Last: in.seq.last, Taken: in.taken, Paused: in.paused, Crowded: in.crowded, Stopping: in.stopping, Final: in.final}, s.written)
+	in.told = news{in.taken, in.paused, in.crowded}
+	s.peer.Send(&wire.Confirm{
+		Last: in.seq.last, Taken: in.taken, Paused: in.paused, Crowded: in.crowded, Progress: in.seq.progress.steps,
+		Stopping: in.stopping, Final: in.final}, s.written)
 }
 
-// takeBatch adds messages to the commit, with the last one's position, and leaves in b those that must wait.
-func (in *inbound) takeBatch(b *wire.Batch) (blocked, err error) {
-	e, state, m := in.session.e, in.seq.sequenceState, &in.message
+// takeBatch adds messages to the commit, with the last one's position, and leaves the rest in b.
+func (in *inbound) takeBatch(b *wire.Batch, limit int) (blocked, err error) {
+	e, state := in.session.e, in.seq.sequenceState
+	if in.returning {
+		in.dropBatch(b)
+		return nil, nil
+	}
 	if b.Follows != state.last || b.First.Number <= state.last.Number {
 		return nil, wire.Errorf(wire.ProtocolError, "a batch does not follow the last one received")
 	}
-	rest := b.Messages
-	for ; len(rest) > 0; rest = rest[1:] {
-		malformed := e.codec.Decode(rest[0], m) != nil || m.Check() != nil
-		positioned, theirCargo := m.Persistent, m.Cargo
-		if malformed || !in.claimCargo(m) {
-			err = wire.Errorf(wire.ProtocolError, "a message in a batch is malformed")
+	if err := in.joinFragments(b); err != nil {
+		return nil, err
+	}
+	count := 0
+	for ; len(b.Messages) > 0 && count < limit; count++ {
+		var positioned bool
+		positioned, blocked, err = in.takeMessage(b.Messages[0])
+		if blocked != nil || err != nil {
 			break
 		}
-		if blocked = in.deliver(m); blocked != nil {
-			break
+		if in.prepaid > 0 {
+			in.seq.fragments = nil
 		}
-		in.dropPartial(theirCargo)
-		if in.taken += wire.Cost(rest[0]); positioned {
+		in.pass(b)
+		if positioned {
 			b.Follows = b.First
 			b.First.Number++
 		}
 	}
-	in.seq.flow.add(e.now(), len(b.Messages)-len(rest))
-	b.Messages = b.Messages[:copy(b.Messages, rest)]
+	if count > 0 {
+		in.seq.flow.add(e.now(), count)
+		in.progressed()
+	}
 	if b.Follows != state.last {
 		state.last, state.partnerStore = b.Follows, in.sender
 		e.do(&opSequence{state})
@@ -184,28 +372,21 @@ func (in *inbound) takeBatch(b *wire.Batch) (blocked, err error) {
 	return blocked, err
 }
 
-// retryPaused lets each paused channel take what it now can.
-func (e *Engine) retryPaused() {
-	paused := e.paused
-	e.paused = nil
-	for _, in := range paused {
-		if err := in.retry(); err != nil {
-			in.session.fail(err)
-		} else if len(in.waiting) > 0 {
-			e.paused = append(e.paused, in)
-		}
+func (in *inbound) takeMessage(content []byte) (positioned bool, blocked, err error) {
+	e, m := in.session.e, &in.message
+	malformed := e.codec.Decode(content, m) != nil || m.Check() != nil
+	positioned, theirCargo := m.Persistent, m.Cargo
+	if malformed || !in.claimCargo(m) {
+		return false, nil, wire.Errorf(wire.ProtocolError, "a message in a batch is malformed")
 	}
-}
-
-func (in *inbound) retry() error {
-	if in.stillBlocked != nil && in.stillBlocked() {
-		return nil
+	if in.next == nil && len(in.byKey) > 0 {
+		in.next = in.claimDeclared(sidingKey{m.Destination, m.Priority})
 	}
-	for len(in.waiting) > 0 {
-		if taken, err := in.take(in.waiting[0]); err != nil || !taken {
-			return err
-		}
-		in.waiting[0], in.waiting = nil, in.waiting[1:]
+	if blocked = in.deliver(m); blocked != nil {
+		return false, blocked, nil
 	}
-	return nil
+	in.next = nil
+	e.leaveLine(&in.waiter)
+	e.dropPartial(in.seq, theirCargo)
+	return positioned, nil, nil
 }

@@ -2,36 +2,118 @@ package engine
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/base32"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
 // A request whose reply-to is its sender's own temporary queue invites a reply:
 // whoever is given the request may deliver there, with no grant. That is the user
 // who reads it and, at each manager on its way, the partner that it is sent to.
+// Invitations are logged, since a reply may come long after a restart.
 
-// maxInvitations is how many of the latest are remembered, at least.
-const maxInvitations = 32_768
+const (
+	// maxInvitations is how many of the latest are remembered, at least.
+	maxInvitations = 32_768
+	// invitationGroup is how many share an operation in a checkpoint.
+	invitationGroup = 1024
+	// maxLateReplies is how much the dead-letter queue may hold and still take late replies, which need no grant.
+	maxLateReplies = 32 << 20
+)
 
-type invitation struct {
-	user    string
-	way     string // or the transmission queue that the request left by
-	replyTo string
+// An invitation is a digest of who may reply, and to where.
+type invitation [16]byte
+
+func invitationOf(kind byte, who, replyTo string) invitation {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%c%q%s", kind, who, replyTo))
+	return invitation(sum[:])
 }
 
-type invitations struct{ newer, older map[invitation]bool }
+func userInvitation(user, replyTo string) invitation { return invitationOf('u', user, replyTo) }
+
+// wayInvitation takes the transmission queue that the request left by.
+func wayInvitation(way, replyTo string) invitation { return invitationOf('w', way, replyTo) }
+
+// A generation only grows, so that a snapshot can share its list.
+type generation struct {
+	list []invitation
+	set  map[invitation]bool
+}
+
+type invitations struct{ newer, older generation }
 
 func (all *invitations) add(i invitation) {
-	if all.newer == nil || len(all.newer) == maxInvitations {
-		all.newer, all.older = map[invitation]bool{}, all.newer
+	if all.newer.set == nil || len(all.newer.list) == maxInvitations {
+		all.older = all.newer
+		all.newer = generation{set: map[invitation]bool{}}
 	}
-	all.newer[i] = true
+	all.newer.list = append(all.newer.list, i)
+	all.newer.set[i] = true
 }
 
-func (all *invitations) has(i invitation) bool { return all.newer[i] || all.older[i] }
+func (all *invitations) has(i invitation) bool { return all.newer.set[i] || all.older.set[i] }
+
+// snapshotSize is their share of a checkpoint, to the next group.
+func (all *invitations) snapshotSize() int {
+	groups := (len(all.older.list) + len(all.newer.list) + invitationGroup - 1) / invitationGroup
+	return groups * invitationGroup * len(invitation{})
+}
+
+func (all *invitations) snapshot() (ops []op) {
+	for _, list := range [][]invitation{all.older.list, all.newer.list} {
+		for group := range slices.Chunk(list, invitationGroup) {
+			ops = append(ops, &opInvitations{group})
+		}
+	}
+	return ops
+}
+
+// invite logs an invitation. Nobody waits for that, unless it shares a commit with a persistent request.
+func (e *Engine) invite(i invitation) {
+	if e.invitations.newer.set[i] {
+		return
+	}
+	before := e.invitations.snapshotSize()
+	e.invitations.add(i)
+	if e.invitations.snapshotSize() != before {
+		e.setLimits(e.catalog, e.catalogSize)
+	}
+	if e.log.ReserveHeadroom(0) != nil {
+		return // the next checkpoint will have it
+	}
+	rest := e.ops
+	e.ops = nil
+	e.note(&opInvitations{[]invitation{i}})
+	e.written = e.log.Commit(e.ops)
+	e.ops = rest
+}
+
+// opInvitations adds some.
+type opInvitations struct{ list []invitation }
+
+func (*opInvitations) kind() opKind { return kindInvitations }
+
+func (o *opInvitations) Fields(c *codec.Codec) {
+	codec.List(c, &o.list, invitationGroup, func(c *codec.Codec, i *invitation) { c.Array(i[:]) })
+}
+
+func (o *opInvitations) apply(e *Engine) error {
+	for _, i := range o.list {
+		e.invitations.add(i)
+	}
+	return nil
+}
+
+func (e *Engine) takesLateReplies() bool {
+	q, err := e.deadLetterQueue()
+	return err != nil || q.bytes < min(maxLateReplies, e.memory.limit/userRepliesShare)
+}
 
 // owns reports whether address is a temporary queue that the session made.
 func (s *Session) owns(address config.Address) bool {
@@ -45,12 +127,15 @@ func (s *Session) noteInvitation(content []byte) {
 		return
 	}
 	if m := s.e.peek(content); m.InvitesReply {
-		s.e.invitations.add(invitation{user: s.caller.User, replyTo: m.ReplyTo})
+		s.e.invite(userInvitation(s.caller.User, m.ReplyTo))
 	}
 }
 
 func (s *Session) invited(address config.Address) bool {
 	e := s.e
+	if e.invitations.newer.set == nil {
+		return false
+	}
 	if address.Manager == "" {
 		if def, defined := e.catalog.Queues[address.Queue]; defined && def.Source != config.Temporary {
 			return false // its name has been taken since
@@ -59,9 +144,9 @@ func (s *Session) invited(address config.Address) bool {
 	}
 	in, isChannel := s.link.(*inbound)
 	if !isChannel {
-		return e.invitations.has(invitation{user: s.caller.User, replyTo: address.String()})
+		return e.invitations.has(userInvitation(s.caller.User, address.String()))
 	}
-	return in.anyWayBack(func(way string) bool { return e.invitations.has(invitation{way: way, replyTo: address.String()}) })
+	return in.anyWayBack(func(way string) bool { return e.invitations.has(wayInvitation(way, address.String())) })
 }
 
 // routeEvenIfLate is route, but leads a reply that has come too late to the dead-letter queue, and says why.
@@ -74,6 +159,9 @@ func (s *Session) routeEvenIfLate(address string) (r route, late, err error) {
 	q, err := s.e.deadLetterQueue()
 	if err != nil {
 		return r, late, errNotDeadLettered(late, err)
+	}
+	if !s.admin && !s.e.takesLateReplies() {
+		return r, late, late
 	}
 	return route{queue: q, destination: address}, late, nil
 }

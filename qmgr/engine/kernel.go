@@ -48,7 +48,10 @@ func (e *Engine) Bind(name string, kernel KernelQueue) Bridge {
 }
 
 // Unbind is for when the definition has gone, or means another queue.
-func (b Bridge) Unbind() { b.q.kernel = nil }
+func (b Bridge) Unbind() {
+	b.Rest()
+	b.q.kernel = nil
+}
 
 // dependents counts the messages that would be lost with q's definition.
 func (q *queue) dependents() int64 {
@@ -99,7 +102,7 @@ func (e *Engine) shortcut(q *queue, length int) (route, error) {
 // sendDirect puts a message straight into the kernel, unless it would overtake
 // others that are being fed.
 func (e *Engine) sendDirect(q *queue, message *wire.Message) (sent bool, err error) {
-	if err := q.admits(message); err != nil {
+	if err := q.admits(outlineOf(message)); err != nil {
 		return false, err
 	}
 	if q.feeding || q.count[available] > 0 {
@@ -121,8 +124,8 @@ func (st *stream) takeFromKernel() {
 	case st.stopTaking != nil || s.peer.Congested():
 	case s.unsettled >= MaxUnsettled:
 		st.end(errTooManyUnsettled)
-	case !s.e.memory.fits(0):
-		st.end(errNoMemory)
+	case s.e.memory.used >= s.e.memory.limit:
+		st.end(s.e.memory.errFull())
 	default:
 		st.stopTaking = kernel.Take(st.selection.Type, st.maxBody, !st.noWait, func(m sysv.Message, err error) {
 			switch st.stopTaking = nil; {

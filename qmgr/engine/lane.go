@@ -167,3 +167,17 @@ func (l *lane) firstAvailable() *entry {
 	}
 	return nil
 }
+
+// firstAvailableAfter is firstAvailable for the entries after a seq, which it moves past those that are not.
+func (l *lane) firstAvailableAfter(passed *uint64) *entry {
+	for c, i := l.search(max(l.cursor, *passed+1)); c < len(l.chunks); c, i = c+1, 0 {
+		for ; i < len(l.chunks[c].open()); i++ {
+			m := &l.chunks[c].entries[i]
+			if m.state == available {
+				return &l.chunks[c].own()[i]
+			}
+			*passed = m.seq
+		}
+	}
+	return nil
+}

@@ -34,7 +34,8 @@ func (e *Engine) Maintain(lock sync.Locker) error {
 	}
 	lock.Lock()
 	defer lock.Unlock()
-	e.eased = true
+	e.room.swap = -1 // the disk may have changed
+	e.ease(&e.lines.disk)
 	return nil
 }
 

@@ -1,8 +1,12 @@
 package engine
 
+import "github.com/bargemq/barge/ipc/wire"
+
 const (
 	// maxMemory bounds the non-persistent messages of all queues together.
 	maxMemory = 256 << 20
+	// Arrivals may take one part in memoryHeadroomShare more: see room.go.
+	memoryHeadroomShare = 32
 	// slotOverhead stands for a message's entry and its slot.
 	slotOverhead = 64
 	// maxSpare bounds the buffers that are kept for reuse, so that a steady flow makes no garbage.
@@ -11,15 +15,20 @@ const (
 
 // memory holds the non-persistent messages.
 type memory struct {
-	slots  [][]byte
-	vacant []int64
-	used   int
+	slots    [][]byte
+	vacant   []int64
+	used     int64
+	promised int64 // to messages that have been given room
+	limit    int64
 
 	spares    [][]byte
 	spareSize int
 }
 
-func (m *memory) fits(size int) bool { return m.used+size+slotOverhead <= maxMemory }
+func (m *memory) errFull() error {
+	return wire.Errorf(wire.NoMemory, "non-persistent messages have filled their %s: take some off their queues, or put persistent ones",
+		sizeText(m.limit))
+}
 
 func (m *memory) store(encoded []byte) (slot int64) {
 	if last := len(m.vacant) - 1; last >= 0 {
@@ -28,7 +37,7 @@ func (m *memory) store(encoded []byte) (slot int64) {
 		slot, m.slots = int64(len(m.slots)), append(m.slots, nil)
 	}
 	m.slots[slot] = append(m.bufferFor(len(encoded)), encoded...)
-	m.used += len(encoded) + slotOverhead
+	m.used += int64(len(encoded)) + slotOverhead
 	return slot
 }
 
@@ -50,7 +59,7 @@ func (m *memory) free(slot int64) {
 		m.spares, m.spareSize = append(m.spares, buffer), m.spareSize+cap(buffer)
 	}
 	m.slots[slot], m.vacant = nil, append(m.vacant, slot)
-	if m.used -= len(buffer) + slotOverhead; m.used == 0 && len(m.slots) > maxSpare/slotOverhead {
+	if m.used -= int64(len(buffer)) + slotOverhead; m.used == 0 && len(m.slots) > maxSpare/slotOverhead {
 		m.slots, m.vacant = nil, nil // a backlog has drained
 	}
 }

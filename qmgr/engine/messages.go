@@ -14,54 +14,68 @@ import (
 // concerns a committed persistent message reaches the log.
 
 // stage stores message on q, where nobody can see it yet.
-func (e *Engine) stage(q *queue, message *wire.Message) (place, error) {
-	if err := q.admits(message); err != nil {
+func (e *Engine) stage(q *queue, message *wire.Message, by claimant) (place, error) {
+	if err := q.admits(outlineOf(message)); err != nil {
 		return place{}, err
-	}
-	if q.full() {
-		return place{}, q.errFull()
 	}
 	if q.kernel != nil && message.LongBody > 0 {
 		if err := e.inline(message); err != nil {
 			return place{}, err
 		}
 	}
-	message.Persistent = message.Persistent && !q.def.MemoryOnly
+	wasPersistent := message.Persistent
+	message.Persistent = wasPersistent && !q.def.MemoryOnly
 	e.encoded = e.codec.Append(e.encoded[:0], message)
-	var err error
-	if message.Persistent {
-		err = e.reserve(len(e.encoded))
-	} else if !e.memory.fits(len(e.encoded)) {
-		err = errNoMemory
+	n := need{
+		claimant: by, queue: q, priority: message.Priority, persistent: message.Persistent,
+		size: int64(len(e.encoded)), cargo: message.CargoSize(),
 	}
-	if err != nil {
+	if err := e.findRoom(&n); err != nil {
+		message.Persistent = wasPersistent // for the dead-letter queue
 		return place{}, err
 	}
 	return e.keep(q, message), nil
 }
 
-var errNoMemory = wire.Errorf(wire.NoMemory, "non-persistent messages have filled their %d MiB: take some off their queues, or put persistent ones", maxMemory>>20)
+// An outline is what decides whether a queue could ever take a message.
+type outline struct {
+	mtype              int64
+	length, bodyLength int
+	cargo              int64
+	attachments        bool
+}
+
+func outlineOf(m *wire.Message) outline {
+	return outline{m.Type, m.Length(), m.BodyLength(), m.CargoSize(), len(m.Attachments) > 0}
+}
+
+func outlineOfDeclared(f *wire.Declare) outline {
+	return outline{f.Type, f.Length, f.BodyLength, f.CargoSize, f.Attachments}
+}
 
 // admits refuses a message that no amount of waiting would get onto q.
-func (q *queue) admits(message *wire.Message) error {
-	switch err := q.fits(message.Length()); {
+func (q *queue) admits(message outline) error {
+	switch err := q.fits(message.length, message.cargo); {
 	case err != nil:
 		return err
-	case len(message.Attachments) > 0 && q.kernel != nil:
+	case message.attachments && q.kernel != nil:
 		return errKernelAttachments(q)
-	case len(message.Attachments) > 0 && q.creator != nil && q.def.Model == "":
+	case message.attachments && q.creator != nil && q.def.Model == "":
 		return wire.Errorf(wire.HasAttachments, "queue %s goes as soon as its reply is read, and would lose attachments: have the request name a reply-to queue of its own", q.def.Name)
 	case q.kernel == nil:
 		return nil
 	}
-	if q.def.Forwards(message.Type) {
+	if q.def.Forwards(message.mtype) {
 		return wire.Errorf(wire.WouldLoop, "queue %s forwards messages of type %d, so this one would go straight out again: "+
-			"send it elsewhere, or leave its type out of forward_types", q.def.Name, message.Type)
+			"send it elsewhere, or leave its type out of forward_types", q.def.Name, message.mtype)
 	}
-	return q.kernel.Fits(message.BodyLength())
+	return q.kernel.Fits(message.bodyLength)
 }
 
-func (q *queue) fits(length int) error {
+func (q *queue) fits(length int, cargo int64) error {
+	if q.def.MaxBytes > 0 && cargo > int64(q.def.MaxBytes) {
+		return q.errOverMaxBytes(cargo)
+	}
 	if length > int(q.def.MaxLength) {
 		return wire.Errorf(wire.TooLong, "the message is %d bytes and queue %s takes at most %d: send less, or raise its max_length",
 			length, q.def.Name, q.def.MaxLength)
@@ -69,7 +83,16 @@ func (q *queue) fits(length int) error {
 	return nil
 }
 
+func (q *queue) errOverMaxBytes(size int64) error {
+	return wire.Errorf(wire.TooLong, "the message takes %d bytes and queue %s holds at most %d in all: send less, or raise its max_bytes",
+		size, q.def.Name, q.def.MaxBytes)
+}
+
 func (q *queue) errFull() error {
+	if q.def.MaxBytes > 0 && !q.full() {
+		return wire.Errorf(wire.QueueFull, "queue %s is full at %s: take some off it, or raise its max_bytes",
+			q.def.Name, sizeText(int64(q.def.MaxBytes)))
+	}
 	return wire.Errorf(wire.QueueFull, "queue %s is full at %d messages: take some off it, or raise its max_depth", q.def.Name, q.def.MaxDepth)
 }
 
@@ -80,6 +103,9 @@ func (q *queue) errMemoryOnly() error {
 // keep stages message, whose encoding is in e.encoded, with no check.
 func (e *Engine) keep(q *queue, message *wire.Message) place {
 	q.lastPut = e.now()
+	if q.depth() == 0 {
+		q.movedAt = q.lastPut
+	}
 	m := entry{
 		seq: e.lastSeq + 1, size: uint32(len(e.encoded)), arrived: uint32(q.lastPut.Unix()),
 		shortType: shortType(message.Type), state: uncommitted, persistent: message.Persistent,
@@ -89,36 +115,27 @@ func (e *Engine) keep(q *queue, message *wire.Message) place {
 	} else {
 		m.pos = e.memory.store(e.encoded)
 	}
-	if message.Expiry != 0 && message.DeadReason == 0 { // a dead letter waits for someone to see it
-		e.expiresAt[m.seq] = message.Expiry
-	}
-	if e.holdCargo(q, m.seq, message.Cargo); message.InvitesReply && q.def.Usage == config.Transmission {
-		e.invitations.add(invitation{way: q.def.Name, replyTo: message.ReplyTo})
-	}
 	priority := message.Priority
 	if q.kernel != nil {
 		priority = 0 // the kernel knows none
+	}
+	if message.Expiry != 0 && message.DeadReason == 0 { // a dead letter waits for someone to see it
+		e.setExpiry(place{q.id, priority, m.seq}, message.Expiry)
+	}
+	if e.holdCargo(q, m.seq, message.Cargo); message.InvitesReply && q.def.Usage == config.Transmission {
+		q.invites = true
+		e.invite(wayInvitation(q.def.Name, message.ReplyTo))
 	}
 	e.insert(q, priority, m)
 	return place{q.id, priority, m.seq}
 }
 
-// mustWait reports whether a refusal is one that a channel or a forwarder waits out.
-func mustWait(err error) bool {
-	switch wire.ReasonOf(err) {
-	case wire.QueueFull, wire.NoSpace, wire.NoMemory, wire.KernelAbsent, wire.PutInhibited:
-		return true
-	default:
-		return false
-	}
-}
-
 // publishOrDeadLetter finishes a delivery that has nobody to be refused to,
 // given the outcome of staging it. An error means that the message must wait.
-func (e *Engine) publishOrDeadLetter(staged place, err error, message *wire.Message, destination string) error {
+func (e *Engine) publishOrDeadLetter(staged place, err error, message *wire.Message, destination string, by claimant) error {
 	if cause := err; cause != nil && !mustWait(cause) && e.log.Err() == nil {
 		message.Destination = destination
-		if staged, err = e.stageDeadLetter(message, cause); err != nil {
+		if staged, err = e.stageDeadLetter(message, cause, by); err != nil {
 			err = errNotDeadLettered(cause, err)
 		}
 	}
@@ -196,12 +213,12 @@ func (e *Engine) giveBack(p place, how outcome) {
 }
 
 // stageDeadLetter stages message on the dead-letter queue, whole and with the cause.
-func (e *Engine) stageDeadLetter(message *wire.Message, cause error) (place, error) {
+func (e *Engine) stageDeadLetter(message *wire.Message, cause error, by claimant) (place, error) {
 	q, err := e.deadLetterQueue()
 	if err != nil {
 		return place{}, err
 	}
-	return e.stageDeadLetterOn(q, message, cause)
+	return e.stageDeadLetterOn(q, message, cause, by)
 }
 
 func (e *Engine) deadLetterQueue() (*queue, error) {
@@ -211,7 +228,7 @@ func (e *Engine) deadLetterQueue() (*queue, error) {
 	return nil, wire.Errorf(wire.UnknownObject, "manager %s has no dead_letter_queue", e.catalog.Manager.Name)
 }
 
-func (e *Engine) stageDeadLetterOn(q *queue, message *wire.Message, cause error) (place, error) {
+func (e *Engine) stageDeadLetterOn(q *queue, message *wire.Message, cause error, by claimant) (place, error) {
 	if err := putAllowed(q.def); err != nil {
 		return place{}, err
 	}
@@ -221,7 +238,7 @@ func (e *Engine) stageDeadLetterOn(q *queue, message *wire.Message, cause error)
 	if message.Expiry != 0 {
 		message.Expiry = message.DeadTime + left
 	}
-	p, err := e.stage(q, message)
+	p, err := e.stage(q, message, by)
 	if err == nil {
 		e.deadLetterLog.Warn().Hex("id", message.ID[:]).Str("destination", message.Destination).
 			Str("queue", q.def.Name).Err(cause).Msg("dead-lettering a message")

@@ -41,8 +41,6 @@ func (mv *Mover) Step() (more bool, err error) {
 		return false, err
 	case q.kernel != nil:
 		return false, errKernelTx(q)
-	case q.outbound != nil:
-		q.outbound.clearSidings()
 	}
 	defer s.commit()
 	places := mv.next(q)
@@ -102,7 +100,7 @@ func (mv *Mover) move(p place, m *wire.Message) error {
 	}
 	m.Destination, m.Hops = route.destination, min(m.Hops, 1)
 	m.DeadReason, m.DeadText, m.DeadTime, m.DeadChannel = 0, "", 0, ""
-	staged, err := e.stage(route.queue, m)
+	staged, err := e.stage(route.queue, m, claimant{exchange: true})
 	if mustWait(err) {
 		mv.stuck[to] = err
 	}

@@ -25,27 +25,28 @@ type opKind uint8
 
 // A released kind keeps its number.
 const (
-	kindCatalog   opKind = 1
-	kindQueue     opKind = 2
-	kindPut       opKind = 3
-	kindRemove    opKind = 4
-	kindBackout   opKind = 5
-	kindMove      opKind = 6
-	kindSequence  opKind = 7
-	kindOffer     opKind = 8
-	kindConfirm   opKind = 9
-	kindLastSeq   opKind = 10
-	kindForwarded opKind = 11
-	kindChunk     opKind = 12
-	kindPartial   opKind = 13
-	kindProducer  opKind = 14
-	kindProduced  opKind = 15
-	kindForget    opKind = 16
-	kindPurge     opKind = 17
-	kindPuts      opKind = 18
-	kindShown     opKind = 19
-	kindSighting  opKind = 20
-	kindClock     opKind = 21
+	kindCatalog     opKind = 1
+	kindQueue       opKind = 2
+	kindPut         opKind = 3
+	kindRemove      opKind = 4
+	kindBackout     opKind = 5
+	kindMove        opKind = 6
+	kindSequence    opKind = 7
+	kindOffer       opKind = 8
+	kindConfirm     opKind = 9
+	kindLastSeq     opKind = 10
+	kindForwarded   opKind = 11
+	kindChunk       opKind = 12
+	kindPartial     opKind = 13
+	kindProducer    opKind = 14
+	kindProduced    opKind = 15
+	kindForget      opKind = 16
+	kindPurge       opKind = 17
+	kindPuts        opKind = 18
+	kindShown       opKind = 19
+	kindSighting    opKind = 20
+	kindClock       opKind = 21
+	kindInvitations opKind = 22
 )
 
 // opScratch saves allocating the ops that come once for each message.
@@ -102,6 +103,8 @@ func (s *opScratch) ofKind(kind opKind) op {
 		return new(opSighting)
 	case kindClock:
 		return new(opClock)
+	case kindInvitations:
+		return new(opInvitations)
 	}
 	return nil
 }
@@ -205,24 +208,29 @@ type opPut struct {
 	blamed sequenceID
 }
 
-// annotations are what few messages have, and an entry has no room for. Each is by seq.
+// annotations are what few messages have, and an entry has no room for. Each is by seq,
+// and the expiries first by queue.
 type annotations struct {
-	expiresAt map[uint64]int64
+	expiries  map[queueID]*expiries
 	cargoOf   map[uint64]*cargo
 	blamed    map[uint64]sequenceID // whose forbidden message a dead letter is
 	sightings map[uint64]sighting
 }
 
 func newAnnotations() annotations {
-	return annotations{map[uint64]int64{}, map[uint64]*cargo{}, map[uint64]sequenceID{}, map[uint64]sighting{}}
+	return annotations{map[queueID]*expiries{}, map[uint64]*cargo{}, map[uint64]sequenceID{}, map[uint64]sighting{}}
 }
 
 func (a annotations) cloneAnnotations() annotations {
-	return annotations{maps.Clone(a.expiresAt), maps.Clone(a.cargoOf), maps.Clone(a.blamed), maps.Clone(a.sightings)}
+	clone := annotations{maps.Clone(a.expiries), maps.Clone(a.cargoOf), maps.Clone(a.blamed), maps.Clone(a.sightings)}
+	for id, all := range clone.expiries {
+		clone.expiries[id] = all.Clone()
+	}
+	return clone
 }
 
 func (a annotations) putOf(p place, m entry) opPut {
-	put := opPut{place: p, entry: m, expiry: a.expiresAt[m.seq], blamed: a.blamed[m.seq]}
+	put := opPut{place: p, entry: m, expiry: a.expiryOf(p), blamed: a.blamed[m.seq]}
 	if c := a.cargoOf[m.seq]; c != nil {
 		put.cargo = c.id
 	}
@@ -250,11 +258,11 @@ func (o *opPut) apply(e *Engine) error {
 	}
 	o.entry.seq, o.entry.state, o.entry.persistent = o.seq, available, true
 	if o.expiry != 0 {
-		e.expiresAt[o.seq] = o.expiry
+		e.setExpiry(o.place, o.expiry)
 	}
-	e.blame(o.seq, o.blamed)
 	e.holdCargo(q, o.seq, o.cargo)
 	e.insert(q, o.priority, o.entry)
+	e.blame(&o.entry, o.blamed)
 	return nil
 }
 
@@ -296,23 +304,6 @@ func (*opRemove) kind() opKind { return kindRemove }
 func (o *opRemove) apply(e *Engine) error {
 	if _, ok := e.drop(o.place); !ok {
 		return errInconsistent
-	}
-	return nil
-}
-
-// opPurge deletes every message of a queue on which none is held.
-type opPurge struct{ queue queueID }
-
-func (*opPurge) kind() opKind            { return kindPurge }
-func (o *opPurge) Fields(c *codec.Codec) { codec.Int(c, &o.queue) }
-
-func (o *opPurge) apply(e *Engine) error {
-	q := e.queueByID[o.queue]
-	if q == nil {
-		return errInconsistent
-	}
-	for p, m := q.next(); m != nil; p, m = q.next() {
-		e.drop(p)
 	}
 	return nil
 }

@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -13,11 +16,22 @@ type outbound struct {
 	session    *Session
 	seq        *sequence
 	queue      *queue
+	partner    string
 	connection uint64
+	features   uint64
+	byQueue    bool
 	resumed    bool
 	ending     error // set once Finish has been sent
 	pace
-	sidings
+	declarations
+	sidingsNext bool
+
+	long *longMessage
+	kept wire.Prefix // what the receiver had of one, until the first is sent
+	// returnable is the non-persistent messages that the receiver has yet to take or return.
+	returnable []returnable
+	heldUpBy   []string
+	word
 
 	// The batch being filled.
 	batch    wire.Batch
@@ -25,57 +39,106 @@ type outbound struct {
 	offered  []place // its persistent messages
 }
 
-func (s *Session) attachOutbound(seq *sequence, maxBandwidth int64) (err error) {
+type returnable struct {
+	place
+	end uint64 // the Cost that had been sent with it
+}
+
+func (s *Session) attachOutbound(seq *sequence, f *wire.Attach) (err error) {
 	out := &outbound{
-		session: s, seq: seq, queue: s.e.queues[s.channel.Serves()],
-		pace:    newPace(maxBandwidth),
-		sidings: sidings{byKey: map[sidingKey]*siding{}, shipped: map[uint64]uint64{}},
+		session: s, seq: seq, queue: s.e.queues[s.channel.Serves()], partner: f.Partner,
+		pace: newPace(f.MaxBandwidth),
+		declarations: declarations{
+			byRequest: map[uint64]*declaration{}, shipped: map[uint64]int64{},
+			onTheirWay: map[sidingKey]uint64{}, questions: firstQuestions,
+		},
 	}
 	s.link = out
 	if out.connection, err = s.e.randomID(); err != nil {
 		return err
 	}
-	s.peer.Send(&wire.Open{Store: s.e.log.ID()}, 0)
+	out.told = out.backlog()
+	s.peer.Send(&wire.Open{Store: s.e.log.ID(), Offer: s.offer(f.Partner), Backlog: out.told}, 0)
 	return nil
 }
 
+func (out *outbound) has(feature uint64) bool { return out.features&feature != 0 }
+
 func (out *outbound) detach() {
+	e := out.session.e
 	if out.queue.outbound == out {
 		out.queue.outbound = nil
+		out.seq.fragile = out.ending == nil
+		for _, s := range out.queue.sidings.list() {
+			out.undeclare(s)
+		}
 	}
-	out.clearSidings()
-	out.session.e.disown(out.seq)
+	out.abortLong()
+	for _, r := range out.returnable { // they may have arrived, and travel at most once
+		e.remove(r.place)
+	}
+	e.timers.stop(&out.nextWord)
+	e.disown(out.seq)
 }
 
-func (out *outbound) handle(f wire.Frame) error {
+func (out *outbound) handle(f wire.Frame) (err error) {
+	if opened, is := f.(*wire.Opened); is && !out.resumed {
+		return out.resume(opened)
+	}
+	if confirm, is := f.(*wire.Confirm); is && out.resumed {
+		return out.confirm(confirm)
+	}
+	if !out.resumed || !out.has(wire.Declarations) {
+		return wire.Unexpected(f)
+	}
+	out.session.e.stir(out.queue)
 	switch f := f.(type) {
-	case *wire.Opened:
-		if !out.resumed {
-			return out.resume(f)
-		}
-	case *wire.Confirm:
-		if out.resumed {
-			return out.confirm(f)
-		}
+	case *wire.Room:
+		return out.hearRoom(f)
+	case *wire.Return:
+		return out.hearReturn(f)
+	case *wire.Shortage:
+		return out.hearShortage(f.Managers)
 	}
 	return wire.Unexpected(f)
 }
 
 func (out *outbound) resume(receiver *wire.Opened) error {
-	s := out.session
+	s, q := out.session, out.queue
 	if receiver.Store == (wire.StoreID{}) {
 		return wire.Errorf(wire.ProtocolError, "the receiver gave no store identity")
 	}
-	if err := s.e.reconcile(out.seq, out.queue, *receiver); err != nil {
+	s.e.meet(s.channel.Name, out.partner, receiver.Store, receiver.Offer)
+	depth := q.depth()
+	out.seq.fragile = out.seq.fragile || len(out.seq.doubt) > 0 || receiver.Kept.Length > 0
+	if err := s.e.reconcile(out.seq, q, *receiver); err != nil {
 		return err
 	}
+	if q.depth() < depth || receiver.Progress > out.seq.progress.steps {
+		q.movedAt = s.e.now()
+	}
+	out.seq.progress.steps = receiver.Progress
+	out.features = receiver.Offer.Features & wire.ChannelFeatures
+	out.byQueue = s.agreeOrder(receiver.Offer, out.partner)
+	out.kept = receiver.Kept
 	for _, partial := range receiver.Partials {
-		out.shipped[partial.Cargo] = partial.Chunks
+		out.noteShipped(partial.Cargo, int64(min(partial.Chunks, wire.MaxCargo/wire.ChunkSize))*wire.ChunkSize)
+	}
+	// A link may carry only a few declarations, so the sidings that could move last time go first.
+	// Their order is otherwise kept, so that the first can finish what it has begun.
+	slices.SortStableFunc(q.sidings.list(), func(a, b *siding) int { return cmp.Compare(a.refusals, b.refusals) })
+	for _, siding := range q.sidings.list() {
+		siding.ahead = 0
+		siding.contended = siding.contended && out.byQueue
+		if !out.has(wire.Declarations) {
+			siding.refusal = nil
+		}
 	}
 	s.commit()
 	s.peer.Send(&wire.Resumed{}, 0)
-	out.resumed, out.queue.outbound = true, out
-	s.e.stir(out.queue)
+	out.resumed = true
+	q.outbound = out
+	s.e.disturb(q)
 	return nil
 }
 
@@ -87,24 +150,80 @@ func (out *outbound) confirm(f *wire.Confirm) error {
 	}
 	if advances {
 		s.e.do(&opConfirm{out.seq.id, f.Last})
-		s.commit()
 	}
+	for len(out.returnable) > 0 && out.returnable[0].end <= f.Taken {
+		s.e.remove(out.returnable[0].place)
+		out.returnable = out.returnable[1:]
+	}
+	s.commit()
 	now := s.e.now()
+	if f.Progress > out.seq.progress.steps || f.Taken > out.taken && !out.has(wire.Backlogs) {
+		out.seq.progress.steps = f.Progress
+		out.queue.movedAt = now
+		out.queue.lastLeft = now
+	}
 	out.seq.flow.add(now, out.advance(now, f.Taken))
+	s.e.stir(out.queue)
 	switch {
 	case f.Final:
 		return out.finishWith()
 	case f.Stopping:
 		out.finish(wire.Errorf(wire.ChannelEnded, "channel %s is being stopped or restarted at %s", s.channel.Name, out.seq.key.partner))
+	case out.has(wire.Declarations):
 	case f.Crowded && out.ending == nil: // nothing may follow a Finish
 		out.goSingleFile()
+	case f.Paused != "" && out.heldUpBy == nil: // a released receiver does not say for what
+		return out.hearShortage([]string{out.partner})
+	case f.Paused == "":
+		out.heldUpBy = nil
 	}
-	s.e.stir(out.queue)
 	return nil
 }
 
+// hearReturn takes back all that is on its way, and goes on with the other addresses.
+func (out *outbound) hearReturn(f *wire.Return) (err error) {
+	s := out.session
+	if !out.byQueue || f.Priority > wire.MaxPriority || len(f.Address) > wire.MaxLabel || out.taken == out.sent {
+		return wire.Unexpected(f)
+	}
+	siding := out.queue.sidingFor(sidingKey{f.Address, f.Priority})
+	siding.contended = true
+	siding.expecting = true
+	out.refused(siding, f.Reason, f.Text)
+	out.takeBack()
+	out.withdrawReturned()
+	for i := range out.marks {
+		out.marks[i].messages = 0
+	}
+	// A position is given only once, or a restored sender could take another message's confirm for its own.
+	if out.connection, err = s.e.randomID(); err != nil {
+		return err
+	}
+	s.commit()
+	if out.ending == nil {
+		s.peer.Send(&wire.Resumed{}, 0)
+	}
+	return nil
+}
+
+// takeBack is for when the receiver has said that it will take nothing that is on its way.
+func (out *outbound) takeBack() {
+	e := out.session.e
+	if len(out.seq.doubt) > 0 {
+		e.do(&opSequence{out.seq.sequenceState})
+	}
+	for _, r := range out.returnable {
+		e.giveBack(r.place, unseen)
+	}
+	out.returnable = nil
+	out.abortLong()
+}
+
+func (out *outbound) batchLimit() int { return min(batchBytes, int(out.window/2)) }
+
 func (out *outbound) hasRoom() bool {
-	return out.hasWindow() && len(out.contents) < min(batchBytes, int(out.window/2)) && len(out.batch.Messages) < wire.MaxBatch
+	return out.hasWindow() && out.long == nil &&
+		len(out.contents) < out.batchLimit() && len(out.batch.Messages) < wire.MaxBatch
 }
 
 // send gives the queue and the sidings a turn each, while the window allows.
@@ -112,54 +231,140 @@ func (out *outbound) send() {
 	if out.ending != nil {
 		return
 	}
-	out.abandonGone()
-	for out.hasWindow() && (out.queue.count[available] > 0 || len(out.turns) > 0) && !out.queue.def.InhibitGet {
-		out.batch.Now = out.session.e.now().UnixMicro()
-		// Whichever came last before the window closed does not come first now.
-		fill := out.fillFromQueue
-		if out.sidingsNext = !out.sidingsNext && len(out.turns) > 0; out.sidingsNext {
-			fill = out.advanceSiding
+	e, q := out.session.e, out.queue
+	if q.def.InhibitGet {
+		for _, s := range q.sidings.list() {
+			out.withdraw(s)
 		}
-		if !fill() {
-			return
-		}
-		out.offer()
+		out.report()
+		return
 	}
+	out.declareAll()
+	for moved := true; moved && out.hasWindow(); {
+		out.batch.Now = e.now().UnixMicro()
+		sent := out.sent
+		moved = out.fill()
+		out.offer()
+		if out.sent > sent {
+			out.lastRefusal = nil
+		}
+		e.tidySidings(q)
+		moved = out.declareAll() || moved
+	}
+	out.report()
 	if cap(out.contents) > 4*batchBytes {
 		out.contents, out.batch.Messages = nil, nil
 	}
 }
 
-// fillFromQueue and advanceSiding return false if the log has failed.
-func (out *outbound) fillFromQueue() (ok bool) {
-	for shunted := 0; out.hasRoom() && shunted < maxShunted; {
-		p, m := out.queue.next()
+// declareAll reports whether that has made any message free to go.
+func (out *outbound) declareAll() bool {
+	if out.long != nil {
+		return false // or the receiver would take that message for the one declared
+	}
+	before := out.lastRequest
+	for i, s := range out.queue.sidings.movable() {
+		out.declare(s, i)
+	}
+	return out.lastRequest > before && !out.has(wire.Declarations)
+}
+
+// fill sends one piece, or fills the batch, and reports whether it got anywhere.
+func (out *outbound) fill() bool {
+	if out.long != nil {
+		return out.sendLong()
+	}
+	// Whichever came last before the window closed does not come first now.
+	out.sidingsNext = !out.sidingsNext && out.queue.sidings != nil
+	if out.sidingsNext {
+		return out.fillFromSiding() || out.fillFromQueue()
+	}
+	return out.fillFromQueue() || out.fillFromSiding()
+}
+
+// fillFromQueue sorts the next messages into the batch and the sidings.
+func (out *outbound) fillFromQueue() (moved bool) {
+	e, q := out.session.e, out.queue
+	for out.hasRoom() {
+		p, m := q.nextUnsorted()
 		if m == nil {
+			for _, s := range q.sidings.list() {
+				s.expecting = false
+			}
 			break
 		}
-		content, ok := out.session.e.content(m)
+		content, ok := e.content(m)
 		if !ok {
-			return false
+			break
 		}
-		if out.shunt(p, m, content) {
-			shunted++
-		} else {
-			out.add(p, m, content)
+		key, sided, waits := out.sort(p, content)
+		switch {
+		case waits:
+			return moved
+		case !sided:
+			if !out.load(p, m, content) {
+				return moved
+			}
+			q.sidings.pass(p)
+		case e.spend(m.size):
+			out.shunt(p, key, e.cargoOf[p.seq] != nil)
+		default:
+			e.workLater(q, e.now())
+			return moved
 		}
+		moved = true
+	}
+	return moved
+}
+
+// sort says whether a message belongs on a siding, or must wait for there to be fewer.
+func (out *outbound) sort(p place, content []byte) (key sidingKey, sided, waits bool) {
+	e, all := out.session.e, out.queue.sidings
+	hasCargo := e.cargoOf[p.seq] != nil
+	if all == nil && !hasCargo {
+		return key, false, false
+	}
+	key = sidingKey{e.peek(content).Destination, p.priority}
+	if all != nil && all.byKey[key] != nil {
+		return key, true, false
+	}
+	// A straggler may not wait, since every siding waits for it.
+	return key, hasCargo, len(all.list()) >= maxSidings && !all.behind(p.priority, p.seq)
+}
+
+// load starts a message on its way, unless it must wait for the next batch.
+func (out *outbound) load(p place, m *entry, content []byte) bool {
+	switch limit := out.messageLimit(); {
+	case len(out.contents)+len(content) > limit && len(out.contents) > 0:
+		return false
+	case len(content) > limit && out.has(wire.Fragments):
+		out.beginLong(p, m, content)
+	default:
+		out.add(p, m, content)
 	}
 	return true
 }
 
-// add puts a message in the batch. One that is not persistent travels at most
-// once, so it is gone from here.
+// hold takes a message for the channel, which disturbs no siding.
+func (out *outbound) hold(p place, m *entry) {
+	disturbed := out.queue.disturbed
+	out.session.e.setState(p, m, held)
+	out.queue.disturbed = disturbed
+}
+
+// add puts a message, or the rest of one, in the batch. One that is not persistent
+// travels at most once, so it is gone from here, unless the receiver may return it.
 func (out *outbound) add(p place, m *entry, content []byte) {
 	out.contents = append(out.contents, content...)
 	out.batch.Messages = append(out.batch.Messages, out.contents[len(out.contents)-len(content):])
 	out.sent += wire.Cost(content)
-	if m.persistent {
-		out.session.e.setState(p, m, held)
+	out.hold(p, m)
+	switch {
+	case m.persistent:
 		out.offered = append(out.offered, p)
-	} else {
+	case out.byQueue:
+		out.returnable = append(out.returnable, returnable{p, out.sent})
+	default:
 		out.session.e.remove(p)
 	}
 }
@@ -167,7 +372,11 @@ func (out *outbound) add(p place, m *entry, content []byte) {
 // offer sends the batch, if it has anything in it.
 func (out *outbound) offer() {
 	s, seq, b := out.session, out.seq, &out.batch
-	if b.Follows = seq.last; len(seq.doubt) > 0 {
+	if len(b.Messages) == 0 {
+		return
+	}
+	b.Follows = seq.last
+	if len(seq.doubt) > 0 {
 		b.Follows = wire.Position{Number: seq.doubtFrom.Number + uint64(len(seq.doubt)) - 1, Connection: out.connection}
 	}
 	b.First = wire.Position{Number: max(b.Follows.Number, seq.floor) + 1, Connection: out.connection}
@@ -175,9 +384,9 @@ func (out *outbound) offer() {
 		s.e.do(&opOffer{seq.id, b.First, out.offered})
 	}
 	// The positions must be synced before the receiver can learn of them.
-	if s.commit(); len(b.Messages) > 0 {
-		out.mark(s.e.now(), len(b.Messages))
-		s.peer.Send(b, max(s.written, out.queue.filledBy))
-	}
+	s.commit()
+	out.mark(s.e.now(), len(b.Messages))
+	s.peer.Send(b, max(s.written, out.queue.filledBy))
 	b.Messages, out.contents, out.offered = b.Messages[:0], out.contents[:0], out.offered[:0]
+	b.Continues = false
 }

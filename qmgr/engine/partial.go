@@ -1,15 +1,40 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"time"
 
+	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
 // A receiver keeps the cargo that has come ahead of its message as part of the
-// sequence, so that a cut or a crash costs only the chunks that were on their way.
+// sequence, so that a cut or a crash costs only what was on its way.
+
+// A partial is such a cargo.
+type partial struct {
+	*cargo
+	partialState
+	lastChunk time.Time
+}
+
+// partialState is what the log says of a partial besides its chunks.
+type partialState struct {
+	at int64 // about when its last chunk came, in seconds since 1970
+	// A released sender declares neither of these.
+	address  string
+	declared int64
+}
+
+// A partial expires when no chunk has come for a week or, if its room is wanted, for an hour.
+const (
+	partialLife       = 7 * 24 * time.Hour
+	wantedPartialLife = time.Hour
+	sweepEvery        = 10 * time.Minute
+)
 
 func (seq *sequence) describePartials() (all []wire.Partial) {
 	for _, theirs := range slices.Sorted(maps.Keys(seq.partials)) {
@@ -18,42 +43,94 @@ func (seq *sequence) describePartials() (all []wire.Partial) {
 	return all
 }
 
-// takePart stores a chunk, unless it must wait.
-func (in *inbound) takePart(f *wire.Part) (blocked, err error) {
-	e, seq := in.session.e, in.seq
-	before := seq.partials[f.Cargo]
-	if before == nil && (f.Index != 0 || len(seq.partials) >= wire.MaxPartials) || before != nil && f.Index != uint64(len(before.chunks)) {
-		return nil, wire.Errorf(wire.ProtocolError, "a chunk does not follow the last one received")
+// listPartials returns as many as an Opened holds, the largest first. A sender that
+// declares is told of the others as it asks. A released one could not go on with them.
+func (in *inbound) listPartials() []wire.Partial {
+	all := in.seq.describePartials()
+	if len(all) <= wire.MaxPartials {
+		return all
 	}
-	in.stillBlocked = nil
-	c, err := e.addChunk(before, f.Data)
-	switch {
-	case mustWait(err):
-		return err, nil
-	case err != nil:
-		return nil, err
-	case before == nil:
-		if state := seq.sequenceState; !seq.met() {
-			state.partnerStore = in.sender
-			e.do(&opSequence{state})
+	slices.SortStableFunc(all, func(a, b wire.Partial) int { return cmp.Compare(b.Chunks, a.Chunks) })
+	for _, p := range all[wire.MaxPartials:] {
+		if !in.has(wire.Declarations) {
+			in.session.e.dropPartial(in.seq, p.Cargo)
 		}
-		e.do(&opPartial{seq.id, f.Cargo, c.id})
 	}
-	in.taken += wire.Cost(f.Data)
-	return nil, nil
+	return all[:wire.MaxPartials]
 }
 
-func (in *inbound) partialsFillTheDisk() bool {
-	var size int64
-	for _, c := range in.seq.partials {
-		size += c.size
+// storedOf returns how much of d's cargo is in the log.
+func (in *inbound) storedOf(d *declared) int64 {
+	if p := in.seq.partials[d.Cargo]; p != nil {
+		return min(p.size, d.CargoSize)
 	}
-	used, _ := in.session.e.log.Usage()
-	return len(in.seq.partials) > 1 && 2*size > used
+	return 0
+}
+
+// takePart stores a chunk, unless it must wait.
+func (in *inbound) takePart(f *wire.Part) (blocked, err error) {
+	if !in.has(wire.Declarations) {
+		return in.takeUndeclared(f)
+	}
+	e, seq := in.session.e, in.seq
+	in.taken += wire.Cost(f.Data)
+	d, data, err := in.fresh(f.Cargo, f.Index, f.Offset, f.Data)
+	if d == nil {
+		return nil, err
+	}
+	if seq.chunkOf == f.Cargo {
+		data = append(seq.chunkStart, data...)
+		seq.chunkStart = nil
+		seq.chunkOf = 0
+	}
+	n := need{claimant: claimant{hadRoom: true}, unwritten: int64(len(data))}
+	if err := e.roomOnDisk(&n); err != nil { // another program has taken it, or the log has yet to be compacted
+		d.intake.takeBack(err)
+		return nil, e.log.Err()
+	}
+	e.spendDisk(&d.reservation, len(data))
+	return nil, in.storeChunk(f.Cargo, data, partialState{address: d.Address, declared: d.CargoSize})
+}
+
+func (in *inbound) storeChunk(theirs uint64, data []byte, state partialState) error {
+	e, seq := in.session.e, in.seq
+	var before *cargo
+	p := seq.partials[theirs]
+	if p != nil {
+		before = p.cargo
+	} else if len(seq.partials) >= wire.MaxDeclared {
+		in.dropIdlePartials()
+	}
+	c, err := e.addChunk(before, data)
+	if err != nil {
+		return err
+	}
+	if met := seq.sequenceState; !seq.met() {
+		met.partnerStore = in.sender
+		e.do(&opSequence{met})
+	}
+	now := e.now()
+	if p == nil || now.Sub(time.Unix(p.at, 0)) > sweepEvery {
+		state.at = now.Unix()
+		e.do(&opPartial{seq.id, theirs, c.id, state})
+		e.sweepLater(seq)
+	}
+	seq.partials[theirs].lastChunk = now
+	in.progressed()
+	return nil
+}
+
+func (in *inbound) dropIdlePartials() {
+	for _, p := range in.seq.describePartials() {
+		if in.shipping[p.Cargo] == nil {
+			in.session.e.dropPartial(in.seq, p.Cargo)
+		}
+	}
 }
 
 // abandon does not wait its turn, since it may be what ends a pause.
 func (in *inbound) abandon(theirs uint64) {
+	e := in.session.e
 	in.waiting = slices.DeleteFunc(in.waiting, func(f wire.Frame) bool {
 		part, isPart := f.(*wire.Part)
 		if isPart && part.Cargo == theirs {
@@ -61,30 +138,121 @@ func (in *inbound) abandon(theirs uint64) {
 		}
 		return isPart && part.Cargo == theirs
 	})
-	in.dropPartial(theirs)
+	e.dropPartial(in.seq, theirs)
 	in.crowded = false
-	if in.session.e.eased = true; len(in.waiting) == 0 {
-		in.session.e.unpause(in)
+	if len(in.waiting) == 0 {
+		e.leaveLine(&in.waiter)
 		in.paused = ""
+	} else {
+		e.again(&in.waiter)
 	}
 	in.confirm()
 }
 
-func (in *inbound) dropPartial(theirs uint64) {
-	if in.seq.partials[theirs] != nil {
-		in.session.e.do(&opPartial{in.seq.id, theirs, 0})
+func (e *Engine) dropPartial(seq *sequence, theirs uint64) {
+	if theirs == 0 {
+		return
+	}
+	if seq.partials[theirs] != nil {
+		e.do(&opPartial{id: seq.id, theirs: theirs})
+	}
+	if seq.chunkOf == theirs {
+		seq.chunkStart = nil
+		seq.chunkOf = 0
 	}
 }
 
-// dropOrphanedPartials frees what was coming by channels that have been deleted.
-func (e *Engine) dropOrphanedPartials() {
+// evict drops partials, and ends the link whose sender may count on them.
+func (e *Engine) evict(seq *sequence, why string, chosen func(*partial) bool) {
+	evicted := false
+	for _, listed := range seq.describePartials() {
+		p := seq.partials[listed.Cargo]
+		if !chosen(p) {
+			continue
+		}
+		e.purgeLog.Warn().Str("channel", seq.key.channel).Str("partner", seq.key.partner).Int64("bytes", p.size).
+			Str("reason", why).Msg("dropped a half-received message, which its sender still has")
+		e.dropPartial(seq, listed.Cargo)
+		evicted = true
+	}
+	e.commit()
+	if !evicted {
+		return
+	}
+	e.ease(&e.lines.disk)
+	if seq.owner != nil {
+		seq.owner.fail(wire.Errorf(wire.Replaced, "%s has dropped a half-received message: %s", e.catalog.Manager.Name, why))
+	}
+}
+
+func everyPartial(*partial) bool { return true }
+
+func (e *Engine) sweepLater(seq *sequence) {
+	if seq.sweep.ring == nil {
+		seq.sweep.ring = func() { e.sweep(seq) }
+	}
+	e.timers.set(&seq.sweep, e.now().Add(sweepEvery))
+}
+
+// sweep expires what a partner has left half done.
+func (e *Engine) sweep(seq *sequence) {
+	now, life := e.now(), partialLife
+	others := e.lines.disk.len()
+	if seq.owner != nil {
+		others-- // it may be waiting itself
+	}
+	if _, full := e.log.Usage(); full != nil || others > 0 {
+		life = wantedPartialLife
+	}
+	e.evict(seq, "it has expired", func(p *partial) bool {
+		return now.Sub(p.lastChunk) >= life && (seq.owner == nil || now.Sub(seq.progress.at) >= life || life == partialLife)
+	})
+	if seq.owner == nil && now.Sub(seq.progress.at) >= partialLife {
+		e.forgetLeftovers(seq)
+	}
+	if len(seq.partials) > 0 || seq.kept > 0 || seq.unsent > 0 && seq.owner == nil {
+		e.sweepLater(seq)
+	}
+}
+
+func (e *Engine) forgetLeftovers(seq *sequence) {
+	e.resumeKept(seq)
+	seq.unfinished = unfinished{}
+	seq.unsent = 0
+	seq.tickets = nil
+	e.disown(seq)
+}
+
+// resumePartials starts the time of those that a released Barge logged, and has them all swept.
+func (e *Engine) resumePartials() {
 	for _, seq := range inOrder(e.sequences) {
-		if _, defined := e.catalog.Channels[seq.key.channel]; !defined {
-			for _, partial := range seq.describePartials() {
-				e.do(&opPartial{seq.id, partial.Cargo, 0})
-			}
+		for _, p := range seq.partials {
+			p.at = cmp.Or(p.at, e.now().Unix())
+			p.lastChunk = time.Unix(p.at, 0)
+			e.sweepLater(seq)
 		}
 	}
+}
+
+// dropOrphanedPartials frees what was coming from partners that can no longer connect.
+func (e *Engine) dropOrphanedPartials() {
+	for _, seq := range inOrder(e.sequences) {
+		if seq.key.sending || len(seq.partials)+seq.kept == 0 && seq.unsent == 0 || e.admits(seq.key) {
+			continue
+		}
+		if seq.owner != nil {
+			seq.owner.fail(wire.Errorf(wire.Replaced, "channel %s has been redefined at %s", seq.key.channel, e.catalog.Manager.Name))
+		}
+		e.evict(seq, "its channel has been deleted, or its site revoked", everyPartial)
+		e.forgetLeftovers(seq)
+	}
+}
+
+// admits reports whether the definitions still have a way in for a sequence's partner.
+func (e *Engine) admits(key sequenceKey) bool {
+	def := e.catalog.Channels[key.channel]
+	revoked := len(def.Revoked) > 0 && len(def.Peers) == 0 && def.CA == ""
+	return def.Type == config.Receiver && !revoked && cmp.Or(def.Partner, key.partner) == key.partner
 }
 
 // claimCargo has m name our copy of its cargo, and reports whether that is whole.
@@ -92,11 +260,11 @@ func (in *inbound) claimCargo(m *wire.Message) bool {
 	if m.Cargo == 0 {
 		return true
 	}
-	c := in.seq.partials[m.Cargo]
-	if c == nil || c.size != m.CargoSize() {
+	p := in.seq.partials[m.Cargo]
+	if p == nil || p.size != m.CargoSize() {
 		return false
 	}
-	m.Cargo = c.id
+	m.Cargo = p.id
 	return true
 }
 
@@ -104,6 +272,7 @@ func (in *inbound) claimCargo(m *wire.Message) bool {
 type opPartial struct {
 	id           sequenceID
 	theirs, ours uint64
+	partialState
 }
 
 func (*opPartial) kind() opKind { return kindPartial }
@@ -112,6 +281,9 @@ func (o *opPartial) Fields(c *codec.Codec) {
 	codec.Int(c, &o.id)
 	codec.Int(c, &o.theirs)
 	codec.Int(c, &o.ours)
+	codec.Int(c, &o.at)
+	c.String(&o.address)
+	codec.Int(c, &o.declared)
 }
 
 func (o *opPartial) apply(e *Engine) error {
@@ -119,10 +291,19 @@ func (o *opPartial) apply(e *Engine) error {
 	if seq == nil || c == nil && o.ours != 0 {
 		return errInconsistent
 	}
-	e.letGo(seq.partials[o.theirs])
-	if delete(seq.partials, o.theirs); c != nil {
-		seq.partials[o.theirs] = c
+	before := seq.partials[o.theirs]
+	delete(seq.partials, o.theirs)
+	if c != nil {
+		seq.partials[o.theirs] = &partial{cargo: c, partialState: o.partialState}
 		c.holders++
+	}
+	if before != nil {
+		e.letGo(before.cargo)
+	}
+	if c != nil && o.declared == 0 {
+		e.undeclared[seq.id] = seq
+	} else if len(seq.partials) == 0 {
+		delete(e.undeclared, seq.id)
 	}
 	return nil
 }

@@ -344,7 +344,7 @@ func (p *Plan) Commit() error {
 		e.addQueue(q)
 		e.note(&opQueue{q.id, q.def.Name})
 	}
-	if len(p.Change.Channels.Removed) > 0 {
+	if len(p.Change.Channels.Removed)+len(p.Change.Channels.Set) > 0 {
 		e.dropOrphanedPartials()
 	}
 	if p.prefab != nil {

@@ -49,6 +49,18 @@ func (s *Session) Ticket() (wire.Ticket, error) {
 	return s.ticket, nil
 }
 
+func numberOf(f wire.Frame) uint64 {
+	switch f := f.(type) {
+	case *wire.Put:
+		return f.Number
+	case *wire.Settle:
+		return f.Number
+	case *wire.End:
+		return f.Number
+	}
+	return 0
+}
+
 func (s *Session) checkNumber(number uint64) error {
 	if number != 0 && (s.producer == nil || number <= s.lastNumber) {
 		return wire.Errorf(wire.ProtocolError, "request number %d is out of order", number)
@@ -67,15 +79,14 @@ func (s *Session) record(number uint64) {
 		e.producers.last++
 		p.number = e.producers.last
 	}
-	run := wire.Run{First: number, Last: number}
-	if n := len(p.history.Runs); n > 0 && p.history.Runs[n-1].Last == number-1 {
-		run.First = p.history.Runs[n-1].First
-	}
-	p.add(run)
-	switch s.lastNumber = number; {
+	// Whether a put that waits aside has taken effect must not be forgotten.
+	keep := len(s.delays) > 0 && s.has(wire.WaitsAside)
+	run := p.add(wire.Run{First: number, Last: number}, keep)
+	s.lastNumber = max(s.lastNumber, number)
+	switch {
 	case len(e.ops) == 0:
 	case p.logged:
-		e.op.produced = opProduced{p.number, run}
+		e.op.produced = opProduced{p.number, run, keep}
 		e.note(&e.op.produced)
 	default:
 		p.logged, e.producers.byNumber[p.number] = true, p
@@ -84,18 +95,32 @@ func (s *Session) record(number uint64) {
 	}
 }
 
-// add extends the last run, or starts another.
-func (p *producer) add(run wire.Run) {
+// add joins a run to those that it touches, and returns the whole.
+func (p *producer) add(run wire.Run, keep bool) wire.Run {
 	h := &p.history
-	if n := len(h.Runs); n > 0 && h.Runs[n-1].First == run.First {
-		h.Runs[n-1] = run
-		return
+	end := len(h.Runs)
+	for end > 0 && h.Runs[end-1].First > run.Last+1 {
+		end--
 	}
-	if len(h.Runs) == wire.MaxRuns {
-		h.Forgotten = h.Runs[0].Last
-		h.Runs = slices.Delete(h.Runs, 0, 1)
+	start := end
+	for ; start > 0 && h.Runs[start-1].Last+1 >= run.First; start-- {
+		run.First = min(run.First, h.Runs[start-1].First)
+		run.Last = max(run.Last, h.Runs[start-1].Last)
 	}
-	h.Runs = append(h.Runs, run)
+	if start == end-1 {
+		h.Runs[start] = run
+	} else {
+		h.Runs = slices.Replace(h.Runs, start, end, run)
+	}
+	limit := wire.MaxRuns
+	if keep {
+		limit = wire.MaxRunsAside
+	}
+	if extra := len(h.Runs) - limit; extra > 0 {
+		h.Forgotten = max(h.Forgotten, h.Runs[extra-1].Last)
+		h.Runs = slices.Delete(h.Runs, 0, extra)
+	}
+	return run
 }
 
 func (s *Session) recall(f *wire.Recall) {
@@ -196,6 +221,7 @@ func (o *opProducer) apply(e *Engine) error {
 type opProduced struct {
 	number uint64
 	run    wire.Run
+	keep   bool // older runs, beyond the usual number
 }
 
 func (*opProduced) kind() opKind { return kindProduced }
@@ -204,6 +230,11 @@ func (o *opProduced) Fields(c *codec.Codec) {
 	codec.Int(c, &o.number)
 	codec.Int(c, &o.run.First)
 	codec.Int(c, &o.run.Last)
+	if c.More(o.keep) {
+		c.Bool(&o.keep)
+	} else {
+		o.keep = false
+	}
 }
 
 func (o *opProduced) apply(e *Engine) error {
@@ -211,7 +242,7 @@ func (o *opProduced) apply(e *Engine) error {
 	if p == nil {
 		return errInconsistent
 	}
-	p.add(o.run)
+	p.add(o.run, o.keep)
 	return nil
 }
 

@@ -2,22 +2,20 @@ package engine
 
 import (
 	"encoding/binary"
-	"time"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
-func (s *Session) put(f *wire.Put) error {
-	if err := s.checkNumber(f.Number); err != nil {
-		return err
-	}
+func (s *Session) put(f *wire.Put, w *waiter) error {
+	by := claimantFor(w, f.Wait)
 	// Storing changes the message, and a put that waits is tried again.
 	s.message = f.Message
-	err := s.store(f, &s.message)
+	err := s.store(f, &s.message, by)
 	s.stored = wire.Stored{Request: f.Request, ID: s.message.ID, Persistent: s.message.Persistent}
-	if s.message = (wire.Message{}); worthWaiting(f.Wait, err) {
-		return ErrNoRoomYet
+	s.message = wire.Message{}
+	if why := postpone(by, err, f.Message.Priority, f.Wait); why != nil {
+		return why
 	}
 	if f.Message.Cargo != 0 {
 		s.endUpload(f.Message.Cargo)
@@ -39,13 +37,19 @@ func (s *Session) put(f *wire.Put) error {
 	return nil
 }
 
-func worthWaiting(wait time.Duration, refusal error) bool {
-	return wait > 0 && mustWait(refusal) && wire.ReasonOf(refusal) != wire.PutInhibited
+// routePut leads a message that a kernel queue would only forward straight on, and a
+// reply that has come too late to the dead-letter queue.
+func (s *Session) routePut(address string, m outline) (r route, late, err error) {
+	r, late, err = s.routeEvenIfLate(address)
+	if err == nil && late == nil && r.queue.def.Forwards(m.mtype) && !m.attachments {
+		r, err = s.e.shortcut(r.queue, m.bodyLength)
+	}
+	return r, late, err
 }
 
 var errMayHaveGone = wire.Errorf(wire.OutcomeUnknown, "the outcome is unknown: the manager restarted, and keeps no record of non-persistent messages")
 
-func (s *Session) store(f *wire.Put, m *wire.Message) error {
+func (s *Session) store(f *wire.Put, m *wire.Message, by claimant) error {
 	e := s.e
 	switch {
 	case s.broken[f.Pipeline] && f.Again:
@@ -57,12 +61,9 @@ func (s *Session) store(f *wire.Put, m *wire.Message) error {
 	case f.Tx != 0 && s.unsettled >= MaxUnsettled:
 		return errTooManyUnsettled
 	}
-	route, late, err := s.routeEvenIfLate(f.Address)
+	route, late, err := s.routePut(f.Address, outlineOf(m))
 	if late != nil && !f.Forgiving {
 		return late
-	}
-	if err == nil && late == nil && route.queue.def.Forwards(m.Type) && len(m.Attachments) == 0 {
-		route, err = e.shortcut(route.queue, m.BodyLength())
 	}
 	if err == nil {
 		err = s.stamp(f, m, route)
@@ -81,10 +82,12 @@ func (s *Session) store(f *wire.Put, m *wire.Message) error {
 			return err
 		}
 	}
+	by.hadRoom = f.Message.Cargo != 0 && s.takeReserved(f.Message.Cargo, route.queue)
+	by.exchange = tx != nil && int64(m.Length()) < tx.freed
 	var p place
 	if late == nil {
-		p, err = e.stage(route.queue, m)
-	} else if p, err = e.stageDeadLetterOn(route.queue, m, late); err != nil {
+		p, err = e.stage(route.queue, m, by)
+	} else if p, err = e.stageDeadLetterOn(route.queue, m, late, by); err != nil {
 		err = errNotDeadLettered(late, err)
 	}
 	switch {
@@ -94,6 +97,7 @@ func (s *Session) store(f *wire.Put, m *wire.Message) error {
 		e.publish(p)
 	default:
 		tx.puts = append(tx.puts, p)
+		tx.freed -= int64(len(e.encoded))
 		s.unsettled++
 	}
 	return nil

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"container/list"
+	"math"
 	"time"
 
 	"github.com/bargemq/barge/config"
@@ -17,7 +18,7 @@ type queue struct {
 	id    queueID
 	def   config.Queue
 	lanes [wire.MaxPriority + 1]lane
-	count [uncommitted + 1]int64 // of entries in each state
+	stock
 	// filledBy is the last commit that added a message, so every delivery depends on it.
 	filledBy store.Index
 
@@ -27,8 +28,24 @@ type queue struct {
 	demands   string    // the on-demand channel that a message starts
 	outbound  *outbound
 	stirred   bool
-	indexes   [fieldCount]*index // each nil until someone selects by it
-	streams   list.List          // of every *stream
+	streams   list.List // of every *stream
+
+	line         line
+	reserved     share
+	refusedBytes int64         // the last message that max_bytes kept out
+	replies      *replyAccount // of a queue for replies
+	lastLeft     time.Time
+
+	// Its jobs.
+	work    timer
+	purges  []*purge
+	browses []waitingBrowse
+
+	// A transmission queue's.
+	sidings   *sidings  // nil if there are none
+	disturbed bool      // see disturb
+	movedAt   time.Time // when its backlog last moved, or began
+	invites   bool      // it has carried a request that invites a reply
 
 	handles   []*handle
 	exclusive *handle
@@ -37,6 +54,7 @@ type queue struct {
 
 	arrived, left    int64
 	expired, purged  int64 // of those that have left
+	expiredLogged    int64
 	lastPut, lastGet time.Time
 	getRun           int // deliveries since the last pause in them
 	runEnd           timer
@@ -45,6 +63,7 @@ type queue struct {
 	feeding   bool        // the feeder has messages that it has yet to send
 	taken     int64       // messages that clients have taken from the kernel and not settled
 	forwarded uint64      // the last witness slot that is in the log
+	forwarder *forwarder
 }
 
 // A place names a message.
@@ -62,7 +81,24 @@ func (p *place) Fields(c *codec.Codec) {
 
 func (q *queue) depth() int64 { return q.count[available] + q.count[held] + q.count[uncommitted] }
 
-func (q *queue) full() bool { return q.def.MaxDepth != config.NoLimit && q.depth() >= q.def.MaxDepth }
+func (q *queue) full() bool {
+	return q.def.MaxDepth != config.NoLimit && q.depth()+q.reserved.slots >= q.def.MaxDepth
+}
+
+// roomFor returns how many more messages of a size q would take.
+func (q *queue) roomFor(size int64) int64 {
+	room := int64(math.MaxInt64)
+	if q.def.MaxDepth != config.NoLimit {
+		room = q.def.MaxDepth - q.depth() - q.reserved.slots
+	}
+	if q.def.MaxBytes > 0 && size == 0 {
+		return min(room, 1)
+	}
+	if q.def.MaxBytes > 0 {
+		return min(room, (int64(q.def.MaxBytes)-q.bytes-q.reserved.bytes)/size)
+	}
+	return room
+}
 
 // next returns the message to deliver next, or nil.
 func (q *queue) next() (place, *entry) {
@@ -101,86 +137,6 @@ func (e *Engine) entryAt(p place) *entry {
 		return l.find(p.seq)
 	}
 	return nil
-}
-
-func (e *Engine) insert(q *queue, priority uint8, m entry) {
-	q.lanes[priority].insert(m)
-	e.lastSeq = max(e.lastSeq, m.seq)
-	e.enter(q, priority, &m)
-}
-
-// setState changes the state of m, which is the entry at p.
-func (e *Engine) setState(p place, m *entry, to state) {
-	q := e.queueByID[p.queue]
-	e.leave(q, p.priority, m)
-	m.state = to
-	e.enter(q, p.priority, m)
-}
-
-// enter and leave keep the counts and indexes in step with an entry's state.
-func (e *Engine) enter(q *queue, priority uint8, m *entry) {
-	if q.count[m.state]++; m.state != available {
-		return
-	}
-	l := &q.lanes[priority]
-	l.cursor = min(l.cursor, m.seq)
-	for f, index := range &q.indexes {
-		if index != nil {
-			index.ReplaceOrInsert(e.indexKey(field(f), priority, m))
-		}
-	}
-	if at, expires := e.expiresAt[m.seq]; expires {
-		e.expiring.ReplaceOrInsert(expiry{at, place{q.id, priority, m.seq}})
-	}
-	e.stir(q)
-}
-
-func (e *Engine) leave(q *queue, priority uint8, m *entry) {
-	if q.count[m.state]--; m.state != available {
-		return
-	}
-	for f, index := range &q.indexes {
-		if index != nil {
-			index.Delete(e.indexKey(field(f), priority, m))
-		}
-	}
-	if at, expires := e.expiresAt[m.seq]; expires {
-		e.expiring.Delete(expiry{at, place{q.id, priority, m.seq}})
-	}
-}
-
-// drop takes the message at p out of the index and gives up its content.
-func (e *Engine) drop(p place) (m entry, ok bool) {
-	q, l := e.laneOf(p)
-	if l == nil {
-		return m, false
-	}
-	if m, ok = l.remove(p.seq); !ok {
-		return m, false
-	}
-	e.leave(q, p.priority, &m)
-	if e.log != nil && m.state != uncommitted {
-		q.left++
-	}
-	delete(e.expiresAt, m.seq)
-	delete(e.sightings, m.seq)
-	if partner, blamed := e.blamed[m.seq]; blamed {
-		delete(e.blamed, m.seq)
-		e.forbidden[partner]--
-	}
-	if c := e.cargoOf[m.seq]; c != nil {
-		delete(e.cargoOf, m.seq)
-		e.letGo(c)
-		e.stir(q) // a receiver may have part of it
-	}
-	e.eased = true
-	switch {
-	case !m.persistent:
-		e.memory.free(m.pos)
-	case e.log != nil:
-		e.released = append(e.released, m.ref())
-	}
-	return m, true
 }
 
 // content returns m's encoded message, valid until the next call. If it cannot

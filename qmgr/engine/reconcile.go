@@ -38,6 +38,10 @@ func (e *Engine) reconcile(seq *sequence, q *queue, receiver wire.Opened) error 
 				partner, len(seq.doubt)))
 		}
 
+	case q.depth() > 0 && receiver.Sender != e.log.ID() && receiver.Sender != (wire.StoreID{}):
+		return seq.setHold(receiver, true, fmt.Sprintf("%s has had messages from another manager named %s, so two managers are using that name "+
+			"or this one has been replaced, and the %d on its transmission queue may have been delivered already", partner, here, q.depth()))
+
 	case q.depth() > 0:
 		return seq.setHold(receiver, true, fmt.Sprintf("%s has had messages that %s does not remember sending, so %[2]s has been restored or cloned, "+
 			"and the %d on its transmission queue may have been delivered already", partner, here, q.depth()))
@@ -84,91 +88,6 @@ func (e *Engine) AcceptLoss(channel string) (uint64, error) {
 	e.do(&doubt) // which stays as it was
 	e.commit()
 	return lost, nil
-}
-
-// Resolve ends a sender's hold, or its doubt about a partner that is gone. The messages concerned are sent again, at the
-// risk of doubling them, or else dead-lettered. It returns how many they were.
-func (e *Engine) Resolve(channel string, resend bool) (int, error) {
-	def, ok := e.catalog.Channels[channel]
-	if !ok {
-		return 0, Unknown(e, "channel", channel, e.catalog.Channels)
-	}
-	seq := e.senderSequence(def)
-	if seq == nil || seq.hold == nil && (len(seq.doubt) == 0 || seq.owner != nil) {
-		return 0, wire.Errorf(wire.Failed, "channel %s is not held, nor cut off with messages in doubt, so there is nothing to resolve", channel)
-	}
-	if seq.hold == nil {
-		// If the partner does come back with more than this, the channel will hold.
-		seq.hold = &hold{receiver: wire.Opened{Store: seq.partnerStore, Last: seq.last}}
-	}
-	concerned := e.concerned(seq, e.queues[def.Serves()])
-	if !resend {
-		if err := e.deadLetterHeld(seq, concerned); err != nil {
-			return 0, err
-		}
-	}
-	e.adopt(seq, seq.hold.receiver)
-	e.commit()
-	if seq.hold = nil; seq.owner != nil {
-		seq.owner.fail(wire.Errorf(wire.Replaced, "the channel has been resolved"))
-	}
-	return len(concerned), nil
-}
-
-// concerned lists the messages that a hold is about, those in doubt first.
-func (e *Engine) concerned(seq *sequence, q *queue) []place {
-	places := slices.Clone(seq.doubt)
-	for priority := wire.MaxPriority; priority >= 0 && seq.hold.wholeQueue; priority-- {
-		for m := range q.lanes[priority].from(0) {
-			if m.state == available && m.persistent {
-				places = append(places, place{q.id, uint8(priority), m.seq})
-			}
-		}
-	}
-	return places
-}
-
-// deadLetterHeld moves messages to the dead-letter queue. Those in doubt go
-// all together or not at all, since nothing would mark the rest as doubtful.
-// After them it may stop anywhere, and the channel still holds.
-func (e *Engine) deadLetterHeld(seq *sequence, places []place) error {
-	cause := wire.Errorf(wire.ChannelHeld, "an operator resolved channel %s: the message may or may not have reached %s", seq.key.channel, seq.key.partner)
-	for len(places) > 0 {
-		group := places[:min(len(places), max(len(seq.doubt), bulkGroup))]
-		places = places[len(group):]
-		copies, err := e.stageDeadLetters(group, cause)
-		if err != nil {
-			return err
-		}
-		if len(seq.doubt) > 0 {
-			e.do(&opSequence{seq.sequenceState})
-		}
-		for i, p := range group {
-			e.remove(p)
-			e.publish(copies[i])
-		}
-		e.commit()
-	}
-	return nil
-}
-
-func (e *Engine) stageDeadLetters(originals []place, cause error) (copies []place, err error) {
-	for _, p := range originals {
-		var staged place
-		var message wire.Message
-		if err = e.load(p, &message); err == nil {
-			staged, err = e.stageDeadLetter(&message, cause)
-		}
-		if err != nil {
-			for _, p := range copies {
-				e.remove(p)
-			}
-			e.commit()
-			return nil, err
-		}
-		copies = append(copies, staged)
-	}
-	return copies, nil
 }
 
 // load reads the message at p, first letting the disk catch up.

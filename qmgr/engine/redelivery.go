@@ -38,6 +38,7 @@ func (e *Engine) markShown(q *queue, p place, m *entry, selected bool) {
 		q.getRun = 0
 	}
 	q.lastGet = now
+	q.lastLeft = now
 	q.getRun++
 	switch {
 	case !m.persistent || e.sightings[p.seq] != 0:

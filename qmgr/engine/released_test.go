@@ -176,6 +176,10 @@ func everyKind(t *testing.T) *et.Manager {
 	require.NoError(t, c.Do(&wire.Settle{Stream: held.Stream, Tag: held.Tag, Backout: true}))
 	require.NoError(t, c.Ask(putType(9, "selected")))
 	require.Len(t, getType(t, c, 9, true), 1)
+	request := et.Put("R", "invites a reply")
+	request.Message.ReplyTo = mustOpen(t, c, wire.OpenQueue{Queue: "R", Access: wire.ToFetch, ForReplies: true}).Queue
+	require.NoError(t, c.Ask(request))
+	c.Take("FAR", 0)
 	m.SetClock(time.Minute)
 	m.WatchClock()
 	c.Put("CHURN", "taken")

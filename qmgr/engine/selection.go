@@ -14,7 +14,11 @@ import (
 
 // An index orders a queue's available messages by one of their fields, and then
 // in order of delivery.
-type index = btree.BTreeG[indexKey]
+type index struct {
+	*btree.BTreeG[indexKey]
+	// older are the messages that were there before it. It cannot be used until it has them all.
+	older walk
+}
 
 type indexKey struct {
 	value int64 // a type, or a hash
@@ -80,40 +84,64 @@ func (e *Engine) peek(content []byte) *wire.Message {
 	return &e.peeked
 }
 
-// indexOf builds an index when it is first needed, so that queues that are never
-// selected from do not pay for it.
-func (e *Engine) indexOf(q *queue, f field) *index {
-	if q.indexes[f] == nil {
-		q.indexes[f] = btree.NewG(btreeDegree, func(a, b indexKey) bool {
-			return cmp.Or(cmp.Compare(a.value, b.value), cmp.Compare(a.rank, b.rank)) < 0
-		})
-		for priority := range q.lanes {
-			for m := range q.lanes[priority].from(0) {
-				if m.state == available {
-					q.indexes[f].ReplaceOrInsert(e.indexKey(f, uint8(priority), &m))
-				}
-			}
-		}
+func fieldOf(s wire.Selection) field {
+	switch {
+	case s.ID != "":
+		return byID
+	case s.CorrelID != "":
+		return byCorrelID
 	}
-	return q.indexes[f]
+	return byType
+}
+
+// indexed reports whether q can be searched for a selection yet. An index is built when
+// it is first needed, so that queues that are never selected from do not pay for it.
+func (e *Engine) indexed(q *queue, s wire.Selection) bool {
+	if q.indexReady(s) {
+		return true
+	}
+	f := fieldOf(s)
+	if q.indexes[f] == nil {
+		q.indexes[f] = &index{older: walk{last: e.lastSeq}, BTreeG: btree.NewG(btreeDegree, func(a, b indexKey) bool {
+			return cmp.Or(cmp.Compare(a.value, b.value), cmp.Compare(a.rank, b.rank)) < 0
+		})}
+	}
+	return e.buildIndex(q, f)
+}
+
+func (q *queue) indexReady(s wire.Selection) bool {
+	if s == (wire.Selection{}) {
+		return true
+	}
+	index := q.indexes[fieldOf(s)]
+	return index != nil && index.older.done
+}
+
+// buildIndex adds a slice of the older messages, and reports whether that was the last.
+func (e *Engine) buildIndex(q *queue, f field) bool {
+	index := q.indexes[f]
+	done := index.older.each(e, q, f != byType, func(p place) {
+		index.ReplaceOrInsert(e.indexKey(f, p.priority, e.entryAt(p)))
+	})
+	if !done {
+		e.workLater(q, e.now())
+	}
+	return done
 }
 
 // selected yields in turn what gets with a selection, which is not empty, would
-// take. It starts from a rank, among the messages of a type.
+// take. It starts from a rank, among the messages of a type. The queue is indexed.
 func (e *Engine) selected(q *queue, s wire.Selection, fromType int64, from rank) iter.Seq[place] {
 	types := sysv.Selector{Type: s.Type}
 	return func(yield func(place) bool) {
 		if s.ID == "" && s.CorrelID == "" {
-			e.indexOf(q, byType).AscendGreaterOrEqual(indexKey{max(fromType, s.Type), from}, func(key indexKey) bool {
+			q.indexes[byType].AscendGreaterOrEqual(indexKey{max(fromType, s.Type), from}, func(key indexKey) bool {
 				return types.Matches(key.value) && yield(key.rank.on(q))
 			})
 			return
 		}
-		f, hash := byID, int64(maphash.String(hashSeed, cmp.Or(s.ID, s.CorrelID)))
-		if s.ID == "" {
-			f = byCorrelID
-		}
-		e.indexOf(q, f).AscendGreaterOrEqual(indexKey{hash, from}, func(key indexKey) bool {
+		hash := int64(maphash.String(hashSeed, cmp.Or(s.ID, s.CorrelID)))
+		q.indexes[fieldOf(s)].AscendGreaterOrEqual(indexKey{hash, from}, func(key indexKey) bool {
 			if key.value != hash {
 				return false
 			}

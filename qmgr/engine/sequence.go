@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"time"
+
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -32,10 +34,20 @@ type sequence struct {
 	// from doubtFrom, since connecting settles those of earlier connections.
 	doubt     []place
 	doubtFrom wire.Position
-	partials  map[uint64]*cargo // a receiver's, by the sender's id for each
 
-	flow    flow
-	blocked map[queueID]blockage // a receiver's
+	flow     flow
+	progress progress // the receiver's; a sender knows only its steps
+	fragile  bool     // a sender's last link broke
+
+	// A receiver's.
+	partials map[uint64]*partial // by the sender's id for each
+	unfinished
+	sweep       timer
+	tooLarge    tooLarge
+	blocked     map[blockageKey]blockage
+	tickets     map[sidingKey]uint64 // those that its last link had; the zero key is the link's own
+	unsent      int64                // the sender's backlog, by its last word
+	unsentSince time.Time
 
 	owner *Session // the one connection that may advance it
 	hold  *hold    // why the sender last refused to carry on
@@ -50,7 +62,7 @@ func (seq *sequence) doubts(p wire.Position) bool {
 func (seq *sequence) met() bool { return seq.partnerStore != wire.StoreID{} }
 
 func (e *Engine) addSequence(id sequenceID, key sequenceKey) *sequence {
-	seq := &sequence{sequenceState: sequenceState{id: id, key: key}, partials: map[uint64]*cargo{}, blocked: map[queueID]blockage{}}
+	seq := &sequence{sequenceState: sequenceState{id: id, key: key}, partials: map[uint64]*partial{}, blocked: map[blockageKey]blockage{}}
 	e.sequences[id], e.sequenceByKey[key], e.lastSequence = seq, seq, max(e.lastSequence, id)
 	return seq
 }
@@ -106,9 +118,9 @@ func (s *Session) handleChannel(f wire.Frame) error {
 		return err
 	}
 	if seq.key.sending {
-		return s.attachOutbound(seq, attach.MaxBandwidth)
+		return s.attachOutbound(seq, attach)
 	}
-	return s.attachInbound(seq, attach.Store)
+	return s.attachInbound(seq, attach)
 }
 
 // claim fences the partner's earlier connection: nothing that it has yet to
@@ -141,9 +153,13 @@ func (s *Session) claim(partner string) (*sequence, error) {
 	return seq, nil
 }
 
+// disown also forgets a sequence of which there is nothing to remember.
 func (e *Engine) disown(seq *sequence) {
-	if seq.owner = nil; !seq.met() && seq.hold == nil && len(seq.blocked) == 0 {
-		delete(e.sequences, seq.id)
-		delete(e.sequenceByKey, seq.key)
+	seq.owner = nil
+	if seq.met() || seq.hold != nil || len(seq.blocked)+len(seq.tickets)+seq.kept > 0 || seq.unsent > 0 {
+		return
 	}
+	e.timers.stop(&seq.sweep)
+	delete(e.sequences, seq.id)
+	delete(e.sequenceByKey, seq.key)
 }

@@ -45,14 +45,21 @@ type Session struct {
 	// A client's.
 	streams    map[uint64]*stream
 	handles    map[uint64]*handle
-	uploads    map[uint64]upload
+	uploads    map[uint64]*upload
 	txs        map[uint64]*transaction
 	broken     map[uint64]bool // pipelines that have had a refusal
 	unsettled  int
 	awaited    bool // it had something unsettled when the stop began
 	orderly    bool // its end is not that of a program that has died
 	deliveries uint64
-	browsing   int // kernel queues, which answer later
+	browsing   int // those that will be answered later
+
+	readThrough string // the alias by which it last downloaded
+
+	delays       map[uint64]*delay
+	delayedBytes int
+	unblocked    chan struct{} // see Blocked
+	newcomer     waiter        // stands for a frame that has yet to be refused
 
 	producer   *producer
 	ticket     wire.Ticket
@@ -77,7 +84,7 @@ func (e *Engine) Connect(caller Caller, peer Peer) (*Session, error) {
 	s := &Session{
 		e: e, peer: peer, caller: caller, routes: map[string]route{},
 		streams: map[uint64]*stream{}, txs: map[uint64]*transaction{}, broken: map[uint64]bool{},
-		handles: map[uint64]*handle{}, uploads: map[uint64]upload{},
+		handles: map[uint64]*handle{}, uploads: map[uint64]*upload{}, delays: map[uint64]*delay{},
 	}
 	if caller.Lapsed != nil {
 		if err := caller.Lapsed(e.catalog); err != nil {
@@ -106,12 +113,13 @@ func (s *Session) Agree(offered uint64) uint64 {
 
 func (s *Session) has(feature uint64) bool { return s.features&feature != 0 }
 
-// ErrNoRoomYet says that a Put or an Upload with a Wait has done nothing. The caller gives it
-// to Handle again later, with no Wait once its time is up.
+// ErrNoRoomYet is never returned: a session keeps a put that waits, and answers it later.
+//
+// Deprecated: see Session.Blocked.
 var ErrNoRoomYet = errors.New("no room yet")
 
-// Handle carries out one frame. After any other error than ErrNoRoomYet the
-// session is closed, and the peer has been told why.
+// Handle carries out one frame, or keeps it until there is room. After an
+// error the session is closed, and the peer has been told why.
 func (s *Session) Handle(f wire.Frame) (err error) {
 	switch {
 	case s.member == nil:
@@ -121,16 +129,40 @@ func (s *Session) Handle(f wire.Frame) (err error) {
 	default:
 		err = s.handleClient(f)
 	}
-	if err != nil && !errors.Is(err, ErrNoRoomYet) {
+	if err != nil {
 		s.fail(err)
 	}
 	return err
 }
 
 func (s *Session) handleClient(f wire.Frame) error {
+	if err := s.checkNumber(numberOf(f)); err != nil {
+		return err
+	}
+	if len(s.delays) > 0 {
+		if d := s.delayFor(f); d != nil {
+			d.add(f)
+			return nil
+		}
+	}
+	err := s.carryOut(f, &s.newcomer)
+	if err == nil {
+		return nil
+	}
+	if why, waits := errors.AsType[*postponed](err); waits {
+		s.beginDelay(f, why)
+		return nil
+	}
+	return err
+}
+
+// carryOut takes the frame's place in any line, or nil if it is to wait no more.
+func (s *Session) carryOut(f wire.Frame, w *waiter) error {
 	switch f := f.(type) {
 	case *wire.Put:
-		return s.put(f)
+		return s.put(f, w)
+	case *wire.Declare:
+		return s.declare(f, w)
 	case *wire.Receive:
 		return s.receive(f)
 	case *wire.Credit:
@@ -144,9 +176,6 @@ func (s *Session) handleClient(f wire.Frame) error {
 		s.endUpload(f.Stream)
 		s.done(f.Request, s.closeHandle(f.Stream, f.Disposal))
 	case *wire.End:
-		if err := s.checkNumber(f.Number); err != nil {
-			return err
-		}
 		s.endTx(f.Tx, f.Commit, s.backoutOutcome())
 		s.record(f.Number)
 		s.done(f.Request, nil)
@@ -155,7 +184,7 @@ func (s *Session) handleClient(f wire.Frame) error {
 	case *wire.Browse:
 		s.browse(f)
 	case *wire.Upload:
-		return s.upload(f)
+		return s.upload(f, w)
 	case *wire.Download:
 		s.download(f)
 	case *wire.OpenQueue:
@@ -206,6 +235,7 @@ func (s *Session) Close() {
 	}
 	s.e.sessions.Remove(s.member)
 	s.member = nil
+	s.dropDelays()
 	how := failed
 	if s.orderly || s.e.quiescing {
 		how = returned

@@ -1,24 +1,34 @@
 package engine
 
 import (
-	"maps"
 	"slices"
+	"time"
+
+	"github.com/google/btree"
 
 	"github.com/bargemq/barge/ipc/wire"
 )
 
-const (
-	// maxShipping is how many sidings take turns. Any more wait for one to clear.
-	maxShipping = 32
-	// maxShunted bounds the messages that are read, only to be set aside, for one batch.
-	maxShunted = 1024
-)
-
-// A siding holds a message while its cargo crosses, and the later messages that
-// must not pass it. All other traffic flows by.
+// A siding lists a message that cannot simply go in the next batch, because it has cargo or its
+// receiver has returned it, and the later messages that must not pass it. All other traffic flows by.
+//
+// The messages stay available on their queue, where they can expire or be cleared. Sidings
+// outlive a connection, or a link that keeps breaking would never get past them.
 type siding struct {
-	key    sidingKey
-	places []place
+	key      sidingKey
+	declared []*declaration // the first of its messages
+	rest     *btree.BTreeG[uint64]
+
+	lastLong      uint64 // the seq of the last that was sent in fragments
+	lastCargo     uint64 // messages up to this seq are to be declared
+	contended     bool   // and so are all others, until room comes promptly again
+	expecting     bool   // it was made for a message that has yet to be found
+	ahead         int    // how many more than at first may be declared at once
+	declaredBytes int64
+
+	refusal  error // the receiver's last, until room comes promptly again
+	since    time.Time
+	refusals int // since it last had room
 }
 
 type sidingKey struct {
@@ -26,153 +36,160 @@ type sidingKey struct {
 	priority    uint8
 }
 
-// sidings are those of one connection.
+// maxSidings is how many addresses can wait. At any more, the whole channel does.
+const maxSidings = 1024
+
+// sidings are those of one transmission queue.
 type sidings struct {
-	byKey       map[sidingKey]*siding
-	turns       []*siding
-	sidingsNext bool
-	singleFile  bool // the receiver has room for only one cargo at a time
-	// shipped counts the chunks that the receiver has, or has been sent, of each cargo.
-	shipped map[uint64]uint64
+	all   []*siding // the oldest first
+	byKey map[sidingKey]*siding
+	// passed is how far each lane has been sorted into batches and sidings.
+	passed [wire.MaxPriority + 1]uint64
+	// stragglers have become available behind that point. No siding moves until they are sorted.
+	stragglers *btree.BTreeG[rank]
 }
 
-// shunt sets a message aside if it has cargo, or is behind one that has.
-func (out *outbound) shunt(p place, m *entry, content []byte) bool {
-	e := out.session.e
-	hasCargo := e.cargoOf[p.seq] != nil
-	if !hasCargo && len(out.turns) == 0 {
-		return false
+// sidingFor makes the siding if there is none.
+func (q *queue) sidingFor(key sidingKey) *siding {
+	if q.sidings == nil {
+		q.sidings = &sidings{byKey: map[sidingKey]*siding{}, stragglers: btree.NewOrderedG[rank](btreeDegree)}
 	}
-	key := sidingKey{e.peek(content).Destination, p.priority}
-	if out.byKey[key] == nil {
-		if !hasCargo {
-			return false
-		}
-		out.byKey[key] = &siding{key: key}
-		out.turns = append(out.turns, out.byKey[key])
+	all := q.sidings
+	if all.byKey[key] == nil {
+		all.byKey[key] = &siding{key: key, rest: btree.NewOrderedG[uint64](btreeDegree)}
+		all.all = append(all.all, all.byKey[key])
 	}
-	e.setState(p, m, held)
-	out.byKey[key].places = append(out.byKey[key].places, p)
-	return true
+	return all.byKey[key]
 }
 
-// advanceSiding gives the next siding its turn: it sends a chunk, or adds to the
-// batch the messages that are free to go.
-func (out *outbound) advanceSiding() (ok bool) {
-	if len(out.turns) == 0 {
-		return true
+// list returns the sidings of a queue that may have none.
+func (all *sidings) list() []*siding {
+	if all == nil {
+		return nil
 	}
-	e, s := out.session.e, out.turns[0]
-	for ; len(s.places) > 0 && out.hasRoom(); s.places = s.places[1:] {
-		p := s.places[0]
-		if at, expires := e.expiresAt[p.seq]; expires && at <= out.batch.Now {
-			out.queue.expired++
-			e.remove(p)
-			continue
+	return all.all
+}
+
+// movable is list, unless a straggler may belong ahead of any of them.
+func (all *sidings) movable() []*siding {
+	if all == nil || all.stragglers.Len() > 0 {
+		return nil
+	}
+	return all.all
+}
+
+// behind reports whether a message lies where the sidings have been sorted already.
+func (all *sidings) behind(priority uint8, seq uint64) bool {
+	return all != nil && seq <= all.passed[priority]
+}
+
+// nextUnsorted returns the next message that is on no siding, or nil. Stragglers, which are few, come first.
+func (q *queue) nextUnsorted() (place, *entry) {
+	all := q.sidings
+	if all == nil {
+		return q.next()
+	}
+	for all.stragglers.Len() > 0 {
+		first, _ := all.stragglers.Min()
+		p := first.on(q)
+		if m := q.lanes[p.priority].find(p.seq); m != nil && m.state == available {
+			return p, m
 		}
-		c := e.cargoOf[p.seq]
-		if c != nil && out.shipped[c.id] < uint64(len(c.chunks)) {
-			// A part must not overtake the batch, whose messages free the receiver's partials.
-			if len(out.batch.Messages) == 0 && !out.ship(c) {
-				return false
-			}
+		all.pass(p)
+	}
+	for priority := range slices.Backward(q.lanes[:]) {
+		if m := q.lanes[priority].firstAvailableAfter(&all.passed[priority]); m != nil {
+			return place{q.id, uint8(priority), m.seq}, m
+		}
+	}
+	return place{}, nil
+}
+
+func (all *sidings) pass(p place) {
+	if all != nil {
+		all.stragglers.Delete(rankOf(p.priority, p.seq))
+		all.passed[p.priority] = max(all.passed[p.priority], p.seq)
+	}
+}
+
+// shunt puts a message on a siding.
+func (out *outbound) shunt(p place, key sidingKey, hasCargo bool) {
+	s := out.queue.sidingFor(key)
+	if last := len(s.declared) - 1; last >= 0 && p.seq <= s.declared[last].seq {
+		out.withdraw(s)
+	}
+	s.rest.ReplaceOrInsert(p.seq)
+	s.expecting = false
+	if hasCargo {
+		s.lastCargo = max(s.lastCargo, p.seq)
+	}
+	out.queue.sidings.pass(p)
+}
+
+// firstOfRest returns the first message of s that is not declared, or nil. It drops those that have gone.
+func (e *Engine) firstOfRest(q *queue, s *siding) (place, *entry) {
+	for s.rest.Len() > 0 {
+		seq, _ := s.rest.Min()
+		p := place{q.id, s.key.priority, seq}
+		if m := e.entryAt(p); m != nil && m.state == available {
+			return p, m
+		}
+		if !e.spend(0) {
+			e.workLater(q, e.now())
+			q.disturbed = true
 			break
 		}
-		m := e.entryAt(p)
-		content, ok := e.content(m)
-		if !ok {
-			return false
-		}
-		if c != nil {
-			delete(out.shipped, c.id)
-		}
-		out.add(p, m, content)
+		s.rest.DeleteMin()
 	}
-	if len(s.places) == 0 {
-		delete(out.byKey, s.key)
-		out.turns, out.singleFile = out.turns[1:], out.singleFile && len(out.turns) > 1
-	} else {
-		active := out.shipping()
-		active[copy(active, active[1:])] = s
-	}
-	return true
+	return place{}, nil
 }
 
-func (s *sidings) shipping() []*siding {
-	if s.singleFile {
-		return s.turns[:min(len(s.turns), 1)]
+// disturb says that messages have left q otherwise than by its channel.
+func (e *Engine) disturb(q *queue) {
+	if q.sidings != nil || q.outbound != nil {
+		q.disturbed = true
+		e.stir(q)
 	}
-	return s.turns[:min(len(s.turns), maxShipping)]
 }
 
-// goSingleFile gives up every cargo but the furthest on, since together they have
-// filled the receiver's disk and none could finish.
-func (out *outbound) goSingleFile() {
-	var kept uint64
-	for i, s := range out.shipping() {
-		if c := out.session.e.cargoOf[s.places[0].seq]; c != nil && out.shipped[c.id] > out.shipped[kept] {
-			kept, out.turns[0], out.turns[i] = c.id, s, out.turns[0]
+// tidySidings takes off them what has gone, and ends those that are empty.
+func (e *Engine) tidySidings(q *queue) {
+	out := q.outbound
+	if q.disturbed {
+		q.disturbed = false
+		for _, s := range q.sidings.list() {
+			gone := func(d *declaration) bool {
+				m := e.entryAt(place{q.id, s.key.priority, d.seq})
+				return m == nil || m.state != available
+			}
+			if slices.ContainsFunc(s.declared, gone) {
+				out.withdraw(s)
+			}
+			e.firstOfRest(q, s)
+		}
+		if out != nil {
+			out.abandonGone()
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(out.shipped)) {
-		if id != kept {
-			out.abandon(id)
-		}
-	}
-	out.singleFile = true
-}
-
-func (out *outbound) ship(c *cargo) (ok bool) {
-	index, begun := out.shipped[c.id]
-	if !begun && len(out.shipped) == wire.MaxPartials {
-		out.abandon(out.idlePartial())
-	}
-	data, err := out.session.e.log.ReadBlob(c.chunks[index])
-	if err != nil {
-		return false
-	}
-	out.shipped[c.id] = index + 1
-	out.sent += wire.Cost(data)
-	out.mark(out.session.e.now(), 0)
-	out.session.peer.Send(&wire.Part{Cargo: c.id, Index: index, Data: data}, out.queue.filledBy)
-	return true
-}
-
-// idlePartial returns a cargo that was begun, and that no siding is now shipping.
-func (out *outbound) idlePartial() uint64 {
-	idle := maps.Clone(out.shipped)
-	for _, s := range out.shipping() {
-		if c := out.session.e.cargoOf[s.places[0].seq]; c != nil {
-			delete(idle, c.id)
-		}
-	}
-	return slices.Min(slices.Collect(maps.Keys(idle)))
-}
-
-func (out *outbound) abandon(id uint64) {
-	delete(out.shipped, id)
-	out.session.peer.Send(&wire.Part{Cargo: id}, 0)
-}
-
-// abandonGone frees the receiver of cargo whose message is no longer here.
-func (out *outbound) abandonGone() {
-	if len(out.shipped) == 0 {
+	all := q.sidings
+	if all == nil {
 		return
 	}
-	for _, id := range slices.Sorted(maps.Keys(out.shipped)) {
-		if c := out.session.e.cargo[id]; c == nil || c.on != out.queue.id {
-			out.abandon(id)
+	all.all = slices.DeleteFunc(all.all, func(s *siding) bool {
+		empty := len(s.declared)+s.rest.Len() == 0 && (!s.expecting || q.depth() == 0)
+		// It keeps its place while it may have to go on with a long message.
+		empty = empty && (s.lastLong == 0 || e.entryAt(place{q.id, s.key.priority, s.lastLong}) == nil)
+		if empty {
+			delete(all.byKey, s.key)
 		}
+		return empty
+	})
+	if len(all.all) == 0 {
+		q.sidings = nil
 	}
 }
 
-// clearSidings returns their messages to the queue. What was shipped still counts.
-func (out *outbound) clearSidings() {
-	for _, s := range out.turns {
-		for _, p := range s.places {
-			out.session.e.giveBack(p, unseen)
-		}
-	}
-	out.turns = nil
-	clear(out.byKey)
+// waits reports whether the receiver has no room for any of s.
+func (s *siding) waits() bool {
+	return s.refusal != nil && (len(s.declared) == 0 || !s.declared[0].hasRoom)
 }

@@ -107,6 +107,7 @@ func (e *Engine) snapshotIndex() (parts indexSnapshot) {
 // snapshotRest returns the ops that come before the messages, and those that come after.
 func (e *Engine) snapshotRest() (before, after []op) {
 	before = append([]op{&opLastSeq{e.lastSeq}}, e.producers.snapshot()...)
+	before = append(before, e.invitations.snapshot()...)
 	if e.clock.offset != 0 {
 		before = append(before, &opClock{e.clock.offset})
 	}
@@ -127,7 +128,8 @@ func (e *Engine) snapshotRest() (before, after []op) {
 			after = append(after, &opOffer{seq.id, seq.doubtFrom, slices.Clone(seq.doubt)})
 		}
 		for _, partial := range seq.describePartials() {
-			after = append(after, &opPartial{seq.id, partial.Cargo, seq.partials[partial.Cargo].id})
+			p := seq.partials[partial.Cargo]
+			after = append(after, &opPartial{seq.id, partial.Cargo, p.id, p.partialState})
 		}
 	}
 	return before, after

@@ -30,6 +30,7 @@ func (e *Engine) queueStatus(def config.Queue) admin.QueueStatus {
 	if q := e.queues[def.Name]; q != nil {
 		status.Depth, status.Held = q.depth(), q.depth()-q.count[available]
 		status.Handles, status.Expired, status.Purged, status.LastPut, status.LastGet = len(q.handles), q.expired, q.purged, e.wallTime(q.lastPut), e.wallTime(q.lastGet)
+		status.Bytes, status.WaitingForRoom = q.bytes, q.line.len()
 		status.Puts, status.Gets = q.arrived, q.left-q.expired-q.purged
 		if arrived, ok := q.oldest(); ok {
 			status.OldestAgeSeconds = max(0, e.now().Unix()-int64(arrived))
@@ -48,9 +49,9 @@ func (e *Engine) ChannelStatus(name string) (admin.ChannelStatus, error) {
 		return admin.ChannelStatus{}, Unknown(e, "channel", name, e.catalog.Channels)
 	}
 	status := e.channelStatus(def)
+	e.holdups()[name].describe(&status)
 	if seq := e.senderSequence(def); seq != nil && seq.hold != nil {
-		concerned := e.concerned(seq, e.queues[def.Serves()])
-		for _, p := range concerned[:min(len(concerned), maxHeldShown)] {
+		for _, p := range seq.concerned(e.queues[def.Serves()], maxHeldShown) {
 			content, _ := e.content(e.entryAt(p)) // if it cannot be read, qmgr is stopping
 			m := e.peek(content)
 			status.Held = append(status.Held, admin.HeldMessage{ID: fmt.Sprintf("%x", m.ID[:]), Destination: m.Destination, PutTime: time.UnixMicro(m.PutTime)})
@@ -80,8 +81,11 @@ func (e *Engine) Flows() map[string]map[string]admin.Flow {
 
 // Channels describes every channel.
 func (e *Engine) Channels() (all []admin.ChannelStatus) {
+	holdups := e.holdups()
 	for _, def := range e.catalog.Channels.Sorted() {
-		all = append(all, e.channelStatus(def))
+		status := e.channelStatus(def)
+		holdups[def.Name].describe(&status)
+		all = append(all, status)
 	}
 	return all
 }
@@ -145,7 +149,9 @@ func (e *Engine) HealthOf(occupied []admin.QueueStatus) admin.ManagerHealth {
 			attend("transmission queue %s holds %d messages and no channel serves it: define a sender channel", q.Name, q.Depth)
 		case q.Usage == config.Transmission && q.InhibitGet:
 			attend("transmission queue %s is not being sent, as its gets are inhibited: run `barge queue alter %[1]s --inhibit-get=false`", q.Name)
-		case e.queues[q.Name].full():
+		case q.MaxBytes > 0 && q.Bytes+max(e.queues[q.Name].refusedBytes, 1) > int64(q.MaxBytes):
+			attend("queue %s is full at %s: take some off it, or raise its max_bytes", q.Name, sizeText(q.Bytes))
+		case q.MaxDepth != config.NoLimit && e.queues[q.Name].depth() >= q.MaxDepth:
 			attend("queue %s is full at %d messages: take some off it, or raise its max_depth", q.Name, q.Depth)
 		case q.WarnDepth > 0 && q.Depth >= q.WarnDepth:
 			attend("queue %s holds %d messages, and its warn_depth is %d: see to its consumer", q.Name, q.Depth, q.WarnDepth)
@@ -153,5 +159,9 @@ func (e *Engine) HealthOf(occupied []admin.QueueStatus) admin.ManagerHealth {
 			attend("queue %s has a message %s old, and its warn_age is %s: see to its consumer", q.Name, age, q.WarnAge)
 		}
 	}
+	if e.memory.used > e.memory.limit-e.memory.limit/memoryHeadroomShare {
+		attend("%v", e.memory.errFull())
+	}
+	e.channelHealth(&health)
 	return health
 }

@@ -148,6 +148,10 @@ func errNoMessage(queue string) error { return wire.Errorf(wire.NoMessage, "no m
 func (e *Engine) serveStreams(q *queue) {
 	for turn := q.waiting.Front(); turn != nil && q.count[available] > 0; {
 		st, next := turn.Value.(*stream), turn.Next()
+		if !e.indexed(q, st.selection) {
+			turn = next
+			continue
+		}
 		p, m := e.next(q, st.selection)
 		switch {
 		case m == nil: // none that it selects, so it keeps its turn
@@ -167,12 +171,12 @@ func (e *Engine) serveStreams(q *queue) {
 		}
 		turn = next
 	}
-	for _, st := range q.impatient {
-		if st.turn != nil {
+	q.impatient = slices.DeleteFunc(q.impatient, func(st *stream) bool {
+		if st.turn != nil && (q.count[available] == 0 || q.indexReady(st.selection)) {
 			st.end(st.errNoMessage())
 		}
-	}
-	q.impatient = nil
+		return st.turn == nil
+	})
 }
 
 func (st *stream) deliver(p place, m *entry) {
@@ -199,7 +203,7 @@ func (st *stream) deliver(p place, m *entry) {
 	st.demanded = false
 	s.unsettled++
 	s.send(st.queue, wire.Delivery{
-		Request: st.request, Tag: st.delivered, Message: content, FromKernel: st.fromKernel, Lifetime: s.e.lifetime(m),
+		Request: st.request, Tag: st.delivered, Message: content, FromKernel: st.fromKernel, Lifetime: s.e.lifetime(p),
 		Backouts: s.e.backoutsShown(st.queue, p, m), Redelivered: s.e.redelivered(st.queue, p, m),
 	})
 	if s.e.setState(p, m, held); st.delivered == st.limit {
@@ -234,9 +238,7 @@ func (s *Session) settle(f *wire.Settle) error {
 	if !isHeld {
 		return wire.Errorf(wire.ProtocolError, "stream %d holds no delivery %d", f.Stream, f.Tag)
 	}
-	switch err := s.checkNumber(f.Number); {
-	case err != nil:
-		return err
+	switch {
 	case f.Tx != 0 && st.fromKernel:
 		return errKernelTx(st.queue)
 	case f.Tx != 0:
@@ -245,6 +247,9 @@ func (s *Session) settle(f *wire.Settle) error {
 			return err
 		}
 		tx.gets = append(tx.gets, p)
+		if m := s.e.entryAt(p); m.persistent {
+			tx.freed += int64(m.size)
+		}
 	case f.Backout && f.Aside && !st.fromKernel:
 		s.e.reject(st.queue, p)
 		s.unsettled--

@@ -50,18 +50,16 @@ func (e *Engine) ringTimers() {
 		return
 	}
 	now, last := e.now(), e.timers.last
-	for range slice {
+	for e.spent < slice {
 		t, ok := e.timers.due.Min()
 		if !ok || t.at.After(now) || t.number > last {
 			return
 		}
 		e.timers.stop(t)
 		t.ring()
+		e.spent++
 	}
 }
-
-// slice is how many messages one long job may handle in one Dispatch.
-const slice = 512
 
 // NextAlarm returns when Dispatch will next have something to do unasked, if ever.
 func (e *Engine) NextAlarm() (time.Time, bool) {

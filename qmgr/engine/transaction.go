@@ -6,6 +6,7 @@ import "github.com/bargemq/barge/config"
 type transaction struct {
 	id         uint64
 	puts, gets []place
+	freed      int64 // what its persistent gets take, less what its puts do
 }
 
 func (s *Session) transaction(id uint64) (*transaction, error) {
@@ -45,22 +46,19 @@ func (s *Session) endTx(id uint64, commit bool, how outcome) {
 // inArrivalOrder moves a put to the tail of a queue whose feeder or handles go
 // by seq, and may have passed it while it was uncommitted.
 func (e *Engine) inArrivalOrder(p place) place {
-	q, l := e.laneOf(p)
+	q := e.queueByID[p.queue]
 	if q.kernel == nil && q.def.DeliveryMode != config.Notice {
 		return p
 	}
-	m, _ := l.remove(p.seq)
-	e.leave(q, p.priority, &m)
+	m, _ := e.extract(q, p)
 	m.seq = e.lastSeq + 1
-	rekey(e.expiresAt, p.seq, m.seq)
-	rekey(e.cargoOf, p.seq, m.seq)
-	e.insert(q, p.priority, m)
-	return place{q.id, p.priority, m.seq}
-}
-
-func rekey[V any](bySeq map[uint64]V, from, to uint64) {
-	if value, ok := bySeq[from]; ok {
-		delete(bySeq, from)
-		bySeq[to] = value
+	moved := place{q.id, p.priority, m.seq}
+	e.setExpiry(moved, e.expiryOf(p))
+	e.setExpiry(p, 0)
+	if c := e.cargoOf[p.seq]; c != nil {
+		delete(e.cargoOf, p.seq)
+		e.cargoOf[m.seq] = c
 	}
+	e.insert(q, p.priority, m)
+	return moved
 }

@@ -54,10 +54,10 @@ func (e *Engine) dropUnreadable(blobs *store.Reader, lost func(admin.Loss), kept
 	}
 	for _, seq := range inOrder(e.sequences) {
 		for _, partial := range seq.describePartials() {
-			if damage := readCargo(blobs, seq.partials[partial.Cargo]); damage != nil {
+			if damage := readCargo(blobs, seq.partials[partial.Cargo].cargo); damage != nil {
 				damage.Problem = "part of a message that is still arriving by channel " + seq.key.channel + " is damaged, and would be sent again after a salvage"
 				lost(LossOf(damage))
-				_ = (&opPartial{seq.id, partial.Cargo, 0}).apply(e) // the sequence is in hand
+				_ = (&opPartial{id: seq.id, theirs: partial.Cargo}).apply(e) // the sequence is in hand
 			}
 		}
 	}

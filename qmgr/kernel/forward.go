@@ -22,6 +22,7 @@ const maxBatch = 1024
 // takes none that the destination has no room for.
 func (q *queue) forward(ctx context.Context, id sysv.Queue) (err error) {
 	var peeker sysv.Peeker
+	defer q.locked(q.bridge.Rest)
 	for idle := false; ; {
 		// Even after an error, what has left the kernel goes to the log first.
 		room, failure := q.flushSlots()
@@ -31,6 +32,7 @@ func (q *queue) forward(ctx context.Context, id sysv.Queue) (err error) {
 		case room == 0:
 			err = q.wakeForwarder.await(ctx)
 		case idle:
+			q.locked(q.bridge.Rest)
 			idle, err = false, q.awaitMessage(ctx, id)
 		default:
 			idle, err = q.takeBatch(ctx, id, room, &peeker)

@@ -49,7 +49,7 @@ func Open(fs FS, random io.Reader, apply func(ops []byte) error) (*Log, error) {
 		format: s.format, fs: fs, id: s.anchor.id, anchor: s.anchor, reader: s.segmentReader,
 		writer: segmentWriter{format: s.format, fs: fs},
 		failed: make(chan struct{}), untidy: make(chan struct{}, 1),
-		space: space{live: map[int64]int64{}, held: map[int64]int{}, recycled: map[int64]bool{}, start: s.anchor.start, end: s.segmentOf(s.limit), limit: unlimited},
+		space: space{live: map[int64]int64{}, held: map[int64]int{}, recycled: map[int64]bool{}, start: s.anchor.start, end: s.segmentOf(s.limit), limit: unlimited, reach: unlimited},
 	}
 	l.flushed.L = &l.mu
 	for number := range s.sizes {

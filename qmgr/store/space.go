@@ -20,6 +20,9 @@ const (
 	readySegments = 2  // prepared ahead, so that Reserve seldom waits for the disk
 	spareSegments = 12 // kept for reuse: overwriting syncs faster than first writing
 
+	// A squeezed log copies a segment for a gain of one part in squeezeShare.
+	squeezeShare = 16
+
 	unlimited = math.MaxInt64
 )
 
@@ -37,6 +40,11 @@ type space struct {
 	standing int64 // what a checkpoint takes besides its blobs' share
 	limit    int64
 	full     error // why the last attempt to make room failed, if it did
+
+	liveBytes int64
+	reach     int64 // what the segments could take if they had all that is free on the disk
+	headroom  int64
+	squeezed  bool
 }
 
 // SetLimits sets the most that the segments may take (0 for no limit), and how
@@ -64,9 +72,14 @@ func (l *Log) Usage() (bytes int64, full error) {
 
 // Reserve makes sure of the room for size more bytes, or fails with ErrFull.
 // Once it has failed, only Tidy tries the disk again.
-func (l *Log) Reserve(size int) error {
+func (l *Log) Reserve(size int) error { return l.reserve(int64(size), true) }
+
+func (l *Log) reserve(size int64, leaveHeadroom bool) error {
 	l.mu.Lock()
-	need := l.reservedEnd() + int64(size) + drainPerBlob
+	need := l.reservedEnd() + size + drainPerBlob
+	if leaveHeadroom {
+		need += l.space.headroom
+	}
 	enough, full, limit := need <= l.writableEnd(), l.space.full, l.space.limit
 	l.mu.Unlock()
 	switch {
@@ -114,6 +127,7 @@ func (l *Log) Release(ref Ref) {
 
 func (l *Log) account(ref Ref, sign int64) {
 	l.space.blobs += sign
+	l.space.liveBytes += sign * ref.recordSize()
 	for pos, end := ref.Pos, ref.Pos+ref.recordSize(); pos < end; pos += l.leftIn(pos) {
 		number := l.segmentOf(pos)
 		before := l.space.live[number]
@@ -128,7 +142,13 @@ func (l *Log) account(ref Ref, sign int64) {
 // sparse reports whether so little is live in a segment that it is worth copying.
 // When space is short, less gain is worth having.
 func (l *Log) sparse(live int64) bool {
-	return live <= l.segmentSize/2 || l.space.full != nil && live <= l.segmentSize*3/4
+	switch {
+	case l.space.full == nil:
+		return live <= l.segmentSize/2
+	case l.space.squeezed:
+		return live <= l.segmentSize-l.segmentSize/squeezeShare
+	}
+	return live <= l.segmentSize*3/4
 }
 
 // Untidy receives a value when there may be space to reclaim or to prepare.
@@ -219,7 +239,7 @@ func (l *Log) Tidy() error {
 
 // surplus returns how many segments the log has beyond those worth keeping.
 func (l *Log) surplus() int64 {
-	ahead := l.segmentOf(l.writableEnd()) - l.segmentOf(l.reservedEnd())
+	ahead := l.segmentOf(l.writableEnd()) - l.segmentOf(l.reservedEnd()+l.space.headroom)
 	overLimit := int64(len(l.space.live)) - l.space.limit/l.segmentSize
 	return max(ahead-spareSegments, min(overLimit, ahead-readySegments-1))
 }
@@ -264,8 +284,9 @@ func (l *Log) trimSpare() (trimmed bool, err error) {
 }
 
 func (l *Log) prepare() error {
+	l.Survey()
 	l.mu.Lock()
-	want, limit := l.reservedEnd()+readySegments*l.segmentSize, l.space.limit
+	want, limit := l.reservedEnd()+l.space.headroom+readySegments*l.segmentSize, l.space.limit
 	l.mu.Unlock()
 	err := l.extendTo(want, limit)
 	if err != nil && !errors.Is(err, ErrFull) {
@@ -274,5 +295,8 @@ func (l *Log) prepare() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.space.full = err
+	if l.reservedEnd()+l.space.headroom+l.segmentSize <= l.writableEnd() {
+		l.space.squeezed = false
+	}
 	return nil
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"bytes"
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/bargemq/barge/ipc/codec"
@@ -17,6 +18,7 @@ type client struct {
 	qmgr    *socket
 	ticket  wire.Ticket
 	number  uint64
+	current bool // it offers features, as a released client does not
 	// unknown are the requests whose effects it has yet to count, in order.
 	unknown []request
 
@@ -32,7 +34,7 @@ type request struct {
 
 // newClient has a program do one round of work after another.
 func (w *world) newClient(s *site, round func(*client)) {
-	c := &client{site: s}
+	c := &client{site: s, current: w.estate != nil && !w.oneIn(4)}
 	resume, end := iter.Pull(func(yield func(struct{}) bool) {
 		for c.yield = yield; c.wait(); {
 			if c.connected() || c.connect() {
@@ -68,6 +70,9 @@ func (c *client) connect() bool {
 	c.qmgr = &socket{site: c.site, engine: e}
 	c.qmgr.session, _ = e.Connect(et.Admin, c.qmgr) // an administrator is not refused
 	ticket, _ := c.qmgr.session.Ticket()            // nor does the source of randomness fail
+	if c.current {
+		c.qmgr.session.Agree(wire.ClientFeatures)
+	}
 	if c.sockets = append(c.sockets, c.qmgr); c.ticket != (wire.Ticket{}) {
 		c.qmgr.write(&wire.Recall{Request: 1, Ticket: c.ticket})
 		recalled, ok := c.read().(*wire.Recalled)
@@ -198,6 +203,80 @@ func (c *client) produce(o *order, address string) {
 	} else {
 		c.finish(&wire.Flush{Request: lastRequest})
 	}
+}
+
+// produceWaiting puts the next few of an order in a pipeline, or one with cargo, and waits for room.
+func (c *client) produceWaiting(o *order) {
+	c.extend(o)
+	for o.stored < len(o.messages) && o.messages[o.stored].volatile && o.messages[o.stored].sent {
+		o.stored++
+	}
+	for n := o.stored; n < len(o.messages) && len(c.unknown) < 8; n++ {
+		m := o.messages[n]
+		if m.volatile && m.sent || m.cargo != nil && len(c.unknown) > 0 {
+			break
+		}
+		put := m.put("Q@" + o.to.name)
+		put.Wait = math.MaxInt64
+		if m.cargo != nil && !c.upload(put, m.cargo) {
+			return
+		}
+		m.sent = true
+		put.Number = c.numbered(func() { o.stored = n + 1; c.progress(o) })
+		put.Request = put.Number
+		c.qmgr.write(put)
+		if m.cargo != nil {
+			break
+		}
+	}
+	for len(c.unknown) > 0 && c.answered(c.read()) {
+		c.unknown[0].done()
+		c.unknown = c.unknown[1:]
+	}
+}
+
+// answered reports whether f is anything but a refusal or the end of the connection.
+func (c *client) answered(f wire.Frame) bool {
+	if done, isRefusal := f.(*wire.Done); isRefusal {
+		c.refused(done)
+		return false
+	}
+	return f != nil
+}
+
+func (c *client) upload(put *wire.Put, cargo []byte) bool {
+	m := &put.Message
+	m.Cargo, m.Attachments = lastRequest+c.number, []wire.Attachment{{Name: "file", Size: int64(len(cargo))}}
+	if c.current {
+		f := m.Declaration(len(m.Body))
+		f.Request, f.Address, f.Wait = m.Cargo, put.Address, put.Wait
+		c.qmgr.write(&f)
+		if !c.answered(c.read()) {
+			return false
+		}
+	}
+	for chunk := range slices.Chunk(cargo, wire.ChunkSize) {
+		c.qmgr.write(&wire.Upload{Request: m.Cargo, Address: put.Address, Data: chunk, Wait: put.Wait})
+	}
+	return true
+}
+
+// takeSlowly is an estate's consumer.
+func (c *client) takeSlowly(slowness int) {
+	if !c.oneIn(slowness) {
+		return
+	}
+	got := c.receive("Q")
+	if got == nil || slices.ContainsFunc(got, func(d delivery) bool { return !c.download(d) }) {
+		return
+	}
+	for _, d := range got {
+		c.qmgr.write(&wire.Settle{Stream: 1, Tag: d.tag, Number: c.numbered(func() {
+			c.note(delivered, c.name)
+			c.pass(d.order, &d.consumed, d.n, "Q")
+		})})
+	}
+	c.finish(&wire.Close{Request: lastRequest, Stream: 1})
 }
 
 type delivery struct {

@@ -1,4 +1,4 @@
-// Package sim is a deterministic simulation of two or three managers: the real
+// Package sim is a deterministic simulation of a chain, star or ring of managers: the real
 // engine, store and channel protocol, over a disk, a network and a clock that a
 // seed controls. It has only tests.
 //

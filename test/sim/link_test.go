@@ -10,6 +10,11 @@ type link struct {
 	*world
 	name             string
 	sender, receiver *end
+
+	released bool // its chanmgrs pass on no offer, so neither qmgr uses a feature
+	severed  bool // it does not connect
+	carries  int  // the bytes that one connection takes to the receiver, or 0 for no limit
+	carried  int
 }
 
 // An end is one of the chanmgrs.
@@ -33,7 +38,8 @@ func (w *world) newLink(from, to *site) *link {
 }
 
 func (l *link) connect() {
-	if l.sender.site.engine == nil || l.receiver.site.engine == nil {
+	l.carried = 0
+	if l.severed || l.sender.site.engine == nil || l.receiver.site.engine == nil {
 		return
 	}
 	describe := func(e *end) protocol.End {
@@ -101,10 +107,42 @@ func (l *link) fromPartner(e, partner *end) {
 	switch {
 	case e.qmgr == nil:
 	case len(partner.toPartner) > 0:
+		if e == l.receiver {
+			l.carried += len(partner.toPartner[0])
+		}
+		if e == l.receiver && l.carries > 0 && l.carried > l.carries {
+			l.sever()
+			return
+		}
 		f := l.decode(partner.toPartner[0])
+		if l.released {
+			dropOffer(f)
+		}
 		partner.toPartner = partner.toPartner[1:]
 		l.carryOut(e, e.machine.Step(protocol.Partner, f))
 	case partner.qmgr == nil:
+		e.hangUp()
+	}
+}
+
+func dropOffer(f wire.Frame) {
+	switch f := f.(type) {
+	case *wire.Open:
+		*f = wire.Open{Store: f.Store}
+	case *wire.Opened:
+		*f = wire.Opened{Store: f.Store, Last: f.Last, Sender: f.Sender, Partials: f.Partials}
+	}
+}
+
+func (l *link) down() bool { return l.sender.qmgr == nil || l.receiver.qmgr == nil }
+
+// sever ends a connection that has carried all that it will. What reached the receiver's chanmgr still gets to its qmgr.
+func (l *link) sever() {
+	if len(l.receiver.qmgr.in) > 0 && !l.receiver.qmgr.dead() {
+		return
+	}
+	for _, e := range []*end{l.sender, l.receiver} {
+		e.toPartner = nil
 		e.hangUp()
 	}
 }

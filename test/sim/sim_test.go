@@ -17,6 +17,8 @@ var (
 	runs  = flag.Uint64("runs", usualRuns, "how many seeds to run")
 	first = flag.Uint64("first", 1, "the first of them")
 	only  = flag.Uint64("seed", 0, "the one seed to run, with a trace")
+
+	traceFrames = flag.Bool("frames", false, "list every frame in that trace too")
 )
 
 func TestSimulation(t *testing.T) {

@@ -1,7 +1,9 @@
 package sim
 
 import (
+	"encoding/json"
 	"hash/crc32"
+	"regexp"
 	"syscall"
 	"time"
 
@@ -20,10 +22,12 @@ const roomyDisk = 16 << 20
 // A site is one qmgr and its disk.
 type site struct {
 	*world
-	name   string
-	skew   time.Duration
-	disk   *memfs.FS
-	engine *engine.Engine // nil while it is down
+	name string
+	skew time.Duration
+	hardware
+	disk     *memfs.FS
+	stranded string         // the address of a message here that can never leave
+	engine   *engine.Engine // nil while it is down
 
 	armed       event // the fault that is to strike in the middle of the disk's work
 	fuse        int   // changes to the disk until then
@@ -31,11 +35,16 @@ type site struct {
 	maintaining bool
 }
 
-func (w *world) newSite(name string, define func(*config.Catalog)) *site {
-	// The disk's first size decides that of its segments, and small ones are soon recycled.
-	s := &site{world: w, name: name, skew: time.Duration(w.IntN(100)) * time.Hour, disk: memfs.New(pick[int64](w, 256<<10, 1<<20))}
+type hardware struct {
+	first    int64 // the disk's first size decides that of its segments, and small ones are soon recycled
+	capacity int64
+	memory   int64
+}
+
+func (w *world) newSite(name string, h hardware, define func(*config.Catalog)) *site {
+	s := &site{world: w, name: name, skew: time.Duration(w.IntN(100)) * time.Hour, hardware: h, disk: memfs.New(h.first)}
 	s.boot()
-	s.disk.SetCapacity(roomyDisk)
+	s.disk.SetCapacity(s.capacity)
 	catalog := config.NewCatalog()
 	define(catalog)
 	if _, err := s.engine.Redefine(catalog, nil, false); err != nil || s.engine.Log().Flush() != nil {
@@ -43,6 +52,11 @@ func (w *world) newSite(name string, define func(*config.Catalog)) *site {
 	}
 	w.add(s.keepUp)
 	return s
+}
+
+func (s *site) holdsAny() bool {
+	held := s.engine.Health().Messages
+	return held > 1 || held == 1 && s.stranded == ""
 }
 
 // keepUp is what the supervisor and qmgr do unasked.
@@ -84,7 +98,11 @@ func (s *site) check(e *engine.Engine, err error) (alive bool) {
 func (s *site) boot() {
 	disk := s.disk
 	disk.Before = func(op memfs.Op, name string) error { return s.beforeChange(disk, op, name) }
-	e, err := engine.Open(disk, engine.Env{Now: func() time.Time { return s.now.Add(s.skew) }, Random: s.source, Logger: zerolog.Nop()})
+	e, err := engine.Open(disk, engine.Env{
+		Now:    func() time.Time { return s.now.Add(s.skew) },
+		Uptime: func() time.Duration { return s.now.Sub(time.Unix(0, 0)) },
+		Random: s.source, Logger: zerolog.Nop(), Memory: s.memory,
+	})
 	switch {
 	case s.disk != disk:
 		s.note(inRecovery, s.name)
@@ -135,7 +153,7 @@ func (s *site) stop() {
 
 func (s *site) toggleFull() {
 	if s.full = !s.full; !s.full {
-		s.disk.SetCapacity(roomyDisk)
+		s.disk.SetCapacity(s.capacity)
 		return
 	}
 	s.note(diskFilled, s.name)
@@ -144,7 +162,7 @@ func (s *site) toggleFull() {
 
 func (s *site) heal() {
 	s.armed, s.full = "", false
-	s.disk.SetCapacity(roomyDisk)
+	s.disk.SetCapacity(s.capacity)
 }
 
 // A socket is a connection to qmgr. As there, a frame leaves only once its commit is synced,
@@ -158,6 +176,8 @@ type socket struct {
 	hungUp  bool
 }
 
+var longData = regexp.MustCompile(`[A-Za-z0-9+/=]{40,}|(\d+,){15,}`)
+
 type gated struct {
 	frame []byte
 	after store.Index
@@ -166,6 +186,21 @@ type gated struct {
 func (s *socket) Send(f wire.Frame, after store.Index) {
 	frame := wire.Append(nil, f)
 	s.out, s.site.digest = append(s.out, gated{frame, after}), crc32.Update(s.site.digest, crc32.IEEETable, frame)
+	s.site.busyAt = s.site.steps
+	if *traceFrames {
+		text, _ := json.Marshal(f) // every frame has an encoding
+		s.site.logf("step %d: %s sends %T %s", s.site.steps, s.site.name, f, longData.ReplaceAll(text, []byte("…")))
+	}
+	switch f := f.(type) {
+	case *wire.Return:
+		s.site.events[returned]++
+	case *wire.Fragment:
+		s.site.events[fragment]++
+	case *wire.Shortage:
+		if len(f.Managers) > 2 {
+			s.site.events[ringFound]++
+		}
+	}
 }
 
 func (s *socket) Congested() bool { return false }
@@ -186,7 +221,7 @@ func (s *socket) read() wire.Frame {
 
 // serve has the engine take some of what was written, and reports whether the socket is finished with.
 func (s *socket) serve() (finished bool) {
-	for n := 1 + s.site.IntN(4); n > 0 && len(s.in) > 0 && !s.dead(); n-- {
+	for n := 1 + s.site.IntN(4); n > 0 && len(s.in) > 0 && !s.dead() && s.session.Blocked() == nil; n-- {
 		_ = s.session.Handle(s.site.decode(s.in[0])) // a refusal comes back as a frame
 		s.in = s.in[1:]
 	}

@@ -32,17 +32,35 @@ const (
 	checkpoint   event = "checkpoint"
 	attachment   event = "attachment delivered"
 	delivered    event = "message delivered"
+	longPause    event = "long pause"
+
+	chain       event = "chain of sites"
+	fullSites   event = "ring of full sites"
+	fullMemory  event = "ring with full memory"
+	largeFiles  event = "files that fit one at a time"
+	competition event = "competition for a queue"
+	briefLinks  event = "brief connections"
+	stranded    event = "message that cannot move"
+	returned    event = "message returned"
+	fragment    event = "fragment"
+	ringFound   event = "shortage round a ring"
 )
 
 var allEvents = []event{
 	killed, powerCut, failedSync, failedWrite, inRecovery, cleanStop, diskFilled, linkCut, linkRestart, clientCut, stall, clockJump,
-	noSpace, doubtSettled, checkpoint, attachment, delivered,
+	noSpace, doubtSettled, checkpoint, attachment, delivered, longPause,
+	chain, fullSites, fullMemory, largeFiles, competition, briefLinks, stranded, returned, fragment, ringFound,
 }
 
-// drainSteps is many times what any run needs once its faults have ended.
-const drainSteps = 400_000
+// Once the faults have ended, some order that has an end must get further within patience.
+// That is less than it takes a half-received message to expire.
+const (
+	patience = 3 * time.Minute
+	// drainSteps bounds a run in which time hardly passes. It is many times what any needs.
+	drainSteps = 3_000_000
+)
 
-// A world is a chain of sites. Producers along it put to Q at the last, where one
+// A world is an estate or else a chain of sites. Producers along a chain put to Q at the last, where one
 // program moves each message to DONE in a transaction, and another takes it from there.
 type world struct {
 	seed   uint64
@@ -50,6 +68,7 @@ type world struct {
 	*rand.Rand
 	now time.Time
 
+	estate  *estate // nil for a chain
 	sites   []*site
 	links   []*link
 	clients []*client
@@ -58,6 +77,8 @@ type world struct {
 	faults  []func()
 	calm    bool
 	steps   int
+	busyAt  int       // the last step in which an engine sent anything
+	movedAt time.Time // when an order that has an end last got further
 
 	events  map[event]int
 	digest  uint32 // of every frame that an engine has sent
@@ -96,14 +117,37 @@ func (w *world) fail(format string, args ...any) {
 }
 
 func (w *world) build() {
+	if w.oneIn(2) {
+		w.buildEstate()
+	} else {
+		w.buildChain()
+	}
+	w.add(w.tick)
+}
+
+// tick lets time pass, and faster when nothing else happens.
+func (w *world) tick() {
+	w.now = w.now.Add(time.Duration(w.IntN(20)) * time.Millisecond)
+	if w.steps-w.busyAt < 20*len(w.actors) {
+		return
+	}
+	w.now = w.now.Add(300 * time.Millisecond)
+	for _, l := range w.links {
+		l.severed = false // everyone who could fill up has
+	}
+}
+
+func (w *world) buildChain() {
+	w.note(chain, "the world")
 	names := []string{"A", "B", "C"}[:2+w.IntN(2)]
 	for i, name := range names {
-		w.sites = append(w.sites, w.newSite(name, func(c *config.Catalog) { w.define(c, names, i) }))
+		w.sites = append(w.sites, w.newSite(name, hardware{first: pick[int64](w, tinySegments, smallSegments), capacity: roomyDisk}, func(c *config.Catalog) { w.define(c, names, i) }))
 	}
 	last, withCargo := w.sites[len(w.sites)-1], w.oneIn(5)
 	for i, s := range w.sites {
 		if s != last {
 			w.links = append(w.links, w.newLink(s, w.sites[i+1]))
+			w.links[i].released = w.oneIn(5)
 		}
 		if i == 0 || w.oneIn(2) {
 			o := w.newOrder(len(w.orders), withCargo)
@@ -113,7 +157,6 @@ func (w *world) build() {
 	}
 	w.newClient(last, (*client).move)
 	w.newClient(last, (*client).consume)
-	w.add(func() { w.now = w.now.Add(time.Duration(w.IntN(20)) * time.Millisecond) })
 }
 
 func (w *world) define(c *config.Catalog, names []string, i int) {
@@ -121,6 +164,7 @@ func (w *world) define(c *config.Catalog, names []string, i int) {
 	if i > 0 {
 		in := config.NewChannel(names[i-1]+"."+names[i], config.FromFile)
 		in.Type, in.Allow, in.User = config.Receiver, config.Networks{"127.0.0.1"}, "partner"
+		in.Order = pick(w, config.ChannelOrder, config.QueueOrder)
 		c.Channels[in.Name] = in
 		for _, queue := range []config.Pattern{"Q", "Q@*"} {
 			c.Grants["partner on "+string(queue)] = config.Grant{Who: "partner", Queue: queue, Privileges: []config.Privilege{config.Deliver}}
@@ -153,8 +197,13 @@ func (w *world) chooseFaults() {
 		func() { pick(w, w.clients...).cut() },
 		func() { w.note(stall, "an actor"); pick(w, w.actors...).stalledUntil = w.steps + w.IntN(1000) },
 		func() {
-			w.note(clockJump, "every site")
-			w.now = w.now.Add(time.Duration(w.IntN(7200)-3600) * time.Second)
+			s := anySite()
+			w.note(clockJump, s.name)
+			s.skew += time.Duration(w.IntN(7200)-3600) * time.Second
+		},
+		func() {
+			w.note(longPause, "every site")
+			w.now = w.now.Add(time.Duration(w.IntN(pick(w, 60, 7200))) * time.Second)
 		},
 	} {
 		if w.oneIn(2) {
@@ -195,18 +244,40 @@ func (w *world) run() (err error) {
 	for _, s := range w.sites {
 		s.heal()
 	}
+	w.movedAt = w.now
 	for end := w.steps + drainSteps; w.failure == nil && !w.drained(); w.step() {
-		if w.steps > end {
+		if w.steps > end || w.now.Sub(w.movedAt) > patience {
 			w.fail("a message is lost or stuck: %s", w.outstanding())
 		}
+	}
+	if w.estate != nil && w.failure == nil {
+		w.rest()
+		w.estate.checkStatus()
 	}
 	return w.failure
 }
 
-// drained reports whether every message has been consumed, and no site holds any.
+// rest lets every link say what it has to, and then long enough pass for a stall to show.
+func (w *world) rest() {
+	quiet := func() bool {
+		return w.steps-w.busyAt > 20*len(w.actors) && !slices.ContainsFunc(w.links, (*link).down) &&
+			!slices.ContainsFunc(w.actors, func(a *actor) bool { return a.stalledUntil >= w.steps-20*len(w.actors) })
+	}
+	for range 2 {
+		w.busyAt = w.steps
+		for end := w.steps + drainSteps; w.failure == nil && !quiet(); w.step() {
+			if w.steps > end {
+				w.fail("the links never come to rest")
+			}
+		}
+		w.now = w.now.Add(61 * time.Second)
+	}
+}
+
+// drained reports whether every message has been consumed, and no site holds any that could move.
 func (w *world) drained() bool {
 	return !slices.ContainsFunc(w.orders, func(o *order) bool { return !o.complete() }) &&
-		!slices.ContainsFunc(w.sites, func(s *site) bool { return s.engine == nil || s.engine.Health().Messages > 0 })
+		!slices.ContainsFunc(w.sites, func(s *site) bool { return s.engine == nil || s.holdsAny() })
 }
 
 func (w *world) outstanding() (text string) {

@@ -43,6 +43,7 @@ export function queuePage(name) {
     card('Definition', facts([
       ['Goes to', goesTo(q)], ['Persistent', q.persistent ? 'by default' : 'only if asked'],
       ['Most messages', holds(q) && (q.max_depth < 0 ? 'no limit' : count(q.max_depth))], ['Longest message', holds(q) && bytes(q.max_length)],
+      ['Most in all', q.max_bytes && bytes(q.max_bytes)], ['Waiting for room', q.waiting_for_room],
       ['Warns at depth', q.warn_depth], ['Warns at age', q.warn_age], ['Backout threshold', q.backout_threshold], ['Backout queue', q.backout_queue],
       ['Kernel key', q.kernel?.key], ['Waiting to be fed', q.kernel?.waiting],
       ['Last put', when(q.last_put)], ['Last get', when(q.last_get)], ['Source', q.source],

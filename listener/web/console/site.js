@@ -41,7 +41,7 @@ function queueTrouble(q, manager) {
   if (q.kernel?.problem) return 'kernel problem';
   if (q.depth === 0) return '';
   if (q.name === manager.dead_letter_queue) return 'dead letters';
-  if (q.max_depth >= 0 && q.depth >= q.max_depth) return 'full';
+  if (q.max_depth >= 0 && q.depth >= q.max_depth || q.bytes >= q.max_bytes) return 'full';
   if (q.depth >= q.warn_depth) return 'too deep';
   if (q.warn_age && q.oldest_age_seconds >= secondsIn(q.warn_age)) return 'too old';
   return '';

@@ -304,3 +304,9 @@ func (h *handle) Sync() error {
 }
 
 func (h *handle) Close() error { return nil }
+
+// Free implements store.Gauge.
+func (m *FS) Free() (int64, error) {
+	capacity, err := m.Capacity()
+	return max(capacity-m.Used(), 0), err
+}

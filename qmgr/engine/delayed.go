@@ -1,0 +1,219 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// A put that waits for room is set aside with whatever must follow it: the rest of its
+// pipeline, transaction or upload. The connection's other frames go on. For a client
+// without WaitsAside, every frame must follow.
+
+// What may be set aside before a connection is read no further.
+const (
+	maxDelayedBytes    = 4 << 20
+	maxAllDelayedBytes = 64 << 20
+	delayedOverhead    = 32
+)
+
+// The kernel cannot say that a System V queue has room, so a put to one is tried again.
+const (
+	firstKernelRetry   = 100 * time.Microsecond
+	longestKernelRetry = 50 * time.Millisecond
+)
+
+// A postponed is what carrying out a frame returns if it has done nothing, and is to wait.
+type postponed struct {
+	error
+	priority uint8
+	patience time.Duration
+}
+
+// postpone returns nil unless a refusal is worth waiting out.
+func postpone(by claimant, refusal error, priority uint8, patience time.Duration) error {
+	if by.waiter == nil || !mustWait(refusal) || wire.ReasonOf(refusal) == wire.PutInhibited {
+		return nil
+	}
+	if _, inLine := errors.AsType[*noRoom](refusal); !inLine && wire.ReasonOf(refusal) == wire.NoSpace {
+		return nil // it can never fit
+	}
+	return &postponed{refusal, priority, patience}
+}
+
+// claimantFor takes nil for a frame whose time is up.
+func claimantFor(w *waiter, wait time.Duration) claimant {
+	if wait <= 0 {
+		return claimant{}
+	}
+	return claimant{waiter: w}
+}
+
+// A delay is frames that wait, in order, behind the first of them.
+type delay struct {
+	waiter
+	session  *Session
+	key      uint64
+	frames   [][]byte
+	deadline time.Time // of the first, once it has been refused
+	hurried  bool      // none is to wait any more
+	pause    time.Duration
+}
+
+// keysOf returns the numbers that tie a frame to others, the strongest first. Any may be 0.
+func keysOf(f wire.Frame) [4]uint64 {
+	switch f := f.(type) {
+	case *wire.Put:
+		return [...]uint64{f.Tx, f.Pipeline, f.Request, f.Message.Cargo}
+	case *wire.Declare:
+		return [4]uint64{f.Request}
+	case *wire.Upload:
+		return [4]uint64{f.Request}
+	case *wire.Close:
+		return [4]uint64{f.Stream}
+	case *wire.End:
+		return [4]uint64{f.Tx}
+	}
+	return [4]uint64{}
+}
+
+// delayFor returns the delay that f must join, or nil.
+func (s *Session) delayFor(f wire.Frame) *delay {
+	if !s.has(wire.WaitsAside) {
+		return s.delays[0]
+	}
+	for _, key := range keysOf(f) {
+		if d := s.delays[key]; d != nil && key != 0 {
+			return d
+		}
+	}
+	return nil
+}
+
+func (s *Session) beginDelay(f wire.Frame, why *postponed) {
+	d := &delay{session: s}
+	d.waiter.proceed = d.proceed
+	if keys := keysOf(f); s.has(wire.WaitsAside) {
+		d.key = cmp.Or(keys[:]...)
+	}
+	if earlier := s.delays[d.key]; earlier != nil { // which has no number either
+		earlier.add(f)
+		return
+	}
+	s.delays[d.key] = d
+	d.add(f)
+	d.stand(why)
+}
+
+func (d *delay) add(f wire.Frame) {
+	s := d.session
+	frame := wire.Append(nil, f)
+	d.frames = append(d.frames, frame)
+	d.count(frame, +1)
+	s.lastNumber = max(s.lastNumber, numberOf(f))
+	if s.has(wire.WaitsAside) && givesUp(f) {
+		d.hurried = true
+		s.e.again(&d.waiter)
+	}
+}
+
+func givesUp(f wire.Frame) bool {
+	switch f := f.(type) {
+	case *wire.Close:
+		return true
+	case *wire.End:
+		return !f.Commit
+	}
+	return false
+}
+
+func (d *delay) count(frame []byte, sign int) {
+	size := sign * (len(frame) + delayedOverhead)
+	d.session.delayedBytes += size
+	d.session.e.delayedBytes += size
+}
+
+func (d *delay) stand(why *postponed) {
+	e := d.session.e
+	if d.deadline.IsZero() {
+		d.deadline = e.now().Add(why.patience)
+		d.pause = firstKernelRetry
+	}
+	e.wait(&d.waiter, why.priority, why.error)
+	e.retryAt(&d.waiter, d.deadline)
+	if d.line == &e.lines.definitions {
+		e.retryAt(&d.waiter, e.now().Add(d.pause))
+		d.pause = min(2*d.pause, longestKernelRetry)
+	}
+}
+
+func (d *delay) proceed() {
+	s, e := d.session, d.session.e
+	f, _ := wire.Decode(d.frames[0]) // add encoded it
+	w := &d.waiter
+	if d.hurried || !d.deadline.IsZero() && !e.now().Before(d.deadline) {
+		e.leaveLine(w)
+		w = nil
+	}
+	err := s.carryOut(f, w)
+	if why, waits := errors.AsType[*postponed](err); waits {
+		d.stand(why)
+		return
+	}
+	if err != nil {
+		s.fail(err)
+	}
+	if s.Ended() {
+		return
+	}
+	e.leaveLine(&d.waiter)
+	d.count(d.frames[0], -1)
+	d.frames[0] = nil
+	d.frames = d.frames[1:]
+	d.deadline = time.Time{}
+	if len(d.frames) > 0 {
+		e.again(&d.waiter)
+	} else {
+		delete(s.delays, d.key)
+	}
+	s.unblock()
+}
+
+func (s *Session) dropDelays() {
+	for _, d := range inOrder(s.delays) {
+		s.e.leaveLine(&d.waiter)
+	}
+	clear(s.delays)
+	s.e.delayedBytes -= s.delayedBytes
+	s.delayedBytes = 0
+	s.unblock()
+}
+
+func (s *Session) blocked() bool {
+	if len(s.delays) == 0 {
+		return false
+	}
+	return !s.has(wire.WaitsAside) || len(s.delays) >= MaxOpen ||
+		s.delayedBytes >= maxDelayedBytes || s.e.delayedBytes >= maxAllDelayedBytes
+}
+
+// Blocked returns nil if the session can take another frame. Otherwise too much of its own
+// waits for room, and the channel is closed when that has changed.
+func (s *Session) Blocked() <-chan struct{} {
+	if !s.blocked() {
+		return nil
+	}
+	if s.unblocked == nil {
+		s.unblocked = make(chan struct{})
+	}
+	return s.unblocked
+}
+
+func (s *Session) unblock() {
+	if s.unblocked != nil && !s.blocked() {
+		close(s.unblocked)
+		s.unblocked = nil
+	}
+}

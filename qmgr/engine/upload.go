@@ -1,0 +1,181 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// An upload is the cargo of a put that has yet to come.
+type upload struct {
+	cargo    *cargo
+	err      error
+	reserved reservation // if it was declared
+	lapse    timer
+}
+
+// compactionWait is how long a chunk that was promised room waits for the log to make it.
+const compactionWait = 10 * time.Second
+
+// declare checks all that can be known of a message, and reserves its room, before any chunk is stored.
+func (s *Session) declare(f *wire.Declare, w *waiter) error {
+	e := s.e
+	if !s.has(wire.Declarations) {
+		return wire.Unexpected(f)
+	}
+	if up := s.uploads[f.Request]; up != nil { // it only asks whether its chunks so far are stored
+		if up.err == nil {
+			s.peer.Send(&wire.Room{Request: f.Request}, 0)
+		}
+		return nil
+	}
+	if len(s.uploads) >= MaxOpen {
+		return errTooManyOpen("uploads")
+	}
+	n := need{
+		claimant: claimantFor(w, f.Wait), priority: f.Priority, persistent: true,
+		size: int64(f.Size), cargo: f.CargoSize, unwritten: f.CargoSize,
+	}
+	err := f.Check()
+	if err == nil {
+		n.queue, err = s.queueFor(f)
+	}
+	if err == nil {
+		err = e.findRoom(&n)
+	}
+	if why := postpone(n.claimant, err, f.Priority, f.Wait); why != nil {
+		return why
+	}
+	up := &upload{err: err}
+	s.uploads[f.Request] = up
+	if err != nil {
+		s.done(f.Request, err)
+		return nil
+	}
+	up.reserved = e.reserveFor(&n)
+	up.lapse.ring = func() { e.release(&up.reserved) }
+	e.timers.set(&up.lapse, e.now().Add(reservationLapse))
+	s.peer.Send(&wire.Room{Request: f.Request}, 0)
+	return nil
+}
+
+func (s *Session) queueFor(f *wire.Declare) (*queue, error) {
+	if s.e.quiescing && s.unsettled == 0 {
+		return nil, errQuiescing
+	}
+	r, _, err := s.routePut(f.Address, outlineOfDeclared(f))
+	if err != nil {
+		return nil, err
+	}
+	return r.queue, r.queue.admits(outlineOfDeclared(f))
+}
+
+func (s *Session) upload(f *wire.Upload, w *waiter) error {
+	e, up := s.e, s.uploads[f.Request]
+	if up == nil {
+		if len(s.uploads) >= MaxOpen {
+			return errTooManyOpen("uploads")
+		}
+		up = new(upload)
+		s.uploads[f.Request] = up
+	}
+	if up.err != nil {
+		return nil
+	}
+	n := need{claimant: claimantFor(w, f.Wait), unwritten: int64(len(f.Data))}
+	patience := f.Wait
+	if up.reserved.disk >= n.unwritten {
+		n.claimant = claimant{waiter: w, hadRoom: true}
+		patience = max(patience, compactionWait)
+	}
+	err := s.roomForChunk(up, f, &n)
+	if why := postpone(n.claimant, err, 0, patience); why != nil {
+		return why
+	}
+	if err == nil {
+		err = up.add(e, f.Data)
+	}
+	if err != nil {
+		up.end(e)
+		up.err = err
+		s.done(f.Request, err)
+	}
+	e.commit()
+	return nil
+}
+
+// roomForChunk holds an upload that was not declared, or has outgrown that, to the same limits as it grows.
+func (s *Session) roomForChunk(up *upload, f *wire.Upload, n *need) error {
+	r, _, err := s.routeEvenIfLate(f.Address)
+	if err != nil {
+		return err
+	}
+	n.queue = r.queue
+	n.cargo = n.unwritten
+	if up.cargo != nil {
+		n.cargo += up.cargo.size
+	}
+	if err := r.queue.fits(f.Length, n.cargo); err != nil {
+		return err
+	}
+	if up.cargo == nil && up.reserved.queue == nil {
+		return s.e.findRoom(n)
+	}
+	return s.e.roomOnDisk(n)
+}
+
+func (up *upload) add(e *Engine, data []byte) error {
+	c, err := e.addChunk(up.cargo, data)
+	if err != nil {
+		return err
+	}
+	if up.cargo == nil {
+		up.cargo = c
+		c.holders++
+	}
+	if up.reserved.queue != nil {
+		e.spendDisk(&up.reserved, len(data))
+		e.timers.stop(&up.lapse)
+		e.timers.set(&up.lapse, e.now().Add(reservationLapse))
+	}
+	return nil
+}
+
+func (up *upload) end(e *Engine) {
+	e.timers.stop(&up.lapse)
+	e.release(&up.reserved)
+	e.letGo(up.cargo)
+	up.cargo = nil
+}
+
+// uploaded returns the id of the cargo that a put's message claims.
+func (s *Session) uploaded(m *wire.Message) (uint64, error) {
+	if m.Cargo == 0 {
+		return 0, nil
+	}
+	up := s.uploads[m.Cargo]
+	switch {
+	case up != nil && up.err != nil:
+		return 0, up.err
+	case up == nil || up.cargo == nil || up.cargo.size != m.CargoSize():
+		return 0, wire.Errorf(wire.BadMessage, "the message describes other cargo than was uploaded")
+	}
+	return up.cargo.id, nil
+}
+
+// takeReserved frees the room of an upload for its put, and reports whether that was on q.
+func (s *Session) takeReserved(request uint64, q *queue) bool {
+	up := s.uploads[request]
+	if up == nil {
+		return false
+	}
+	there := up.reserved.queue == q
+	return s.e.release(&up.reserved) && there
+}
+
+func (s *Session) endUpload(request uint64) {
+	if up := s.uploads[request]; up != nil {
+		up.end(s.e)
+		delete(s.uploads, request)
+	}
+}
