@@ -20,6 +20,7 @@ type proxy struct {
 	down     atomic.Bool  // new connections are closed at once
 	cutting  atomic.Bool  // the next bytes to pass break their connection
 	cutEvery atomic.Int64 // if not 0, so does each of these many bytes
+	budget   atomic.Int64 // if not 0, a connection breaks when it has carried this much, both ways together
 
 	carried     atomic.Int64
 	connections atomic.Int64
@@ -39,12 +40,19 @@ func newProxy(t testing.TB, target string) *proxy {
 			} else if far, err := net.Dial("tcp", target); err != nil {
 				_ = near.Close()
 			} else {
-				go p.pass(far, near, p.era.Load(), new(atomic.Int64))
-				go p.pass(near, far, p.era.Load(), &p.returned)
+				c := &passage{era: p.era.Load()}
+				go p.pass(far, near, c, new(atomic.Int64))
+				go p.pass(near, far, c, &p.returned)
 			}
 		}
 	}()
 	return p
+}
+
+// A passage is one connection.
+type passage struct {
+	era     int64
+	carried atomic.Int64
 }
 
 type packet struct {
@@ -53,10 +61,10 @@ type packet struct {
 }
 
 // pass takes whatever it is given at once, as a link with deep buffers does.
-func (p *proxy) pass(to, from net.Conn, era int64, count *atomic.Int64) {
+func (p *proxy) pass(to, from net.Conn, c *passage, count *atomic.Int64) {
 	onTheWay := make(chan packet, 8192)
 	defer close(onTheWay)
-	go p.deliver(to, from, era, onTheWay)
+	go p.deliver(to, from, c, onTheWay)
 	var free time.Time // when the line will have sent all so far
 	for buf := make([]byte, 32<<10); ; count.Add(1) {
 		n, err := from.Read(buf)
@@ -78,14 +86,20 @@ func (p *proxy) pass(to, from net.Conn, era int64, count *atomic.Int64) {
 	}
 }
 
-func (p *proxy) deliver(to, from net.Conn, era int64, onTheWay <-chan packet) {
+func (p *proxy) deliver(to, from net.Conn, c *passage, onTheWay <-chan packet) {
 	cut := false
 	for next := range onTheWay {
-		if cut || p.era.Load() != era {
+		if cut || p.era.Load() != c.era {
 			continue
 		}
 		time.Sleep(time.Until(next.due))
 		n := int64(len(next.data))
+		if over := c.carried.Add(n) - p.budget.Load(); over > 0 && p.budget.Load() > 0 {
+			_, _ = to.Write(next.data[:max(n-over, 0)])
+			_, _ = to.Close(), from.Close()
+			cut = true
+			continue
+		}
 		total, every := p.carried.Add(n), p.cutEvery.Load()
 		if cut = p.cutting.Swap(false) || every > 0 && total%every < n; cut { // in the middle of whatever this is
 			_, _ = to.Write(next.data[:n/2])
@@ -94,7 +108,7 @@ func (p *proxy) deliver(to, from net.Conn, era int64, onTheWay <-chan packet) {
 			_, _ = to.Write(next.data)
 		}
 	}
-	if _ = from.Close(); p.era.Load() == era {
+	if _ = from.Close(); p.era.Load() == c.era {
 		_ = to.Close()
 	}
 }
