@@ -73,7 +73,6 @@ func Run(ctx context.Context, child *control.Child) error {
 		def: def, manager: manager, child: child, keyring: &secure.Keyring{Files: def.Files(child.Dir)},
 		refusals: control.Refusals{Log: child.Log}, classics: make(room, maxClassic), readingAhead: make(room, fewTLS),
 	}
-	control.FollowBursts(10) // most of a crowd's memory is its connections, which make little garbage
 	uploads := wire.NewBudget(string(child.Dir))
 	if l.speaks(config.STOMP) {
 		l.stomp = stomp.NewServer(ctx, child, &l.refusals)

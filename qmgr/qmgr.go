@@ -107,7 +107,6 @@ func run(ctx context.Context, child *control.Child) (err error) {
 	s.log = s.engine.Log()
 	s.outboxes = outbox.NewGroup(s.log)
 	s.uploads = wire.NewBudget(string(child.Dir))
-	control.FollowBursts(25)
 	s.alarm = time.AfterFunc(math.MaxInt64, s.ring)
 	s.syncTimer = time.AfterFunc(lazySync, s.syncLazily)
 	child.Log.Info().Int64("messages", s.engine.Health().Messages).Int64("took_ms", time.Since(started).Milliseconds()).Msg("opened the store")

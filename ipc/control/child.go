@@ -201,6 +201,7 @@ func (c *Child) Want(revision uint64, specs []Spec) {
 // supervisor is about to announce another.
 func (c *Child) keepReporting() {
 	var heap heap
+	fitCollector(leastGarbage(c.role))
 	for {
 		select {
 		case <-time.After(UntilBeat(BeatInterval(c.role))):
