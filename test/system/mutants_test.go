@@ -26,6 +26,12 @@ var mutants = []mutant{
 	{"batch sent before its positions are synced", "qmgr/engine/outbound.go", "max(s.written, out.queue.filledBy)", "out.queue.filledBy"},
 	{"no duplicate detection on a channel", "qmgr/engine/reconcile.go", "e.do(&opConfirm{seq.id, receiver.Last})", ""},
 	{"no duplicate detection for a client", "qmgr/engine/producer.go", "answer.History = p.history", ""},
+	{"no headroom on a full site", "qmgr/engine/room.go", "KeepHeadroom(sends && receives)", "KeepHeadroom(false && sends && receives)"},
+	{"no headroom for a ring", "qmgr/engine/room.go", "return out != nil && slices.Contains(", "return false && slices.Contains("},
+	{"no room kept for a file that is coming", "qmgr/engine/room.go", "share{1, n.bytes()}, disk: n.disk()}", "share{1, n.bytes()}}"},
+	{"the first in line stays first", "qmgr/engine/line.go", "w.ticket = 0\n\tw.wants = 0", "w.wants = 0"},
+	{"no fragments kept for the next link", "qmgr/engine/fragment.go", "if e.kept+size > maxKept {", "if e.kept+size > 0 {"},
+	{"no word of a stall", "qmgr/engine/linkstatus.go", "if q.depth() > 0 && e.now()", "if q.depth() < 0 && e.now()"},
 }
 
 // overlay returns the flag that has the go command build m.
