@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -111,4 +112,67 @@ func TestLateRepliesNeverPauseTheChannel(t *testing.T) {
 			require.Equal(t, 150, w.to.Depth(config.DeadLetterQueue))
 		})
 	}
+}
+
+// declarer returns the receiver's end of a link whose sender the test plays.
+func (w *world) declarer() *et.Conn {
+	c := w.to.Channel(channelName)
+	offer := wire.Offer{Features: wire.ChannelFeatures}
+	require.NoError(w.t, c.Do(&wire.Attach{Partner: "A", Store: wire.StoreID{1}, Offer: offer}))
+	return c
+}
+
+func TestWithdrawnCargoCannotStepRoundALimit(t *testing.T) {
+	const chunks = 4
+	for _, address := range []string{"PRIVATE@B", "Q@B"} {
+		w := newWorldOn(t, 1, smallStore)
+		w.to.Alter("Q", func(q *config.Queue) { q.MaxBytes = 300_000 })
+		c := w.declarer()
+		for cargo := uint64(1); cargo <= 12; cargo++ {
+			require.NoError(t, c.Do(&wire.Declare{
+				Request: cargo, Address: address, Type: 1, Attachments: true,
+				Cargo: cargo, CargoSize: chunks * wire.ChunkSize,
+			}))
+			for index := range uint64(chunks) {
+				require.NoError(t, c.Do(&wire.Part{Cargo: cargo, Index: index, Data: make([]byte, wire.ChunkSize)}))
+			}
+			require.NoError(t, c.Do(&wire.Withdraw{Address: address}))
+		}
+		require.EqualValues(t, 2, w.to.Health().HalfReceived, address)
+	}
+}
+
+func TestMessageLargerThanItsDeclarationHasNoRoomByThat(t *testing.T) {
+	w := newWorldOn(t, 1, smallStore)
+	c := w.declarer()
+	require.NoError(t, c.Do(&wire.Declare{Request: 1, Address: "PRIVATE@B", Type: 1, Size: 100, Persistent: true}))
+	m := wire.Message{Destination: "PRIVATE@B", Type: 1, Persistent: true, Body: make([]byte, 1<<20)}
+	first := wire.Position{Number: 1, Connection: 1}
+	require.NoError(t, c.Do(&wire.Batch{First: first, Messages: [][]byte{new(codec.Codec).Append(nil, &m)}}))
+	require.Zero(t, w.to.Depth(config.DeadLetterQueue))
+}
+
+func TestLargeLateReplyWaitsAtItsSender(t *testing.T) {
+	w := newWorldWithSmallReceiver(t)
+	w.to.Change(func(c *config.Catalog) {
+		def := senderDefinition()
+		def.Name, def.Partner = "BACK", "A"
+		c.Channels[def.Name] = def
+	})
+	requester := w.to.Client(et.Admin)
+	h, err := requester.Open(wire.OpenQueue{Queue: "SERVICE@A", Access: wire.ToFetch, ForReplies: true})
+	require.NoError(t, err)
+	request := et.Put("SERVICE@A", "?")
+	request.Message.ReplyTo = h.Queue
+	require.NoError(t, requester.Ask(request))
+	requester.Hangup()
+
+	w.putWith(h.Queue+"@B", "small", 0, 1<<20)
+	w.putWith(h.Queue+"@B", "large", 0, 4<<20)
+	w.put("ordinary")
+	w.connect()
+	w.pass(time.Second)
+	require.Equal(t, []string{"ordinary"}, w.arrived())
+	require.Equal(t, []string{"small"}, et.Bodies(w.to.Browse(config.DeadLetterQueue)))
+	require.Contains(t, attention(w.from), h.Queue)
 }

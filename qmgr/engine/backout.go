@@ -45,6 +45,10 @@ func (e *Engine) moveAside(q *queue, p place, cause error) {
 		if name == "" || name == q.def.Name {
 			continue
 		}
+		if q.sharesLimit() && name != q.def.BackoutQueue && !e.takesLateReplies() {
+			err = errRepliesUnread // or its creator could empty it there without end
+			continue
+		}
 		var staged place
 		if staged, err = e.stageDeadLetterOn(e.queues[name], new(message), cause, claimant{exchange: true}); err == nil {
 			e.publish(staged)

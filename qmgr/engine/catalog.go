@@ -54,6 +54,7 @@ func (e *Engine) followDefinitions(p *Plan) {
 		e.watchChannels()
 	}
 	e.routing++
+	e.aliases = nil
 	for s := range e.eachSession {
 		if p.audience.has(s) {
 			s.recheck()

@@ -16,7 +16,9 @@ import (
 const (
 	maxDelayedBytes    = 4 << 20
 	maxAllDelayedBytes = 64 << 20
-	delayedOverhead    = 32
+	// ownDelayedBytes is what a connection may have, however much the others do.
+	ownDelayedBytes = 8 << 10
+	delayedOverhead = 32
 )
 
 // The kernel cannot say that a System V queue has room, so a put to one is tried again.
@@ -196,7 +198,7 @@ func (s *Session) blocked() bool {
 		return false
 	}
 	return !s.has(wire.WaitsAside) || len(s.delays) >= MaxOpen ||
-		s.delayedBytes >= maxDelayedBytes || s.e.delayedBytes >= maxAllDelayedBytes
+		s.delayedBytes >= maxDelayedBytes || s.delayedBytes >= ownDelayedBytes && s.e.delayedBytes >= maxAllDelayedBytes
 }
 
 // Blocked returns nil if the session can take another frame. Otherwise too much of its own

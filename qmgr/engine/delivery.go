@@ -132,6 +132,12 @@ func (in *inbound) forbidden(destination string, cause error) bool {
 	return !in.session.e.takesLateReplies() && in.session.invited(address)
 }
 
+// tooLongForLateReply is for cargo that would be dead-lettered.
+func (in *inbound) tooLongForLateReply(d *declared) bool {
+	address, _ := config.ParseAddress(d.Address)
+	return d.CargoSize > in.session.e.longestLateReply() && in.session.invited(address)
+}
+
 // withinAllowance refuses a forbidden message of a size that would exceed the partner's share.
 func (in *inbound) withinAllowance(size int64, cause error) error {
 	e := in.session.e

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -33,21 +35,22 @@ func (s *Session) mayRead(q *queue) bool {
 		address := config.Address{Queue: name}
 		return s.may(config.Fetch, address) || s.may(config.Browse, address)
 	}
-	leadsThere := func(alias string) bool {
-		_, target, isAlias := s.e.aliasAt(config.Address{Queue: alias})
-		return isAlias && target.Queue == q.def.Name && s.e.isHere(target) && byName(alias)
-	}
-	switch {
-	case q.def.Usage == config.Transmission || q.deleted:
+	if q.def.Usage == config.Transmission || q.deleted {
 		return false
-	case byName(q.def.Name) || leadsThere(s.readThrough):
-		return true
 	}
-	for name, def := range s.e.catalog.Queues {
-		if def.Type == config.Alias && leadsThere(name) {
-			s.readThrough = name
-			return true
+	return byName(q.def.Name) || slices.ContainsFunc(s.e.aliasesOf(q.def.Name), byName)
+}
+
+// aliasesOf goes through the catalog once for each change to it, and not for each chunk that anyone asks for.
+func (e *Engine) aliasesOf(queue string) []string {
+	if e.aliases == nil {
+		e.aliases = map[string][]string{}
+		for name := range e.catalog.Queues {
+			_, target, isAlias := e.aliasAt(config.Address{Queue: name})
+			if isAlias && e.isHere(target) {
+				e.aliases[target.Queue] = append(e.aliases[target.Queue], name)
+			}
 		}
 	}
-	return false
+	return e.aliases[queue]
 }

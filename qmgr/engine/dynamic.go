@@ -16,7 +16,6 @@ import (
 // queue is in the catalog, and never in the log.
 
 const (
-	maxTemporary = 50_000
 	// maxDynamicCatalog leaves administrators room for definitions of their own.
 	maxDynamicCatalog = maxCatalogSize * 3 / 4
 	replyPrefix       = "REPLY."
@@ -96,10 +95,10 @@ func (e *Engine) dynamicName(pattern string) (string, error) {
 }
 
 func (e *Engine) addTemporary(def config.Queue, creator *handle) error {
-	if e.temporaries >= maxTemporary {
-		return wire.Errorf(wire.TooManyHandles, "the manager has %d temporary queues, which is the limit: close some", maxTemporary)
-	}
 	q := &queue{def: def, creator: creator}
+	if err := e.countTemporary(q); err != nil {
+		return err
+	}
 	if last := len(e.spareIDs) - 1; last >= 0 {
 		q.id, e.spareIDs = e.spareIDs[last], e.spareIDs[:last]
 	} else {
@@ -107,11 +106,7 @@ func (e *Engine) addTemporary(def config.Queue, creator *handle) error {
 		q.id = e.lastQueue
 	}
 	e.catalog.Queues[def.Name], e.queues[def.Name], e.queueByID[q.id] = def, q, q
-	e.temporaries++
 	e.noteMade(def.Name)
-	if def.Model == "" && !creator.session.admin {
-		e.replies.open(q)
-	}
 	return nil
 }
 
@@ -217,8 +212,8 @@ func (e *Engine) sweepLingering() {
 			return false
 		}
 		delete(e.queueByID, q.id)
-		e.replies.close(q)
-		e.spareIDs, e.temporaries = append(e.spareIDs, q.id), e.temporaries-1
+		e.uncountTemporary(q)
+		e.spareIDs = append(e.spareIDs, q.id)
 		return true
 	})
 }

@@ -27,6 +27,8 @@ type definitions struct {
 	// unseen names the dynamic queues that programs have made or deleted since the editor
 	// caught up. It is true for those that the editor has never had.
 	unseen map[string]bool
+	// aliases has those of each queue. It is nil until it is needed.
+	aliases map[string][]string
 }
 
 // openDefinitions is for when replay has ended.

@@ -76,6 +76,7 @@ type Engine struct {
 	memory       memory
 	room         room
 	replies      replyAccounts
+	uploading    map[uploadScope]*uploadAccount
 	kept         int // see maxKept
 	delayedBytes int
 	visitors     map[partnerKey]*visitors
@@ -87,6 +88,7 @@ type Engine struct {
 	purged       int64
 
 	temporaries int
+	creators    map[string]*creatorAccount
 	spareIDs    []queueID // of temporary queues that have gone
 	lingering   []*queue
 
@@ -123,6 +125,8 @@ func newEngine(env Env) *Engine {
 		memory:        memory{limit: cmp.Or(env.Memory, maxMemory)},
 		room:          room{outgoing: map[int64]int{}},
 		replies:       replyAccounts{byUser: map[string]*replyAccount{}},
+		creators:      map[string]*creatorAccount{},
+		uploading:     map[uploadScope]*uploadAccount{},
 		lines:         newLines(),
 		producers:     producers{bySecret: map[[16]byte]*producer{}, byNumber: map[uint64]*producer{}},
 		activity:      activity{awake: map[string]time.Time{}, finishing: map[string]int{}},

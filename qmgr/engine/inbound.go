@@ -372,6 +372,9 @@ func (in *inbound) takeBatch(b *wire.Batch, limit int) (blocked, err error) {
 	return blocked, err
 }
 
+// declaredSlack is more than a message's encoding can grow between its declaration and its sending.
+const declaredSlack = 256
+
 func (in *inbound) takeMessage(content []byte) (positioned bool, blocked, err error) {
 	e, m := in.session.e, &in.message
 	malformed := e.codec.Decode(content, m) != nil || m.Check() != nil
@@ -381,6 +384,9 @@ func (in *inbound) takeMessage(content []byte) (positioned bool, blocked, err er
 	}
 	if in.next == nil && len(in.byKey) > 0 {
 		in.next = in.claimDeclared(sidingKey{m.Destination, m.Priority})
+	}
+	if d := in.next; d != nil && (len(content) > d.Size+declaredSlack || m.CargoSize() > d.CargoSize) {
+		d.hadRoom = false // for this
 	}
 	if blocked = in.deliver(m); blocked != nil {
 		return false, blocked, nil

@@ -144,7 +144,7 @@ func (it *intake) findRoom(d *declared) (need, error) {
 		d.overdue = cause
 	case d.Cargo != 0 && wire.ReasonOf(cause) == wire.TooLong && !e.mayDeadLetterTooLong(&n):
 		return n, cause
-	case in.forbidden(d.Address, cause):
+	case in.forbidden(d.Address, cause) || in.tooLongForLateReply(d):
 		d.forbidden = true
 		if err := in.withinAllowance(n.bytes(), cause); err != nil {
 			return n, err
@@ -178,6 +178,7 @@ func (it *intake) giveRoom(d *declared, n *need) {
 	}
 	if d.Cargo != 0 {
 		in.shipping[d.Cargo] = d
+		in.limitIdlePartials(n.queue)
 	}
 	if d.prompt {
 		it.refusal = nil

@@ -112,7 +112,7 @@ func (o *opInvitations) apply(e *Engine) error {
 
 func (e *Engine) takesLateReplies() bool {
 	q, err := e.deadLetterQueue()
-	return err != nil || q.bytes < min(maxLateReplies, e.memory.limit/userRepliesShare)
+	return err != nil || q.bytes+q.reserved.bytes < min(maxLateReplies, e.memory.limit/userRepliesShare)
 }
 
 // owns reports whether address is a temporary queue that the session made.
@@ -127,26 +127,46 @@ func (s *Session) noteInvitation(content []byte) {
 		return
 	}
 	if m := s.e.peek(content); m.InvitesReply {
-		s.e.invite(userInvitation(s.caller.User, m.ReplyTo))
+		for _, replyTo := range s.e.invitedTo(m) {
+			s.e.invite(userInvitation(s.caller.User, replyTo))
+		}
 	}
 }
+
+// invitedTo returns what a request's invitations are to. A name that a program chose may pass to
+// another user's queue, so a reply needs the second while there is a queue of that name.
+func (e *Engine) invitedTo(m *wire.Message) []string {
+	address, _ := config.ParseAddress(m.ReplyTo) // a bad one is never invited
+	if !e.isHere(address) || isReplyName(address.Queue) && e.catalog.Queues[address.Queue].Model == "" {
+		return []string{m.ReplyTo}
+	}
+	return []string{m.ReplyTo, madeBy(m.ReplyTo, m.User)}
+}
+
+func madeBy(replyTo, creator string) string { return replyTo + " of " + creator }
 
 func (s *Session) invited(address config.Address) bool {
 	e := s.e
 	if e.invitations.newer.set == nil {
 		return false
 	}
-	if address.Manager == "" {
-		if def, defined := e.catalog.Queues[address.Queue]; defined && def.Source != config.Temporary {
-			return false // its name has been taken since
-		}
+	replyTo := address.String()
+	if e.isHere(address) {
 		address.Manager = e.catalog.Manager.Name
+		replyTo = address.String()
+		switch def, defined := e.catalog.Queues[address.Queue]; {
+		case !defined:
+		case def.Source != config.Temporary:
+			return false // its name has been taken since
+		case def.Model != "":
+			replyTo = madeBy(replyTo, def.Creator)
+		}
 	}
 	in, isChannel := s.link.(*inbound)
 	if !isChannel {
-		return e.invitations.has(userInvitation(s.caller.User, address.String()))
+		return e.invitations.has(userInvitation(s.caller.User, replyTo))
 	}
-	return in.anyWayBack(func(way string) bool { return e.invitations.has(wayInvitation(way, address.String())) })
+	return in.anyWayBack(func(way string) bool { return e.invitations.has(wayInvitation(way, replyTo)) })
 }
 
 // routeEvenIfLate is route, but leads a reply that has come too late to the dead-letter queue, and says why.

@@ -60,8 +60,8 @@ func (q *queue) admits(message outline) error {
 		return err
 	case message.attachments && q.kernel != nil:
 		return errKernelAttachments(q)
-	case message.attachments && q.creator != nil && q.def.Model == "":
-		return wire.Errorf(wire.HasAttachments, "queue %s goes as soon as its reply is read, and would lose attachments: have the request name a reply-to queue of its own", q.def.Name)
+	case message.attachments && q.isForReplies():
+		return q.errReplyAttachments()
 	case q.kernel == nil:
 		return nil
 	}
@@ -80,7 +80,17 @@ func (q *queue) fits(length int, cargo int64) error {
 		return wire.Errorf(wire.TooLong, "the message is %d bytes and queue %s takes at most %d: send less, or raise its max_length",
 			length, q.def.Name, q.def.MaxLength)
 	}
+	if cargo > wire.MaxBody && q.isForReplies() { // which no body accounts for
+		return q.errReplyAttachments()
+	}
 	return nil
+}
+
+func (q *queue) isForReplies() bool { return q.creator != nil && q.def.Model == "" }
+
+func (q *queue) errReplyAttachments() error {
+	return wire.Errorf(wire.HasAttachments, "queue %s goes as soon as its reply is read, and would lose attachments: "+
+		"have the request name a reply-to queue of its own", q.def.Name)
 }
 
 func (q *queue) errOverMaxBytes(size int64) error {
@@ -124,7 +134,9 @@ func (e *Engine) keep(q *queue, message *wire.Message) place {
 	}
 	if e.holdCargo(q, m.seq, message.Cargo); message.InvitesReply && q.def.Usage == config.Transmission {
 		q.invites = true
-		e.invite(wayInvitation(q.def.Name, message.ReplyTo))
+		for _, replyTo := range e.invitedTo(message) {
+			e.invite(wayInvitation(q.def.Name, replyTo))
+		}
 	}
 	e.insert(q, priority, m)
 	return place{q.id, priority, m.seq}

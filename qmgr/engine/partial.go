@@ -19,6 +19,7 @@ type partial struct {
 	*cargo
 	partialState
 	lastChunk time.Time
+	queue     *queue // where it had room, if a chunk has come in this run
 }
 
 // partialState is what the log says of a partial besides its chunks.
@@ -89,7 +90,11 @@ func (in *inbound) takePart(f *wire.Part) (blocked, err error) {
 		return nil, e.log.Err()
 	}
 	e.spendDisk(&d.reservation, len(data))
-	return nil, in.storeChunk(f.Cargo, data, partialState{address: d.Address, declared: d.CargoSize})
+	if err := in.storeChunk(f.Cargo, data, partialState{address: d.Address, declared: d.CargoSize}); err != nil {
+		return nil, err
+	}
+	seq.partials[f.Cargo].queue = d.reservation.queue
+	return nil, nil
 }
 
 func (in *inbound) storeChunk(theirs uint64, data []byte, state partialState) error {
@@ -126,6 +131,33 @@ func (in *inbound) dropIdlePartials() {
 			in.session.e.dropPartial(in.seq, p.Cargo)
 		}
 	}
+}
+
+// limitIdlePartials is for when more cargo has been given room on q. A partial whose declaration
+// has been withdrawn holds none, so such partials could otherwise pile up beyond q's limit.
+func (in *inbound) limitIdlePartials(q *queue) {
+	e, seq := in.session.e, in.seq
+	limit := e.cargoLimit(q, q.def.Name == e.catalog.Manager.DeadLetterQueue)
+	if limit == 0 {
+		return
+	}
+	var idle []uint64
+	var bytes int64
+	for theirs, p := range seq.partials {
+		alike := p.queue == q || p.queue != nil && p.queue.sharesLimit() && q.sharesLimit()
+		if alike && in.shipping[theirs] == nil {
+			idle = append(idle, theirs)
+			bytes += p.size
+		}
+	}
+	if bytes <= limit {
+		return
+	}
+	slices.Sort(idle)
+	for _, theirs := range idle {
+		e.dropPartial(seq, theirs)
+	}
+	in.session.commit()
 }
 
 // abandon does not wait its turn, since it may be what ends a pause.

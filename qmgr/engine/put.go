@@ -82,7 +82,7 @@ func (s *Session) store(f *wire.Put, m *wire.Message, by claimant) error {
 			return err
 		}
 	}
-	by.hadRoom = f.Message.Cargo != 0 && s.takeReserved(f.Message.Cargo, route.queue)
+	by.hadRoom = f.Message.Cargo != 0 && s.takeReserved(f.Message.Cargo, route.queue, m.Length())
 	by.exchange = tx != nil && int64(m.Length()) < tx.freed
 	var p place
 	if late == nil {

@@ -32,8 +32,9 @@ type queue struct {
 
 	line         line
 	reserved     share
-	refusedBytes int64         // the last message that max_bytes kept out
-	replies      *replyAccount // of a queue for replies
+	refusedBytes int64           // the last message that max_bytes kept out
+	replies      *replyAccount   // of a queue for replies
+	siblings     *creatorAccount // its account, if its model has max_bytes
 	lastLeft     time.Time
 
 	// Its jobs.
@@ -49,7 +50,8 @@ type queue struct {
 
 	handles   []*handle
 	exclusive *handle
-	creator   *handle // of a temporary queue
+	creator   *handle         // of a temporary queue
+	account   *creatorAccount // unless that is an administrator
 	deleted   bool
 
 	arrived, left    int64
@@ -80,6 +82,9 @@ func (p *place) Fields(c *codec.Codec) {
 }
 
 func (q *queue) depth() int64 { return q.count[available] + q.count[held] + q.count[uncommitted] }
+
+// sharesLimit reports whether q is one of the temporary queues that have a limit together.
+func (q *queue) sharesLimit() bool { return q.replies != nil || q.siblings != nil }
 
 func (q *queue) full() bool {
 	return q.def.MaxDepth != config.NoLimit && q.depth()+q.reserved.slots >= q.def.MaxDepth

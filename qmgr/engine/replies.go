@@ -15,6 +15,7 @@ const (
 
 // A replyAccount is what one user's reply queues hold, cargo included.
 type replyAccount struct {
+	user   string
 	queues int
 	bytes  int64
 }
@@ -30,7 +31,7 @@ var errRepliesUnread = wire.Errorf(wire.QueueFull, "too many replies are unread"
 func (all *replyAccounts) open(q *queue) {
 	user := q.def.Creator
 	if all.byUser[user] == nil {
-		all.byUser[user] = new(replyAccount)
+		all.byUser[user] = &replyAccount{user: user}
 	}
 	q.replies = all.byUser[user]
 	q.replies.queues++
@@ -42,7 +43,7 @@ func (all *replyAccounts) close(q *queue) {
 	}
 	q.replies.queues--
 	if q.replies.queues == 0 {
-		delete(all.byUser, q.def.Creator)
+		delete(all.byUser, q.replies.user)
 	}
 }
 

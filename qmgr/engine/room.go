@@ -96,6 +96,11 @@ func (e *Engine) roomOnQueue(n *need) error {
 	if q.replies != nil {
 		return e.roomForReply(n)
 	}
+	if q.siblings != nil {
+		if err := e.roomBesideSiblings(n); err != nil {
+			return err
+		}
+	}
 	limit := int64(q.def.MaxBytes)
 	switch {
 	case limit > 0 && n.bytes() > limit:
@@ -309,6 +314,9 @@ func (e *Engine) reserveFor(n *need) reservation {
 	if n.queue.replies != nil {
 		n.queue.replies.bytes += r.bytes
 	}
+	if n.queue.siblings != nil {
+		n.queue.siblings.bytes += r.bytes
+	}
 	e.room.promised += r.disk
 	e.room.arriving += r.bytes
 	return r
@@ -331,6 +339,9 @@ func (e *Engine) release(r *reservation) (held bool) {
 	q.reserved.add(r.share, -1)
 	if q.replies != nil {
 		q.replies.bytes -= r.bytes
+	}
+	if q.siblings != nil {
+		q.siblings.bytes -= r.bytes
 	}
 	e.room.promised -= r.disk
 	e.room.arriving -= r.bytes

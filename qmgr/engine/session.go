@@ -54,8 +54,6 @@ type Session struct {
 	deliveries uint64
 	browsing   int // those that will be answered later
 
-	readThrough string // the alias by which it last downloaded
-
 	delays       map[uint64]*delay
 	delayedBytes int
 	unblocked    chan struct{} // see Blocked

@@ -34,6 +34,9 @@ func (e *Engine) weigh(q *queue, m *entry, sign int64) {
 		q.replies.bytes += sign * (weight + slotOverhead)
 		e.replies.memory += sign * (int64(m.size) + slotOverhead)
 	}
+	if q.siblings != nil {
+		q.siblings.bytes += sign * weight
+	}
 	if weight >= leastOutgoing && q.def.Usage == config.Transmission {
 		if q.outgoing == nil {
 			q.outgoing = map[int64]int{}
@@ -48,6 +51,9 @@ func (e *Engine) dropStock(q *queue) {
 	if q.replies != nil {
 		q.replies.bytes -= q.bytes + q.depth()*slotOverhead
 		e.replies.memory -= q.inMemory + q.depth()*slotOverhead
+	}
+	if q.siblings != nil {
+		q.siblings.bytes -= q.bytes
 	}
 	for size, n := range q.outgoing {
 		e.room.countOutgoing(size, -n)

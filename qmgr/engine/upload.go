@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/bargemq/barge/ipc/wire"
@@ -12,6 +13,8 @@ type upload struct {
 	err      error
 	reserved reservation // if it was declared
 	lapse    timer
+	account  *uploadAccount // if its queue has a limit
+	charged  int64
 }
 
 // compactionWait is how long a chunk that was promised room waits for the log to make it.
@@ -63,9 +66,9 @@ func (s *Session) queueFor(f *wire.Declare) (*queue, error) {
 	if s.e.quiescing && s.unsettled == 0 {
 		return nil, errQuiescing
 	}
-	r, _, err := s.routePut(f.Address, outlineOfDeclared(f))
-	if err != nil {
-		return nil, err
+	r, late, err := s.routePut(f.Address, outlineOfDeclared(f))
+	if late != nil || err != nil { // only a put can say that it would rather be dead-lettered
+		return nil, cmp.Or(late, err)
 	}
 	return r.queue, r.queue.admits(outlineOfDeclared(f))
 }
@@ -106,7 +109,7 @@ func (s *Session) upload(f *wire.Upload, w *waiter) error {
 
 // roomForChunk holds an upload that was not declared, or has outgrown that, to the same limits as it grows.
 func (s *Session) roomForChunk(up *upload, f *wire.Upload, n *need) error {
-	r, _, err := s.routeEvenIfLate(f.Address)
+	r, late, err := s.routeEvenIfLate(f.Address)
 	if err != nil {
 		return err
 	}
@@ -116,6 +119,12 @@ func (s *Session) roomForChunk(up *upload, f *wire.Upload, n *need) error {
 		n.cargo += up.cargo.size
 	}
 	if err := r.queue.fits(f.Length, n.cargo); err != nil {
+		return err
+	}
+	if late != nil && !s.admin && n.cargo > s.e.longestLateReply() {
+		return late
+	}
+	if err := s.charge(up, r.queue, late != nil, n.cargo); err != nil {
 		return err
 	}
 	if up.cargo == nil && up.reserved.queue == nil {
@@ -144,6 +153,7 @@ func (up *upload) add(e *Engine, data []byte) error {
 func (up *upload) end(e *Engine) {
 	e.timers.stop(&up.lapse)
 	e.release(&up.reserved)
+	up.discharge(e)
 	e.letGo(up.cargo)
 	up.cargo = nil
 }
@@ -163,14 +173,20 @@ func (s *Session) uploaded(m *wire.Message) (uint64, error) {
 	return up.cargo.id, nil
 }
 
-// takeReserved frees the room of an upload for its put, and reports whether that was on q.
-func (s *Session) takeReserved(request uint64, q *queue) bool {
+// takeReserved frees the room of an upload for its put, and reports whether that was on q. Where
+// having had room excuses a message from a limit, it must also have been enough.
+func (s *Session) takeReserved(request uint64, q *queue, length int) bool {
 	up := s.uploads[request]
 	if up == nil {
 		return false
 	}
-	there := up.reserved.queue == q
+	there := up.reserved.queue == q && (!q.sharesLimit() || up.covers(length))
 	return s.e.release(&up.reserved) && there
+}
+
+// covers reports whether the reservation was for a message of that length, and for all its cargo.
+func (up *upload) covers(length int) bool {
+	return up.cargo != nil && max(up.cargo.size, int64(length)) <= up.reserved.bytes
 }
 
 func (s *Session) endUpload(request uint64) {
