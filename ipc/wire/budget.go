@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 const (
@@ -20,6 +21,8 @@ const (
 	headroom = 1 << 10
 	// sizes counts the sizes of buffer. They double from twice OwnBuffer, and the last holds any frame.
 	sizes = 10
+	// longestTurn is how long others may wait for the peer of a turn's holder.
+	longestTurn = time.Second
 )
 
 // A Budget bounds the memory that all of a process's connections use for uploads.
@@ -30,7 +33,7 @@ const (
 // its bytes, so turns keep moving. Each size has its own turns, so a short upload
 // does not wait behind long ones.
 //
-// If the file cannot be written, the turn is taken before the rest has come.
+// If the file cannot be written, the turn is taken before the rest has come, and lasts only for longestTurn.
 type Budget struct {
 	shared atomic.Int64 // lent
 	turns  [sizes]chan struct{}
@@ -163,7 +166,26 @@ func (b *Budget) gatherInTurn(buf []byte, src io.Reader, size int) (*Loan, error
 		return nil, err
 	}
 	loan.Data = append(loan.Data, buf...)
-	return loan.filled(src, size)
+	if len(loan.Data)+unreadIn(src) >= size {
+		return loan.filled(src, size)
+	}
+	return loan.filledSlowly(src, size)
+}
+
+// filledSlowly is filled for the holder of a turn whose peer may never send the rest.
+func (l *Loan) filledSlowly(src io.Reader, size int) (*Loan, error) {
+	turns := l.budget.turns[l.class]
+	l.turn = false // the timer has it
+	pass := time.AfterFunc(longestTurn, func() { <-turns })
+	l, err := l.filled(src, size)
+	switch {
+	case !pass.Stop():
+	case err != nil:
+		<-turns
+	default:
+		l.turn = true
+	}
+	return l, err
 }
 
 // filled returns l with size bytes, or all that src has. After an error, l has been returned.

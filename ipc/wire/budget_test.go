@@ -167,3 +167,25 @@ func TestAWriterIsCongestedSoonerWithNoShareOfItsBudget(t *testing.T) {
 		w.Close()
 	}
 }
+
+func TestStalledUploadGivesUpItsTurnWhenThereIsNoDisk(t *testing.T) {
+	t.Parallel()
+	b := spentBudget(filepath.Join(t.TempDir(), "absent"), 0)
+	const size = 4 << 20
+	stalled, feed := io.Pipe()
+	gathered := make(chan *Loan)
+	go func() {
+		loan, _ := b.Gather(make([]byte, 0, OwnBuffer), stalled, size)
+		gathered <- loan
+	}()
+	_, err := feed.Write(make([]byte, size-1))
+	require.NoError(t, err)
+	require.Eventually(t, func() bool { return len(b.turns[classOf(size)]) == 0 }, 20*time.Second, 10*time.Millisecond)
+
+	_, err = feed.Write([]byte{1})
+	require.NoError(t, err)
+	loan := <-gathered
+	require.Len(t, loan.Data, size)
+	loan.Return()
+	requireNothingLent(t, b, 0)
+}
