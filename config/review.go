@@ -36,6 +36,9 @@ func (ed *Editor) Review() (review Review, err error) {
 	return review, nil
 }
 
+// NearlyFull reports whether the catalog has nine tenths of the objects that it may.
+func (ed *Editor) NearlyFull() bool { return ed.counted(len(ed.Queues)-ed.dynamic) > maxObjects/10*9 }
+
 // KernelQueues returns the queues of that type.
 func (c *Catalog) KernelQueues() Objects[Queue] {
 	queues := Objects[Queue]{}

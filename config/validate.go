@@ -134,12 +134,17 @@ func checkText(text string) error {
 	return nil
 }
 
+// counted returns how many objects count against maxObjects.
+func (c *Catalog) counted(predefinedQueues int) int {
+	return len(c.Grants) + len(c.Users) + len(c.Groups) + len(c.Records) + predefinedQueues
+}
+
 // each checks every definition by itself.
 func (v *validator) each(predefinedQueues int) {
 	c := v.catalog
 	v.kind, v.name = managerKind, ""
 	v.manager(c.Manager)
-	n := len(c.Grants) + len(c.Users) + len(c.Groups) + len(c.Records) + predefinedQueues
+	n := c.counted(predefinedQueues)
 	if n > maxObjects {
 		v.check("queue", fmt.Errorf("there are %d queues, users, groups, grants and MQSC records: define at most %d", n, maxObjects))
 	}

@@ -96,7 +96,8 @@ func (c call) asGrant(d *draft) config.Grant {
 
 func (c call) grant() (admin.Changed, error) {
 	return c.editGrant(func(d *draft, g config.Grant) error {
-		if d.Grant(g); !d.Knows(g.Who) && !isSystems(g.Who) {
+		d.Grant(g)
+		if !d.Confined && !d.Knows(g.Who) && !isSystems(g.Who) { // which tells who the users are
 			d.warnings = []string{fmt.Sprintf("%s is no user or group that the manager or the system knows: check the name, or run `barge user define %[1]s`", g.Who)}
 		}
 		return nil

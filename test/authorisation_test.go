@@ -1,6 +1,7 @@
 package test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -124,4 +125,36 @@ func TestHolderOfOneQueueHearsOfNoOther(t *testing.T) {
 		require.Zero(t, o.status, o.stderr)
 		require.NotRegexp(t, "SECRET|LINK", o.stdout+o.stderr)
 	}
+}
+
+func TestProgramsGrantsLeaveRoomForAdministrators(t *testing.T) {
+	t.Parallel()
+	f := newFortress(t)
+	file, err := os.ReadFile(f.Dir.Config())
+	require.NoError(t, err)
+	for n := range 26_950 {
+		file = fmt.Appendf(file, "[[group]]\nname = 'g%d'\n", n)
+	}
+	require.NoError(t, os.WriteFile(f.Dir.Config(), file, 0o600))
+	f.barge("reload")
+	f.barge("grant", "ann", "Q", "setsec")
+	ctx, ann := patient(t), dial(t, "barge://"+f.staffed)
+	for n := 0; n < 50 && err == nil; n++ {
+		err = ann.Grant(ctx, "Q", fmt.Sprint("nobody", n), client.MayBrowse)
+	}
+	require.ErrorContains(t, err, "only an administrator may add")
+	require.NoError(t, ann.Grant(ctx, "Q", "nobody0", client.MayFetch), "which adds no object")
+	f.barge("queue", "define", "MORE")
+	f.barge("grant", "bob", "MORE", "fetch")
+	require.NoError(t, ann.Revoke(ctx, "Q", "nobody0"))
+}
+
+func TestHolderOfSetsecIsNotToldWhichUsersExist(t *testing.T) {
+	t.Parallel()
+	f := newFortress(t)
+	require.Contains(t, run(t, f.Command("grant", "ghost", "Q", "browse")).stderr, "ghost is no user")
+	f.barge("grant", "ann", "Q", "setsec")
+	o := run(t, f.asAnn("grant", "phantom", "Q", "browse"))
+	require.Zero(t, o.status)
+	require.NotContains(t, o.stderr, "no user")
 }

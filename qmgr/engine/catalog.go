@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	maxCatalogSize = 8 << 20
+	maxCatalogSize     = 8 << 20
+	maxConfinedCatalog = maxCatalogSize / 10 * 9
 	// A smallChange that adds no object is let in on a full disk, so that the operator can act.
 	smallChange = 4 << 10
 

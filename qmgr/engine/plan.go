@@ -19,6 +19,7 @@ type Terms struct {
 	// Purge names the queues that lose their messages in the same commit.
 	Purge []string
 	// Confined leaves alone the objects that are only kept, which an edit otherwise drops if it can.
+	// It also leaves the last of the room for definitions to administrators.
 	Confined bool
 
 	// What gained messages during an earlier attempt is kept, so that traffic cannot put the edit off for ever.
@@ -368,6 +369,10 @@ func (p *Plan) makeRoom() error {
 	if size > maxCatalogSize {
 		text := fmt.Sprintf("the definitions take over %d MiB: define fewer objects", maxCatalogSize>>20)
 		return config.Problems{{Text: text}}
+	}
+	if p.terms.Confined && p.objectsSet() > p.former.Len() && (size > maxConfinedCatalog || p.ed.NearlyFull()) {
+		return wire.Errorf(wire.TooManyHandles, "the definitions are nearly at their limit, "+
+			"and only an administrator may add to them: revoke some grants")
 	}
 	e.setLimits(p.ed.Catalog, size)
 	if len(p.text) > smallChange || p.objectsSet() > p.former.Len() && p.Change.Manager == nil {
