@@ -27,7 +27,7 @@ type station struct {
 	name, address string
 }
 
-func startStation(t *testing.T, name, keys string) station {
+func startStation(t testing.TB, name, keys string) station {
 	address := site.FreeAddress()
 	const rest = "[[listener]]\nname = 'L'\naddress = %q\n[[grant]]\nwho = 'partner'\nqueue = 'Q*'\nprivileges = ['deliver']\n"
 	return station{startPlainManager(t, fmt.Sprintf("name = %q\n%s\n"+oneQueue+rest, name, keys, address)), name, address}
