@@ -11,8 +11,8 @@ import (
 
 // What one Step looks at, at most. The last message may overdraw the bytes.
 const (
-	moveMessages = 1024
-	moveBytes    = 1 << 20
+	moveMessages = 256
+	moveBytes    = 512 << 10
 )
 
 // A Mover carries out `barge queue move`, a transaction at a time.
