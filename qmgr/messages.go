@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
@@ -21,7 +22,8 @@ func (c call) move() (err error) {
 		s.Lock()
 		more, err = mover.Step()
 		s.Unlock()
-		err = errors.Join(err, reply(c, mover.Result))
+		err = errors.Join(err, reply(c, mover.Result), s.log.Pace())
+		time.Sleep(rest)
 	}
 	if n := mover.Result.Moved; n > 0 {
 		c.audit(fmt.Sprintf("moved %s from queue %s to %s", admin.Messages(n), c.Name, cmp.Or(c.Move.To, "where each was going")))
@@ -91,6 +93,7 @@ func (c call) resolve() (result admin.Changed, err error) {
 			more, err = resolver.Step()
 			return err
 		})
+		time.Sleep(rest)
 	}
 	switch {
 	case err != nil:

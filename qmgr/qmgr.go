@@ -231,6 +231,10 @@ func (s *server) maintain(ctx context.Context) error {
 	}
 }
 
+// rest is the pause between the slices of a long job. Go looks at the network only when a
+// processor has nothing to do, or else every 10 ms.
+const rest = 100 * time.Microsecond
+
 // Lock gives the caller the engine.
 func (s *server) Lock() {
 	s.mu.Lock()
@@ -262,7 +266,7 @@ func (s *server) settle() {
 	}
 	if next, ok := s.engine.NextAlarm(); ok && (s.alarmDue.IsZero() || next.Before(s.alarmDue)) {
 		s.alarmDue = next
-		s.alarm.Reset(time.Until(next))
+		s.alarm.Reset(max(time.Until(next), rest))
 	}
 	s.stopWait.check()
 }

@@ -2,10 +2,12 @@ package test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -34,23 +36,45 @@ func (m manager) putMany(address string, count int, expiry func() time.Duration)
 
 func never() time.Duration { return 0 }
 
-// longestPut returns the longest that a persistent put to Q has taken, of those made while work ran.
-func (m manager) longestPut(work func()) (longest time.Duration) {
-	conn, failure := m.dial(), make(chan error)
-	working, done := context.WithCancel(m.t.Context())
-	go func() {
-		var err error
-		for pace := time.Tick(2 * time.Millisecond); err == nil && working.Err() == nil; <-pace {
-			start := time.Now()
-			_, err = conn.Put(m.t.Context(), "Q", text("probe"))
-			longest = max(longest, time.Since(start))
-		}
-		failure <- err
-	}()
+// longestPut returns the longest that a put to Q takes before ctx ends.
+func longestPut(ctx context.Context, conn *client.Conn, p client.Persistence) (longest time.Duration, err error) {
+	for pace := time.Tick(2 * time.Millisecond); err == nil && ctx.Err() == nil; <-pace {
+		start := time.Now()
+		_, err = conn.Put(context.WithoutCancel(ctx), "Q", client.Message{Persistence: p})
+		longest = max(longest, time.Since(start))
+	}
+	return longest, err
+}
+
+func (m manager) reportHoldUp(b *testing.B, name string, work func()) {
+	working, done := context.WithCancel(b.Context())
+	var probes sync.WaitGroup
+	var longest [2]time.Duration
+	var failures [2]error
+	for i, p := range []client.Persistence{client.NonPersistent, client.Persistent} {
+		conn := m.dial()
+		probes.Go(func() { longest[i], failures[i] = longestPut(working, conn, p) })
+	}
 	work()
 	done()
-	require.NoError(m.t, <-failure)
-	return longest
+	probes.Wait()
+	require.NoError(b, errors.Join(failures[:]...))
+	b.ReportMetric(longest[0].Seconds()*1000, name+"-ms")
+	b.ReportMetric(longest[1].Seconds()*1000, name+"-synced-ms")
+}
+
+// awaitQuietDisk lets the disk get over a fill.
+func (m manager) awaitQuietDisk() {
+	conn := m.dial()
+	eventually(m.t, func() error {
+		ctx, cancel := context.WithTimeout(m.t.Context(), 5*time.Second)
+		defer cancel()
+		longest, err := longestPut(ctx, conn, client.Persistent)
+		if longest > 20*time.Millisecond {
+			return fmt.Errorf("a put takes %s with nothing else going on", longest)
+		}
+		return err
+	})
 }
 
 // BenchmarkHoldUp measures the longest put to one queue, during each thing that is done to
@@ -61,14 +85,11 @@ func BenchmarkHoldUp(b *testing.B) {
 		fmt.Fprintf(&queues, "[[queue]]\nname = 'Q.%d'\n", n)
 	}
 	m := startManager(b, oneQueue+queues.String())
-	measure := func(name string, work func()) {
-		b.ReportMetric(m.longestPut(work).Seconds()*1000, name+"-ms")
-	}
 	command := func(name string, status int, args ...string) {
 		cmd := m.Command(append(args, "--timeout", "10m")...)
 		cmd.Stdout = io.Discard
 		cmd.Stdin = strings.NewReader("DISPLAY QLOCAL(*) ALL\nDISPLAY QSTATUS(*)\nDEFINE QLOCAL(NEW)\n")
-		measure(name, func() {
+		m.reportHoldUp(b, name, func() {
 			o := run(b, cmd)
 			require.Equal(b, status, o.status, o.stderr)
 		})
@@ -76,8 +97,8 @@ func BenchmarkHoldUp(b *testing.B) {
 	m.barge("queue", "define", "DEEP")
 	m.barge("queue", "define", "MOVED")
 	m.putMany("DEEP", b.N, never)
-
-	measure("idle", func() { <-time.After(5 * time.Second) })
+	m.awaitQuietDisk()
+	m.reportHoldUp(b, "idle", func() { <-time.After(30 * time.Second) })
 	command("by-correl-id", 3, "browse", "DEEP", "--correl-id", "absent")
 	command("by-id", 3, "get", "DEEP", "--id", strings.Repeat("ab", 24))
 	command("by-type", 3, "get", "DEEP", "--type", "101")
@@ -94,12 +115,14 @@ func BenchmarkHoldUp(b *testing.B) {
 	command("clear", 0, "queue", "clear", "MOVED")
 
 	m.putMany("DEEP", b.N, never)
+	m.awaitQuietDisk()
 	command("delete", 0, "queue", "delete", "DEEP", "--purge")
 
-	due := time.Now().Add(time.Duration(b.N)*30*time.Microsecond + time.Second)
+	due := time.Now().Add(time.Duration(b.N)*25*time.Microsecond + 5*time.Second)
 	m.putMany("MOVED", b.N, func() time.Duration { return time.Until(due) })
 	require.Equal(b, b.N, m.depth("MOVED"), "they were put too slowly")
-	measure("expiry", func() { m.awaitDepth("MOVED", 0) })
+	<-time.After(time.Until(due) - time.Second)
+	m.reportHoldUp(b, "expiry", func() { m.awaitDepth("MOVED", 0) })
 }
 
 // BenchmarkShares has three channels, a forwarder and a waiting put compete for a queue of 100, from

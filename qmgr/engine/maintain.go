@@ -40,19 +40,25 @@ func (e *Engine) Maintain(lock sync.Locker) error {
 }
 
 // repackSpell is how many chunks are packed under one hold of the lock.
-const repackSpell = 64
+const repackSpell = 16
 
-// repack packs again the parts of long queues that a selection, a browse or compaction has opened.
 func (e *Engine) repack(lock sync.Locker) {
-	for left := 0; left == 0; {
-		left = repackSpell
-		lock.Lock()
-		for _, q := range e.queueByID {
-			for i := range q.lanes {
-				left -= q.lanes[i].repack(left)
+	var long []*lane
+	lock.Lock()
+	for _, q := range e.queueByID {
+		for i := range q.lanes {
+			if q.depth() > 0 && len(q.lanes[i].chunks) > openChunks {
+				long = append(long, &q.lanes[i])
 			}
 		}
-		lock.Unlock()
+	}
+	lock.Unlock()
+	for _, l := range long {
+		for packed := repackSpell; packed == repackSpell; {
+			lock.Lock()
+			packed = l.repack(repackSpell)
+			lock.Unlock()
+		}
 	}
 }
 

@@ -25,6 +25,10 @@ type Mover struct {
 	// stuck is the destinations that had no room. A later message must not pass one that stayed.
 	stuck  map[string]error
 	Result admin.Moved
+
+	// These are reused, since collecting the garbage of a long move would delay other work.
+	content []byte
+	message wire.Message
 }
 
 // Move starts moving messages off a queue.
@@ -34,7 +38,7 @@ func (s *Session) Move(from string, order admin.Move) *Mover {
 
 // Step moves some messages, and reports whether there may be more.
 func (mv *Mover) Step() (more bool, err error) {
-	s, e := mv.session, mv.session.e
+	s := mv.session
 	q, err := s.source(mv.from, config.Fetch, wire.Selection{})
 	switch {
 	case err != nil:
@@ -48,8 +52,8 @@ func (mv *Mover) Step() (more bool, err error) {
 		if mv.order.Count > 0 && mv.Result.Moved == mv.order.Count {
 			return false, nil
 		}
-		message := new(wire.Message)
-		if err := e.load(p, message); err != nil {
+		message, err := mv.load(p)
+		if err != nil {
 			return false, err
 		}
 		if !mv.order.Selects(message) {
@@ -62,6 +66,16 @@ func (mv *Mover) Step() (more bool, err error) {
 		}
 	}
 	return len(places) > 0, nil
+}
+
+func (mv *Mover) load(p place) (*wire.Message, error) {
+	e := mv.session.e
+	content, ok := e.content(e.entryAt(p))
+	if !ok {
+		return nil, e.log.Err()
+	}
+	mv.content = append(mv.content[:0], content...)
+	return &mv.message, e.codec.Decode(mv.content, &mv.message)
 }
 
 func (mv *Mover) next(q *queue) (places []place) {

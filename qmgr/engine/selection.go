@@ -35,7 +35,8 @@ const (
 	fieldCount
 )
 
-const btreeDegree = 32
+// btreeDegree is high, since each node of a long queue's tree lengthens every garbage collection.
+const btreeDegree = 128
 
 // A rank is a message's order within its queue: how many priorities lie above
 // its own, then its seq. It is also the cursor of a browse.

@@ -128,7 +128,8 @@ func TestSelectionByIDs(t *testing.T) {
 // BenchmarkSelection puts and gets one message behind many that are not selected.
 func BenchmarkSelection(b *testing.B) {
 	for _, depth := range []int64{1000, 1_000_000} {
-		c := et.New(b, "QM", 1, "Q").Client(et.Admin)
+		m := et.New(b, "QM", 1, "Q")
+		c := m.Client(et.Admin)
 		put := func(mtype int64, correlID string) {
 			f := putType(mtype, "")
 			f.Persistence, f.Message.CorrelID = wire.NonPersistent, []byte(correlID)
@@ -139,7 +140,8 @@ func BenchmarkSelection(b *testing.B) {
 		}
 		for i, selection := range []wire.Selection{{Type: -1}, {CorrelID: "wanted"}} {
 			b.Run(fmt.Sprint([]string{"type", "correl-id"}[i], "/", depth), func(b *testing.B) {
-				getSelected(b, c, selection, false) // which builds the index
+				require.NoError(b, m.Client(et.Admin).Do(&wire.Browse{Request: 1, Queue: "Q", Select: selection}))
+				m.Advance(0) // which builds the index
 				for b.Loop() {
 					put(1, "wanted")
 					require.Len(b, getSelected(b, c, selection, false), 1)
