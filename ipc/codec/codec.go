@@ -68,6 +68,15 @@ func (c *Codec) oneByte() (x uint64, ok bool) {
 	return 0, false
 }
 
+// zero reads a field if it is zero or empty, as most of a message's are. It too is inlined.
+func (c *Codec) zero() bool {
+	if at := c.at; at < len(c.buf) && c.buf[at] == 0 {
+		c.at++
+		return true
+	}
+	return false
+}
+
 func (c *Codec) uvarint() uint64 {
 	x, n := binary.Uvarint(c.buf[c.at:])
 	if n <= 0 && c.left() > 0 {
@@ -129,38 +138,49 @@ func (c *Codec) More(needed bool) bool {
 
 // Bool codes a truth value.
 func (c *Codec) Bool(v *bool) {
-	var x uint8
-	if *v {
-		x = 1
-	}
-	if Int(c, &x); c.decoding {
+	switch {
+	case !c.decoding && *v:
+		c.buf = append(c.buf, 1)
+	case !c.decoding:
+		c.buf = append(c.buf, 0)
+	case c.zero():
+		*v = false
+	default:
+		var x uint8
+		Int(c, &x)
 		*v = x != 0
 	}
 }
 
 // Bytes codes a length and that many bytes.
 func (c *Codec) Bytes(v *[]byte) {
-	if c.decoding {
+	switch {
+	case !c.decoding:
+		c.putUvarint(uint64(len(*v)))
+		if len(*v) > 0 {
+			c.buf = append(c.buf, *v...)
+		}
+	case c.zero():
+		*v = nil
+	default:
 		*v = c.counted()
-		return
-	}
-	c.putUvarint(uint64(len(*v)))
-	if len(*v) > 0 {
-		c.buf = append(c.buf, *v...)
 	}
 }
 
 // String codes like Bytes. Decoding the text that v already holds is free.
 func (c *Codec) String(v *string) {
-	if c.decoding {
+	switch {
+	case !c.decoding:
+		c.putUvarint(uint64(len(*v)))
+		if len(*v) > 0 {
+			c.buf = append(c.buf, *v...)
+		}
+	case c.zero():
+		*v = ""
+	default:
 		if text := c.counted(); string(text) != *v {
 			*v = string(text)
 		}
-		return
-	}
-	c.putUvarint(uint64(len(*v)))
-	if len(*v) > 0 {
-		c.buf = append(c.buf, *v...)
 	}
 }
 

@@ -16,6 +16,9 @@ type clock struct {
 	offset  time.Duration // ours less the wall clock's
 	zero    time.Time     // our time when Env.Uptime was 0
 	stepped time.Duration // what the log has yet to be told
+
+	// Messages that are handled together share one reading of the wall clock, and so one result.
+	reading, result time.Time
 }
 
 // startClock never goes back before the last message's arrival. A host with no battery
@@ -24,6 +27,7 @@ func (e *Engine) startClock(lastArrival time.Time) {
 	if e.env.Uptime == nil {
 		return
 	}
+	e.clock.reading = time.Time{}
 	now := e.env.Now().Round(0).Add(e.clock.offset)
 	e.clock.zero = now.Add(-e.env.Uptime())
 	if now.Before(lastArrival) {
@@ -34,7 +38,17 @@ func (e *Engine) startClock(lastArrival time.Time) {
 // now is the engine's time.
 func (e *Engine) now() time.Time {
 	c := &e.clock
-	now := e.env.Now().Round(0).Add(c.offset)
+	if reading := e.env.Now(); reading != c.reading {
+		c.reading = reading
+		c.result = e.correct(reading)
+	}
+	return c.result
+}
+
+// correct takes the wall clock's steps out of a reading of it, and notices a new one.
+func (e *Engine) correct(reading time.Time) time.Time {
+	c := &e.clock
+	now := reading.Round(0).Add(c.offset)
 	if c.zero.IsZero() {
 		return now
 	}
@@ -84,5 +98,6 @@ func (o *opClock) Fields(c *codec.Codec) { codec.Int(c, &o.offset) }
 
 func (o *opClock) apply(e *Engine) error {
 	e.clock.offset = o.offset
+	e.clock.reading = time.Time{}
 	return nil
 }

@@ -48,7 +48,7 @@ func (b Bridge) read(m *entry) (Feeding, bool) {
 func (b Bridge) hold(p place, m *entry) (Feeding, bool) {
 	feeding, ok := b.read(m)
 	if ok {
-		b.e.setState(p, m, held)
+		b.e.setState(b.q, p, m, held)
 	}
 	return feeding, ok
 }

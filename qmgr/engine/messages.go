@@ -45,16 +45,16 @@ type outline struct {
 	attachments        bool
 }
 
-func outlineOf(m *wire.Message) outline {
-	return outline{m.Type, m.Length(), m.BodyLength(), m.CargoSize(), len(m.Attachments) > 0}
+func outlineOf(m *wire.Message) *outline {
+	return &outline{m.Type, m.Length(), m.BodyLength(), m.CargoSize(), len(m.Attachments) > 0}
 }
 
-func outlineOfDeclared(f *wire.Declare) outline {
-	return outline{f.Type, f.Length, f.BodyLength, f.CargoSize, f.Attachments}
+func outlineOfDeclared(f *wire.Declare) *outline {
+	return &outline{f.Type, f.Length, f.BodyLength, f.CargoSize, f.Attachments}
 }
 
 // admits refuses a message that no amount of waiting would get onto q.
-func (q *queue) admits(message outline) error {
+func (q *queue) admits(message *outline) error {
 	switch err := q.fits(message.length, message.cargo); {
 	case err != nil:
 		return err
@@ -171,9 +171,9 @@ func (e *Engine) reserve(size int) error {
 
 // publish makes a staged message part of the commit.
 func (e *Engine) publish(p place) {
-	m := e.entryAt(p)
-	e.setState(p, m, available)
-	q := e.queueByID[p.queue]
+	q, l := e.laneOf(p)
+	m := l.find(p.seq)
+	e.setState(q, p, m, available)
 	if q.arrived++; len(e.filled) == 0 || e.filled[len(e.filled)-1] != q {
 		e.filled = append(e.filled, q)
 	}
@@ -203,9 +203,9 @@ const (
 
 // giveBack returns a held message to its place. Only a failure can move it aside.
 func (e *Engine) giveBack(p place, how outcome) {
-	m := e.entryAt(p)
-	e.setState(p, m, available)
-	q := e.queueByID[p.queue]
+	q, l := e.laneOf(p)
+	m := l.find(p.seq)
+	e.setState(q, p, m, available)
 	q.announceAgain(p)
 	if how == declined && e.sightings[p.seq] != sightingLost {
 		e.sightings[p.seq] = sightingDeclined

@@ -403,7 +403,7 @@ func (o *opSequence) apply(e *Engine) error {
 	}
 	for _, p := range seq.doubt {
 		if m := e.entryAt(p); m != nil { // which only a salvage may lack
-			e.setState(p, m, available)
+			e.setState(e.queueByID[p.queue], p, m, available)
 		}
 	}
 	seq.sequenceState, seq.doubt = o.sequenceState, nil
@@ -436,7 +436,7 @@ func (o *opOffer) apply(e *Engine) error {
 		return errInconsistent
 	}
 	for _, p := range o.places {
-		e.setState(p, e.entryAt(p), held)
+		e.setState(e.queueByID[p.queue], p, e.entryAt(p), held)
 	}
 	seq.doubt = append(seq.doubt, o.places...)
 	return nil

@@ -348,7 +348,7 @@ func (out *outbound) load(p place, m *entry, content []byte) bool {
 // hold takes a message for the channel, which disturbs no siding.
 func (out *outbound) hold(p place, m *entry) {
 	disturbed := out.queue.disturbed
-	out.session.e.setState(p, m, held)
+	out.session.e.setState(out.queue, p, m, held)
 	out.queue.disturbed = disturbed
 }
 

@@ -39,9 +39,9 @@ func (s *Session) put(f *wire.Put, w *waiter) error {
 
 // routePut leads a message that a kernel queue would only forward straight on, and a
 // reply that has come too late to the dead-letter queue.
-func (s *Session) routePut(address string, m outline) (r route, late, err error) {
+func (s *Session) routePut(address string, m *outline) (r route, late, err error) {
 	r, late, err = s.routeEvenIfLate(address)
-	if err == nil && late == nil && r.queue.def.Forwards(m.mtype) && !m.attachments {
+	if err == nil && late == nil && r.queue.def.Forward != "" && r.queue.def.Forwards(m.mtype) && !m.attachments {
 		r, err = s.e.shortcut(r.queue, m.bodyLength)
 	}
 	return r, late, err

@@ -34,7 +34,7 @@ const (
 func (e *Engine) markShown(q *queue, p place, m *entry, selected bool) {
 	l := &q.lanes[p.priority]
 	now := e.now()
-	if now.Sub(q.lastGet) >= markRunGap {
+	if now != q.lastGet && now.Sub(q.lastGet) >= markRunGap {
 		q.getRun = 0
 	}
 	q.lastGet = now

@@ -78,9 +78,8 @@ func (e *Engine) extract(q *queue, p place) (m entry, ok bool) {
 	return m, ok
 }
 
-// setState changes the state of m, which is the entry at p.
-func (e *Engine) setState(p place, m *entry, to state) {
-	q := e.queueByID[p.queue]
+// setState changes the state of m, which is the entry at p on q.
+func (e *Engine) setState(q *queue, p place, m *entry, to state) {
 	e.leave(q, p.priority, m)
 	m.state = to
 	e.enter(q, p.priority, m)

@@ -19,6 +19,7 @@ type stream struct {
 	limit     uint64
 	noWait    bool
 	selection wire.Selection
+	selects   bool // selection is not empty
 	maxBody   int
 	bare      bool          // it takes no attachments
 	member    *list.Element // in queue.streams
@@ -59,7 +60,7 @@ func (s *Session) receive(f *wire.Receive) error {
 		session: s, request: f.Request, name: f.Queue, queue: q, limit: f.Limit, noWait: f.NoWait,
 		messages: int64(f.Messages), bytes: int64(f.Bytes),
 		selection: f.Select, demanded: f.Limit == 1, maxBody: int(cmp.Or(f.MaxBody, wire.MaxBody)), fromKernel: q.kernel != nil,
-		bare: f.NoAttachments,
+		bare: f.NoAttachments, selects: f.Select != wire.Selection{},
 	}
 	if st.fromKernel {
 		st.messages = min(st.messages, 1)
@@ -148,7 +149,7 @@ func errNoMessage(queue string) error { return wire.Errorf(wire.NoMessage, "no m
 func (e *Engine) serveStreams(q *queue) {
 	for turn := q.waiting.Front(); turn != nil && q.count[available] > 0; {
 		st, next := turn.Value.(*stream), turn.Next()
-		if !e.indexed(q, st.selection) {
+		if st.selects && !e.indexed(q, st.selection) {
 			turn = next
 			continue
 		}
@@ -193,7 +194,7 @@ func (st *stream) deliver(p place, m *entry) {
 		}
 	}
 	s.noteInvitation(content)
-	s.e.markShown(st.queue, p, m, st.selection != wire.Selection{})
+	s.e.markShown(st.queue, p, m, st.selects)
 	s.deliveries++
 	st.servedAt = s.deliveries
 	st.delivered++
@@ -202,11 +203,14 @@ func (st *stream) deliver(p place, m *entry) {
 	st.holds.Add(st.delivered, p)
 	st.demanded = false
 	s.unsettled++
-	s.send(st.queue, wire.Delivery{
-		Request: st.request, Tag: st.delivered, Message: content, FromKernel: st.fromKernel, Lifetime: s.e.lifetime(p),
-		Backouts: s.e.backoutsShown(st.queue, p, m), Redelivered: s.e.redelivered(st.queue, p, m),
-	})
-	if s.e.setState(p, m, held); st.delivered == st.limit {
+	d := wire.Delivery{Request: st.request, Tag: st.delivered, Message: content, FromKernel: st.fromKernel, Lifetime: s.e.lifetime(p)}
+	if s.e.redelivered(st.queue, p, m) {
+		d.Redelivered = true
+		d.Backouts = s.e.backoutsShown(st.queue, p, m)
+	}
+	s.send(st.queue, d)
+	s.e.setState(st.queue, p, m, held)
+	if st.delivered == st.limit {
 		st.end(st.errNoMessage())
 	}
 }
