@@ -82,6 +82,7 @@ type Engine struct {
 	visitors     map[partnerKey]*visitors
 	sessions     list.List // of *Session
 	quiescing    bool
+	hasRequests  bool           // some message may invite a reply, so deliveries must look
 	run          uint64         // tells this engine from those before it
 	routing      uint64         // rises when a cached route may have become wrong
 	rights       *config.Rights // nil during replay
@@ -160,6 +161,7 @@ func (e *Engine) resume() error {
 	var lastArrival uint32
 	for _, m := range e.snapshotIndex().all {
 		lastArrival = max(lastArrival, m.arrived)
+		e.hasRequests = true
 		if err := e.log.Retain(m.ref()); err != nil {
 			return err
 		}

@@ -123,7 +123,7 @@ func (s *Session) owns(address config.Address) bool {
 
 // noteInvitation is for each message that the session is shown.
 func (s *Session) noteInvitation(content []byte) {
-	if s.admin || s.e.codec.Decode(content, &s.e.lead) != nil || len(s.e.lead.ReplyTo) == 0 {
+	if s.admin || !s.e.hasRequests || s.e.codec.Decode(content, &s.e.lead) != nil || len(s.e.lead.ReplyTo) == 0 {
 		return
 	}
 	if m := s.e.peek(content); m.InvitesReply {

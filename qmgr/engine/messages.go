@@ -132,7 +132,9 @@ func (e *Engine) keep(q *queue, message *wire.Message) place {
 	if message.Expiry != 0 && message.DeadReason == 0 { // a dead letter waits for someone to see it
 		e.setExpiry(place{q.id, priority, m.seq}, message.Expiry)
 	}
-	if e.holdCargo(q, m.seq, message.Cargo); message.InvitesReply && q.def.Usage == config.Transmission {
+	e.holdCargo(q, m.seq, message.Cargo)
+	e.hasRequests = e.hasRequests || message.InvitesReply
+	if message.InvitesReply && q.def.Usage == config.Transmission {
 		q.invites = true
 		for _, replyTo := range e.invitedTo(message) {
 			e.invite(wayInvitation(q.def.Name, replyTo))
