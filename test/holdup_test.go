@@ -142,7 +142,8 @@ func BenchmarkShares(b *testing.B) {
 			}
 			kernel, local := hq.program("K"), hq.Command("put", "Q1", "--lines", "--wait", "1h")
 			go func() {
-				for kernel.Send(b.Context(), sysv.NewMessage(1, []byte("K"))) == nil {
+				for err := error(nil); err == nil; {
+					err = kernel.Send(b.Context(), sysv.NewMessage(1, []byte("K")))
 				}
 			}()
 			local.Stdin = strings.NewReader(backlog("L"))
