@@ -109,6 +109,7 @@ func TestMistakes(t *testing.T) {
 		queue + queue:                                         `f:4:1: queue "Q" is defined at line 1 already`,
 		queue + "max_depth = 1\nMAX_DEPTH = 2":                "max_depth is set twice",
 		queue + "max_depth = 1.5":                             "f:3:1: max_depth: use text, a whole number",
+		queue + "max_bytes = 1.5":                             `in quotes, such as "1.5MiB"`,
 		queue + "max_depth = [1, 2]":                          "f:3:1: max_depth: takes one value",
 		queue + "max_length = '101MiB'":                       `f:3:1: queue "Q": max_length: must be at most 100MiB`,
 		queue + "warn_age = 10":                               `f:3:1: warn_age: "10" is not a length of time`,
@@ -230,4 +231,10 @@ func FuzzTOML(f *testing.F) {
 			require.ErrorAs(t, err, new(Problems))
 		}
 	})
+}
+
+func TestOrderIsReadInAnyCase(t *testing.T) {
+	c, err := check(t, "[[channel]]\nname = 'C'\ntype = 'sender'\npartner = 'HQ'\naddress = 'localhost:1414'\norder = 'Queue'")
+	require.NoError(t, err)
+	require.Equal(t, QueueOrder, c.Channels["C"].Order)
 }

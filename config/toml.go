@@ -126,7 +126,8 @@ func readKeys[T Definition](r *tomlReader, t table, def *T, keys tomlTable) (set
 		case slices.ContainsFunc(settings, func(s Setting) bool { return canonicalKey(s.Key) == canonicalKey(key) }):
 			r.report(t, key, fmt.Errorf("%.64s is set twice: keep one", canonicalKey(key)))
 		case r.meta.PrimitiveDecode(keys[key], &value) != nil:
-			r.report(t, key, fmt.Errorf("%.64s: use text, a whole number, true or false, or a list of those", key))
+			r.report(t, key, fmt.Errorf("%.64s: use text, a whole number, true or false, or a list of those. "+
+				`A size or a time goes in quotes, such as "1.5MiB"`, key))
 		case canonicalKey(key) == "password":
 			r.report(t, key, errors.New("password: would be there for all who read this file: use password_file, or `barge user password`"))
 		case canonicalKey(key) == "mode" && value.number: // 660 and 0o660 can no longer be told apart

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
 	et "github.com/bargemq/barge/qmgr/engine/enginetest"
 )
@@ -153,13 +154,8 @@ func TestReleasedSenderCannotFillTheStore(t *testing.T) {
 				w.to.Change(func(c *config.Catalog) { clear(c.Grants) })
 			}
 			w.putWith("Q@B", "large", 0, 12<<20)
-			c := w.connect()
-			w.await(func() bool {
-				w.reconnect()
-				c = w.conns[len(w.conns)-1]
-				_, paused := c.sender.link.Status()
-				return strings.Contains(paused, name)
-			})
+			w.connect()
+			w.awaitPause(name)
 			require.LessOrEqual(t, w.to.Health().HalfReceivedBytes, int64(smallStore/16))
 			w.requireLocalRoom()
 		})
@@ -242,4 +238,117 @@ func TestSenderThatSendsMoreThanItDeclaredIsRefused(t *testing.T) {
 	require.NoError(t, c.Do(&wire.Declare{Request: 1, Address: "Q@B", Type: 1, Cargo: 1, CargoSize: 3, Attachments: true}))
 	require.ErrorContains(t, c.Do(&wire.Part{Cargo: 1, Data: []byte("four")}), "more cargo has come than was declared")
 	require.Zero(t, w.to.Health().HalfReceivedBytes)
+}
+
+// awaitPause reconnects until the sender is paused for some cause.
+func (w *world) awaitPause(cause string) {
+	w.await(func() bool {
+		w.reconnect()
+		_, paused := w.conns[len(w.conns)-1].sender.link.Status()
+		return strings.Contains(paused, cause)
+	})
+}
+
+// useStore leaves the receiver empty, with its log at another point of a segment.
+func (w *world) useStore(bytes int) {
+	c := w.to.Client(et.Admin)
+	c.Put("PRIVATE", strings.Repeat("x", bytes))
+	c.Take("PRIVATE", 0)
+	w.to.Tidy()
+}
+
+func TestEmptyStoreTakesAFileOrSaysNever(t *testing.T) {
+	var arrived, refused int
+	for size := 6900 << 10; size < 7700<<10; size += 100 << 10 {
+		w := newWorldWithSmallReceiver(t)
+		w.useStore(100 << 10)
+		w.putWith("Q@B", "large", 0, size)
+		w.connect()
+		w.await(func() bool { return w.to.Depth("Q") == 1 || strings.Contains(attention(w.from), "can never fit") })
+		arrived += w.to.Depth("Q")
+		refused += 1 - w.to.Depth("Q")
+	}
+	require.Positive(t, arrived)
+	require.Positive(t, refused)
+}
+
+func TestReleasedSendersOversizedFileIsDroppedFromAUsedStore(t *testing.T) {
+	w := newWorldWithSmallReceiver(t)
+	w.released = true
+	w.useStore(100 << 10)
+	w.to.Client(et.Admin).Put("PRIVATE", strings.Repeat("x", 200<<10))
+	w.putWith("Q@B", "large", 0, 12<<20)
+	w.connect()
+	w.awaitPause("too old to declare")
+	require.Zero(t, w.to.Health().HalfReceivedBytes)
+}
+
+func TestReleasedSendersForbiddenFileWaitsThereUntilItIsGranted(t *testing.T) {
+	w := newWorldWithSmallReceiver(t)
+	w.released = true
+	content := w.putWith("PRIVATE@B", "large", 0, 3<<20)
+	w.connect()
+	w.await(func() bool { return w.conns[0].sender.err != nil })
+	w.awaitPause("no deliver privilege on PRIVATE")
+	require.Zero(t, w.to.Health().HalfReceivedBytes)
+	require.Zero(t, w.sender().InDoubt)
+
+	w.to.Change(func(c *config.Catalog) {
+		c.Grant(config.Grant{Who: "branch", Queue: "PRIVATE", Privileges: []config.Privilege{config.Deliver}})
+	})
+	w.await(func() bool { return w.to.Depth("PRIVATE") == 1 })
+	require.Equal(t, content, w.to.Cargo(w.to.Browse("PRIVATE")[0]))
+}
+
+// beginSlowFile has room given to a file, and then moves nothing more of it.
+func (w *world) beginSlowFile(size int) {
+	w.putWith("Q@B", "slow", 0, size)
+	w.connect()
+	w.stepUntil(func() bool { return w.parts() > 0 })
+	w.conns = nil
+}
+
+func TestStatusSaysWhenPutsAreRefusedForRoomThatIsKept(t *testing.T) {
+	w := newWorldWithSmallReceiver(t)
+	w.beginSlowFile(6 << 20)
+	require.Empty(t, attention(w.to))
+	c := w.to.Client(et.Admin)
+	for c.Ask(et.Put("PRIVATE", strings.Repeat("x", 10<<10))) == nil {
+		w.to.Tidy()
+	}
+	require.Contains(t, attention(w.to), "of the store is kept for some that are on their way")
+}
+
+func TestQueueThatIsTakingAFileIsNotCountedAsIdle(t *testing.T) {
+	w := newWorldWithSmallReceiver(t)
+	alterChannel(w.to, func(def *config.Channel) { def.DeadLetterAfter = config.Duration(5 * time.Second) })
+	w.to.Alter("Q", func(q *config.Queue) { q.MaxDepth = 1 })
+	w.beginSlowFile(2 << 20)
+	require.Contains(t, attention(w.to), "queue Q is full at 1 message, counting messages that are on their way")
+	w.addSender("C")
+	w.put("patient")
+	w.connect()
+	w.await(func() bool { return w.to.Depth("Q")+w.to.Depth(config.DeadLetterQueue) > 0 })
+	require.Equal(t, []string{"patient"}, w.arrived())
+}
+
+func TestQueueIsNotFullForLongAfterOneLargePutIsRefused(t *testing.T) {
+	w := newWorld(t, 1)
+	w.to.Alter("Q", func(q *config.Queue) { q.MaxBytes = 10 << 10 })
+	c := w.to.Client(et.Admin)
+	c.Put("Q", strings.Repeat("x", 1000))
+	require.Equal(t, wire.QueueFull, wire.ReasonOf(c.Ask(et.Put("Q", strings.Repeat("x", 9500)))))
+	require.Contains(t, attention(w.to), "queue Q is full at 10 KiB")
+	w.pass(time.Minute)
+	require.Empty(t, attention(w.to))
+}
+
+func TestMoveFromATransmissionQueueMustNameAnotherQueue(t *testing.T) {
+	w := newWorld(t, 1)
+	w.put("1")
+	move := w.from.Client(et.Admin).Session.Move("B", admin.Move{})
+	_, err := move.Step()
+	require.NoError(t, err)
+	require.Zero(t, move.Result.Moved)
+	require.Contains(t, move.Result.Problem, "on its way to Q@B already: name a queue")
 }

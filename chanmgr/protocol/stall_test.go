@@ -85,3 +85,12 @@ func TestRestartedOrRebuiltManagerIsNoNamesake(t *testing.T) {
 	}
 	require.Empty(t, attention(w.to))
 }
+
+func TestStallOfAStoppedChannelSaysToStartIt(t *testing.T) {
+	w := newWorld(t, 1)
+	w.put("1")
+	w.pass(time.Minute)
+	require.Contains(t, attention(w.from), "see why with `barge channel show")
+	alterChannel(w.from, func(def *config.Channel) { def.Control.StoppedAt = 1 })
+	require.Contains(t, attention(w.from), "it is stopped, so run `barge channel start")
+}

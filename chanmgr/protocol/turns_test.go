@@ -171,3 +171,12 @@ func TestPausedChannelNamesTheOrderKey(t *testing.T) {
 		}
 	}
 }
+
+func TestOrderThatAReleasedPartnerCannotHaveNeedsAttention(t *testing.T) {
+	w := newWorld(t, 1)
+	w.released = true
+	alterChannel(w.from, func(def *config.Channel) { def.Order = config.QueueOrder })
+	w.connect()
+	w.settle()
+	require.Contains(t, attention(w.from), `has order = "queue", and the Barge at B is too old`)
+}

@@ -87,10 +87,13 @@ func (in *inbound) overdue(w *waiter, key blockageKey, id wire.MessageID, cause 
 	}
 	now := e.now()
 	b, known := in.seq.blocked[key]
-	tookSome := q.arrived != b.arrived
+	taking := q.reserved.slots > 0 // which lapses unless the messages keep coming
+	tookSome := taking || q.arrived != b.arrived
 	switch {
 	case !known || id != b.first && (tookSome || now.Sub(b.lastDeadLetter) > patience):
 		b = blockage{since: now, first: id}
+	case taking:
+		b.since = now
 	case tookSome:
 		b.since = q.lastPut
 	}
@@ -124,12 +127,16 @@ func (e *Engine) allowance() int64 {
 // forbidden reports whether a partner had no grant for a message that cannot be delivered.
 // A reply needs none, so late ones count once the dead-letter queue has had plenty.
 func (in *inbound) forbidden(destination string, cause error) bool {
-	switch wire.ReasonOf(cause) {
-	case wire.NotAuthorised, wire.BadName:
+	if isForbidden(cause) {
 		return true
 	}
 	address, _ := config.ParseAddress(destination)
 	return !in.session.e.takesLateReplies() && in.session.invited(address)
+}
+
+func isForbidden(cause error) bool {
+	reason := wire.ReasonOf(cause)
+	return reason == wire.NotAuthorised || reason == wire.BadName
 }
 
 // tooLongForLateReply is for cargo that would be dead-lettered.

@@ -389,6 +389,9 @@ func (in *inbound) takeMessage(content []byte) (positioned bool, blocked, err er
 		d.hadRoom = false // for this
 	}
 	if blocked = in.deliver(m); blocked != nil {
+		if err := in.dropForbidden(m, theirCargo, blocked); err != nil {
+			return false, nil, err
+		}
 		return false, blocked, nil
 	}
 	in.next = nil

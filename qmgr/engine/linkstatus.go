@@ -119,7 +119,18 @@ func (e *Engine) channelHealth(health *admin.ManagerHealth) {
 			health.Attention = append(health.Attention, lines...)
 		}
 	}
-	health.Attention = append(health.Attention, e.namesakeLines()...)
+	health.Attention = slices.Concat(health.Attention, e.namesakeLines(), e.orderLines())
+}
+
+// orderLines are for the links that cannot have the order = "queue" that their channel asks for.
+func (e *Engine) orderLines() (lines []string) {
+	for _, seq := range inOrder(e.sequences) {
+		if s := seq.owner; s != nil && s.orderRefusedBy != "" && len(lines) < maxLinesEach {
+			lines = append(lines, fmt.Sprintf(`channel %s has order = "queue", and the Barge at %s is too old for that: `+
+				"upgrade it, or run `barge channel alter %[1]s --order channel`", seq.key.channel, s.orderRefusedBy))
+		}
+	}
+	return lines
 }
 
 func ago(since, now time.Time) time.Duration { return now.Sub(since).Truncate(time.Second) }
@@ -139,12 +150,16 @@ func (h *holdups) waitingLines(def config.Channel, now time.Time) (lines []strin
 func (h *holdups) stalledLines(def config.Channel, now time.Time) (lines []string) {
 	for _, s := range h.stalled {
 		where := "for " + s.Partner
+		fix := fmt.Sprintf("see why with `barge channel show %s` at both ends", def.Name)
 		if def.Type == config.Receiver {
 			where = "at " + s.Partner + ", by its last word"
+			fix += ", or have it speak again with `barge channel start` there"
 		}
-		lines = append(lines, fmt.Sprintf("channel %s has made no progress for %s, with %s waiting %s: "+
-			"check the link, and run `barge channel show %[1]s` at both ends",
-			def.Name, ago(s.Since, now), admin.Messages(s.Messages), where))
+		if def.Stopped() {
+			fix = fmt.Sprintf("it is stopped, so run `barge channel start %s`", def.Name)
+		}
+		lines = append(lines, fmt.Sprintf("channel %s has made no progress for %s, with %s waiting %s: %s",
+			def.Name, ago(s.Since, now), admin.Messages(s.Messages), where, fix))
 	}
 	return lines
 }

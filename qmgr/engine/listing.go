@@ -14,11 +14,11 @@ func (e *Engine) ListQueues(lock sync.Locker) []admin.QueueStatus {
 	return e.listQueues(lock, func(string) bool { return true })
 }
 
-// OccupiedQueues is ListQueues for just the kernel queues, and those with messages.
+// OccupiedQueues is ListQueues for just the kernel queues, and those with messages on them or on their way.
 func (e *Engine) OccupiedQueues(lock sync.Locker) []admin.QueueStatus {
 	return e.listQueues(lock, func(name string) bool {
 		q := e.queues[name]
-		return q != nil && (q.kernel != nil || q.depth() > 0)
+		return q != nil && (q.kernel != nil || q.depth() > 0 || q.reserved.slots > 0)
 	})
 }
 

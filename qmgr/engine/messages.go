@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/store"
 )
@@ -99,11 +100,21 @@ func (q *queue) errOverMaxBytes(size int64) error {
 }
 
 func (q *queue) errFull() error {
+	limit, key := admin.Messages(q.def.MaxDepth), "max_depth"
 	if q.def.MaxBytes > 0 && !q.full() {
-		return wire.Errorf(wire.QueueFull, "queue %s is full at %s: take some off it, or raise its max_bytes",
-			q.def.Name, sizeText(int64(q.def.MaxBytes)))
+		limit, key = sizeText(int64(q.def.MaxBytes)), "max_bytes"
 	}
-	return wire.Errorf(wire.QueueFull, "queue %s is full at %d messages: take some off it, or raise its max_depth", q.def.Name, q.def.MaxDepth)
+	if q.reserved.slots > 0 {
+		return wire.Errorf(wire.QueueFull, "queue %s is full at %s, counting messages that are on their way to it: "+
+			"let them arrive and be taken, or raise its %s", q.def.Name, limit, key)
+	}
+	return wire.Errorf(wire.QueueFull, "queue %s is full at %s: take some off it, or raise its %s", q.def.Name, limit, key)
+}
+
+// errOthersAhead is for a message that would fit, if it did not have to wait its turn.
+func (q *queue) errOthersAhead() error {
+	return wire.Errorf(wire.QueueFull, "queue %s is full, and what room it has is for messages that have waited longer: "+
+		"take some off it, or raise its max_depth or max_bytes", q.def.Name)
 }
 
 func (q *queue) errMemoryOnly() error {

@@ -106,6 +106,9 @@ func (mv *Mover) move(p place, m *wire.Message) error {
 	if err == nil && mv.order.To != "" && m.Persistent && route.queue.def.MemoryOnly {
 		err = route.queue.errMemoryOnly()
 	}
+	if err == nil && mv.order.To == "" && route.queue.id == p.queue && route.destination != "" {
+		err = wire.Errorf(wire.BadName, "it is on its way to %s already: name a queue to move it to", to)
+	}
 	if err = cmp.Or(err, mv.stuck[to]); err != nil {
 		return err
 	}

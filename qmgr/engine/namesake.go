@@ -86,6 +86,7 @@ func (s *Session) agreeOrder(theirs wire.Offer, partner string) bool {
 		return wanted || theirs.ByQueue
 	}
 	if wanted {
+		s.orderRefusedBy = partner
 		s.e.purgeLog.Warn().Str("channel", s.channel.Name).Str("partner", partner).
 			Msg(`the partner's Barge is too old for order = "queue", so a full queue will pause the whole channel`)
 	}

@@ -32,7 +32,8 @@ type queue struct {
 
 	line         line
 	reserved     share
-	refusedBytes int64           // the last message that max_bytes kept out
+	refusedBytes int64 // the last message that max_bytes kept out
+	refusedAt    time.Time
 	replies      *replyAccount   // of a queue for replies
 	siblings     *creatorAccount // its account, if its model has max_bytes
 	lastLeft     time.Time

@@ -108,7 +108,9 @@ func (e *Engine) roomOnQueue(n *need) error {
 	case q.full():
 	case limit > 0 && q.bytes+q.reserved.bytes+n.bytes() > limit:
 		q.refusedBytes = n.bytes()
+		q.refusedAt = e.now()
 	case n.standsBehind(q.line.first()):
+		return &noRoom{error: q.errOthersAhead(), line: &q.line}
 	default:
 		q.refusedBytes = 0
 		return nil
@@ -185,16 +187,21 @@ func (e *Engine) roomByAccount(n *need, deep bool) error {
 		e.log.Survey()
 	}
 	free, capacity := e.log.Room()
-	capacity -= e.room.headroom
+	fits := n.disk()+e.spare(n, deep)+e.room.promised <= free
+	whole := need{unwritten: n.cargo, size: n.size, persistent: n.persistent}
 	switch {
-	case n.cargo > capacity && n.unwritten > 0 && !deep:
-		return wire.Errorf(wire.NoSpace, "the message takes %s, and the store of %s is full at %s, so it can never fit: "+
-			"send less, or %s", sizeText(n.cargo), e.catalog.Manager.Name, sizeText(capacity), e.moreRoom())
-	case n.disk()+e.spare(n, deep)+e.room.promised > free || !deep && e.givesWay(n):
+	case n.unwritten > 0 && !deep && (n.cargo > capacity-e.room.headroom || !fits && whole.disk() > e.sureRoom()):
+		return wire.Errorf(wire.NoSpace, "the message takes %s, and the store of %s is full once it has %s in it, "+
+			"so it can never fit: send less, or %s",
+			sizeText(whole.disk()), e.catalog.Manager.Name, sizeText(e.sureRoom()), e.moreRoom())
+	case !fits || !deep && e.givesWay(n):
 		return &noRoom{e.errNoSpace(n), &e.lines.disk, e.wants(n, deep)}
 	}
 	return nil
 }
+
+// sureRoom is the most that a message can count on getting, by waiting for every other to leave.
+func (e *Engine) sureRoom() int64 { return e.log.SureRoom() - e.room.headroom }
 
 // spare returns how much of the disk a message must leave free.
 func (e *Engine) spare(n *need, deep bool) int64 {

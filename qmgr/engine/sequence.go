@@ -43,7 +43,7 @@ type sequence struct {
 	partials map[uint64]*partial // by the sender's id for each
 	unfinished
 	sweep       timer
-	tooLarge    tooLarge
+	unwanted    unwanted
 	blocked     map[blockageKey]blockage
 	tickets     map[sidingKey]uint64 // those that its last link had; the zero key is the link's own
 	unsent      int64                // the sender's backlog, by its last word

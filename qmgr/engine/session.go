@@ -72,6 +72,8 @@ type Session struct {
 	channel   *config.Channel
 	link      link
 	finishing bool
+	// orderRefusedBy is the partner, if it is too old for the channel's order.
+	orderRefusedBy string
 }
 
 // Connect starts a client's session.

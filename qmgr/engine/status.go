@@ -6,6 +6,7 @@ import (
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/wire"
 )
 
 // QueueStatus describes a queue.
@@ -117,6 +118,8 @@ func (e *Engine) HealthOf(occupied []admin.QueueStatus) admin.ManagerHealth {
 	var full error
 	if health.DiskBytes, full = e.log.Usage(); full != nil {
 		attend("%v", full)
+	} else if kept := e.keptRoom(); kept != "" {
+		attend("%s", kept)
 	} else if limit := int64(e.catalog.Manager.MaxDisk); limit >= leastWatchedDisk && health.DiskBytes > limit-limit/10 {
 		attend("the store takes %d MiB, and max_disk is %d MiB: take messages off their queues, or raise max_disk", health.DiskBytes>>20, limit>>20)
 	}
@@ -141,18 +144,16 @@ func (e *Engine) HealthOf(occupied []admin.QueueStatus) admin.ManagerHealth {
 		switch {
 		case q.Kernel != nil && q.Kernel.Problem != "":
 			attend("kernel queue %s: %s", q.Name, q.Kernel.Problem)
-		case q.Depth == 0:
-		case q.Name == e.catalog.Manager.DeadLetterQueue:
+		case q.Depth == 0 && !e.isFullOfArrivals(e.queues[q.Name]):
+		case q.Name == e.catalog.Manager.DeadLetterQueue && q.Depth > 0:
 			attend("the dead-letter queue holds %s: see why with `barge browse %s --all --lines`, and then send them on with `barge queue move %[2]s`",
 				admin.Messages(q.Depth), q.Name)
 		case q.Usage == config.Transmission && !served[q.Name]:
 			attend("transmission queue %s holds %d messages and no channel serves it: define a sender channel", q.Name, q.Depth)
 		case q.Usage == config.Transmission && q.InhibitGet:
 			attend("transmission queue %s is not being sent, as its gets are inhibited: run `barge queue alter %[1]s --inhibit-get=false`", q.Name)
-		case q.MaxBytes > 0 && q.Bytes+max(e.queues[q.Name].refusedBytes, 1) > int64(q.MaxBytes):
-			attend("queue %s is full at %s: take some off it, or raise its max_bytes", q.Name, sizeText(q.Bytes))
-		case q.MaxDepth != config.NoLimit && e.queues[q.Name].depth() >= q.MaxDepth:
-			attend("queue %s is full at %d messages: take some off it, or raise its max_depth", q.Name, q.Depth)
+		case e.isFull(e.queues[q.Name]):
+			attend("%v", e.queues[q.Name].errFull())
 		case q.WarnDepth > 0 && q.Depth >= q.WarnDepth:
 			attend("queue %s holds %d messages, and its warn_depth is %d: see to its consumer", q.Name, q.Depth, q.WarnDepth)
 		case q.WarnAge > 0 && age >= time.Duration(q.WarnAge):
@@ -164,4 +165,46 @@ func (e *Engine) HealthOf(occupied []admin.QueueStatus) admin.ManagerHealth {
 	}
 	e.channelHealth(&health)
 	return health
+}
+
+// refusalNews is how long a queue counts as full after max_bytes has kept out a put that did not wait.
+const refusalNews = time.Minute
+
+// isFull counts a queue that has some bytes to spare only while someone wants more than those.
+func (e *Engine) isFull(q *queue) bool {
+	wanted := int64(1)
+	if q.line.len() > 0 || e.now().Sub(q.refusedAt) < refusalNews {
+		wanted = max(q.refusedBytes, 1)
+	}
+	return q.full() || q.def.MaxBytes > 0 && q.bytes+q.reserved.bytes+wanted > int64(q.def.MaxBytes)
+}
+
+func (e *Engine) isFullOfArrivals(q *queue) bool { return q.reserved.slots > 0 && e.isFull(q) }
+
+// keptRoom says why puts are refused, or wait, though the store itself is not full. Otherwise it returns "".
+func (e *Engine) keptRoom() string {
+	waiting := 0
+	if e.lines.disk.len() > 0 {
+		e.lines.disk.waiters.Ascend(func(w *waiter) bool {
+			if w.from == nil { // a channel has a line of its own in status
+				waiting++
+			}
+			return true
+		})
+	}
+	free, _ := e.log.Room()
+	arriving, swap := e.room.promised, e.swapRoom()
+	refuses := arriving+swap > 0 && free-arriving-swap-e.room.headroom < wire.ChunkSize
+	switch {
+	case refuses && arriving > 0:
+		return fmt.Sprintf("no space for more messages, since %s of the store is kept for some that are on their way: "+
+			"see `barge channel list`, take messages off their queues, or %s", sizeText(arriving), e.moreRoom())
+	case refuses:
+		return fmt.Sprintf("no space for more messages, since %s of the store is kept until the large ones "+
+			"on its transmission queues have gone: take messages off their queues, or %s", sizeText(swap), e.moreRoom())
+	case waiting > 0:
+		return fmt.Sprintf("no space yet for %s that programs are waiting to put: take messages off their queues, or %s",
+			admin.Messages(int64(waiting)), e.moreRoom())
+	}
+	return ""
 }

@@ -13,10 +13,47 @@ import (
 // in undeclaredShare of the room for everyone else.
 const undeclaredShare = 5
 
-// tooLarge is a cargo that has reached the most that it could ever have had.
-type tooLarge struct {
+// unwanted is a cargo that was dropped for taking more than it may. When it starts
+// again it waits at its first chunk, where it takes no room.
+type unwanted struct {
 	theirs uint64
 	size   int64
+	// forbidden is its message's address, if that has come and was the trouble.
+	forbidden string
+}
+
+// mostUndeclared is a little under the share that a cargo may take of an empty store,
+// so that one that can never finish is dropped before it would come to wait.
+func (e *Engine) mostUndeclared() int64 { return e.sureRoom() / 4 * 3 }
+
+// stillUnwanted returns why a cargo that was dropped may not come again yet, or nil.
+func (in *inbound) stillUnwanted(theirs uint64) error {
+	u, most := in.seq.unwanted, in.session.e.mostUndeclared()
+	switch {
+	case u.theirs != theirs:
+		return nil
+	case u.forbidden == "" && u.size > most:
+		return in.errUndeclared(most)
+	case u.forbidden == "":
+		return nil
+	}
+	if _, cause := in.route(u.forbidden, 1); isForbidden(cause) {
+		return in.withinAllowance(u.size, cause)
+	}
+	return nil
+}
+
+// dropForbidden is for a message that must wait. If that is for a grant, its cargo may not
+// wait here too. It then returns the error that ends the link, whose sender counts on the cargo.
+func (in *inbound) dropForbidden(m *wire.Message, theirs uint64, refusal error) error {
+	e := in.session.e
+	if in.has(wire.Declarations) || !isForbidden(refusal) || m.CargoSize() <= e.allowance() {
+		return nil
+	}
+	in.seq.unwanted = unwanted{theirs, m.CargoSize(), m.Destination}
+	e.dropPartial(in.seq, theirs)
+	e.ease(&e.lines.disk)
+	return wire.Errorf(wire.Replaced, "%v", refusal)
 }
 
 func (in *inbound) takeUndeclared(f *wire.Part) (blocked, err error) {
@@ -54,10 +91,11 @@ func (in *inbound) allowUndeclared(f *wire.Part) (blocked, err error) {
 	e.log.Survey()
 	own, small := seq.halfReceived()+int64(len(f.Data)), max(e.allowance(), wire.ChunkSize)
 	free, capacity := e.log.Room()
-	most := (capacity - e.room.headroom) / undeclaredShare * (undeclaredShare - 1)
+	most := e.mostUndeclared()
+	if why := in.stillUnwanted(f.Cargo); why != nil {
+		return why, nil
+	}
 	switch {
-	case seq.tooLarge.theirs == f.Cargo && seq.tooLarge.size > most:
-		return in.errUndeclared(most), nil
 	case own <= small && free > capacity/2:
 		return nil, nil
 	case own > small && !in.mayDeliverAnywhere():
@@ -65,9 +103,9 @@ func (in *inbound) allowUndeclared(f *wire.Part) (blocked, err error) {
 			"grant it one, or take the message off the transmission queue at %s",
 			in.session.caller, e.catalog.Manager.Name, sizeText(small), in.partner), nil
 	case own > max(most, small) && len(seq.partials) == 1:
-		// It starts again, and then waits at its first chunk, where it takes no room.
-		seq.tooLarge = tooLarge{f.Cargo, own}
+		seq.unwanted = unwanted{theirs: f.Cargo, size: own}
 		e.dropPartial(seq, f.Cargo)
+		e.ease(&e.lines.disk)
 		return nil, wire.Errorf(wire.Replaced, "%v", in.errUndeclared(most))
 	}
 

@@ -89,3 +89,11 @@ func (l *Log) Room() (free, capacity int64) {
 	asItIs := growth + l.writableEnd() - l.reservedEnd()
 	return max(compacted, asItIs), whole + s.blobs*drainPerBlob
 }
+
+// SureRoom returns the least that Room would find free in an empty store, wherever in a segment its log ended.
+func (l *Log) SureRoom() int64 {
+	_, capacity := l.Room()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return capacity - l.segmentSize - l.space.standing
+}

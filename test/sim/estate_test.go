@@ -300,6 +300,9 @@ func (e *estate) checkStatus() {
 		for _, s := range []*site{l.sender.site, l.receiver.site} {
 			health := s.engine.Health()
 			lines := slices.DeleteFunc(health.Attention, func(line string) bool { return !strings.Contains(line, "channel "+l.name) })
+			if l.released && s.engine.Catalog().Channels[l.name].Order == config.QueueOrder {
+				lines = slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, "too old for that") })
+			}
 			said := strings.Join(lines, "; ")
 			switch {
 			case health.HalfReceived > 0:
