@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"strings"
 	"time"
 
+	"github.com/bargemq/barge/internal/backoff"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -24,7 +24,8 @@ const (
 // keepDialling never gives up. Its pause doubles up to the channel's max_retry_pause.
 func (c *channel) keepDialling(ctx context.Context) {
 	longest := c.Channel.LongestRetry()
-	for pause := min(firstRetry, longest); ; pause = min(2*pause, longest) {
+	pause := backoff.Pause{First: firstRetry, Longest: longest}
+	for {
 		if c.Channel.OnDemand && !c.awaitWork(ctx) {
 			return
 		}
@@ -39,11 +40,11 @@ func (c *channel) keepDialling(ctx context.Context) {
 		}
 		// A link that is refused soon after it starts would be refused again as soon.
 		if reason := wire.ReasonOf(err); ran && (reason != wire.Replaced && reason != wire.ProtocolError || time.Since(start) > longest) {
-			pause = firstRetry
+			pause.Reset()
 		}
-		// Jittered, so that many sites do not come back as one.
-		wait := pause/2 + rand.N(pause/2)
-		if c.status.failed(err, ran, time.Now().Add(wait)); !sleep(ctx, wait) {
+		wait := pause.NextJittered()
+		c.status.failed(err, ran, time.Now().Add(wait))
+		if !backoff.Sleep(ctx, wait) {
 			return
 		}
 	}
@@ -52,7 +53,7 @@ func (c *channel) keepDialling(ctx context.Context) {
 // awaitWork keeps a process that outlasts its channel's work, or is there for a ping, from dialling.
 func (c *channel) awaitWork(ctx context.Context) bool {
 	for wire.ReasonOf(c.ask(ctx, admin.Request{Verb: admin.HasWork})) == wire.ChannelEnded {
-		if !sleep(ctx, firstRetry) {
+		if !backoff.Sleep(ctx, firstRetry) {
 			return false
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/backoff"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/control"
 	"github.com/bargemq/barge/ipc/wire"
@@ -259,7 +260,7 @@ func (s *status) keepReporting(ctx context.Context, child *control.Child) {
 		if conn, _, err := child.ConnectToQmgr(ctx); err == nil {
 			s.report(ctx, conn)
 		}
-		sleep(ctx, reportPause)
+		backoff.Sleep(ctx, reportPause)
 	}
 }
 
@@ -279,7 +280,7 @@ func (s *status) report(ctx context.Context, conn net.Conn) {
 		if err == nil {
 			_, err = conn.Write(wire.Append(nil, &wire.Command{Request: 1, JSON: request}))
 		}
-		if err != nil || !sleep(ctx, reportPause+time.Duration(len(link.Partners))*time.Millisecond/4) {
+		if err != nil || !backoff.Sleep(ctx, reportPause+time.Duration(len(link.Partners))*time.Millisecond/4) {
 			return
 		}
 		select {
@@ -291,11 +292,3 @@ func (s *status) report(ctx context.Context, conn net.Conn) {
 }
 
 // sleep reports whether the whole time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
+	"github.com/bargemq/barge/internal/backoff"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -30,7 +30,8 @@ func (c *Conn) live(ctx context.Context) (*link, error) {
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
 	var failure error
-	for pause := firstRetry; ctx.Err() == nil && c.life.Err() == nil; pause = min(2*pause, longestRetry) {
+	pause := backoff.Pause{First: firstRetry, Longest: longestRetry}
+	for ctx.Err() == nil && c.life.Err() == nil {
 		l, err := c.mend(ctx)
 		if err == nil || ctx.Err() == nil && !passing(err) || c.link.Load().final() {
 			return l, err
@@ -38,10 +39,7 @@ func (c *Conn) live(ctx context.Context) (*link, error) {
 		if ctx.Err() == nil {
 			failure = err
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause/2 + rand.N(pause/2)):
-		}
+		backoff.Sleep(ctx, pause.NextJittered())
 	}
 	switch {
 	case c.life.Err() != nil:

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/bargemq/barge/internal/wildcard"
 )
 
 // MaxName is the longest name of a manager, collection, queue, channel or listener.
@@ -70,14 +72,7 @@ type Pattern string
 // Covers reports whether p covers a.
 func (p Pattern) Covers(a Address) bool {
 	queue, manager, remote := strings.Cut(string(p), "@")
-	return remote == (a.Manager != "") && partCovers(queue, a.Queue) && partCovers(manager, a.Manager)
-}
-
-func partCovers(pattern, name string) bool {
-	if prefix, wild := strings.CutSuffix(pattern, "*"); wild {
-		return strings.HasPrefix(name, prefix)
-	}
-	return pattern == name
+	return remote == (a.Manager != "") && wildcard.Match(queue, a.Queue) && wildcard.Match(manager, a.Manager)
 }
 
 func (p Pattern) check() error {

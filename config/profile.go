@@ -3,24 +3,14 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
+
+	"github.com/bargemq/barge/internal/wildcard"
 )
 
 // Generic reports whether an MQSC name, in which * stands for any text, fits name.
-func Generic(pattern, name string) bool {
-	first, rest, wild := strings.Cut(pattern, "*")
-	name, fits := strings.CutPrefix(name, first)
-	for fits && wild {
-		var part string
-		if part, rest, wild = strings.Cut(rest, "*"); !wild {
-			return strings.HasSuffix(name, part)
-		}
-		_, name, fits = strings.Cut(name, part)
-	}
-	return fits && name == ""
-}
+func Generic(pattern, name string) bool { return wildcard.Match(pattern, name) }
 
 // bySpecificity puts first the pattern that is first to be the more exact, from the left.
 func bySpecificity(a, b string) int {
@@ -42,8 +32,8 @@ func profileFits(profile, name string) bool {
 	if !strings.ContainsAny(profile, "*?") {
 		return profile == name
 	}
-	split := func(text string) []string { return strings.Split(strings.ReplaceAll(text, "/", "|"), ".") } // path treats / apart
-	patterns, parts := split(profile), split(name)
+	patterns := strings.Split(profile, ".")
+	parts := strings.Split(name, ".")
 	if at := slices.Index(patterns, "**"); at >= 0 {
 		if len(parts) < len(patterns)-1 {
 			return false
@@ -51,10 +41,7 @@ func profileFits(profile, name string) bool {
 		parts = slices.Delete(parts, at, at+len(parts)-len(patterns)+1)
 		patterns = slices.Delete(patterns, at, at+1)
 	}
-	return slices.EqualFunc(patterns, parts, func(pattern, part string) bool {
-		fits, _ := path.Match(pattern, part) // checkProfile allows nothing malformed
-		return fits
-	})
+	return slices.EqualFunc(patterns, parts, wildcard.MatchOne)
 }
 
 func checkProfile(profile string) error {

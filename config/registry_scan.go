@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+
+	"github.com/bargemq/barge/internal/bom"
 )
 
 // A word is a name, a number or one punctuation mark of a registry file. At the
@@ -33,7 +35,7 @@ func (w word) String() string {
 	return fmt.Sprintf("%.64q", w.text)
 }
 
-func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }
+func isBlank(r rune) bool { return unicode.IsSpace(r) || r == bom.Mark || r == '\u200b' }
 
 // scanRegistry drops the comments. Columns count characters.
 func scanRegistry(path, text string) (words []word, problems Problems) {

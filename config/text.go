@@ -11,6 +11,8 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/bargemq/barge/internal/bom"
 )
 
 const maxFileSize = 16 << 20
@@ -37,7 +39,7 @@ func DecodeText(f io.Reader, path string) (string, error) {
 	if data, err = encodingOf(data).NewDecoder().Bytes(data); err != nil {
 		return "", err
 	}
-	text := strings.TrimRight(strings.TrimLeft(string(data), "\ufeff"), "\x00\x1a") // marks of the start and the end
+	text := strings.TrimRight(strings.TrimLeft(string(data), string(bom.Mark)), "\x00\x1a") // marks of the start and the end
 	return strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(text), nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sys/unix"
 
+	"github.com/bargemq/barge/internal/backoff"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/control"
 	"github.com/bargemq/barge/ipc/home"
@@ -185,7 +186,7 @@ func (p *process) exited(exit exit) {
 func (p *process) backOff(cause error, hopeful bool) {
 	var pause time.Duration
 	if p.failures > 0 {
-		pause = min(firstPause<<min(p.failures-1, 10), longestPause)
+		pause = backoff.Nth(p.failures-1, firstPause, longestPause)
 	}
 	if hopeful {
 		pause = min(pause, hopefulPause)

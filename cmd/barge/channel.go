@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/backoff"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/wire"
@@ -95,12 +96,13 @@ func startOutcome(c admin.ChannelStatus) error {
 // awaitChannel looks until a channel is as wanted, or --timeout has passed.
 func (a *app) awaitChannel(name string, wanted func(admin.ChannelStatus) bool) (c admin.ChannelStatus, settled bool, err error) {
 	deadline := time.Now().Add(a.timeout)
-	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+	pause := backoff.Pause{First: 2 * time.Millisecond, Longest: 200 * time.Millisecond}
+	for {
 		c, err = askOne[admin.ChannelStatus](a, home.ClientSocket, admin.Request{Verb: admin.ShowChannel, Name: name})
 		if settled = err == nil && wanted(c); settled || err != nil || time.Now().After(deadline) {
 			return c, settled, err
 		}
-		time.Sleep(pause)
+		time.Sleep(pause.Next())
 	}
 }
 

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/internal/backoff"
 	"github.com/bargemq/barge/ipc/messagejson"
 )
 
@@ -32,30 +33,25 @@ const (
 // execute runs the command for each message. It fetches none ahead, so that one
 // that fails keeps its place and other consumers can have the rest.
 func (g *getter) execute(interrupted context.Context) error {
-	for pause := firstPause; g.limit == 0 || g.taken < g.limit; {
+	pause := backoff.Pause{First: firstPause, Longest: longestPause}
+	for g.limit == 0 || g.taken < g.limit {
 		err := g.executeOne(interrupted)
 		_, failed := errors.AsType[*exec.ExitError](err)
 		switch {
 		case err == nil:
-			g.taken, pause = g.taken+1, firstPause
+			g.taken++
+			pause.Reset()
 		case errors.Is(err, client.ErrNoMessage):
 			return nil
 		case !g.follow || !failed && !outage(err) || interrupted.Err() != nil:
 			return err
 		default:
-			note("barge: %v; going on in %s", err, pause)
-			rest(interrupted, pause)
-			pause = min(2*pause, longestPause)
+			wait := pause.Next()
+			note("barge: %v; going on in %s", err, wait)
+			backoff.Sleep(interrupted, wait)
 		}
 	}
 	return nil
-}
-
-func rest(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }
 
 func (g *getter) executeOne(interrupted context.Context) error {
@@ -95,7 +91,7 @@ func stoppedWithUs(interrupted context.Context, exit *exec.ExitError) bool {
 	if !slices.Contains(stopSignals, signal) {
 		return false
 	}
-	rest(interrupted, interruptGrace) // ours may come second
+	backoff.Sleep(interrupted, interruptGrace) // ours may come second
 	return interrupted.Err() != nil
 }
 

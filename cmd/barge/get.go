@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/internal/backoff"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -137,7 +138,7 @@ func (g *getter) printAll(interrupted context.Context) error {
 				note("barge: %v; waiting", err)
 			}
 			lastOutage = err.Error()
-			rest(interrupted, firstPause)
+			backoff.Sleep(interrupted, firstPause)
 		case err != nil || g.limit > 0 && g.taken == g.limit:
 			return err
 		case !waiting && (g.taken == before || g.wait == 0):

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/internal/bom"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -60,7 +61,7 @@ func (l *linePutter) sendAll() error {
 			if err := checkFirstLine(line); err != nil {
 				return err
 			}
-			line = bytes.TrimPrefix(line, []byte("\ufeff"))
+			line = bom.Trim(line)
 		}
 		if err := l.send(line); err != nil {
 			return err

@@ -5,7 +5,6 @@
 package secure
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -20,6 +19,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bargemq/barge/internal/bom"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -170,7 +170,7 @@ func readFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	data, err := io.ReadAll(io.LimitReader(f, maxFile))
-	return bytes.TrimPrefix(data, []byte("\ufeff")), errors.Join(err, f.Close())
+	return bom.Trim(data), errors.Join(err, f.Close())
 }
 
 // TLS returns the settings for either end of a handshake.

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/bargemq/barge/internal/wildcard"
 )
 
 const pinPrefix = "sha256:"
@@ -78,18 +80,7 @@ func (p Peer) Names(c *x509.Certificate) bool {
 	})
 }
 
-func (d demand) metBy(value string) bool {
-	pattern, anyStart := strings.CutPrefix(d.pattern, "*")
-	switch pattern, anyEnd := strings.CutSuffix(pattern, "*"); {
-	case anyStart && anyEnd:
-		return strings.Contains(value, pattern)
-	case anyStart:
-		return strings.HasSuffix(value, pattern)
-	case anyEnd:
-		return strings.HasPrefix(value, pattern)
-	}
-	return value == pattern
-}
+func (d demand) metBy(value string) bool { return wildcard.MatchEnds(d.pattern, value) }
 
 // Peers is a list of them.
 type Peers []Peer

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/internal/bom"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/listener/internal/upload"
 )
@@ -36,7 +37,7 @@ func readOptions[T any](r *http.Request) (options T, err error) {
 	body := bodyOf(r, io.LimitReader(r.Body, maxOptions+1), maxOptions+1)
 	defer body.Release()
 	text, _, err := body.Next()
-	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	text = bom.Trim(text)
 	switch {
 	case err != nil:
 		return options, wire.Errorf(wire.ProtocolError, "the request's body did not all come: %v", err)

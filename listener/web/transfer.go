@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/internal/backoff"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -104,7 +105,8 @@ func (t *transfer) send(conn *client.Conn, m *client.Message, contentType string
 func (t *transfer) arrived() bool {
 	conn := t.request.Context().Value(visitKey{}).(*visit).Conn
 	least, since := 0, time.Now()
-	for pause := 50 * time.Microsecond; time.Since(since) < requestTime; pause = min(2*pause, 20*time.Millisecond) {
+	pause := backoff.Pause{First: 50 * time.Microsecond, Longest: 20 * time.Millisecond}
+	for time.Since(since) < requestTime {
 		left, err := unacknowledged(conn)
 		if err != nil || left == 0 {
 			return err == nil
@@ -112,7 +114,7 @@ func (t *transfer) arrived() bool {
 		if least == 0 || left <= least-stride {
 			least, since = left, time.Now()
 		}
-		time.Sleep(pause)
+		time.Sleep(pause.Next())
 	}
 	return false
 }

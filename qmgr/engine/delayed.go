@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/bargemq/barge/internal/backoff"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -61,7 +62,7 @@ type delay struct {
 	frames   [][]byte
 	deadline time.Time // of the first, once it has been refused
 	hurried  bool      // none is to wait any more
-	pause    time.Duration
+	pause    backoff.Pause
 }
 
 // keysOf returns the numbers that tie a frame to others, the strongest first. Any may be 0.
@@ -141,13 +142,12 @@ func (d *delay) stand(why *postponed) {
 	e := d.session.e
 	if d.deadline.IsZero() {
 		d.deadline = e.now().Add(why.patience)
-		d.pause = firstKernelRetry
+		d.pause = backoff.Pause{First: firstKernelRetry, Longest: longestKernelRetry}
 	}
 	e.wait(&d.waiter, why.priority, why.error)
 	e.retryAt(&d.waiter, d.deadline)
 	if d.line == &e.lines.definitions {
-		e.retryAt(&d.waiter, e.now().Add(d.pause))
-		d.pause = min(2*d.pause, longestKernelRetry)
+		e.retryAt(&d.waiter, e.now().Add(d.pause.Next()))
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/backoff"
 	"github.com/bargemq/barge/ipc/claim"
 	"github.com/bargemq/barge/ipc/sysv"
 	"github.com/bargemq/barge/qmgr/engine"
@@ -78,13 +79,6 @@ func (s signal) await(ctx context.Context) error {
 	}
 }
 
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
-
 func newQueue(s *Set, name string, locator config.Locator) *queue {
 	q := &queue{
 		set: s, name: name, locator: locator, log: s.log.With().Str("queue", name).Logger(), id: absent, attached: make(chan struct{}),
@@ -133,10 +127,10 @@ func (q *queue) run(ctx context.Context) {
 			q.locked(func() { q.claim.Namespace = ""; q.setID(absent) })
 		case ctx.Err() != nil:
 		case awaited(q.def, err):
-			sleep(ctx, awaitPause)
+			backoff.Sleep(ctx, awaitPause)
 		default:
 			q.locked(func() { q.report(explain(id, err)) })
-			sleep(ctx, retryPause)
+			backoff.Sleep(ctx, retryPause)
 		}
 	}
 }
@@ -165,7 +159,7 @@ func (q *queue) keepForwarding(ctx context.Context, id sysv.Queue) error {
 		q.log.Error().Err(overLimit).Msg("forwarding has stopped")
 		for stuck && ctx.Err() == nil {
 			q.unforwarded.Store(overLimit)
-			sleep(ctx, retryPause)
+			backoff.Sleep(ctx, retryPause)
 			_, err = new(sysv.Peeker).Peek(id, overLimit.Index)
 			overLimit, stuck = errors.AsType[*sysv.OverLimitError](err)
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bargemq/barge/internal/backoff"
 	"github.com/bargemq/barge/ipc/sysv"
 )
 
@@ -51,7 +52,8 @@ func (q *queue) track(ctx context.Context, id sysv.Queue) error {
 	if q.tracker.id != id {
 		q.tracker = tracker{id: id}
 	}
-	for pause := briskLook; ctx.Err() == nil; {
+	idle := backoff.Pause{First: 2 * briskLook, Longest: slowLook}
+	for ctx.Err() == nil {
 		if q.fed.count() == 0 {
 			q.tracker.census = nil
 			q.unseen.Store(nil)
@@ -62,15 +64,16 @@ func (q *queue) track(ctx context.Context, id sysv.Queue) error {
 		if err != nil {
 			return err
 		}
-		pause = min(2*pause, slowLook)
+		pause := idle.Next()
 		if anyLeft {
+			idle.Reset()
 			pause = briskLook
 		}
-		sleep(ctx, briskLook)
+		backoff.Sleep(ctx, briskLook)
 		select {
 		case <-ctx.Done():
 		case <-q.wakeTracker:
-			pause = briskLook
+			idle.Reset()
 		case <-time.After(min(pause, due) - briskLook):
 		}
 	}
