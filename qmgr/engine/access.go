@@ -70,7 +70,7 @@ func (s *Session) may(privilege config.Privilege, address config.Address) bool {
 	if s.admin || s.granted(privilege, address) || privilege == config.Deliver && s.invited(address) {
 		return true
 	}
-	def, user := s.e.catalog.Queues[address.Queue], s.caller.User
+	def, user := s.e.state.Catalog.Queues[address.Queue], s.caller.User
 	return def.IsDynamic() && address.Manager == "" &&
 		(s.owns(address) || user != "" && user == def.Creator || def.Model != "" && s.granted(privilege, config.Address{Queue: def.Model}))
 }
@@ -88,8 +88,8 @@ func (s *Session) permitted(text string, privilege config.Privilege) (config.Add
 	if err != nil {
 		return address, wire.Errorf(wire.BadName, "%v", err)
 	}
-	manager := s.e.catalog.Manager.Name
-	if alias := s.e.catalog.Queues[address.Manager]; address.Manager == manager || alias.NamesManager() && alias.RemoteManager == manager && alias.TransmissionQueue == "" {
+	manager := s.e.state.Catalog.Manager.Name
+	if alias := s.e.state.Catalog.Queues[address.Manager]; address.Manager == manager || alias.NamesManager() && alias.RemoteManager == manager && alias.TransmissionQueue == "" {
 		address.Manager = ""
 	}
 	if s.may(privilege, address) {
@@ -118,7 +118,7 @@ func (s *Session) endIfLapsed() {
 	if s.caller.Lapsed == nil || s.commanding || s.member == nil {
 		return
 	}
-	if err := s.caller.Lapsed(s.e.catalog); err != nil {
+	if err := s.caller.Lapsed(s.e.state.Catalog); err != nil {
 		s.fail(s.Refuse(err))
 	}
 }
@@ -130,12 +130,12 @@ func (in *inbound) believes(origin string) bool {
 	if believed, known := in.believed[origin]; known {
 		return believed
 	}
-	believed := origin != e.catalog.Manager.Name && config.CheckName(origin) == nil
-	for _, def := range e.catalog.Channels {
+	believed := origin != e.state.Catalog.Manager.Name && config.CheckName(origin) == nil
+	for _, def := range e.state.Catalog.Channels {
 		believed = believed && def.Partner != origin
 	}
 	for key := range e.sequenceByKey {
-		believed = believed && key.partner != origin
+		believed = believed && key.Partner != origin
 	}
 	if len(in.believed) >= maxSequences {
 		clear(in.believed)

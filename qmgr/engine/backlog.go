@@ -26,10 +26,10 @@ type word struct {
 
 func (out *outbound) backlog() wire.Backlog {
 	q := out.queue
-	if q.depth() == 0 {
+	if q.Depth() == 0 {
 		return wire.Backlog{}
 	}
-	b := wire.Backlog{Messages: q.depth(), Idle: max(out.session.e.now().Sub(q.movedAt), 0).Truncate(time.Millisecond)}
+	b := wire.Backlog{Messages: q.Depth(), Idle: max(out.session.e.now().Sub(q.movedAt), 0).Truncate(time.Millisecond)}
 	if out.pausedBySidings() {
 		b.Paused = out.lastRefusal.Error()
 	}
@@ -48,7 +48,7 @@ func (out *outbound) report() {
 	if !out.has(wire.Backlogs) {
 		return
 	}
-	e, empty := out.session.e, out.queue.depth() == 0
+	e, empty := out.session.e, out.queue.Depth() == 0
 	if empty && out.told.Messages > 0 || (out.told.Paused != "" || out.lastRefusal != nil) && out.backlog().Paused != out.told.Paused {
 		out.giveWord()
 	}

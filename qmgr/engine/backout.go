@@ -4,11 +4,12 @@ import (
 	"cmp"
 
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
 )
 
 // lastChance reports whether one more backout would move m aside.
-func (q *queue) lastChance(m *entry) bool {
-	return q.def.BackoutThreshold > 0 && int64(m.backouts)+1 >= q.def.BackoutThreshold
+func (q *queue) lastChance(m *index.Entry) bool {
+	return q.Def.BackoutThreshold > 0 && int64(m.Backouts)+1 >= q.Def.BackoutThreshold
 }
 
 // awaitDemand keeps a message on its last chance from being fetched ahead. A
@@ -21,40 +22,40 @@ func (st *stream) awaitDemand() {
 }
 
 // reject backs out a message that its consumer does not want again.
-func (e *Engine) reject(q *queue, p place) {
-	reachesThreshold := q.lastChance(e.entryAt(p))
+func (e *Engine) reject(q *queue, p index.Place) {
+	reachesThreshold := q.lastChance(e.state.Entry(p))
 	if e.giveBack(p, failed); !reachesThreshold {
-		e.moveAside(q, p, wire.Errorf(wire.BackedOut, "a consumer of queue %s rejected the message", q.def.Name))
+		e.moveAside(q, p, wire.Errorf(wire.BackedOut, "a consumer of queue %s rejected the message", q.Def.Name))
 	}
 }
 
 func (q *queue) errThreshold() error {
-	return wire.Errorf(wire.BackedOut, "the message reached the backout_threshold of queue %s, which is %d", q.def.Name, q.def.BackoutThreshold)
+	return wire.Errorf(wire.BackedOut, "the message reached the backout_threshold of queue %s, which is %d", q.Def.Name, q.Def.BackoutThreshold)
 }
 
 // moveAside moves a message to its queue's backout queue or else the dead-letter
 // queue. If neither takes it, it stays.
-func (e *Engine) moveAside(q *queue, p place, cause error) {
+func (e *Engine) moveAside(q *queue, p index.Place, cause error) {
 	var message wire.Message
 	if e.load(p, &message) != nil {
 		return // qmgr is stopping
 	}
-	message.Destination = cmp.Or(message.Destination, q.def.Name)
+	message.Destination = cmp.Or(message.Destination, q.Def.Name)
 	var err error
-	for _, name := range []string{q.def.BackoutQueue, e.catalog.Manager.DeadLetterQueue} {
-		if name == "" || name == q.def.Name {
+	for _, name := range []string{q.Def.BackoutQueue, e.state.Catalog.Manager.DeadLetterQueue} {
+		if name == "" || name == q.Def.Name {
 			continue
 		}
-		if q.sharesLimit() && name != q.def.BackoutQueue && !e.takesLateReplies() {
+		if q.sharesLimit() && name != q.Def.BackoutQueue && !e.takesLateReplies() {
 			err = errRepliesUnread // or its creator could empty it there without end
 			continue
 		}
-		var staged place
-		if staged, err = e.stageDeadLetterOn(e.queues[name], new(message), cause, claimant{exchange: true}); err == nil {
+		var staged index.Place
+		if staged, err = e.stageDeadLetterOn(e.queueNamed(name), new(message), cause, claimant{exchange: true}); err == nil {
 			e.publish(staged)
-			e.remove(p)
+			e.state.Remove(p)
 			return
 		}
 	}
-	e.deadLetterLog.Error().Str("queue", q.def.Name).Hex("id", message.ID[:]).Err(err).Msg("cannot move aside a message that keeps being backed out")
+	e.deadLetterLog.Error().Str("queue", q.Def.Name).Hex("id", message.ID[:]).Err(err).Msg("cannot move aside a message that keeps being backed out")
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
 )
 
 // What one Browse returns, at most. The last message may overdraw the bytes.
@@ -45,8 +46,8 @@ func (s *Session) sendPage(q *queue, f *wire.Browse) error {
 		}
 		s.noteInvitation(content)
 		s.send(q, wire.Delivery{
-			Request: f.Request, Tag: uint64(r), Message: content, Lifetime: s.e.lifetime(r.on(q)),
-			Backouts: m.backouts, Redelivered: s.e.redelivered(q, r.on(q), &m),
+			Request: f.Request, Tag: uint64(r), Message: content, Lifetime: s.e.lifetime(r.On(q.ID)),
+			Backouts: m.Backouts, Redelivered: s.e.redelivered(q, r.On(q.ID), &m),
 		})
 		if messages, bytes = messages+1, bytes+len(content); messages == browseMessages || bytes >= browseBytes || s.peer.Congested() {
 			return nil
@@ -57,19 +58,19 @@ func (s *Session) sendPage(q *queue, f *wire.Browse) error {
 
 // browsable yields the messages after f's cursor. A selection sees only
 // those that nobody holds.
-func (e *Engine) browsable(q *queue, f *wire.Browse) iter.Seq2[rank, entry] {
-	from := rank(f.After) + 1
-	return func(yield func(rank, entry) bool) {
+func (e *Engine) browsable(q *queue, f *wire.Browse) iter.Seq2[index.Rank, index.Entry] {
+	from := index.Rank(f.After) + 1
+	return func(yield func(index.Rank, index.Entry) bool) {
 		if f.Select != (wire.Selection{}) {
 			for p := range e.selected(q, f.Select, f.AfterType, from) {
-				if !yield(rankOf(p.priority, p.seq), *e.entryAt(p)) {
+				if !yield(index.RankOf(p.Priority, p.Seq), *e.state.Entry(p)) {
 					return
 				}
 			}
 			return
 		}
-		for p, m := range q.entriesFrom(from) {
-			if m.state != uncommitted && !yield(rankOf(p.priority, m.seq), m) {
+		for p, m := range q.From(from) {
+			if m.State != index.Uncommitted && !yield(index.RankOf(p.Priority, m.Seq), m) {
 				return
 			}
 		}

@@ -2,8 +2,6 @@ package engine
 
 import (
 	"time"
-
-	"github.com/bargemq/barge/ipc/codec"
 )
 
 // The engine measures expiries and ages by its own clock, which is the wall clock less every
@@ -24,10 +22,10 @@ type clock struct {
 // startClock never goes back before the last message's arrival. A host with no battery
 // may start in 1970, and be put right later.
 func (e *Engine) startClock(lastArrival time.Time) {
+	e.clock = clock{offset: e.state.ClockOffset}
 	if e.env.Uptime == nil {
 		return
 	}
-	e.clock.reading = time.Time{}
 	now := e.env.Now().Round(0).Add(e.clock.offset)
 	e.clock.zero = now.Add(-e.env.Uptime())
 	if now.Before(lastArrival) {
@@ -86,18 +84,6 @@ func (e *Engine) logStep() {
 	e.env.Logger.Warn().Stringer("by", e.clock.stepped.Round(time.Second)).
 		Msg("the system's clock has been set: expiries and ages go on as they were")
 	e.clock.stepped = 0
-	e.note(&opClock{e.clock.offset})
+	e.state.SetClockOffset(e.clock.offset)
 	e.commit()
-}
-
-// opClock says how far the engine's clock is ahead of the wall clock.
-type opClock struct{ offset time.Duration }
-
-func (*opClock) kind() opKind            { return kindClock }
-func (o *opClock) Fields(c *codec.Codec) { codec.Int(c, &o.offset) }
-
-func (o *opClock) apply(e *Engine) error {
-	e.clock.offset = o.offset
-	e.clock.reading = time.Time{}
-	return nil
 }

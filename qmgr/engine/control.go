@@ -29,7 +29,7 @@ func (e *Engine) Active(def config.Channel) bool {
 
 // RestingSince returns when an on-demand channel last came to rest, if it has since qmgr started.
 func (e *Engine) RestingSince(channel string) time.Time {
-	return e.wallTime(e.queues[e.catalog.Channels[channel].Serves()].rested)
+	return e.wallTime(e.queueNamed(e.state.Catalog.Channels[channel].Serves()).rested)
 }
 
 // Finishing reports whether any of a channel's links is still finishing its batches.
@@ -44,7 +44,7 @@ func (e *Engine) ActivityChanged() bool {
 
 // Wake starts an on-demand channel, or restarts its idle time.
 func (e *Engine) Wake(channel string) {
-	def := e.catalog.Channels[channel]
+	def := e.state.Catalog.Channels[channel]
 	if !def.OnDemand {
 		return
 	}
@@ -55,15 +55,15 @@ func (e *Engine) Wake(channel string) {
 
 // watchDemand ties each on-demand channel to its transmission queue, after a change to the catalog.
 func (e *Engine) watchDemand() {
-	maps.DeleteFunc(e.awake, func(name string, _ time.Time) bool { return !e.catalog.Channels[name].OnDemand })
-	for _, def := range e.catalog.Channels.Sorted() {
+	maps.DeleteFunc(e.awake, func(name string, _ time.Time) bool { return !e.state.Catalog.Channels[name].OnDemand })
+	for _, def := range e.state.Catalog.Channels.Sorted() {
 		if def.Type != config.Sender {
 			continue
 		}
-		q := e.queues[def.Serves()]
+		q := e.queueNamed(def.Serves())
 		if q.demands = ""; def.OnDemand {
 			q.demands = def.Name
-			e.stir(q)
+			e.wakeTakers(q)
 		}
 	}
 	if len(e.awake) > 0 {
@@ -73,9 +73,9 @@ func (e *Engine) watchDemand() {
 
 func (e *Engine) restIdle(now time.Time) {
 	for _, name := range slices.Sorted(maps.Keys(e.awake)) {
-		def := e.catalog.Channels[name]
-		q := e.queues[def.Serves()]
-		if q.depth() > 0 || q.outbound != nil && q.outbound.sent > q.outbound.taken {
+		def := e.state.Catalog.Channels[name]
+		q := e.queueNamed(def.Serves())
+		if q.Depth() > 0 || q.outbound != nil && q.outbound.sent > q.outbound.taken {
 			e.awake[name] = now
 		}
 		if due := e.awake[name].Add(def.Idle()); due.After(now) {
@@ -100,11 +100,11 @@ func (e *Engine) setAlarm(at time.Time) {
 // followDefinition ends a channel's session if it has been redefined, and gently if
 // the operator has only stopped or restarted it.
 func (s *Session) followDefinition() {
-	def := s.e.catalog.Channels[s.channel.Name]
+	def := s.e.state.Catalog.Channels[s.channel.Name]
 	before, controlled := *s.channel, s.channel.Control != def.Control
 	before.Control, before.Source = def.Control, def.Source
 	if !reflect.DeepEqual(before, def) {
-		s.fail(wire.Errorf(wire.Replaced, "channel %s has been redefined at %s", before.Name, s.e.catalog.Manager.Name))
+		s.fail(wire.Errorf(wire.Replaced, "channel %s has been redefined at %s", before.Name, s.e.state.Catalog.Manager.Name))
 	} else if *s.channel = def; controlled && s.link != nil {
 		s.finish()
 	}
@@ -115,18 +115,18 @@ func (s *Session) whyEnding() error {
 	e, def := s.e, s.channel
 	switch {
 	case e.quiescing:
-		return wire.Errorf(wire.ChannelEnded, "manager %s is stopping", e.catalog.Manager.Name)
+		return wire.Errorf(wire.ChannelEnded, "manager %s is stopping", e.state.Catalog.Manager.Name)
 	case def.Stopped():
 		return e.ErrStopped(def.Name)
 	case !e.Active(*def):
-		return wire.Errorf(wire.ChannelEnded, "channel %s at %s has nothing to send", def.Name, e.catalog.Manager.Name)
+		return wire.Errorf(wire.ChannelEnded, "channel %s at %s has nothing to send", def.Name, e.state.Catalog.Manager.Name)
 	}
-	return wire.Errorf(wire.ChannelEnded, "channel %s is being restarted at %s", def.Name, e.catalog.Manager.Name)
+	return wire.Errorf(wire.ChannelEnded, "channel %s is being restarted at %s", def.Name, e.state.Catalog.Manager.Name)
 }
 
 // ErrStopped tells a partner that an operator has stopped a channel.
 func (e *Engine) ErrStopped(channel string) error {
-	return wire.Errorf(wire.ChannelEnded, "channel %s has been stopped at %s: run `barge channel start %[1]s` there", channel, e.catalog.Manager.Name)
+	return wire.Errorf(wire.ChannelEnded, "channel %s has been stopped at %s: run `barge channel start %[1]s` there", channel, e.state.Catalog.Manager.Name)
 }
 
 // finish ends a link once nothing on it is in doubt.

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/state"
 )
 
 // A declaration is a message on a siding for which the receiver has been asked for room. A
@@ -14,7 +16,7 @@ type declaration struct {
 	siding  *siding
 	seq     uint64
 	request uint64
-	cargo   *cargo
+	cargo   *state.Cargo
 	bytes   int64
 	hasRoom bool
 	// lastPiece is the Cost that had been sent with the last of its cargo.
@@ -51,7 +53,7 @@ type declarations struct {
 // mustDeclare reports whether the message with a seq needs room before it is sent.
 func (out *outbound) mustDeclare(s *siding, seq uint64) bool {
 	if !out.has(wire.Declarations) {
-		return out.session.e.cargoOf[seq] != nil
+		return out.session.e.state.CargoOf(seq) != nil
 	}
 	return s.contended || seq <= s.lastCargo
 }
@@ -68,7 +70,7 @@ func (out *outbound) mayDeclare(s *siding, index int) bool {
 	}
 	unsent := s.declaredBytes
 	if c := s.declared[0].cargo; c != nil && s.declared[0].hasRoom {
-		unsent -= out.shipped[c.id]
+		unsent -= out.shipped[c.ID]
 	}
 	return unsent < bytesAhead
 }
@@ -78,7 +80,7 @@ func (out *outbound) declare(s *siding, index int) {
 	e, q := out.session.e, out.queue
 	for s.rest.Len() > 0 && out.mayDeclare(s, index) {
 		p, m := e.firstOfRest(q, s)
-		if m == nil || !out.mustDeclare(s, p.seq) {
+		if m == nil || !out.mustDeclare(s, p.Seq) {
 			return
 		}
 		content, ok := e.content(m)
@@ -87,7 +89,7 @@ func (out *outbound) declare(s *siding, index int) {
 		}
 		s.rest.DeleteMin()
 		out.lastRequest++
-		d := &declaration{siding: s, seq: p.seq, request: out.lastRequest, cargo: e.cargoOf[p.seq], bytes: e.weight(m)}
+		d := &declaration{siding: s, seq: p.Seq, request: out.lastRequest, cargo: e.state.CargoOf(p.Seq), bytes: e.weight(m)}
 		d.hasRoom = !out.has(wire.Declarations)
 		if !d.hasRoom {
 			out.ask(d, content)
@@ -123,10 +125,10 @@ func (out *outbound) hearRoom(f *wire.Room) error {
 		return nil
 	}
 	if d.cargo != nil {
-		if f.Have < 0 || f.Have > d.cargo.size {
+		if f.Have < 0 || f.Have > d.cargo.Size {
 			return wire.Errorf(wire.ProtocolError, "the receiver has more cargo than was declared")
 		}
-		out.noteShipped(d.cargo.id, f.Have)
+		out.noteShipped(d.cargo.ID, f.Have)
 	}
 	d.hasRoom = true
 	s.refusals = 0
@@ -202,7 +204,7 @@ func (out *outbound) batchFrom(s *siding) (some bool) {
 			break
 		}
 		if out.long != nil {
-			s.lastLong = p.seq
+			s.lastLong = p.Seq
 		}
 		out.unshunt(s)
 		some = true
@@ -210,17 +212,17 @@ func (out *outbound) batchFrom(s *siding) (some bool) {
 	return some
 }
 
-func (out *outbound) nextFree(s *siding) (place, *entry) {
+func (out *outbound) nextFree(s *siding) (index.Place, *index.Entry) {
 	e, q := out.session.e, out.queue
 	if len(s.declared) > 0 {
-		p := place{q.id, s.key.priority, s.declared[0].seq}
+		p := q.Place(s.key.priority, s.declared[0].seq)
 		if !out.isFree(s.declared[0]) {
 			return p, nil
 		}
-		return p, e.entryAt(p)
+		return p, e.state.Entry(p)
 	}
 	p, m := e.firstOfRest(q, s)
-	if m == nil || out.mustDeclare(s, p.seq) {
+	if m == nil || out.mustDeclare(s, p.Seq) {
 		return p, nil
 	}
 	return p, m
@@ -231,7 +233,7 @@ func (out *outbound) isFree(d *declaration) bool {
 	if !d.hasRoom || d.cargo == nil {
 		return d.hasRoom
 	}
-	return out.shipped[d.cargo.id] >= d.cargo.size && (out.taken >= d.lastPiece || !out.has(wire.Declarations))
+	return out.shipped[d.cargo.ID] >= d.cargo.Size && (out.taken >= d.lastPiece || !out.has(wire.Declarations))
 }
 
 func (out *outbound) unshunt(s *siding) {
@@ -248,8 +250,8 @@ func (out *outbound) unshunt(s *siding) {
 		out.noteOnItsWay(s.key)
 	}
 	if d.cargo != nil {
-		delete(out.shipped, d.cargo.id)
-		d.cargo.shippedFrom = nil
+		delete(out.shipped, d.cargo.ID)
+		delete(out.session.e.shippedFrom, d.cargo)
 		out.singleFile = out.singleFile && len(out.queue.sidings.all) > 1
 	}
 }
@@ -260,10 +262,10 @@ func (out *outbound) shipFrom(s *siding) (shipped, midChunk bool) {
 		if !d.hasRoom {
 			break
 		}
-		if d.cargo != nil && out.shipped[d.cargo.id] < d.cargo.size {
+		if d.cargo != nil && out.shipped[d.cargo.ID] < d.cargo.Size {
 			shipped = out.ship(d)
-			at := out.shipped[d.cargo.id]
-			return shipped, shipped && at%wire.ChunkSize != 0 && at < d.cargo.size
+			at := out.shipped[d.cargo.ID]
+			return shipped, shipped && at%wire.ChunkSize != 0 && at < d.cargo.Size
 		}
 	}
 	return false, false
@@ -272,23 +274,23 @@ func (out *outbound) shipFrom(s *siding) (shipped, midChunk bool) {
 // ship returns false if the log has failed.
 func (out *outbound) ship(d *declaration) bool {
 	c := d.cargo
-	at, begun := out.shipped[c.id]
+	at, begun := out.shipped[c.ID]
 	if !begun && len(out.shipped) == wire.MaxPartials {
 		out.abandon(out.idlePartial())
 	}
 	index, offset := uint64(at/wire.ChunkSize), int(at%wire.ChunkSize)
-	chunk, err := out.session.e.log.ReadBlob(c.chunks[index])
+	chunk, err := out.session.e.log.ReadBlob(c.Chunks[index])
 	if err != nil {
 		return false
 	}
 	data := chunk[offset:]
 	if limit := out.frameLimit(); len(data) > limit && out.has(wire.Declarations) {
 		data = data[:limit]
-		out.sendPiece(&wire.Fragment{Cargo: c.id, Index: index, Offset: offset, Data: data}, data)
+		out.sendPiece(&wire.Fragment{Cargo: c.ID, Index: index, Offset: offset, Data: data}, data)
 	} else {
-		out.sendPiece(&wire.Part{Cargo: c.id, Index: index, Offset: offset, Data: data}, data)
+		out.sendPiece(&wire.Part{Cargo: c.ID, Index: index, Offset: offset, Data: data}, data)
 	}
-	out.noteShipped(c.id, at+int64(len(data)))
+	out.noteShipped(c.ID, at+int64(len(data)))
 	d.lastPiece = out.sent
 	return true
 }
@@ -297,7 +299,7 @@ func (out *outbound) ship(d *declaration) bool {
 func (out *outbound) idlePartial() uint64 {
 	idle := maps.Clone(out.shipped)
 	for _, d := range out.byRequest {
-		delete(idle, d.cargo.id)
+		delete(idle, d.cargo.ID)
 	}
 	return slices.Min(slices.Collect(maps.Keys(idle)))
 }
@@ -308,8 +310,8 @@ func (out *outbound) goSingleFile() {
 	var kept uint64
 	all := out.queue.sidings.list()
 	for i, s := range all {
-		if len(s.declared) > 0 && out.shipped[s.declared[0].cargo.id] > out.shipped[kept] {
-			kept = s.declared[0].cargo.id
+		if len(s.declared) > 0 && out.shipped[s.declared[0].cargo.ID] > out.shipped[kept] {
+			kept = s.declared[0].cargo.ID
 			all[0], all[i] = s, all[0]
 		}
 		out.undeclare(s)
@@ -332,7 +334,7 @@ func (out *outbound) abandon(id uint64) {
 // abandonGone frees the receiver of cargo whose message is no longer here.
 func (out *outbound) abandonGone() {
 	for _, id := range slices.Sorted(maps.Keys(out.shipped)) {
-		if c := out.session.e.cargo[id]; c == nil || c.on != out.queue.id {
+		if c := out.session.e.state.Cargo(id); c == nil || c.On != out.queue.ID {
 			out.abandon(id)
 		}
 	}
@@ -340,8 +342,8 @@ func (out *outbound) abandonGone() {
 
 func (out *outbound) noteShipped(id uint64, size int64) {
 	out.shipped[id] = size
-	if c := out.session.e.cargo[id]; c != nil {
-		c.shippedFrom = out.queue
+	if c := out.session.e.state.Cargo(id); c != nil {
+		out.session.e.shippedFrom[c] = out.queue
 	}
 }
 

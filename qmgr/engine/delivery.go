@@ -7,6 +7,7 @@ import (
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/state"
 )
 
 // deliver puts a message that has crossed where it is going, or on the dead-letter
@@ -14,7 +15,7 @@ import (
 func (in *inbound) deliver(m *wire.Message) error {
 	e := in.session.e
 	if m.Hops == 0 || !in.believes(m.Origin) {
-		m.Origin = in.seq.key.partner
+		m.Origin = in.seq.Key.Partner
 	}
 	m.Hops = min(m.Hops, math.MaxUint8-1) + 1
 	if m.Expiry != 0 {
@@ -40,14 +41,14 @@ func (in *inbound) deliver(m *wire.Message) error {
 			return cause
 		}
 	}
-	m.DeadChannel = in.seq.key.channel
+	m.DeadChannel = in.seq.Key.Channel
 	return in.deadLetter(m, cause, by)
 }
 
 // route is for a message that has crossed a number of channels, this one included.
 func (in *inbound) route(destination string, hops uint8) (route, error) {
 	r, err := in.session.route(destination)
-	if err == nil && r.destination != "" && int64(hops) >= in.session.e.catalog.Manager.MaxHops {
+	if err == nil && r.destination != "" && int64(hops) >= in.session.e.state.Catalog.Manager.MaxHops {
 		return route{}, wire.Errorf(wire.TooManyHops, "the message has crossed %d channels without arriving: "+
 			"look for a loop in the routes to %s, or raise max_hops", hops, destination)
 	}
@@ -148,7 +149,7 @@ func (in *inbound) tooLongForLateReply(d *declared) bool {
 // withinAllowance refuses a forbidden message of a size that would exceed the partner's share.
 func (in *inbound) withinAllowance(size int64, cause error) error {
 	e := in.session.e
-	used := e.forbidden[in.seq.id]
+	used := e.forbidden[in.seq.ID]
 	used.add(in.forbiddenComing, +1)
 	switch {
 	case used.slots >= maxForbidden:
@@ -173,7 +174,8 @@ func (in *inbound) deadLetter(m *wire.Message, cause error, by claimant) error {
 		return errStaysWithSender(cause, err)
 	}
 	if forbidden {
-		e.blame(e.entryAt(p), in.seq.id)
+		e.state.Blame(p.Seq, in.seq.ID)
+		e.countForbidden(e.weight(e.state.Entry(p)), in.seq.ID, +1)
 	}
 	e.publish(p)
 	return nil
@@ -183,16 +185,8 @@ func errStaysWithSender(cause, err error) error {
 	return fmt.Errorf("%w, so it stays with the sender", errNotDeadLettered(cause, err))
 }
 
-// blame takes 0 for no partner.
-func (e *Engine) blame(m *entry, partner sequenceID) {
-	if partner != 0 {
-		e.blamed[m.seq] = partner
-		e.countForbidden(m, partner, +1)
-	}
-}
-
-func (e *Engine) countForbidden(m *entry, partner sequenceID, sign int64) {
+func (e *Engine) countForbidden(weight int64, partner state.SequenceID, sign int64) {
 	used := e.forbidden[partner]
-	used.add(share{1, e.weight(m)}, sign)
+	used.add(share{1, weight}, sign)
 	e.forbidden[partner] = used
 }

@@ -8,17 +8,17 @@ import (
 )
 
 func (s *Session) download(f *wire.Download) {
-	c := s.e.cargo[f.Cargo]
-	if c == nil || f.Index >= uint64(len(c.chunks)) || s.e.queueByID[c.on] == nil {
+	c := s.e.state.Cargo(f.Cargo)
+	if c == nil || f.Index >= uint64(len(c.Chunks)) || s.e.queue(c.On) == nil {
 		s.done(f.Request, wire.Errorf(wire.NoMessage, "the message has left its queue: read its attachments before acknowledging it"))
 		return
 	}
-	if !s.mayRead(s.e.queueByID[c.on]) {
+	if !s.mayRead(s.e.queue(c.On)) {
 		s.done(f.Request, s.Refuse(wire.Errorf(wire.NotAuthorised,
 			"%s may no longer fetch from or browse the queue that the message is on", s.caller)))
 		return
 	}
-	data, err := s.e.log.ReadBlob(c.chunks[f.Index])
+	data, err := s.e.log.ReadBlob(c.Chunks[f.Index])
 	if err != nil {
 		s.done(f.Request, err)
 		return
@@ -35,17 +35,17 @@ func (s *Session) mayRead(q *queue) bool {
 		address := config.Address{Queue: name}
 		return s.may(config.Fetch, address) || s.may(config.Browse, address)
 	}
-	if q.def.Usage == config.Transmission || q.deleted {
+	if q.Def.Usage == config.Transmission || q.deleted {
 		return false
 	}
-	return byName(q.def.Name) || slices.ContainsFunc(s.e.aliasesOf(q.def.Name), byName)
+	return byName(q.Def.Name) || slices.ContainsFunc(s.e.aliasesOf(q.Def.Name), byName)
 }
 
 // aliasesOf goes through the catalog once for each change to it, and not for each chunk that anyone asks for.
 func (e *Engine) aliasesOf(queue string) []string {
 	if e.aliases == nil {
 		e.aliases = map[string][]string{}
-		for name := range e.catalog.Queues {
+		for name := range e.state.Catalog.Queues {
 			_, target, isAlias := e.aliasAt(config.Address{Queue: name})
 			if isAlias && e.isHere(target) {
 				e.aliases[target.Queue] = append(e.aliases[target.Queue], name)

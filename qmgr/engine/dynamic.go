@@ -9,6 +9,8 @@ import (
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/state"
 )
 
 // Programs make and delete dynamic queues far more often than anyone edits the
@@ -36,7 +38,7 @@ func (h *handle) makeDynamic(f *wire.OpenQueue) (made bool, err error) {
 	if h.name, err = e.dynamicName(pattern); err != nil {
 		return false, err
 	}
-	if existing, exists := e.catalog.Queues[h.name]; exists {
+	if existing, exists := e.state.Catalog.Queues[h.name]; exists {
 		if existing.Source != config.Dynamic || def.Source != config.Dynamic || existing.Model != def.Model {
 			err = wire.Errorf(wire.AlreadyExists, "queue %s exists already: open it by its own name, or choose another", h.name)
 		}
@@ -51,7 +53,7 @@ func (h *handle) makeDynamic(f *wire.OpenQueue) (made bool, err error) {
 	} else {
 		err = e.addPermanent(def)
 	}
-	h.queue, h.made = e.queues[h.name], err == nil
+	h.queue, h.made = e.queueNamed(h.name), err == nil
 	return err == nil, err
 }
 
@@ -67,7 +69,7 @@ func (s *Session) template(f *wire.OpenQueue) (def config.Queue, err error) {
 			return def, err
 		}
 	}
-	if model := s.e.catalog.Queues[address.Queue]; model.Type == config.Model && address.Manager == "" {
+	if model := s.e.state.Catalog.Queues[address.Queue]; model.Type == config.Model && address.Manager == "" {
 		return model.Instance(), nil
 	}
 	if f.As != "" {
@@ -95,58 +97,57 @@ func (e *Engine) dynamicName(pattern string) (string, error) {
 }
 
 func (e *Engine) addTemporary(def config.Queue, creator *handle) error {
-	q := &queue{def: def, creator: creator}
+	q := e.watch(state.NewQueue(def))
+	q.creator = creator
 	if err := e.countTemporary(q); err != nil {
 		return err
 	}
-	if last := len(e.spareIDs) - 1; last >= 0 {
-		q.id, e.spareIDs = e.spareIDs[last], e.spareIDs[:last]
-	} else {
-		e.lastQueue++
-		q.id = e.lastQueue
-	}
-	e.catalog.Queues[def.Name], e.queues[def.Name], e.queueByID[q.id] = def, q, q
+	e.state.AddTemporary(q.Queue)
 	e.noteMade(def.Name)
 	return nil
 }
 
 func (e *Engine) addPermanent(def config.Queue) error {
-	change := config.Change{Queues: config.Delta[config.Queue]{Set: []config.Queue{def}}}
-	text := encodeChange(change)
-	if e.catalogSize+len(text) > maxDynamicCatalog {
+	change := state.NewChange(config.Change{Queues: config.Delta[config.Queue]{Set: []config.Queue{def}}})
+	if e.catalogSize+len(change.Text) > maxDynamicCatalog {
 		return wire.Errorf(wire.TooManyHandles, "the definitions take %d MiB, and programs may add no more: delete some dynamic queues", maxDynamicCatalog>>20)
 	}
-	if err := e.reserve(3 * len(text)); err != nil { // here, and in two checkpoints
+	if err := e.reserve(3 * len(change.Text)); err != nil { // here, and in two checkpoints
 		return err
 	}
-	e.do(&opCatalog{text})
-	e.do(&opQueue{e.lastQueue + 1, def.Name})
-	e.resizeCatalog(shareOf(change))
+	e.redefine(change)
+	e.state.AddQueue(e.watch(state.NewQueue(change.Queues.Set[0])).Queue)
+	e.resizeCatalog(state.ShareOf(change.Change))
 	e.noteMade(def.Name)
 	return nil
 }
 
 func (e *Engine) resizeCatalog(growth int) {
 	e.catalogSize += growth
-	e.setLimits(e.catalog, e.catalogSize)
+	e.updateLimits()
 }
 
 // undefine takes a dynamic queue out of the catalog, with the grants that go with it.
-func (e *Engine) undefine(def config.Queue) {
+func (e *Engine) undefine(q *queue) {
+	def := q.Def
 	e.noteDeleted(def.Name)
-	change, grants := e.undefinition(def.Name)
+	change, grants := undefinition(e.rights, def.Name)
 	if def.Source == config.Temporary {
-		e.applyToCatalog(change)
+		e.rights.Follow(e.state.Catalog, change)
+		e.state.UndefineTemporary(q.Queue, change)
 		return
 	}
-	e.do(&opCatalog{encodeChange(change)})
-	e.resizeCatalog(-sizeOf(grants) - encodedSize(def))
+	e.redefine(state.NewChange(change))
+	var removed config.Change
+	removed.Queues.Set = []config.Queue{def}
+	removed.Grants.Set = grants
+	e.resizeCatalog(-state.ShareOf(removed))
 }
 
 // undefinition returns the change that removes a dynamic queue, and the grants that go with it.
-func (e *Engine) undefinition(name string) (change config.Change, grants []config.Grant) {
+func undefinition(rights *config.Rights, name string) (change config.Change, grants []config.Grant) {
 	change.Queues.Removed = []string{name}
-	for _, g := range e.rights.GrantsOn(name) {
+	for _, g := range rights.GrantsOn(name) {
 		if g.GoesWithQueue() {
 			change.Grants.Removed = append(change.Grants.Removed, g.Key())
 			grants = append(grants, g)
@@ -160,18 +161,18 @@ func (h *handle) mayDelete(disposal wire.Disposal) error {
 	switch {
 	case disposal > wire.PurgeAndDelete:
 		return wire.Errorf(wire.BadOption, "close option %d is unknown", disposal)
-	case q == nil || !q.def.IsDynamic():
+	case q == nil || !q.Def.IsDynamic():
 		return wire.Errorf(wire.WrongQueueType, "queue %s is predefined: an administrator deletes it, with `barge queue delete %[1]s`", h.name)
 	case q.creator == h:
 	case q.creator != nil:
-		return wire.Errorf(wire.InUse, "queue %s is temporary, and goes when its creator closes it", q.def.Name)
-	case !h.session.admin && !h.made && (caller.User == "" || caller.User != q.def.Creator):
-		return h.session.Refuse(wire.Errorf(wire.NotAuthorised, "only its creator or an administrator may delete queue %s", q.def.Name))
-	case len(q.handles) > 1 || q.depth() > q.count[available]:
-		return wire.Errorf(wire.InUse, "queue %s has other handles, or messages that are held or uncommitted: try again when they have gone", q.def.Name)
+		return wire.Errorf(wire.InUse, "queue %s is temporary, and goes when its creator closes it", q.Def.Name)
+	case !h.session.admin && !h.made && (caller.User == "" || caller.User != q.Def.Creator):
+		return h.session.Refuse(wire.Errorf(wire.NotAuthorised, "only its creator or an administrator may delete queue %s", q.Def.Name))
+	case len(q.handles) > 1 || q.Depth() > q.Count[index.Available]:
+		return wire.Errorf(wire.InUse, "queue %s has other handles, or messages that are held or uncommitted: try again when they have gone", q.Def.Name)
 	}
-	if disposal == wire.DeleteIfEmpty && q.depth() > 0 {
-		return wire.Errorf(wire.NotEmpty, "queue %s is not empty: empty it, or purge it in closing", q.def.Name)
+	if disposal == wire.DeleteIfEmpty && q.Depth() > 0 {
+		return wire.Errorf(wire.NotEmpty, "queue %s is not empty: empty it, or purge it in closing", q.Def.Name)
 	}
 	return nil
 }
@@ -179,7 +180,7 @@ func (h *handle) mayDelete(disposal wire.Disposal) error {
 // deleteDynamic deletes a queue and its messages. A temporary one whose messages
 // others still hold lingers, nameless, until they let go.
 func (e *Engine) deleteDynamic(q *queue) {
-	def := q.def
+	def := q.Def
 	q.deleted = true
 	e.routing++
 	for q.line.len() > 0 {
@@ -195,12 +196,11 @@ func (e *Engine) deleteDynamic(q *queue) {
 	if def.Source == config.Temporary {
 		e.purgeTemporary(q)
 	} else { // on which nothing is held
-		e.countPurged(q, q.depth())
-		e.do(&opPurge{q.id})
+		e.countPurged(q, q.Depth())
+		e.state.Purge(q.Queue)
 	}
-	e.undefine(def)
+	e.undefine(q)
 	if def.Source == config.Temporary {
-		delete(e.queues, def.Name)
 		e.lingering = append(e.lingering, q)
 	}
 }
@@ -208,18 +208,17 @@ func (e *Engine) deleteDynamic(q *queue) {
 func (e *Engine) sweepLingering() {
 	e.lingering = slices.DeleteFunc(e.lingering, func(q *queue) bool {
 		e.purgeTemporary(q)
-		if q.depth() > 0 {
+		if q.Depth() > 0 {
 			return false
 		}
-		delete(e.queueByID, q.id)
+		e.state.DropTemporary(q.Queue)
 		e.uncountTemporary(q)
-		e.spareIDs = append(e.spareIDs, q.id)
 		return true
 	})
 }
 
 func (e *Engine) purgeTemporary(q *queue) {
-	if q.count[available] > 0 && len(q.purges) == 0 {
+	if q.Count[index.Available] > 0 && len(q.purges) == 0 {
 		e.beginPurge(q, &purge{finished: func(n int64) { e.countPurged(q, n) }})
 	}
 }

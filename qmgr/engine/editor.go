@@ -22,8 +22,7 @@ type Editor struct {
 
 // definitions is what the engine keeps beside its catalog.
 type definitions struct {
-	editor  *Editor
-	history *catalogVersion // nil during replay
+	editor *Editor
 	// unseen names the dynamic queues that programs have made or deleted since the editor
 	// caught up. It is true for those that the editor has never had.
 	unseen map[string]bool
@@ -33,14 +32,11 @@ type definitions struct {
 
 // openDefinitions is for when replay has ended.
 func (e *Engine) openDefinitions() {
-	e.catalog.DropTemporary() // one that was altered is in the log
-	text := wholeCatalog(e.catalog)
-	e.catalogSize = len(text)
-	e.rights = e.catalog.Rights()
+	e.catalogSize = len(e.state.CatalogVersion().Text())
+	e.rights = e.state.Catalog.Rights()
 	e.definitions = definitions{
-		editor:  &Editor{Editor: config.NewEditor(e.catalog.Clone()), e: e},
-		history: &catalogVersion{change: text},
-		unseen:  map[string]bool{},
+		editor: &Editor{Editor: config.NewEditor(e.state.Catalog.Clone()), e: e},
+		unseen: map[string]bool{},
 	}
 }
 
@@ -88,8 +84,8 @@ func (e *Engine) takeUnseen() map[string]*config.Queue {
 		}
 		delete(e.unseen, name)
 		news[name] = nil
-		if q := e.queues[name]; q != nil {
-			news[name] = new(q.def)
+		if q := e.queueNamed(name); q != nil {
+			news[name] = new(q.Def)
 		}
 	}
 	if len(news) > 0 {

@@ -1,5 +1,5 @@
-// Package engine is qmgr's state machine: queues, transactions, the catalog and
-// the sequence state of channels.
+// Package engine is qmgr's state machine: clients' sessions, routing, access, room and dispatch, and
+// both ends of a channel. It decides what is to happen, and has package state make each logged change.
 //
 // It is deterministic. It starts no goroutine, takes time and randomness from its
 // Env, and touches the disk only through the store. The caller makes one call at
@@ -24,6 +24,8 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/state"
 	"github.com/bargemq/barge/qmgr/store"
 )
 
@@ -45,33 +47,26 @@ type Env struct {
 
 // An Engine is one manager's state.
 type Engine struct {
-	env Env
-	log *store.Log // nil during replay
+	env   Env
+	state *state.State
+	log   *store.Log
 
-	// What the log rebuilds.
-	catalog   *config.Catalog
-	queues    map[string]*queue
-	queueByID map[queueID]*queue
-	sequences map[sequenceID]*sequence
-	lastQueue queueID
-	lastSeq   uint64
-	annotations
-	cargo       map[uint64]*cargo
+	sequences     map[state.SequenceID]*sequence
+	sequenceByKey map[state.SequenceKey]*sequence
+	forbidden     map[state.SequenceID]share     // of the dead-letter queue
+	undeclared    map[state.SequenceID]*sequence // those with partials from a released sender
+	// shippedFrom is the transmission queue whose receiver may have part of a cargo, until all has crossed.
+	shippedFrom map[*state.Cargo]*queue
 	producers   producers
-	forbidden   map[sequenceID]share     // of the dead-letter queue
-	undeclared  map[sequenceID]*sequence // those with partials from a released sender
-	invitations invitations
 	clock       clock
 
-	sequenceByKey map[sequenceKey]*sequence
-	lastSequence  sequenceID
-	catalogSize   int
+	catalogSize int
 	definitions
 	activity
 	timers       timers
 	alarm        timer
 	spent        int // of this slice
-	scrap        scrap
+	scrap        timer
 	idPrefix     [16]byte // of the messages put in this run
 	memory       memory
 	room         room
@@ -82,27 +77,25 @@ type Engine struct {
 	visitors     map[partnerKey]*visitors
 	sessions     list.List // of *Session
 	quiescing    bool
-	hasRequests  bool           // some message may invite a reply, so deliveries must look
-	run          uint64         // tells this engine from those before it
-	routing      uint64         // rises when a cached route may have become wrong
-	rights       *config.Rights // nil during replay
+	hasRequests  bool   // some message may invite a reply, so deliveries must look
+	run          uint64 // tells this engine from those before it
+	routing      uint64 // rises when a cached route may have become wrong
+	rights       *config.Rights
 	purged       int64
 
 	temporaries int
 	creators    map[string]*creatorAccount
-	spareIDs    []queueID // of temporary queues that have gone
 	lingering   []*queue
 
 	deadLetterLog, expiryLog, purgeLog zerolog.Logger
 
 	// The commit being built.
-	ops      []byte
 	filled   []*queue    // those that it adds messages to
 	released []store.Ref // blobs that it drops
 	written  store.Index // the last commit made
 
 	// Work for Dispatch.
-	stirred, served []*queue
+	toServe, served []*queue
 	lines           lines
 	toConfirm       []*inbound
 
@@ -110,18 +103,18 @@ type Engine struct {
 	encoded []byte
 	lead    wire.Lead
 	peeked  wire.Message
-	op      opScratch
 }
 
 func newEngine(env Env) *Engine {
 	return &Engine{
-		env: env, catalog: config.NewCatalog(),
-		queues: map[string]*queue{}, queueByID: map[queueID]*queue{},
-		sequences: map[sequenceID]*sequence{}, sequenceByKey: map[sequenceKey]*sequence{},
-		annotations: newAnnotations(), timers: newTimers(),
-		cargo:         map[uint64]*cargo{},
-		forbidden:     map[sequenceID]share{},
-		undeclared:    map[sequenceID]*sequence{},
+		env:           env,
+		state:         state.New(),
+		sequences:     map[state.SequenceID]*sequence{},
+		sequenceByKey: map[state.SequenceKey]*sequence{},
+		forbidden:     map[state.SequenceID]share{},
+		undeclared:    map[state.SequenceID]*sequence{},
+		shippedFrom:   map[*state.Cargo]*queue{},
+		timers:        newTimers(),
 		visitors:      map[partnerKey]*visitors{},
 		memory:        memory{limit: cmp.Or(env.Memory, maxMemory)},
 		room:          room{outgoing: map[int64]int{}},
@@ -129,7 +122,7 @@ func newEngine(env Env) *Engine {
 		creators:      map[string]*creatorAccount{},
 		uploading:     map[uploadScope]*uploadAccount{},
 		lines:         newLines(),
-		producers:     producers{bySecret: map[[16]byte]*producer{}, byNumber: map[uint64]*producer{}},
+		producers:     producers{bySecret: map[[16]byte]*producer{}},
 		activity:      activity{awake: map[string]time.Time{}, finishing: map[string]int{}},
 		purgeLog:      env.Logger.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}),
 		expiryLog:     env.Logger.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
@@ -144,7 +137,7 @@ func Open(fs store.FS, env Env) (*Engine, error) {
 		return nil, err
 	}
 	e.run = binary.BigEndian.Uint64(e.idPrefix[:])
-	log, err := store.Open(fs, env.Random, e.replay)
+	log, err := store.Open(fs, env.Random, e.state.Replay)
 	if err != nil {
 		return nil, err
 	}
@@ -156,32 +149,58 @@ func Open(fs store.FS, env Env) (*Engine, error) {
 	return e, nil
 }
 
-// resume tells the store what replay found to be live.
+// resume builds what follows from the state that replay has left, and tells the store what is live.
 func (e *Engine) resume() error {
-	var lastArrival uint32
-	for _, m := range e.snapshotIndex().all {
-		lastArrival = max(lastArrival, m.arrived)
-		e.hasRequests = true
-		if err := e.log.Retain(m.ref()); err != nil {
-			return err
-		}
+	e.state.Restart()
+	e.state.Watcher = (*watcher)(e)
+	lastArrival, err := e.resumeQueues()
+	if err != nil {
+		return err
 	}
-	e.startClock(time.Unix(int64(lastArrival), 0))
+	e.startClock(lastArrival)
 	if err := e.retainCargo(); err != nil {
 		return err
 	}
 	e.openDefinitions()
-	e.setLimits(e.catalog, e.catalogSize)
+	e.updateLimits()
 	e.written = e.log.Commit(nil)
-	for _, q := range e.queueByID {
+	for q := range e.eachQueue {
 		q.movedAt = e.now()
-		q.invites = e.invitations.newer.set != nil
+		q.invites = e.state.AnyInvited()
 	}
 	e.log.Survey()
 	e.watchChannels()
-	e.resumePartials()
+	e.resumeProducers()
+	e.resumeSequences()
 	e.watchDemand()
 	return e.log.Sync(e.written)
+}
+
+// resumeQueues tells each queue of its messages, as if they had just come.
+func (e *Engine) resumeQueues() (lastArrival time.Time, err error) {
+	for logged := range e.state.Queues() {
+		e.watch(logged)
+	}
+	var q *queue
+	var last uint32
+	for p, m := range e.state.SnapshotMessages() {
+		if err := e.log.Retain(m.Ref()); err != nil {
+			return lastArrival, err
+		}
+		if q == nil || q.ID != p.Queue {
+			q = e.queue(p.Queue)
+		}
+		q.Joined(m)
+		if m.State == index.Available {
+			q.BecameAvailable(p.Priority, m)
+		}
+		if partner := e.state.Blamed(m.Seq); partner != 0 {
+			e.countForbidden(e.weight(&m), partner, +1)
+		}
+		last = max(last, m.Arrived)
+		e.hasRequests = true
+	}
+	return time.Unix(int64(last), 0), nil
 }
 
 // Log returns the store, for the caller to sync, watch and close.
@@ -192,19 +211,21 @@ func (e *Engine) Written() store.Index { return e.written }
 
 // commit ends a group of operations that take effect together, and returns the
 // commit that holds them, or 0 if there were none.
-func (e *Engine) commit() (index store.Index) {
-	if len(e.ops) > 0 {
-		index = e.log.Commit(e.ops)
-		e.written, e.ops = index, e.ops[:0]
+func (e *Engine) commit() (made store.Index) {
+	if ops := e.state.Pending(); len(ops) > 0 {
+		made = e.log.Commit(ops)
+		e.state.Committed()
+		e.written = made
 		for _, q := range e.filled {
-			q.filledBy = index
+			q.filledBy = made
 		}
 	}
 	for _, ref := range e.released {
 		e.log.Release(ref)
 	}
-	e.filled, e.released = e.filled[:0], e.released[:0]
-	return index
+	e.filled = e.filled[:0]
+	e.released = e.released[:0]
+	return made
 }
 
 // Dispatch moves messages to whoever can now take them. Leaving this until a
@@ -215,11 +236,11 @@ func (e *Engine) Dispatch() {
 	e.sweepLingering()
 	e.ringTimers()
 	e.spent = 0
-	for e.serveLines(); len(e.stirred) > 0; e.serveLines() {
-		serving := e.stirred // which may stir again
-		e.stirred = e.served[:0]
+	for e.serveLines(); len(e.toServe) > 0; e.serveLines() {
+		serving := e.toServe // which may add to it
+		e.toServe = e.served[:0]
 		for _, q := range serving {
-			q.stirred = false
+			q.due = false
 			e.serveTakers(q)
 		}
 		e.served = serving
@@ -232,7 +253,7 @@ func (e *Engine) serveTakers(q *queue) {
 	if !e.caughtUp(q) {
 		return
 	}
-	if q.demands != "" && q.depth() > 0 {
+	if q.demands != "" && q.Depth() > 0 {
 		e.Wake(q.demands)
 	}
 	e.announce(q)
@@ -246,12 +267,17 @@ func (e *Engine) serveTakers(q *queue) {
 	}
 }
 
-// stir notes that q has a new message or a new taker.
-func (e *Engine) stir(q *queue) {
-	if !q.stirred && (q.waiting.Len() > 0 || q.outbound != nil || q.sidings != nil || q.demands != "" || q.kernel != nil || q.def.DeliveryMode == config.Notice) {
-		q.stirred = true
-		e.stirred = append(e.stirred, q)
+// wakeTakers has Dispatch serve q, which has a new message or a new taker.
+func (e *Engine) wakeTakers(q *queue) {
+	if !q.due && q.hasTakers() {
+		q.due = true
+		e.toServe = append(e.toServe, q)
 	}
+}
+
+func (q *queue) hasTakers() bool {
+	return q.waiting.Len() > 0 || q.outbound != nil || q.sidings != nil || q.demands != "" || q.kernel != nil ||
+		q.Def.DeliveryMode == config.Notice
 }
 
 // Quiesce refuses new work from now on. What has begun may finish.

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/google/btree"
+
+	"github.com/bargemq/barge/qmgr/internal/index"
 )
 
 // An expiry is when a message goes. One that is held or in doubt waits until it is given back.
@@ -13,14 +15,10 @@ type expiry struct {
 	priority uint8
 }
 
-// expiries are those of one queue. They are trees, which a snapshot can share.
+// expiries are those of one queue's available messages.
 type expiries = btree.BTreeG[expiry]
 
 var spareExpiryNodes = btree.NewFreeListG[expiry](btree.DefaultFreeListSize)
-
-func expiriesBySeq() *expiries {
-	return btree.NewWithFreeListG(btreeDegree, func(a, b expiry) bool { return a.seq < b.seq }, spareExpiryNodes)
-}
 
 func expiriesByTime() *expiries {
 	return btree.NewWithFreeListG(btreeDegree, func(a, b expiry) bool {
@@ -28,49 +26,17 @@ func expiriesByTime() *expiries {
 	}, spareExpiryNodes)
 }
 
-// expiryOf returns when the message at p expires, or 0.
-func (a annotations) expiryOf(p place) int64 {
-	all := a.expiries[p.queue]
-	if all == nil {
-		return 0
-	}
-	found, _ := all.Get(expiry{seq: p.seq})
-	return found.at
-}
-
-// setExpiry takes 0 for none.
-func (a annotations) setExpiry(p place, at int64) {
-	all := a.expiries[p.queue]
-	switch {
-	case at != 0:
-		if all == nil {
-			all = expiriesBySeq()
-			a.expiries[p.queue] = all
-		}
-		all.ReplaceOrInsert(expiry{at, p.seq, p.priority})
-	case all != nil:
-		all.Delete(expiry{seq: p.seq})
-		if all.Len() == 0 {
-			delete(a.expiries, p.queue)
-		}
-	}
-}
-
 // startExpiring is for a message that has become available.
-func (e *Engine) startExpiring(q *queue, p place) {
-	at := e.expiryOf(p)
-	if at == 0 {
-		return
-	}
+func (e *Engine) startExpiring(q *queue, due expiry) {
 	if q.expiring == nil {
 		q.expiring = expiriesByTime()
 	}
-	q.expiring.ReplaceOrInsert(expiry{at, p.seq, p.priority})
-	e.workLater(q, time.UnixMicro(at))
+	q.expiring.ReplaceOrInsert(due)
+	e.workLater(q, time.UnixMicro(due.at))
 }
 
-func (e *Engine) stopExpiring(q *queue, p place) {
-	q.expiring.Delete(expiry{e.expiryOf(p), p.seq, p.priority})
+func (e *Engine) stopExpiring(q *queue, p index.Place) {
+	q.expiring.Delete(expiry{e.state.ExpiryOf(p), p.Seq, p.Priority})
 	if q.expiring.Len() > 0 {
 		return
 	}
@@ -98,7 +64,7 @@ func (e *Engine) expire(q *queue) (done bool) {
 		if !e.spend(0) {
 			return false
 		}
-		e.remove(place{q.id, next.priority, next.seq})
+		e.state.Remove(q.Place(next.priority, next.seq))
 		q.expired++
 	}
 	if n := q.expired - q.expiredLogged; n > 0 {
@@ -109,8 +75,8 @@ func (e *Engine) expire(q *queue) (done bool) {
 }
 
 // lifetime returns how long a message has left, or 0 if it does not expire.
-func (e *Engine) lifetime(p place) time.Duration {
-	at := e.expiryOf(p)
+func (e *Engine) lifetime(p index.Place) time.Duration {
+	at := e.state.ExpiryOf(p)
 	if at == 0 {
 		return 0
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/bargemq/barge/ipc/sysv"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
 	"github.com/bargemq/barge/qmgr/store"
 )
 
@@ -29,26 +30,26 @@ type Feeding struct {
 	Expiry     time.Time // zero if it has none
 }
 
-func (b Bridge) place(seq uint64) place { return place{queue: b.q.id, seq: seq} }
+func (b Bridge) place(seq uint64) index.Place { return b.q.Place(0, seq) }
 
 // read returns false if the log has failed.
-func (b Bridge) read(m *entry) (Feeding, bool) {
+func (b Bridge) read(m *index.Entry) (Feeding, bool) {
 	content, ok := b.e.content(m)
 	if !ok {
 		return Feeding{}, false
 	}
 	message := b.e.peek(content)
-	feeding := Feeding{Seq: m.seq, ID: message.ID, Persistent: m.persistent, Message: sysv.NewMessage(message.Type, message.Body)}
-	if at := b.e.expiryOf(b.place(m.seq)); at != 0 {
+	feeding := Feeding{Seq: m.Seq, ID: message.ID, Persistent: m.Persistent, Message: sysv.NewMessage(message.Type, message.Body)}
+	if at := b.e.state.ExpiryOf(b.place(m.Seq)); at != 0 {
 		feeding.Expiry = b.e.callerTime(time.UnixMicro(at))
 	}
 	return feeding, true
 }
 
-func (b Bridge) hold(p place, m *entry) (Feeding, bool) {
+func (b Bridge) hold(p index.Place, m *index.Entry) (Feeding, bool) {
 	feeding, ok := b.read(m)
 	if ok {
-		b.e.setState(b.q, p, m, held)
+		b.q.Take(p.Priority, m)
 	}
 	return feeding, ok
 }
@@ -56,8 +57,8 @@ func (b Bridge) hold(p place, m *entry) (Feeding, bool) {
 // Feed returns the next messages to send, and the commit to sync before that.
 // The feeder has sent or returned all that it was given before.
 func (b Bridge) Feed() (batch []Feeding, after store.Index) {
-	for bytes := 0; len(batch) < feedMessages && bytes < feedBytes && b.q.count[available] > 0; {
-		feeding, ok := b.hold(b.q.next())
+	for bytes := 0; len(batch) < feedMessages && bytes < feedBytes && b.q.Count[index.Available] > 0; {
+		feeding, ok := b.hold(b.q.Next())
 		if !ok {
 			break
 		}
@@ -70,7 +71,7 @@ func (b Bridge) Feed() (batch []Feeding, after store.Index) {
 // FedBefore holds, and passes to each, the messages up to a seq, which an
 // earlier run had sent.
 func (b Bridge) FedBefore(last uint64, each func(Feeding)) {
-	for p, m := b.q.next(); m != nil && m.seq <= last; p, m = b.q.next() {
+	for p, m := b.q.Next(); m != nil && m.Seq <= last; p, m = b.q.Next() {
 		feeding, ok := b.hold(p, m)
 		if !ok {
 			return
@@ -81,9 +82,9 @@ func (b Bridge) FedBefore(last uint64, each func(Feeding)) {
 
 // Waiting returns how many messages have yet to be given to the feeder, and the first.
 func (b Bridge) Waiting() (count int64, first Feeding) {
-	if _, m := b.q.next(); m != nil {
+	if _, m := b.q.Next(); m != nil {
 		if first, ok := b.read(m); ok {
-			return b.q.count[available], first
+			return b.q.Count[index.Available], first
 		}
 	}
 	return 0, first
@@ -100,7 +101,7 @@ func (b Bridge) Return(seqs ...uint64) {
 // Forget deletes held messages.
 func (b Bridge) Forget(seqs ...uint64) {
 	for _, seq := range seqs {
-		b.e.remove(b.place(seq))
+		b.e.state.Remove(b.place(seq))
 	}
 	b.e.commit()
 }
@@ -117,7 +118,7 @@ func (b Bridge) Reject(seq uint64, cause error) error {
 	if err := b.e.load(b.place(seq), &message); err != nil {
 		return err
 	}
-	if err := b.e.publishOrDeadLetter(place{}, cause, &message, b.q.def.Name, claimant{exchange: true}); err != nil {
+	if err := b.e.publishOrDeadLetter(index.Place{}, cause, &message, b.q.Def.Name, claimant{exchange: true}); err != nil {
 		return err
 	}
 	b.Forget(seq)

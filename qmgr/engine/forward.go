@@ -35,13 +35,13 @@ func (b Bridge) forwarder() *forwarder {
 
 // forwardRoute needs no grant: an administrator defined it.
 func (e *Engine) forwardRoute(q *queue) (route, error) {
-	address, err := config.ParseAddress(q.def.Forward)
+	address, err := config.ParseAddress(q.Def.Forward)
 	if err != nil {
 		return route{}, err
 	}
 	r, err := e.resolve(address, true)
-	if r.persistent = true; err == nil && r.queue.def.IsDynamic() {
-		err = errDynamicTarget(q.def.Name, r.queue.def.Name)
+	if r.persistent = true; err == nil && r.queue.Def.IsDynamic() {
+		err = errDynamicTarget(q.Def.Name, r.queue.Def.Name)
 	}
 	return r, err
 }
@@ -50,11 +50,11 @@ func (e *Engine) forwardRoute(q *queue) (route, error) {
 func (f *forwarder) need() (need, error) {
 	b := f.bridge
 	r, err := b.e.forwardRoute(b.q)
-	if err = cmp.Or(getAllowed(b.q.def), err); err != nil {
+	if err = cmp.Or(getAllowed(b.q.Def), err); err != nil {
 		return need{}, err
 	}
 	n := need{claimant: claimant{waiter: &f.waiter}, queue: r.queue, persistent: true, size: f.size}
-	if limit := int64(r.queue.def.MaxBytes); limit > 0 {
+	if limit := int64(r.queue.Def.MaxBytes); limit > 0 {
 		n.size = min(n.size, limit) // a longer one is dead-lettered
 	}
 	return n, nil
@@ -117,7 +117,7 @@ func (b Bridge) Room(want, bytes int) (int, error) {
 	if err != nil {
 		b.giveBackRoom()
 		e.wait(&f.waiter, 0, err)
-		e.ease(f.line) // there may be room for one
+		e.wakeLine(f.line) // there may be room for one
 		return 0, err
 	}
 	e.leaveLine(&f.waiter)
@@ -138,13 +138,13 @@ func (b Bridge) giveBackRoom() {
 }
 
 // Forwarded returns the number of the last witness slot that has been stored.
-func (b Bridge) Forwarded() uint64 { return b.q.forwarded }
+func (b Bridge) Forwarded() uint64 { return b.q.Forwarded }
 
 // Forward stores the messages in witness slots, the first of which has the given
 // number. It skips those that are nil or already stored, and records the last
 // number in the same commit. After an error it will wake the forwarder.
 func (b Bridge) Forward(first uint64, slots []sysv.Message) (after store.Index, err error) {
-	e, q, last := b.e, b.q, b.q.forwarded
+	e, q, last := b.e, b.q, b.q.Forwarded
 	for i, m := range slots {
 		if number := first + uint64(i); m != nil && number > last {
 			if err = b.forward(m); err != nil {
@@ -155,8 +155,8 @@ func (b Bridge) Forward(first uint64, slots []sysv.Message) (after store.Index, 
 			last = number
 		}
 	}
-	if last != q.forwarded {
-		e.do(&opForwarded{q.id, last})
+	if last != q.Forwarded {
+		e.state.SetForwarded(q.Queue, last)
 	}
 	e.commit()
 	return e.written, err
@@ -173,5 +173,5 @@ func (b Bridge) forward(m sysv.Message) error {
 	by := claimant{waiter: &f.waiter, hadRoom: f.spend()}
 	p, err := e.stage(r.queue, &message, by)
 	f.size = int64(len(e.encoded))
-	return e.publishOrDeadLetter(p, err, &message, b.q.def.Forward, by)
+	return e.publishOrDeadLetter(p, err, &message, b.q.Def.Forward, by)
 }

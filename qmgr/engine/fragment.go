@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
 )
 
 // A link may carry less than one chunk or message before it breaks. So they come in fragments,
@@ -77,7 +78,7 @@ func (in *inbound) joinFragments(b *wire.Batch) error {
 // have returns how much of a sender's cargo has come.
 func (seq *sequence) have(theirs uint64) (size int64) {
 	if p := seq.partials[theirs]; p != nil {
-		size = p.size
+		size = p.Size
 	}
 	if seq.chunkOf == theirs {
 		size += int64(len(seq.chunkStart))
@@ -114,7 +115,7 @@ func (in *inbound) keepChunkStart(d *declared, data []byte) {
 
 // A longMessage is one that a sender is sending in fragments. It takes its position with the last.
 type longMessage struct {
-	place
+	index.Place
 	content []byte
 	sent    int
 }
@@ -134,8 +135,8 @@ func (out *outbound) messageLimit() int {
 	return wire.MaxFrame
 }
 
-func (out *outbound) beginLong(p place, m *entry, content []byte) {
-	out.long = &longMessage{place: p, content: slices.Clone(content)}
+func (out *outbound) beginLong(p index.Place, m *index.Entry, content []byte) {
+	out.long = &longMessage{Place: p, content: slices.Clone(content)}
 	if out.kept.Begins(content) {
 		out.long.sent = out.kept.Length
 	}
@@ -152,13 +153,13 @@ func (out *outbound) sendLong() bool {
 		long.sent += limit
 		return true
 	}
-	m := s.e.entryAt(long.place)
-	if !m.persistent && out.taken < out.sent {
+	m := s.e.state.Entry(long.Place)
+	if !m.Persistent && out.taken < out.sent {
 		return false // it goes only once, so that is when the rest has arrived
 	}
 	out.long = nil
 	out.batch.Continues = long.sent > 0
-	out.add(long.place, m, rest)
+	out.add(long.Place, m, rest)
 	return true
 }
 
@@ -170,7 +171,7 @@ func (out *outbound) sendPiece(f wire.Frame, data []byte) {
 
 func (out *outbound) abortLong() {
 	if out.long != nil {
-		out.session.e.giveBack(out.long.place, unseen)
+		out.session.e.giveBack(out.long.Place, unseen)
 		out.long = nil
 	}
 }

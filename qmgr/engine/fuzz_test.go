@@ -15,6 +15,7 @@ import (
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/engine"
 	et "github.com/bargemq/barge/qmgr/engine/enginetest"
+	"github.com/bargemq/barge/qmgr/internal/state"
 	"github.com/bargemq/barge/qmgr/store"
 	"github.com/bargemq/barge/qmgr/store/memfs"
 )
@@ -100,9 +101,9 @@ func FuzzReplay(f *testing.F) {
 	var all []byte
 	_, err := store.Inspect(disk, func(ops []byte) error { all = append(all, ops...); return nil })
 	require.NoError(f, err)
-	require.NoError(f, engine.Replay(offline, all))
+	require.NoError(f, state.New().Replay(all))
 	f.Add(all)
-	f.Fuzz(func(_ *testing.T, ops []byte) { _ = engine.Replay(offline, ops) })
+	f.Fuzz(func(_ *testing.T, ops []byte) { _ = state.New().Replay(ops) })
 }
 
 func FuzzRestore(f *testing.F) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
 )
 
 const toTake = wire.ToFetch | wire.ToFetchAlone
@@ -19,9 +20,9 @@ type handle struct {
 	queue   *queue // nil if it is at another manager
 	made    bool   // it made the queue
 
-	credit    int64   // for notices
-	announced uint64  // the seq of the last
-	returned  []place // messages that were announced, taken and given back
+	credit    int64         // for notices
+	announced uint64        // the seq of the last
+	returned  []index.Place // messages that were announced, taken and given back
 }
 
 func (h *handle) reads() bool { return h.access != wire.ToDeliver }
@@ -80,12 +81,12 @@ func (h *handle) open(f *wire.OpenQueue) (err error) {
 	}
 	q := h.queue
 	switch alone := h.access&wire.ToFetchAlone != 0; {
-	case alone && (q.kernel != nil || q.def.Usage == config.Transmission):
-		return wire.Errorf(wire.WrongQueueType, "queue %s cannot be opened exclusively, since the kernel or a channel has it too: open it to fetch", q.def.Name)
+	case alone && (q.kernel != nil || q.Def.Usage == config.Transmission):
+		return wire.Errorf(wire.WrongQueueType, "queue %s cannot be opened exclusively, since the kernel or a channel has it too: open it to fetch", q.Def.Name)
 	case q.exclusive != nil:
 		return q.errExclusive()
 	case alone && q.fetchedFrom(s):
-		return wire.Errorf(wire.InUse, "queue %s cannot be opened exclusively while others are fetching from it: try again when they have finished", q.def.Name)
+		return wire.Errorf(wire.InUse, "queue %s cannot be opened exclusively while others are fetching from it: try again when they have finished", q.Def.Name)
 	}
 	return nil
 }
@@ -108,7 +109,7 @@ func (h *handle) resolve() (q *queue, err error) {
 }
 
 func (q *queue) errExclusive() error {
-	return wire.Errorf(wire.InUse, "a program has queue %s open exclusively: try again when it has finished", q.def.Name)
+	return wire.Errorf(wire.InUse, "a program has queue %s open exclusively: try again when it has finished", q.Def.Name)
 }
 
 // fetchedFrom reports whether q has a handle to fetch, or a stream that is not s's.
@@ -152,7 +153,7 @@ func (h *handle) release() {
 	}
 	if q.creator == h {
 		e.deleteDynamic(q)
-	} else if len(q.handles) == 0 && q.def.PurgeOnClose {
+	} else if len(q.handles) == 0 && q.Def.PurgeOnClose {
 		e.purgeOnClose(q)
 	}
 }
@@ -174,7 +175,7 @@ func (h *handle) recheck() {
 	}
 }
 
-func (h *handle) notices() bool { return h.reads() && h.queue.def.DeliveryMode == config.Notice }
+func (h *handle) notices() bool { return h.reads() && h.queue.Def.DeliveryMode == config.Notice }
 
 // announce tells q's handles of the messages that they have yet to hear of, in
 // order of arrival. A handle that falls behind costs only its place in that order.
@@ -191,20 +192,20 @@ func (e *Engine) announce(q *queue) {
 			}
 			description := e.peek(content)
 			description.LongBody, description.Body, description.Cargo = description.BodyLength(), nil, 0
-			p := place{q.id, description.Priority, m.seq}
+			p := q.Place(description.Priority, m.Seq)
 			e.encoded = e.codec.Append(e.encoded[:0], description)
 			h.session.send(q, wire.Delivery{
 				Request: h.request, Message: e.encoded, Lifetime: e.lifetime(p),
-				Backouts: m.backouts, Redelivered: e.redelivered(q, p, &m),
+				Backouts: m.Backouts, Redelivered: e.redelivered(q, p, &m),
 			})
-			h.credit, h.announced = h.credit-1, max(h.announced, m.seq)
+			h.credit, h.announced = h.credit-1, max(h.announced, m.Seq)
 		}
 	}
 }
 
-func (h *handle) nextNotice() (entry, bool) {
+func (h *handle) nextNotice() (index.Entry, bool) {
 	for len(h.returned) > 0 {
-		m := h.session.e.entryAt(h.returned[0])
+		m := h.session.e.state.Entry(h.returned[0])
 		if h.returned = h.returned[1:]; m != nil {
 			return *m, true
 		}
@@ -213,22 +214,22 @@ func (h *handle) nextNotice() (entry, bool) {
 }
 
 // announceAgain keeps a message that was given back from being stranded.
-func (q *queue) announceAgain(p place) {
+func (q *queue) announceAgain(p index.Place) {
 	for _, h := range q.handles {
-		if p.seq <= h.announced && !slices.Contains(h.returned, p) {
+		if p.Seq <= h.announced && !slices.Contains(h.returned, p) {
 			h.returned = append(h.returned, p)
 		}
 	}
 }
 
 // arrivalAfter passes over uncommitted messages, which take a later seq when they commit.
-func (q *queue) arrivalAfter(seq uint64) (first entry, found bool) {
-	for i := range q.lanes {
-		for m := range q.lanes[i].from(seq + 1) {
-			if m.state == uncommitted {
+func (q *queue) arrivalAfter(seq uint64) (first index.Entry, found bool) {
+	for i := range q.Lanes {
+		for m := range q.Lanes[i].From(seq + 1) {
+			if m.State == index.Uncommitted {
 				continue
 			}
-			if !found || m.seq < first.seq {
+			if !found || m.Seq < first.Seq {
 				first, found = m, true
 			}
 			break

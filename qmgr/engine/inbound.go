@@ -1,6 +1,8 @@
 package engine
 
-import "github.com/bargemq/barge/ipc/wire"
+import (
+	"github.com/bargemq/barge/ipc/wire"
+)
 
 // An inbound is the receiving end of one connection.
 type inbound struct {
@@ -56,9 +58,9 @@ func (s *Session) attachInbound(seq *sequence, f *wire.Attach) error {
 		return wire.Errorf(wire.ProtocolError, "the sender gave no store identity")
 	}
 	in.hear(&f.Backlog)
-	e.meet(seq.key.channel, f.Partner, f.Store, f.Offer)
+	e.meet(seq.Key.Channel, f.Partner, f.Store, f.Offer)
 	opened := &wire.Opened{
-		Store: e.log.ID(), Last: seq.last, Sender: seq.partnerStore, Partials: in.listPartials(),
+		Store: e.log.ID(), Last: seq.Last, Sender: seq.PartnerStore, Partials: in.listPartials(),
 		Offer: s.offer(f.Partner), Kept: wire.PrefixOf(seq.fragments), Progress: seq.progress.steps,
 	}
 	// The sender will delete messages on this word, so it must be synced.
@@ -94,7 +96,7 @@ func (in *inbound) dropWaiting() {
 	}
 	if lost > 0 {
 		e.purged += int64(lost)
-		e.purgeLog.Warn().Str("channel", in.seq.key.channel).Str("partner", in.partner).Int("messages", lost).
+		e.purgeLog.Warn().Str("channel", in.seq.Key.Channel).Str("partner", in.partner).Int("messages", lost).
 			Msg("dropped non-persistent messages that were waiting for room when their link ended")
 	}
 	in.waiting = nil
@@ -328,18 +330,18 @@ func (in *inbound) confirm() {
 	s.commit()
 	in.told = news{in.taken, in.paused, in.crowded}
 	s.peer.Send(&wire.Confirm{
-		Last: in.seq.last, Taken: in.taken, Paused: in.paused, Crowded: in.crowded, Progress: in.seq.progress.steps,
+		Last: in.seq.Last, Taken: in.taken, Paused: in.paused, Crowded: in.crowded, Progress: in.seq.progress.steps,
 		Stopping: in.stopping, Final: in.final}, s.written)
 }
 
 // takeBatch adds messages to the commit, with the last one's position, and leaves the rest in b.
 func (in *inbound) takeBatch(b *wire.Batch, limit int) (blocked, err error) {
-	e, state := in.session.e, in.seq.sequenceState
+	e, state := in.session.e, in.seq.Standing
 	if in.returning {
 		in.dropBatch(b)
 		return nil, nil
 	}
-	if b.Follows != state.last || b.First.Number <= state.last.Number {
+	if b.Follows != state.Last || b.First.Number <= state.Last.Number {
 		return nil, wire.Errorf(wire.ProtocolError, "a batch does not follow the last one received")
 	}
 	if err := in.joinFragments(b); err != nil {
@@ -365,9 +367,9 @@ func (in *inbound) takeBatch(b *wire.Batch, limit int) (blocked, err error) {
 		in.seq.flow.add(e.now(), count)
 		in.progressed()
 	}
-	if b.Follows != state.last {
-		state.last, state.partnerStore = b.Follows, in.sender
-		e.do(&opSequence{state})
+	if b.Follows != state.Last {
+		state.Last, state.PartnerStore = b.Follows, in.sender
+		e.state.SetStanding(state)
 	}
 	return blocked, err
 }

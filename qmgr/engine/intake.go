@@ -118,7 +118,7 @@ func (it *intake) findRoom(d *declared) (need, error) {
 	}
 	try := func(q *queue) error {
 		n.queue = q
-		n.persistent = d.Persistent && !q.def.MemoryOnly
+		n.persistent = d.Persistent && !q.Def.MemoryOnly
 		if err := q.admits(outlineOfDeclared(&d.Declare)); err != nil {
 			return err
 		}
@@ -152,7 +152,7 @@ func (it *intake) findRoom(d *declared) (need, error) {
 	}
 	q, err := e.deadLetterQueue()
 	if err == nil {
-		err = cmp.Or(putAllowed(q.def), try(q))
+		err = cmp.Or(putAllowed(q.Def), try(q))
 	}
 	if err != nil {
 		return n, errStaysWithSender(cause, err)
@@ -162,7 +162,7 @@ func (it *intake) findRoom(d *declared) (need, error) {
 
 // mayDeadLetterTooLong is true of a body that is over max_length, and is not large. Other cargo waits at its sender.
 func (e *Engine) mayDeadLetterTooLong(n *need) bool {
-	limit := int64(n.queue.def.MaxBytes)
+	limit := int64(n.queue.Def.MaxBytes)
 	return n.bytes() <= e.allowance() && (limit == 0 || n.bytes() <= limit)
 }
 
@@ -219,7 +219,7 @@ func (it *intake) free(d *declared) {
 	it.held.add(d.reservation.share, -1)
 	if d.forbidden {
 		in.forbiddenComing.add(d.reservation.share, -1)
-		in.session.e.ease(&in.session.e.lines.definitions)
+		in.session.e.wakeLine(&in.session.e.lines.definitions)
 	}
 	delete(in.shipping, d.Cargo)
 	in.session.e.release(&d.reservation)
@@ -315,7 +315,7 @@ func (in *inbound) freeWhatItWaitsFor() {
 
 func (in *inbound) errPaused() error {
 	return wire.Errorf(wire.NoSpace, "its room at %s has been taken back, since the channel has stopped bringing it",
-		in.session.e.catalog.Manager.Name)
+		in.session.e.state.Catalog.Manager.Name)
 }
 
 func (in *inbound) lapseIfIdle() {

@@ -5,12 +5,11 @@ import (
 	"crypto/sha256"
 	"encoding/base32"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/bargemq/barge/config"
-	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/state"
 )
 
 // A request whose reply-to is its sender's own temporary queue invites a reply:
@@ -18,96 +17,29 @@ import (
 // who reads it and, at each manager on its way, the partner that it is sent to.
 // Invitations are logged, since a reply may come long after a restart.
 
-const (
-	// maxInvitations is how many of the latest are remembered, at least.
-	maxInvitations = 32_768
-	// invitationGroup is how many share an operation in a checkpoint.
-	invitationGroup = 1024
-	// maxLateReplies is how much the dead-letter queue may hold and still take late replies, which need no grant.
-	maxLateReplies = 32 << 20
-)
+// maxLateReplies is how much the dead-letter queue may hold and still take late replies, which need no grant.
+const maxLateReplies = 32 << 20
 
-// An invitation is a digest of who may reply, and to where.
-type invitation [16]byte
-
-func invitationOf(kind byte, who, replyTo string) invitation {
+func invitationOf(kind byte, who, replyTo string) state.Invitation {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%c%q%s", kind, who, replyTo))
-	return invitation(sum[:])
+	return state.Invitation(sum[:])
 }
 
-func userInvitation(user, replyTo string) invitation { return invitationOf('u', user, replyTo) }
+func userInvitation(user, replyTo string) state.Invitation { return invitationOf('u', user, replyTo) }
 
 // wayInvitation takes the transmission queue that the request left by.
-func wayInvitation(way, replyTo string) invitation { return invitationOf('w', way, replyTo) }
-
-// A generation only grows, so that a snapshot can share its list.
-type generation struct {
-	list []invitation
-	set  map[invitation]bool
-}
-
-type invitations struct{ newer, older generation }
-
-func (all *invitations) add(i invitation) {
-	if all.newer.set == nil || len(all.newer.list) == maxInvitations {
-		all.older = all.newer
-		all.newer = generation{set: map[invitation]bool{}}
-	}
-	all.newer.list = append(all.newer.list, i)
-	all.newer.set[i] = true
-}
-
-func (all *invitations) has(i invitation) bool { return all.newer.set[i] || all.older.set[i] }
-
-// snapshotSize is their share of a checkpoint, to the next group.
-func (all *invitations) snapshotSize() int {
-	groups := (len(all.older.list) + len(all.newer.list) + invitationGroup - 1) / invitationGroup
-	return groups * invitationGroup * len(invitation{})
-}
-
-func (all *invitations) snapshot() (ops []op) {
-	for _, list := range [][]invitation{all.older.list, all.newer.list} {
-		for group := range slices.Chunk(list, invitationGroup) {
-			ops = append(ops, &opInvitations{group})
-		}
-	}
-	return ops
-}
+func wayInvitation(way, replyTo string) state.Invitation { return invitationOf('w', way, replyTo) }
 
 // invite logs an invitation. Nobody waits for that, unless it shares a commit with a persistent request.
-func (e *Engine) invite(i invitation) {
-	if e.invitations.newer.set[i] {
-		return
+func (e *Engine) invite(i state.Invitation) {
+	before := e.state.Overhead(0)
+	op := e.state.Invite(i)
+	if e.state.Overhead(0) != before {
+		e.updateLimits()
 	}
-	before := e.invitations.snapshotSize()
-	e.invitations.add(i)
-	if e.invitations.snapshotSize() != before {
-		e.setLimits(e.catalog, e.catalogSize)
+	if op != nil && e.log.ReserveHeadroom(0) == nil { // or else the next checkpoint will have it
+		e.written = e.log.Commit(op)
 	}
-	if e.log.ReserveHeadroom(0) != nil {
-		return // the next checkpoint will have it
-	}
-	rest := e.ops
-	e.ops = nil
-	e.note(&opInvitations{[]invitation{i}})
-	e.written = e.log.Commit(e.ops)
-	e.ops = rest
-}
-
-// opInvitations adds some.
-type opInvitations struct{ list []invitation }
-
-func (*opInvitations) kind() opKind { return kindInvitations }
-
-func (o *opInvitations) Fields(c *codec.Codec) {
-	codec.List(c, &o.list, invitationGroup, func(c *codec.Codec, i *invitation) { c.Array(i[:]) })
-}
-
-func (o *opInvitations) apply(e *Engine) error {
-	for _, i := range o.list {
-		e.invitations.add(i)
-	}
-	return nil
 }
 
 func (e *Engine) takesLateReplies() bool {
@@ -117,7 +49,7 @@ func (e *Engine) takesLateReplies() bool {
 
 // owns reports whether address is a temporary queue that the session made.
 func (s *Session) owns(address config.Address) bool {
-	q := s.e.queues[address.Queue]
+	q := s.e.queueNamed(address.Queue)
 	return q != nil && q.creator != nil && q.creator.session == s && s.e.isHere(address)
 }
 
@@ -137,7 +69,7 @@ func (s *Session) noteInvitation(content []byte) {
 // another user's queue, so a reply needs the second while there is a queue of that name.
 func (e *Engine) invitedTo(m *wire.Message) []string {
 	address, _ := config.ParseAddress(m.ReplyTo) // a bad one is never invited
-	if !e.isHere(address) || isReplyName(address.Queue) && e.catalog.Queues[address.Queue].Model == "" {
+	if !e.isHere(address) || isReplyName(address.Queue) && e.state.Catalog.Queues[address.Queue].Model == "" {
 		return []string{m.ReplyTo}
 	}
 	return []string{m.ReplyTo, madeBy(m.ReplyTo, m.User)}
@@ -147,14 +79,14 @@ func madeBy(replyTo, creator string) string { return replyTo + " of " + creator 
 
 func (s *Session) invited(address config.Address) bool {
 	e := s.e
-	if e.invitations.newer.set == nil {
+	if !e.state.AnyInvited() {
 		return false
 	}
 	replyTo := address.String()
 	if e.isHere(address) {
-		address.Manager = e.catalog.Manager.Name
+		address.Manager = e.state.Catalog.Manager.Name
 		replyTo = address.String()
-		switch def, defined := e.catalog.Queues[address.Queue]; {
+		switch def, defined := e.state.Catalog.Queues[address.Queue]; {
 		case !defined:
 		case def.Source != config.Temporary:
 			return false // its name has been taken since
@@ -164,9 +96,9 @@ func (s *Session) invited(address config.Address) bool {
 	}
 	in, isChannel := s.link.(*inbound)
 	if !isChannel {
-		return e.invitations.has(userInvitation(s.caller.User, replyTo))
+		return e.state.Invited(userInvitation(s.caller.User, replyTo))
 	}
-	return in.anyWayBack(func(way string) bool { return e.invitations.has(wayInvitation(way, replyTo)) })
+	return in.anyWayBack(func(way string) bool { return e.state.Invited(wayInvitation(way, replyTo)) })
 }
 
 // routeEvenIfLate is route, but leads a reply that has come too late to the dead-letter queue, and says why.
@@ -192,11 +124,11 @@ func (s *Session) tooLate(text string, refusal error) error {
 	if err != nil || wire.ReasonOf(refusal) != wire.UnknownObject || !s.e.isHere(address) {
 		return nil
 	}
-	if _, defined := s.e.catalog.Queues[address.Queue]; defined || !isReplyName(address.Queue) && !s.invited(address) {
+	if _, defined := s.e.state.Catalog.Queues[address.Queue]; defined || !isReplyName(address.Queue) && !s.invited(address) {
 		return nil
 	}
 	return wire.Errorf(wire.UnknownObject, "%s has no queue %s: it was temporary, and whoever made the request has stopped waiting, so go on to the next",
-		s.e.catalog.Manager.Name, address.Queue)
+		s.e.state.Catalog.Manager.Name, address.Queue)
 }
 
 func isReplyName(name string) bool {
@@ -207,8 +139,8 @@ func isReplyName(name string) bool {
 
 // anyWayBack tries each transmission queue that leads to the partner.
 func (in *inbound) anyWayBack(try func(way string) bool) bool {
-	for _, def := range in.session.e.catalog.Channels {
-		if def.Type == config.Sender && cmp.Or(def.Partner, def.Serves()) == in.seq.key.partner && try(def.Serves()) {
+	for _, def := range in.session.e.state.Catalog.Channels {
+		if def.Type == config.Sender && cmp.Or(def.Partner, def.Serves()) == in.seq.Key.Partner && try(def.Serves()) {
 			return true
 		}
 	}
@@ -222,5 +154,5 @@ func (in *inbound) mayInvite(m *wire.Message) bool {
 		return false
 	}
 	r, _ := in.session.e.resolve(replyTo, false)
-	return r.queue != nil && in.anyWayBack(func(way string) bool { return way == r.queue.def.Name })
+	return r.queue != nil && in.anyWayBack(func(way string) bool { return way == r.queue.Def.Name })
 }

@@ -1,10 +1,9 @@
 package engine
 
 import (
-	"iter"
 	"time"
 
-	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
 )
 
 // Work that grows with the depth of a queue is done a slice at a time, so that other
@@ -49,7 +48,7 @@ func (e *Engine) workLater(q *queue, at time.Time) {
 }
 
 func (e *Engine) workOn(q *queue) {
-	e.stir(q)
+	e.wakeTakers(q)
 	if !e.caughtUp(q) {
 		return
 	}
@@ -69,43 +68,28 @@ func (e *Engine) workOn(q *queue) {
 	}
 }
 
-// entriesFrom yields q's entries in order of delivery, from a rank on. No lane may change meanwhile.
-func (q *queue) entriesFrom(from rank) iter.Seq2[place, entry] {
-	return func(yield func(place, entry) bool) {
-		start := from.on(q)
-		for priority := int(start.priority); priority >= 0 && priority <= wire.MaxPriority; priority-- {
-			for m := range q.lanes[priority].from(start.seq) {
-				if !yield(place{q.id, uint8(priority), m.seq}, m) {
-					return
-				}
-			}
-			start.seq = 0
-		}
-	}
-}
-
 // A walk goes once over the messages that a queue had when the walk began.
 type walk struct {
-	next rank
+	next index.Rank
 	last uint64 // the highest seq
 	done bool
 }
 
 // step returns the next available messages that a slice allows.
-func (w *walk) step(e *Engine, q *queue, reads bool) (places []place) {
-	for p, m := range q.entriesFrom(w.next) {
-		w.next = rankOf(p.priority, p.seq)
-		if p.seq > w.last {
-			w.next = rankOf(p.priority, 0) + 1<<seqBits // the next lane
+func (w *walk) step(e *Engine, q *queue, reads bool) (places []index.Place) {
+	for p, m := range q.From(w.next) {
+		w.next = index.RankOf(p.Priority, p.Seq)
+		if p.Seq > w.last {
+			w.next = w.next.NextLane()
 			return places
 		}
 		if !reads {
-			m.size = 0
+			m.Size = 0
 		}
-		if !e.spend(m.size) {
+		if !e.spend(m.Size) {
 			return places
 		}
-		if m.state == available {
+		if m.State == index.Available {
 			places = append(places, p)
 		}
 	}
@@ -114,7 +98,7 @@ func (w *walk) step(e *Engine, q *queue, reads bool) (places []place) {
 }
 
 // each passes visit the next available messages, and reports whether the walk is done.
-func (w *walk) each(e *Engine, q *queue, reads bool, visit func(place)) bool {
+func (w *walk) each(e *Engine, q *queue, reads bool, visit func(index.Place)) bool {
 	for !w.done && e.spent < slice {
 		for _, p := range w.step(e, q, reads) {
 			visit(p)

@@ -8,6 +8,7 @@ import (
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/sysv"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
 )
 
 // A KernelQueue is the System V queue behind a definition. None of its methods
@@ -42,7 +43,7 @@ type Bridge struct {
 // Bind joins a kernel queue's definition to the kernel. It must be done for each
 // before any session is served, and as part of the call that defines one.
 func (e *Engine) Bind(name string, kernel KernelQueue) Bridge {
-	q := e.queues[name]
+	q := e.queueNamed(name)
 	q.kernel = kernel
 	return Bridge{e, q}
 }
@@ -56,38 +57,38 @@ func (b Bridge) Unbind() {
 // dependents counts the messages that would be lost with q's definition.
 func (q *queue) dependents() int64 {
 	if q.kernel == nil {
-		return q.depth()
+		return q.Depth()
 	}
 	status, inKernel := q.kernel.Status()
 	if !status.Made {
 		inKernel = 0 // it will be left as it is
 	}
-	return q.depth() - status.Fed + max(inKernel, status.Fed) + status.Forwarding
+	return q.Depth() - status.Fed + max(inKernel, status.Fed) + status.Forwarding
 }
 
 // forwardsDifferently reports whether next could forward what was fed in, or
 // strand what was taken out.
 func (q *queue) forwardsDifferently(next config.Queue) bool {
-	if q.kernel == nil || slices.Equal(q.def.Forwarded(), next.Forwarded()) {
+	if q.kernel == nil || slices.Equal(q.Def.Forwarded(), next.Forwarded()) {
 		return false
 	}
 	status, _ := q.kernel.Status()
-	return q.depth()+status.Forwarding > 0
+	return q.Depth()+status.Forwarding > 0
 }
 
 func (q *queue) describeKernel(status *admin.QueueStatus) {
 	kernel, depth := q.kernel.Status()
-	status.Depth, status.Held, status.Kernel = depth, q.count[uncommitted]+q.taken, &kernel
-	kernel.Waiting = q.depth() - status.Held - kernel.Fed
+	status.Depth, status.Held, status.Kernel = depth, q.Count[index.Uncommitted]+q.taken, &kernel
+	kernel.Waiting = q.Depth() - status.Held - kernel.Fed
 }
 
 func errKernelTx(q *queue) error {
 	return wire.Errorf(wire.WrongQueueType, "%s is a kernel queue, and the kernel cannot undo a get: "+
-		"give it `forward` to a local queue, and get from that in the transaction", q.def.Name)
+		"give it `forward` to a local queue, and get from that in the transaction", q.Def.Name)
 }
 
 func errKernelAttachments(q *queue) error {
-	return wire.Errorf(wire.HasAttachments, "%s is a kernel queue, which has no place for attachments: send them to a local queue", q.def.Name)
+	return wire.Errorf(wire.HasAttachments, "%s is a kernel queue, which has no place for attachments: send them to a local queue", q.Def.Name)
 }
 
 // shortcut routes a put that the kernel queue would only forward. Going straight
@@ -105,7 +106,7 @@ func (e *Engine) sendDirect(q *queue, message *wire.Message) (sent bool, err err
 	if err := q.admits(outlineOf(message)); err != nil {
 		return false, err
 	}
-	if q.feeding || q.count[available] > 0 {
+	if q.feeding || q.Count[index.Available] > 0 {
 		return false, q.kernel.Stuck()
 	}
 	if message.LongBody > 0 {
@@ -113,7 +114,7 @@ func (e *Engine) sendDirect(q *queue, message *wire.Message) (sent bool, err err
 			return false, err
 		}
 	}
-	e.lastSeq++ // its id may have used this
+	e.state.SkipSeq() // its id may have used this
 	q.lastPut = e.now()
 	return true, q.kernel.Send(sysv.NewMessage(message.Type, message.Body))
 }
@@ -155,20 +156,20 @@ func (st *stream) deliverTaken(m sysv.Message) {
 		return
 	}
 	st.queue.taken++
-	st.deliver(p, e.entryAt(p))
+	st.deliver(p, e.state.Entry(p))
 	st.enlist()
 }
 
 // feedBack returns a message that was taken from the kernel, at the tail. It goes
 // through the log if it can, since it may have been persistent and may have to wait.
-func (e *Engine) feedBack(p place) {
-	content, _ := e.content(e.entryAt(p))
+func (e *Engine) feedBack(p index.Place) {
+	content, _ := e.content(e.state.Entry(p))
 	message := new(*e.peek(content))
 	message.Persistent = e.reserve(2*len(content)) == nil
 	e.originate(message)
 	e.encoded = e.codec.Append(e.encoded[:0], message)
-	e.publish(e.keep(e.queueByID[p.queue], message))
-	e.remove(p)
+	e.publish(e.keep(e.queue(p.Queue), message))
+	e.state.Remove(p)
 }
 
 func (s *Session) browseKernel(q *queue, f wire.Browse) {

@@ -40,7 +40,7 @@ type line struct {
 	waiters *btree.BTreeG[*waiter]
 	// shared says that each waiter may take what those ahead of it cannot use. Otherwise none may pass.
 	shared bool
-	eased  bool
+	woken  bool
 }
 
 func (l *line) len() int {
@@ -76,7 +76,7 @@ type lines struct {
 	ready line
 
 	all        map[*waiter]struct{}
-	eased      []*line
+	woken      []*line
 	lastTicket uint64
 	more       timer // for a Dispatch that has left some ready
 }
@@ -152,7 +152,7 @@ func (e *Engine) stepOut(w *waiter) {
 	w.line = nil
 	delete(e.lines.all, w)
 	if !l.shared && l != &e.lines.ready {
-		e.ease(l)
+		e.wakeLine(l)
 	}
 }
 
@@ -183,15 +183,15 @@ func (e *Engine) retryAt(w *waiter, at time.Time) {
 }
 
 // ease says that there may be room for l's waiters.
-func (e *Engine) ease(l *line) {
-	if l.len() > 0 && !l.eased {
-		l.eased = true
-		e.lines.eased = append(e.lines.eased, l)
+func (e *Engine) wakeLine(l *line) {
+	if l.len() > 0 && !l.woken {
+		l.woken = true
+		e.lines.woken = append(e.lines.woken, l)
 	}
 }
 
 // easeAll is for a change that may send any waiter elsewhere.
-func (e *Engine) easeAll() {
+func (e *Engine) wakeAllLines() {
 	for w := range e.lines.all { // whose tickets put them in order
 		w.line.waiters.Delete(w)
 		e.lines.ready.add(w)
@@ -201,7 +201,7 @@ func (e *Engine) easeAll() {
 // serveLines lets waiters proceed, as many as one Dispatch has time for.
 func (e *Engine) serveLines() {
 	all := &e.lines
-	for turns := 0; all.ready.len() > 0 || len(all.eased) > 0; turns++ {
+	for turns := 0; all.ready.len() > 0 || len(all.woken) > 0; turns++ {
 		if turns == 2*slice {
 			e.timers.set(&all.more, e.now())
 			break
@@ -211,9 +211,9 @@ func (e *Engine) serveLines() {
 			w.proceed()
 			continue
 		}
-		l := all.eased[0]
-		all.eased = all.eased[1:]
-		l.eased = false
+		l := all.woken[0]
+		all.woken = all.woken[1:]
+		l.woken = false
 		e.serve(l)
 	}
 	e.confirmAll()

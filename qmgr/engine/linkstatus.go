@@ -33,14 +33,14 @@ func (e *Engine) holdups() map[string]*holdups {
 		sum.halfReceived = append(sum.halfReceived, h.halfReceived...)
 		sum.stalled = append(sum.stalled, h.stalled...)
 	}
-	for _, def := range e.catalog.Channels {
+	for _, def := range e.state.Catalog.Channels {
 		if def.Type == config.Sender {
 			keep(def.Name, e.senderHoldups(def))
 		}
 	}
 	for _, seq := range inOrder(e.sequences) {
-		if !seq.key.sending {
-			keep(seq.key.channel, e.receiverHoldups(seq))
+		if !seq.Key.Sending {
+			keep(seq.Key.Channel, e.receiverHoldups(seq))
 		}
 	}
 	return all
@@ -54,20 +54,20 @@ func (e *Engine) waitingAddress(partner string, key sidingKey, since time.Time, 
 }
 
 func (e *Engine) senderHoldups(def config.Channel) (h holdups) {
-	q := e.queues[def.Serves()]
+	q := e.queueNamed(def.Serves())
 	for _, s := range q.sidings.list() {
 		if s.waits() {
 			h.waiting = append(h.waiting, e.waitingAddress(def.PartnerName(), s.key, s.since, s.refusal))
 		}
 	}
-	if q.depth() > 0 && e.now().Sub(q.movedAt) >= stallTime {
-		h.stalled = []admin.Stall{{Partner: def.PartnerName(), Messages: q.depth(), Since: e.wallTime(q.movedAt)}}
+	if q.Depth() > 0 && e.now().Sub(q.movedAt) >= stallTime {
+		h.stalled = []admin.Stall{{Partner: def.PartnerName(), Messages: q.Depth(), Since: e.wallTime(q.movedAt)}}
 	}
 	return h
 }
 
 func (e *Engine) receiverHoldups(seq *sequence) (h holdups) {
-	partner := seq.key.partner
+	partner := seq.Key.Partner
 	if seq.owner != nil {
 		for _, it := range seq.owner.link.(*inbound).inOrder {
 			if it.refusal != nil && len(it.reserved) == 0 {
@@ -78,7 +78,7 @@ func (e *Engine) receiverHoldups(seq *sequence) (h holdups) {
 	for _, listed := range seq.describePartials() {
 		p := seq.partials[listed.Cargo]
 		h.halfReceived = append(h.halfReceived, admin.HalfReceived{
-			Partner: partner, Address: p.address, Bytes: p.size, Size: p.declared, LastChunk: e.wallTime(p.lastChunk),
+			Partner: partner, Address: p.Address, Bytes: p.Size, Size: p.Declared, LastChunk: e.wallTime(p.lastChunk),
 		})
 	}
 	if since := seq.stalledSince(); seq.unsent > 0 && e.now().Sub(since) >= stallTime {
@@ -107,7 +107,7 @@ const maxLinesEach = 5
 func (e *Engine) channelHealth(health *admin.ManagerHealth) {
 	all, now := e.holdups(), e.wallTime(e.now())
 	for _, channel := range slices.Sorted(maps.Keys(all)) {
-		h, def := all[channel], e.catalog.Channels[channel]
+		h, def := all[channel], e.state.Catalog.Channels[channel]
 		for _, p := range h.halfReceived {
 			health.HalfReceived++
 			health.HalfReceivedBytes += p.Bytes
@@ -127,7 +127,7 @@ func (e *Engine) orderLines() (lines []string) {
 	for _, seq := range inOrder(e.sequences) {
 		if s := seq.owner; s != nil && s.orderRefusedBy != "" && len(lines) < maxLinesEach {
 			lines = append(lines, fmt.Sprintf(`channel %s has order = "queue", and the Barge at %s is too old for that: `+
-				"upgrade it, or run `barge channel alter %[1]s --order channel`", seq.key.channel, s.orderRefusedBy))
+				"upgrade it, or run `barge channel alter %[1]s --order channel`", seq.Key.Channel, s.orderRefusedBy))
 		}
 	}
 	return lines
@@ -186,7 +186,7 @@ func (e *Engine) namesakeLines() (lines []string) {
 	const fix = "stop one of them, and make it again with a name of its own"
 	now := e.now()
 	for key, v := range e.visitors {
-		if _, defined := e.catalog.Channels[key.channel]; !defined {
+		if _, defined := e.state.Catalog.Channels[key.channel]; !defined {
 			continue
 		}
 		if v.several(now) {
@@ -194,7 +194,7 @@ func (e *Engine) namesakeLines() (lines []string) {
 		}
 		if now.Sub(v.toldAt) < namesakeNews {
 			lines = append(lines, fmt.Sprintf("%s says that two managers are using the name %s on channel %s: %s",
-				key.partner, e.catalog.Manager.Name, key.channel, fix))
+				key.partner, e.state.Catalog.Manager.Name, key.channel, fix))
 		}
 	}
 	slices.Sort(lines)

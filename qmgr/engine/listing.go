@@ -17,8 +17,8 @@ func (e *Engine) ListQueues(lock sync.Locker) []admin.QueueStatus {
 // OccupiedQueues is ListQueues for just the kernel queues, and those with messages on them or on their way.
 func (e *Engine) OccupiedQueues(lock sync.Locker) []admin.QueueStatus {
 	return e.listQueues(lock, func(name string) bool {
-		q := e.queues[name]
-		return q != nil && (q.kernel != nil || q.depth() > 0 || q.reserved.slots > 0)
+		q := e.queueNamed(name)
+		return q != nil && (q.kernel != nil || q.Depth() > 0 || q.reserved.slots > 0)
 	})
 }
 
@@ -26,9 +26,9 @@ func (e *Engine) listQueues(lock sync.Locker, wanted func(name string) bool) []a
 	var found []*admin.QueueStatus
 	seen := 0
 	lock.Lock()
-	for name := range e.catalog.Queues { // which may change, or be replaced, between one turn and the next
+	for name := range e.state.Catalog.Queues { // which may change, or be replaced, between one turn and the next
 		if wanted(name) {
-			found = append(found, new(e.queueStatus(e.catalog.Queues[name])))
+			found = append(found, new(e.queueStatus(e.state.Catalog.Queues[name])))
 		}
 		seen++
 		if seen%spell == 0 {

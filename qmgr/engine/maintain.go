@@ -3,12 +3,9 @@ package engine
 import (
 	"sync"
 
-	"github.com/bargemq/barge/ipc/codec"
+	"github.com/bargemq/barge/qmgr/internal/index"
 	"github.com/bargemq/barge/qmgr/store"
 )
-
-// snapshotRecord is about how much of a checkpoint shares a sync with clients' work.
-const snapshotRecord = 512 << 10
 
 // Maintain takes a checkpoint, compacts and reclaims space, as far as each is
 // due. lock is what serialises calls to the engine. Maintain holds it only in
@@ -35,20 +32,20 @@ func (e *Engine) Maintain(lock sync.Locker) error {
 	lock.Lock()
 	defer lock.Unlock()
 	e.room.swap = -1 // the disk may have changed
-	e.ease(&e.lines.disk)
+	e.wakeLine(&e.lines.disk)
 	return nil
 }
 
-// repackSpell is how many chunks are packed under one hold of the lock.
+// repackSpell is how many blocks are packed under one hold of the lock.
 const repackSpell = 16
 
 func (e *Engine) repack(lock sync.Locker) {
-	var long []*lane
+	var long []*index.Lane
 	lock.Lock()
-	for _, q := range e.queueByID {
-		for i := range q.lanes {
-			if q.depth() > 0 && len(q.lanes[i].chunks) > openChunks {
-				long = append(long, &q.lanes[i])
+	for q := range e.eachQueue {
+		for i := range q.Lanes {
+			if q.Depth() > 0 && q.Lanes[i].Long() {
+				long = append(long, &q.Lanes[i])
 			}
 		}
 	}
@@ -56,7 +53,7 @@ func (e *Engine) repack(lock sync.Locker) {
 	for _, l := range long {
 		for packed := repackSpell; packed == repackSpell; {
 			lock.Lock()
-			packed = l.repack(repackSpell)
+			packed = l.Repack(repackSpell)
 			lock.Unlock()
 		}
 	}
@@ -64,21 +61,10 @@ func (e *Engine) repack(lock sync.Locker) {
 
 func (e *Engine) checkpoint(lock sync.Locker) error {
 	lock.Lock()
-	checkpoint, state := e.log.BeginCheckpoint(), e.snapshot()
+	checkpoint := e.log.BeginCheckpoint()
+	snapshot := e.state.Snapshot()
 	lock.Unlock()
-
-	var c codec.Codec
-	var framed framedOp
-	var ops []byte
-	for framed.op = range state.compactOps {
-		if ops = c.Append(ops, &framed); len(ops) >= snapshotRecord {
-			if err := checkpoint.Write(ops); err != nil {
-				return err
-			}
-			ops = ops[:0]
-		}
-	}
-	if err := checkpoint.Write(ops); err != nil {
+	if err := snapshot.Checkpoint(checkpoint.Write); err != nil {
 		return err
 	}
 	return checkpoint.Finish()
@@ -87,10 +73,10 @@ func (e *Engine) checkpoint(lock sync.Locker) error {
 // compact copies the few live messages out of segments that are mostly dead.
 func (e *Engine) compact(lock sync.Locker, sparse store.Sparse) error {
 	lock.Lock()
-	index := e.snapshotIndex()
+	messages := e.state.SnapshotMessages()
 	lock.Unlock()
-	for p, m := range index.all {
-		if !m.persistent || !sparse.Holds(m.ref()) {
+	for p, m := range messages {
+		if !m.Persistent || !sparse.Holds(m.Ref()) {
 			continue
 		}
 		if room, err := e.paced(lock, func() (bool, error) { return e.copyForward(p) }); !room {
@@ -111,19 +97,17 @@ func (e *Engine) paced(lock sync.Locker, copyOne func() (room bool, err error)) 
 	return room && err == nil, err
 }
 
-func (e *Engine) copyForward(p place) (room bool, err error) {
-	m := e.entryAt(p)
+func (e *Engine) copyForward(p index.Place) (room bool, err error) {
+	m := e.state.Entry(p)
 	if m == nil {
 		return true, nil // it has gone meanwhile
 	}
-	moved, room, err := e.log.Copy(m.ref())
+	moved, room, err := e.log.Copy(m.Ref())
 	if !room {
 		return false, err
 	}
-	e.released = append(e.released, m.ref())
-	if m.pos = moved.Pos; m.logged() {
-		e.note(&opMove{p, moved.Pos})
-	}
+	e.released = append(e.released, m.Ref())
+	e.state.Move(p, moved.Pos)
 	e.commit()
 	return true, nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
 )
 
 // What one Step looks at, at most. The last message may overdraw the bytes.
@@ -21,7 +22,7 @@ type Mover struct {
 	from    string
 	order   admin.Move
 	last    uint64 // later messages may be those that it has moved
-	cursor  rank
+	cursor  index.Rank
 	// stuck is the destinations that had no room. A later message must not pass one that stayed.
 	stuck  map[string]error
 	Result admin.Moved
@@ -33,7 +34,7 @@ type Mover struct {
 
 // Move starts moving messages off a queue.
 func (s *Session) Move(from string, order admin.Move) *Mover {
-	return &Mover{session: s, from: from, order: order, last: s.e.lastSeq, stuck: map[string]error{}}
+	return &Mover{session: s, from: from, order: order, last: s.e.state.LastSeq, stuck: map[string]error{}}
 }
 
 // Step moves some messages, and reports whether there may be more.
@@ -68,9 +69,9 @@ func (mv *Mover) Step() (more bool, err error) {
 	return len(places) > 0, nil
 }
 
-func (mv *Mover) load(p place) (*wire.Message, error) {
+func (mv *Mover) load(p index.Place) (*wire.Message, error) {
 	e := mv.session.e
-	content, ok := e.content(e.entryAt(p))
+	content, ok := e.content(e.state.Entry(p))
 	if !ok {
 		return nil, e.log.Err()
 	}
@@ -78,20 +79,20 @@ func (mv *Mover) load(p place) (*wire.Message, error) {
 	return &mv.message, e.codec.Decode(mv.content, &mv.message)
 }
 
-func (mv *Mover) next(q *queue) (places []place) {
+func (mv *Mover) next(q *queue) (places []index.Place) {
 	bytes := 0
 	for r, m := range mv.session.e.browsable(q, &wire.Browse{After: uint64(mv.cursor)}) {
-		if mv.cursor = r; m.state != available || m.seq > mv.last {
+		if mv.cursor = r; m.State != index.Available || m.Seq > mv.last {
 			continue
 		}
-		if places, bytes = append(places, r.on(q)), bytes+int(m.size); len(places) == moveMessages || bytes >= moveBytes {
+		if places, bytes = append(places, r.On(q.ID)), bytes+int(m.Size); len(places) == moveMessages || bytes >= moveBytes {
 			break
 		}
 	}
 	return places
 }
 
-func (mv *Mover) move(p place, m *wire.Message) error {
+func (mv *Mover) move(p index.Place, m *wire.Message) error {
 	e, to := mv.session.e, cmp.Or(mv.order.To, m.Destination)
 	if to == "" {
 		return wire.Errorf(wire.BadName, "it is not a dead letter, so it was going nowhere: name the queue to move it to")
@@ -100,13 +101,13 @@ func (mv *Mover) move(p place, m *wire.Message) error {
 	if err == nil && mv.order.To == "" && m.DeadChannel != "" {
 		err = e.authoriseReplay(m.DeadChannel, to)
 	}
-	if err == nil && route.queue.def.Forwards(m.Type) {
+	if err == nil && route.queue.Def.Forwards(m.Type) {
 		route, err = e.shortcut(route.queue, m.BodyLength())
 	}
-	if err == nil && mv.order.To != "" && m.Persistent && route.queue.def.MemoryOnly {
+	if err == nil && mv.order.To != "" && m.Persistent && route.queue.Def.MemoryOnly {
 		err = route.queue.errMemoryOnly()
 	}
-	if err == nil && mv.order.To == "" && route.queue.id == p.queue && route.destination != "" {
+	if err == nil && mv.order.To == "" && route.queue.ID == p.Queue && route.destination != "" {
 		err = wire.Errorf(wire.BadName, "it is on its way to %s already: name a queue to move it to", to)
 	}
 	if err = cmp.Or(err, mv.stuck[to]); err != nil {
@@ -123,14 +124,14 @@ func (mv *Mover) move(p place, m *wire.Message) error {
 	}
 	if err == nil {
 		e.publish(staged)
-		e.remove(p)
+		e.state.Remove(p)
 	}
 	return err
 }
 
 // authoriseReplay keeps a partner's message from going where the partner may not put it.
 func (e *Engine) authoriseReplay(channel, to string) error {
-	def, defined := e.catalog.Channels[channel]
+	def, defined := e.state.Catalog.Channels[channel]
 	if !defined {
 		return wire.Errorf(wire.NotAuthorised, "it came by channel %s, which has gone: name the queue to move it to", channel)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
 )
 
 // batchBytes is small so that a slow link that keeps breaking still makes
@@ -36,17 +37,17 @@ type outbound struct {
 	// The batch being filled.
 	batch    wire.Batch
 	contents []byte
-	offered  []place // its persistent messages
+	offered  []index.Place // its persistent messages
 }
 
 type returnable struct {
-	place
+	index.Place
 	end uint64 // the Cost that had been sent with it
 }
 
 func (s *Session) attachOutbound(seq *sequence, f *wire.Attach) (err error) {
 	out := &outbound{
-		session: s, seq: seq, queue: s.e.queues[s.channel.Serves()], partner: f.Partner,
+		session: s, seq: seq, queue: s.e.queueNamed(s.channel.Serves()), partner: f.Partner,
 		pace: newPace(f.MaxBandwidth),
 		declarations: declarations{
 			byRequest: map[uint64]*declaration{}, shipped: map[uint64]int64{},
@@ -75,7 +76,7 @@ func (out *outbound) detach() {
 	}
 	out.abortLong()
 	for _, r := range out.returnable { // they may have arrived, and travel at most once
-		e.remove(r.place)
+		e.state.Remove(r.Place)
 	}
 	e.timers.stop(&out.nextWord)
 	e.disown(out.seq)
@@ -91,7 +92,7 @@ func (out *outbound) handle(f wire.Frame) (err error) {
 	if !out.resumed || !out.has(wire.Declarations) {
 		return wire.Unexpected(f)
 	}
-	out.session.e.stir(out.queue)
+	out.session.e.wakeTakers(out.queue)
 	switch f := f.(type) {
 	case *wire.Room:
 		return out.hearRoom(f)
@@ -109,12 +110,12 @@ func (out *outbound) resume(receiver *wire.Opened) error {
 		return wire.Errorf(wire.ProtocolError, "the receiver gave no store identity")
 	}
 	s.e.meet(s.channel.Name, out.partner, receiver.Store, receiver.Offer)
-	depth := q.depth()
-	out.seq.fragile = out.seq.fragile || len(out.seq.doubt) > 0 || receiver.Kept.Length > 0
+	depth := q.Depth()
+	out.seq.fragile = out.seq.fragile || len(out.seq.Doubt) > 0 || receiver.Kept.Length > 0
 	if err := s.e.reconcile(out.seq, q, *receiver); err != nil {
 		return err
 	}
-	if q.depth() < depth || receiver.Progress > out.seq.progress.steps {
+	if q.Depth() < depth || receiver.Progress > out.seq.progress.steps {
 		q.movedAt = s.e.now()
 	}
 	out.seq.progress.steps = receiver.Progress
@@ -144,15 +145,15 @@ func (out *outbound) resume(receiver *wire.Opened) error {
 
 func (out *outbound) confirm(f *wire.Confirm) error {
 	s := out.session
-	advances := out.seq.doubts(f.Last)
-	if !advances && f.Last != out.seq.last || f.Taken < out.taken || f.Taken > out.sent {
+	advances := out.seq.Doubts(f.Last)
+	if !advances && f.Last != out.seq.Last || f.Taken < out.taken || f.Taken > out.sent {
 		return wire.Errorf(wire.ProtocolError, "the receiver confirmed what it was not sent")
 	}
 	if advances {
-		s.e.do(&opConfirm{out.seq.id, f.Last})
+		s.e.state.Confirm(out.seq.ID, f.Last)
 	}
 	for len(out.returnable) > 0 && out.returnable[0].end <= f.Taken {
-		s.e.remove(out.returnable[0].place)
+		s.e.state.Remove(out.returnable[0].Place)
 		out.returnable = out.returnable[1:]
 	}
 	s.commit()
@@ -163,12 +164,12 @@ func (out *outbound) confirm(f *wire.Confirm) error {
 		out.queue.lastLeft = now
 	}
 	out.seq.flow.add(now, out.advance(now, f.Taken))
-	s.e.stir(out.queue)
+	s.e.wakeTakers(out.queue)
 	switch {
 	case f.Final:
 		return out.finishWith()
 	case f.Stopping:
-		out.finish(wire.Errorf(wire.ChannelEnded, "channel %s is being stopped or restarted at %s", s.channel.Name, out.seq.key.partner))
+		out.finish(wire.Errorf(wire.ChannelEnded, "channel %s is being stopped or restarted at %s", s.channel.Name, out.seq.Key.Partner))
 	case out.has(wire.Declarations):
 	case f.Crowded && out.ending == nil: // nothing may follow a Finish
 		out.goSingleFile()
@@ -209,11 +210,11 @@ func (out *outbound) hearReturn(f *wire.Return) (err error) {
 // takeBack is for when the receiver has said that it will take nothing that is on its way.
 func (out *outbound) takeBack() {
 	e := out.session.e
-	if len(out.seq.doubt) > 0 {
-		e.do(&opSequence{out.seq.sequenceState})
+	if len(out.seq.Doubt) > 0 {
+		e.state.SetStanding(out.seq.Standing)
 	}
 	for _, r := range out.returnable {
-		e.giveBack(r.place, unseen)
+		e.giveBack(r.Place, unseen)
 	}
 	out.returnable = nil
 	out.abortLong()
@@ -232,7 +233,7 @@ func (out *outbound) send() {
 		return
 	}
 	e, q := out.session.e, out.queue
-	if q.def.InhibitGet {
+	if q.Def.InhibitGet {
 		for _, s := range q.sidings.list() {
 			out.withdraw(s)
 		}
@@ -306,8 +307,8 @@ func (out *outbound) fillFromQueue() (moved bool) {
 				return moved
 			}
 			q.sidings.pass(p)
-		case e.spend(m.size):
-			out.shunt(p, key, e.cargoOf[p.seq] != nil)
+		case e.spend(m.Size):
+			out.shunt(p, key, e.state.CargoOf(p.Seq) != nil)
 		default:
 			e.workLater(q, e.now())
 			return moved
@@ -318,22 +319,22 @@ func (out *outbound) fillFromQueue() (moved bool) {
 }
 
 // sort says whether a message belongs on a siding, or must wait for there to be fewer.
-func (out *outbound) sort(p place, content []byte) (key sidingKey, sided, waits bool) {
+func (out *outbound) sort(p index.Place, content []byte) (key sidingKey, sided, waits bool) {
 	e, all := out.session.e, out.queue.sidings
-	hasCargo := e.cargoOf[p.seq] != nil
+	hasCargo := e.state.CargoOf(p.Seq) != nil
 	if all == nil && !hasCargo {
 		return key, false, false
 	}
-	key = sidingKey{e.peek(content).Destination, p.priority}
+	key = sidingKey{e.peek(content).Destination, p.Priority}
 	if all != nil && all.byKey[key] != nil {
 		return key, true, false
 	}
 	// A straggler may not wait, since every siding waits for it.
-	return key, hasCargo, len(all.list()) >= maxSidings && !all.behind(p.priority, p.seq)
+	return key, hasCargo, len(all.list()) >= maxSidings && !all.behind(p.Priority, p.Seq)
 }
 
 // load starts a message on its way, unless it must wait for the next batch.
-func (out *outbound) load(p place, m *entry, content []byte) bool {
+func (out *outbound) load(p index.Place, m *index.Entry, content []byte) bool {
 	switch limit := out.messageLimit(); {
 	case len(out.contents)+len(content) > limit && len(out.contents) > 0:
 		return false
@@ -346,26 +347,26 @@ func (out *outbound) load(p place, m *entry, content []byte) bool {
 }
 
 // hold takes a message for the channel, which disturbs no siding.
-func (out *outbound) hold(p place, m *entry) {
+func (out *outbound) hold(p index.Place, m *index.Entry) {
 	disturbed := out.queue.disturbed
-	out.session.e.setState(out.queue, p, m, held)
+	out.queue.Take(p.Priority, m)
 	out.queue.disturbed = disturbed
 }
 
 // add puts a message, or the rest of one, in the batch. One that is not persistent
 // travels at most once, so it is gone from here, unless the receiver may return it.
-func (out *outbound) add(p place, m *entry, content []byte) {
+func (out *outbound) add(p index.Place, m *index.Entry, content []byte) {
 	out.contents = append(out.contents, content...)
 	out.batch.Messages = append(out.batch.Messages, out.contents[len(out.contents)-len(content):])
 	out.sent += wire.Cost(content)
 	out.hold(p, m)
 	switch {
-	case m.persistent:
+	case m.Persistent:
 		out.offered = append(out.offered, p)
 	case out.byQueue:
 		out.returnable = append(out.returnable, returnable{p, out.sent})
 	default:
-		out.session.e.remove(p)
+		out.session.e.state.Remove(p)
 	}
 }
 
@@ -375,13 +376,13 @@ func (out *outbound) offer() {
 	if len(b.Messages) == 0 {
 		return
 	}
-	b.Follows = seq.last
-	if len(seq.doubt) > 0 {
-		b.Follows = wire.Position{Number: seq.doubtFrom.Number + uint64(len(seq.doubt)) - 1, Connection: out.connection}
+	b.Follows = seq.Last
+	if len(seq.Doubt) > 0 {
+		b.Follows = wire.Position{Number: seq.DoubtFrom.Number + uint64(len(seq.Doubt)) - 1, Connection: out.connection}
 	}
-	b.First = wire.Position{Number: max(b.Follows.Number, seq.floor) + 1, Connection: out.connection}
+	b.First = wire.Position{Number: max(b.Follows.Number, seq.Floor) + 1, Connection: out.connection}
 	if len(out.offered) > 0 {
-		s.e.do(&opOffer{seq.id, b.First, out.offered})
+		s.e.state.Offer(seq.ID, b.First, out.offered)
 	}
 	// The positions must be synced before the receiver can learn of them.
 	s.commit()

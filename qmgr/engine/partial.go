@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/bargemq/barge/config"
-	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/state"
 )
 
 // A receiver keeps the cargo that has come ahead of its message as part of the
@@ -16,18 +16,9 @@ import (
 
 // A partial is such a cargo.
 type partial struct {
-	*cargo
-	partialState
+	*state.Partial
 	lastChunk time.Time
 	queue     *queue // where it had room, if a chunk has come in this run
-}
-
-// partialState is what the log says of a partial besides its chunks.
-type partialState struct {
-	at int64 // about when its last chunk came, in seconds since 1970
-	// A released sender declares neither of these.
-	address  string
-	declared int64
 }
 
 // A partial expires when no chunk has come for a week or, if its room is wanted, for an hour.
@@ -39,7 +30,7 @@ const (
 
 func (seq *sequence) describePartials() (all []wire.Partial) {
 	for _, theirs := range slices.Sorted(maps.Keys(seq.partials)) {
-		all = append(all, wire.Partial{Cargo: theirs, Chunks: uint64(len(seq.partials[theirs].chunks))})
+		all = append(all, wire.Partial{Cargo: theirs, Chunks: uint64(len(seq.partials[theirs].Chunks))})
 	}
 	return all
 }
@@ -63,7 +54,7 @@ func (in *inbound) listPartials() []wire.Partial {
 // storedOf returns how much of d's cargo is in the log.
 func (in *inbound) storedOf(d *declared) int64 {
 	if p := in.seq.partials[d.Cargo]; p != nil {
-		return min(p.size, d.CargoSize)
+		return min(p.Size, d.CargoSize)
 	}
 	return 0
 }
@@ -90,19 +81,19 @@ func (in *inbound) takePart(f *wire.Part) (blocked, err error) {
 		return nil, e.log.Err()
 	}
 	e.spendDisk(&d.reservation, len(data))
-	if err := in.storeChunk(f.Cargo, data, partialState{address: d.Address, declared: d.CargoSize}); err != nil {
+	if err := in.storeChunk(f.Cargo, data, state.Arrival{Address: d.Address, Declared: d.CargoSize}); err != nil {
 		return nil, err
 	}
 	seq.partials[f.Cargo].queue = d.reservation.queue
 	return nil, nil
 }
 
-func (in *inbound) storeChunk(theirs uint64, data []byte, state partialState) error {
+func (in *inbound) storeChunk(theirs uint64, data []byte, arrival state.Arrival) error {
 	e, seq := in.session.e, in.seq
-	var before *cargo
+	var before *state.Cargo
 	p := seq.partials[theirs]
 	if p != nil {
-		before = p.cargo
+		before = p.Cargo
 	} else if len(seq.partials) >= wire.MaxDeclared {
 		in.dropIdlePartials()
 	}
@@ -110,14 +101,15 @@ func (in *inbound) storeChunk(theirs uint64, data []byte, state partialState) er
 	if err != nil {
 		return err
 	}
-	if met := seq.sequenceState; !seq.met() {
-		met.partnerStore = in.sender
-		e.do(&opSequence{met})
+	if met := seq.Standing; !seq.Met() {
+		met.PartnerStore = in.sender
+		e.state.SetStanding(met)
 	}
 	now := e.now()
-	if p == nil || now.Sub(time.Unix(p.at, 0)) > sweepEvery {
-		state.at = now.Unix()
-		e.do(&opPartial{seq.id, theirs, c.id, state})
+	if p == nil || now.Sub(time.Unix(p.At, 0)) > sweepEvery {
+		arrival.At = now.Unix()
+		e.state.SetPartial(seq.ID, theirs, c, arrival)
+		e.followPartial(seq, theirs)
 		e.sweepLater(seq)
 	}
 	seq.partials[theirs].lastChunk = now
@@ -137,7 +129,7 @@ func (in *inbound) dropIdlePartials() {
 // has been withdrawn holds none, so such partials could otherwise pile up beyond q's limit.
 func (in *inbound) limitIdlePartials(q *queue) {
 	e, seq := in.session.e, in.seq
-	limit := e.cargoLimit(q, q.def.Name == e.catalog.Manager.DeadLetterQueue)
+	limit := e.cargoLimit(q, q.Def.Name == e.state.Catalog.Manager.DeadLetterQueue)
 	if limit == 0 {
 		return
 	}
@@ -147,7 +139,7 @@ func (in *inbound) limitIdlePartials(q *queue) {
 		alike := p.queue == q || p.queue != nil && p.queue.sharesLimit() && q.sharesLimit()
 		if alike && in.shipping[theirs] == nil {
 			idle = append(idle, theirs)
-			bytes += p.size
+			bytes += p.Size
 		}
 	}
 	if bytes <= limit {
@@ -186,7 +178,8 @@ func (e *Engine) dropPartial(seq *sequence, theirs uint64) {
 		return
 	}
 	if seq.partials[theirs] != nil {
-		e.do(&opPartial{id: seq.id, theirs: theirs})
+		e.state.DropPartial(seq.ID, theirs)
+		e.followPartial(seq, theirs)
 	}
 	if seq.chunkOf == theirs {
 		seq.chunkStart = nil
@@ -202,7 +195,7 @@ func (e *Engine) evict(seq *sequence, why string, chosen func(*partial) bool) {
 		if !chosen(p) {
 			continue
 		}
-		e.purgeLog.Warn().Str("channel", seq.key.channel).Str("partner", seq.key.partner).Int64("bytes", p.size).
+		e.purgeLog.Warn().Str("channel", seq.Key.Channel).Str("partner", seq.Key.Partner).Int64("bytes", p.Size).
 			Str("reason", why).Msg("dropped a half-received message, which its sender still has")
 		e.dropPartial(seq, listed.Cargo)
 		evicted = true
@@ -211,9 +204,9 @@ func (e *Engine) evict(seq *sequence, why string, chosen func(*partial) bool) {
 	if !evicted {
 		return
 	}
-	e.ease(&e.lines.disk)
+	e.wakeLine(&e.lines.disk)
 	if seq.owner != nil {
-		seq.owner.fail(wire.Errorf(wire.Replaced, "%s has dropped a half-received message: %s", e.catalog.Manager.Name, why))
+		seq.owner.fail(wire.Errorf(wire.Replaced, "%s has dropped a half-received message: %s", e.state.Catalog.Manager.Name, why))
 	}
 }
 
@@ -255,25 +248,14 @@ func (e *Engine) forgetLeftovers(seq *sequence) {
 	e.disown(seq)
 }
 
-// resumePartials starts the time of those that a released Barge logged, and has them all swept.
-func (e *Engine) resumePartials() {
-	for _, seq := range inOrder(e.sequences) {
-		for _, p := range seq.partials {
-			p.at = cmp.Or(p.at, e.now().Unix())
-			p.lastChunk = time.Unix(p.at, 0)
-			e.sweepLater(seq)
-		}
-	}
-}
-
 // dropOrphanedPartials frees what was coming from partners that can no longer connect.
 func (e *Engine) dropOrphanedPartials() {
 	for _, seq := range inOrder(e.sequences) {
-		if seq.key.sending || len(seq.partials)+seq.kept == 0 && seq.unsent == 0 || e.admits(seq.key) {
+		if seq.Key.Sending || len(seq.partials)+seq.kept == 0 && seq.unsent == 0 || e.admits(seq.Key) {
 			continue
 		}
 		if seq.owner != nil {
-			seq.owner.fail(wire.Errorf(wire.Replaced, "channel %s has been redefined at %s", seq.key.channel, e.catalog.Manager.Name))
+			seq.owner.fail(wire.Errorf(wire.Replaced, "channel %s has been redefined at %s", seq.Key.Channel, e.state.Catalog.Manager.Name))
 		}
 		e.evict(seq, "its channel has been deleted, or its site revoked", everyPartial)
 		e.forgetLeftovers(seq)
@@ -281,10 +263,10 @@ func (e *Engine) dropOrphanedPartials() {
 }
 
 // admits reports whether the definitions still have a way in for a sequence's partner.
-func (e *Engine) admits(key sequenceKey) bool {
-	def := e.catalog.Channels[key.channel]
+func (e *Engine) admits(key state.SequenceKey) bool {
+	def := e.state.Catalog.Channels[key.Channel]
 	revoked := len(def.Revoked) > 0 && len(def.Peers) == 0 && def.CA == ""
-	return def.Type == config.Receiver && !revoked && cmp.Or(def.Partner, key.partner) == key.partner
+	return def.Type == config.Receiver && !revoked && cmp.Or(def.Partner, key.Partner) == key.Partner
 }
 
 // claimCargo has m name our copy of its cargo, and reports whether that is whole.
@@ -293,49 +275,23 @@ func (in *inbound) claimCargo(m *wire.Message) bool {
 		return true
 	}
 	p := in.seq.partials[m.Cargo]
-	if p == nil || p.size != m.CargoSize() {
+	if p == nil || p.Size != m.CargoSize() {
 		return false
 	}
-	m.Cargo = p.id
+	m.Cargo = p.ID
 	return true
 }
 
-// opPartial has a receiver hold our copy of a sender's cargo or, with none, let it go.
-type opPartial struct {
-	id           sequenceID
-	theirs, ours uint64
-	partialState
-}
-
-func (*opPartial) kind() opKind { return kindPartial }
-
-func (o *opPartial) Fields(c *codec.Codec) {
-	codec.Int(c, &o.id)
-	codec.Int(c, &o.theirs)
-	codec.Int(c, &o.ours)
-	codec.Int(c, &o.at)
-	c.String(&o.address)
-	codec.Int(c, &o.declared)
-}
-
-func (o *opPartial) apply(e *Engine) error {
-	seq, c := e.sequences[o.id], e.cargo[o.ours]
-	if seq == nil || c == nil && o.ours != 0 {
-		return errInconsistent
+// followPartial is for each change that the state has had to one.
+func (e *Engine) followPartial(seq *sequence, theirs uint64) {
+	logged := seq.Partials[theirs]
+	delete(seq.partials, theirs)
+	if logged != nil {
+		seq.partials[theirs] = &partial{Partial: logged}
 	}
-	before := seq.partials[o.theirs]
-	delete(seq.partials, o.theirs)
-	if c != nil {
-		seq.partials[o.theirs] = &partial{cargo: c, partialState: o.partialState}
-		c.holders++
-	}
-	if before != nil {
-		e.letGo(before.cargo)
-	}
-	if c != nil && o.declared == 0 {
-		e.undeclared[seq.id] = seq
+	if logged != nil && logged.Declared == 0 {
+		e.undeclared[seq.ID] = seq
 	} else if len(seq.partials) == 0 {
-		delete(e.undeclared, seq.id)
+		delete(e.undeclared, seq.ID)
 	}
-	return nil
 }

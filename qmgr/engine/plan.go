@@ -9,6 +9,8 @@ import (
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/state"
 )
 
 // ErrStale says that programs or channels have overtaken a Plan. The caller undoes its edit, and makes it again.
@@ -43,8 +45,8 @@ type Plan struct {
 	terms    *Terms
 	former   *config.Catalog // what the change replaces or removes
 	empty    bool
-	text     []byte
-	growth   int // of the catalog's size
+	change   state.Change // Change, with its text
+	growth   int          // of the catalog's size
 	gate     *config.Gate
 	watched  []watchedQueue
 	names    map[string]bool // of the queues on which it relies
@@ -70,11 +72,10 @@ func (ed *Editor) Prepare(lock sync.Locker, terms *Terms) (*Plan, error) {
 		return nil, err
 	}
 	p.Change, p.former = ed.Change()
-	p.text = encodeChange(p.Change)
-	p.empty = string(p.text) == "{}"
-
 	// Both copies take the change as replay will read it.
-	p.Change = mustDecodeChange(p.text)
+	p.change = state.NewChange(p.Change)
+	p.Change = p.change.Change
+	p.empty = string(p.change.Text) == "{}"
 	ed.Undo()
 	ed.Apply(p.Change)
 	p.gate = ed.Rights().Gate
@@ -124,7 +125,7 @@ func (p *Plan) complete(lock sync.Locker) error {
 func (p *Plan) strandedChannels() (stranded []config.Channel, err error) {
 	e := p.ed.e
 	doubtful := config.Objects[config.Channel]{}
-	for name, def := range e.catalog.Channels {
+	for name, def := range e.state.Catalog.Channels {
 		if e.inDoubt(def) > 0 || slices.Contains(p.terms.busyChannels, name) {
 			doubtful[name] = def
 		}
@@ -148,7 +149,7 @@ func (p *Plan) survey(lock sync.Locker, names []string, purge map[string]bool) e
 	defer lock.Unlock()
 	for _, name := range names {
 		p.names[name] = true
-		w := watchedQueue{queue: p.ed.e.queues[name]}
+		w := watchedQueue{queue: p.ed.e.queueNamed(name)}
 		if w.queue == nil {
 			continue
 		}
@@ -161,7 +162,7 @@ func (p *Plan) survey(lock sync.Locker, names []string, purge map[string]bool) e
 		}
 		_, busy := slices.BinarySearch(p.terms.busyQueues, name)
 		if stranded || busy && w.next == nil && !purge[name] {
-			w.next = new(w.def)
+			w.next = new(w.Def)
 			w.next.Source = config.Kept
 			p.ed.Put(*w.next)
 			p.Kept = append(p.Kept, keptQueue(name, w.dependents()))
@@ -177,32 +178,32 @@ func (p *Plan) judge(w watchedQueue, purged bool) (stranded bool, err error) {
 	switch {
 	case q.creator != nil && (next == nil || next.Source != config.Temporary):
 		err = wire.Errorf(wire.InUse, "a program has a temporary queue named %s: "+
-			"try again when it has closed that", q.def.Name)
+			"try again when it has closed that", q.Def.Name)
 	case next == nil:
 		return q.dependents() > 0 && !purged, nil
-	case next.DeliveryMode != q.def.DeliveryMode && slices.ContainsFunc(q.handles, (*handle).reads):
+	case next.DeliveryMode != q.Def.DeliveryMode && slices.ContainsFunc(q.handles, (*handle).reads):
 		err = wire.Errorf(wire.InUse, "queue %s is open to fetch or browse: "+
-			"change its delivery_mode when those handles are closed", q.def.Name)
+			"change its delivery_mode when those handles are closed", q.Def.Name)
 	case q.kernel != nil && q.forwardsDifferently(*next):
 		err = wire.Errorf(wire.NotEmpty, "queue %s has messages on their way in or out: "+
-			"let them pass before changing which types it forwards", q.def.Name)
+			"let them pass before changing which types it forwards", q.Def.Name)
 	case p.changesKind(w) && q.dependents() > 0 && !purged:
 		err = wire.Errorf(wire.NotEmpty, "queue %s holds %d messages: "+
-			"empty it before changing its type, usage or key", q.def.Name, q.dependents())
+			"empty it before changing its type, usage or key", q.Def.Name, q.dependents())
 	}
 	return false, err
 }
 
 func (p *Plan) changesKind(w watchedQueue) bool {
-	if w.next.Type != w.def.Type || w.next.Usage != w.def.Usage {
+	if w.next.Type != w.Def.Type || w.next.Usage != w.Def.Usage {
 		return true
 	}
-	return w.def.Type == config.Kernel &&
-		w.next.Locator(p.ed.Manager.Name) != w.def.Locator(p.ed.e.catalog.Manager.Name)
+	return w.Def.Type == config.Kernel &&
+		w.next.Locator(p.ed.Manager.Name) != w.Def.Locator(p.ed.e.state.Catalog.Manager.Name)
 }
 
 func (p *Plan) checkName() error {
-	name, next := p.ed.e.catalog.Manager.Name, p.ed.Manager.Name
+	name, next := p.ed.e.state.Catalog.Manager.Name, p.ed.Manager.Name
 	if name == "" || next == name || len(p.ed.e.sequences) == 0 {
 		return nil
 	}
@@ -217,7 +218,7 @@ func (p *Plan) assess() {
 	if change.Manager == nil {
 		undoing.Manager = nil
 	}
-	p.growth = shareOf(change) - shareOf(undoing)
+	p.growth = state.ShareOf(change) - state.ShareOf(undoing)
 	p.Reroutes = change.Manager != nil
 	for _, def := range undoing.Queues.Set {
 		p.names[def.Name] = true
@@ -227,7 +228,7 @@ func (p *Plan) assess() {
 	for _, def := range change.Queues.Set {
 		old, existed := p.former.Queues[def.Name]
 		if def.Holds() && !old.Holds() {
-			p.fresh = append(p.fresh, &queue{def: def})
+			p.fresh = append(p.fresh, p.ed.e.watch(state.NewQueue(def)))
 		}
 		p.Reroutes = p.Reroutes || existed && !isPlain(def) || def.NamesManager() || def.Usage == config.Transmission
 		p.Rebinds = p.Rebinds || def.Type == config.Kernel
@@ -254,7 +255,7 @@ func (p *Plan) Check() error {
 	}
 	p.Purged = make(map[string]int64, len(purged))
 	for _, q := range purged {
-		p.Purged[q.def.Name] = q.depth()
+		p.Purged[q.Def.Name] = q.Depth()
 	}
 	if err := p.checkMessages(purged); err != nil {
 		return err
@@ -275,12 +276,12 @@ func (p *Plan) overtaken() bool {
 		if p.names[name] {
 			return true
 		}
-		q := e.queues[name]
+		q := e.queueNamed(name)
 		if q == nil {
 			continue
 		}
-		_, lostBackouts := p.former.Queues[q.def.BackoutQueue]
-		_, lostCreator := slices.BinarySearch(p.Change.Users.Removed, q.def.Creator)
+		_, lostBackouts := p.former.Queues[q.Def.BackoutQueue]
+		_, lostCreator := slices.BinarySearch(p.Change.Users.Removed, q.Def.Creator)
 		if lostBackouts || lostCreator {
 			return true
 		}
@@ -288,19 +289,19 @@ func (p *Plan) overtaken() bool {
 	return false
 }
 
-func (p *Plan) checkMessages(purged map[queueID]*queue) error {
+func (p *Plan) checkMessages(purged map[index.QueueID]*queue) error {
 	channels, err := p.strandedChannels()
 	if err != nil {
 		return err
 	}
 	var queues []string
 	for _, w := range p.watched {
-		stranded, err := p.judge(w, purged[w.id] != nil)
+		stranded, err := p.judge(w, purged[w.ID] != nil)
 		if err != nil {
 			return err
 		}
 		if stranded {
-			queues = append(queues, w.def.Name)
+			queues = append(queues, w.Def.Name)
 		}
 	}
 	if len(channels)+len(queues) == 0 {
@@ -328,22 +329,16 @@ func (p *Plan) Commit() error {
 	}
 	p.audience.addUsersOf(p.watched)
 	for _, name := range slices.Sorted(maps.Keys(p.Purged)) {
-		e.purgeWithDefinition(e.queues[name])
+		e.purgeWithDefinition(e.queueNamed(name))
 	}
 	if p.prefab != nil {
-		p.prefab.install(e)
+		p.prefab.install(e, p.change)
 	} else {
-		e.applyToCatalog(p.Change)
+		e.redefine(p.change)
 	}
-	if err := e.followChange(p.Change, p.text); err != nil {
-		panic(fmt.Sprintf("engine: %v", err))
-	}
-	e.note(&opCatalog{p.text})
 	e.rights.Gate = p.gate
 	for _, q := range p.fresh {
-		q.id = e.lastQueue + 1
-		e.addQueue(q)
-		e.note(&opQueue{q.id, q.def.Name})
+		e.state.AddQueue(q.Queue)
 	}
 	if len(p.Change.Channels.Removed)+len(p.Change.Channels.Set) > 0 {
 		e.dropOrphanedPartials()
@@ -375,9 +370,9 @@ func (p *Plan) makeRoom() error {
 			"and only an administrator may add to them: revoke some grants")
 	}
 	e.setLimits(p.ed.Catalog, size)
-	if len(p.text) > smallChange || p.objectsSet() > p.former.Len() && p.Change.Manager == nil {
-		if err := e.reserve(len(p.text)); err != nil {
-			e.setLimits(e.catalog, e.catalogSize)
+	if len(p.change.Text) > smallChange || p.objectsSet() > p.former.Len() && p.Change.Manager == nil {
+		if err := e.reserve(len(p.change.Text)); err != nil {
+			e.updateLimits()
 			return err
 		}
 	}

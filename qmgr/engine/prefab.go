@@ -1,9 +1,8 @@
 package engine
 
 import (
-	"maps"
-
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/qmgr/internal/state"
 	"github.com/bargemq/barge/qmgr/store"
 )
 
@@ -11,54 +10,45 @@ import (
 
 // A prefab is what a large change leaves the engine with.
 type prefab struct {
-	catalog *config.Catalog
+	state.Prefab
 	rights  *config.Rights
 	buffers store.Buffers
-	// These are empty, with room for the new queues too, or nil if those are few.
-	queues    map[string]*queue
-	queueByID map[queueID]*queue
 }
 
 // Prefabricate does what it can of Commit's work. The caller does not hold the lock.
 func (p *Plan) Prefabricate() {
-	if len(p.text) > smallChange {
+	if len(p.change.Text) > smallChange {
 		// Commit meets any refusal, and is spared making the files.
-		_ = p.ed.e.log.Reserve(len(p.text) + 2*max(p.growth, 0) + 3*len(p.fresh)*queueSnapshotSize)
+		_ = p.ed.e.log.Reserve(len(p.change.Text) + 2*max(p.growth, 0) + 3*len(p.fresh)*state.QueueSize)
 	}
 	if p.objectsSet()+p.former.Len() <= spell {
 		return
 	}
 	catalog := p.ed.Clone()
-	room := len(p.text) + (len(p.fresh)+len(p.terms.Purge))*2*queueSnapshotSize
-	p.prefab = &prefab{catalog: catalog, rights: catalog.Rights(), buffers: store.NewBuffers(room)}
+	room := len(p.change.Text) + (len(p.fresh)+len(p.terms.Purge))*2*state.QueueSize
+	p.prefab = &prefab{Prefab: state.Prefab{Catalog: catalog}, rights: catalog.Rights(), buffers: store.NewBuffers(room)}
 	if len(p.fresh) > spell {
-		p.prefab.queues = make(map[string]*queue, len(catalog.Queues))
-		p.prefab.queueByID = make(map[queueID]*queue, len(catalog.Queues))
+		p.prefab.MakeRoomForQueues()
 	}
 }
 
-// install does for the catalog and the rights what applyToCatalog would.
-func (f *prefab) install(e *Engine) {
-	before := e.catalog
-	e.catalog, e.rights = f.catalog, f.rights
-	e.ops = append(f.buffers.Ops, e.ops...)
-	if f.queues != nil {
-		maps.Copy(f.queues, e.queues)
-		maps.Copy(f.queueByID, e.queueByID)
-		e.queues, e.queueByID = f.queues, f.queueByID
-	}
+// install is Engine.redefine. It first brings in the queues that programs have made or deleted meanwhile.
+func (f *prefab) install(e *Engine, change state.Change) {
 	for name := range e.unseen {
-		change, _ := e.undefinition(name)
-		def, exists := before.Queues[name]
-		if exists {
-			change.Queues = config.Delta[config.Queue]{Set: []config.Queue{def}}
+		news, _ := undefinition(f.rights, name)
+		if def, exists := e.state.Catalog.Queues[name]; exists {
+			news.Queues = config.Delta[config.Queue]{Set: []config.Queue{def}}
 		}
-		e.applyToCatalog(change)
+		f.rights.Follow(f.Catalog, news)
+		f.Catalog.Apply(news)
 	}
+	e.rights = f.rights
+	e.state.UseBuffer(f.buffers.Ops)
+	e.state.Redefine(change, &f.Prefab)
 }
 
 func (f *prefab) commit(e *Engine) {
 	e.log.Use(f.buffers)
 	e.commit()
-	e.ops = nil
+	e.state.UseBuffer(nil)
 }

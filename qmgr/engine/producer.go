@@ -4,36 +4,32 @@ import (
 	"container/list"
 	"io"
 	"math"
-	"slices"
 
-	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/state"
 )
 
-const (
-	// maxAbsent is how many producers are remembered after their connections have broken.
-	maxAbsent = 16_384
-	// producerSnapshotSize is the usual share of a checkpoint.
-	producerSnapshotSize = 64
-)
+// maxAbsent is how many producers are remembered after their connections have broken.
+const maxAbsent = 16_384
 
-// A producer is the record of what one client's connection has done.
+// A producer is the record of what one client's connection has done, with where that client is now.
 type producer struct {
-	number  uint64 // 0 until it has done anything
-	secret  [16]byte
-	history wire.History
-	logged  bool
-
+	*state.Producer
 	session *Session      // until that ends
 	absence *list.Element // and then in producers.absent
 }
 
 type producers struct {
 	bySecret map[[16]byte]*producer
-	byNumber map[uint64]*producer // the logged ones
-	absent   list.List            // of *producer, the longest gone first
-	last     uint64
-	horizon  uint64 // the highest number that has been forgotten unasked
+	absent   list.List // of *producer, the longest gone first
+}
+
+func (e *Engine) resumeProducers() {
+	for logged := range e.state.Producers() {
+		p := &producer{Producer: logged}
+		p.absence = e.producers.absent.PushBack(p)
+		e.producers.bySecret[p.Secret] = p
+	}
 }
 
 // Ticket makes the session a producer, so that it may number its requests.
@@ -43,8 +39,8 @@ func (s *Session) Ticket() (wire.Ticket, error) {
 	if _, err := io.ReadFull(e.env.Random, random[:]); err != nil {
 		return wire.Ticket{}, err
 	}
-	s.ticket = wire.Ticket{Secret: [16]byte(random[:16]), Prefix: [16]byte(random[16:]), Run: e.run, Since: e.producers.last}
-	s.producer = &producer{secret: s.ticket.Secret, session: s}
+	s.ticket = wire.Ticket{Secret: [16]byte(random[:16]), Prefix: [16]byte(random[16:]), Run: e.run, Since: e.state.LastProducer}
+	s.producer = &producer{Producer: &state.Producer{Secret: s.ticket.Secret}, session: s}
 	e.producers.bySecret[s.ticket.Secret] = s.producer
 	return s.ticket, nil
 }
@@ -74,53 +70,12 @@ func (s *Session) record(number uint64) {
 	if number == 0 {
 		return
 	}
-	e, p := s.e, s.producer
-	if p.number == 0 {
-		e.producers.last++
-		p.number = e.producers.last
-	}
+	s.lastNumber = max(s.lastNumber, number)
 	// Whether a put that waits aside has taken effect must not be forgotten.
 	keep := len(s.delays) > 0 && s.has(wire.WaitsAside)
-	run := p.add(wire.Run{First: number, Last: number}, keep)
-	s.lastNumber = max(s.lastNumber, number)
-	switch {
-	case len(e.ops) == 0:
-	case p.logged:
-		e.op.produced = opProduced{p.number, run, keep}
-		e.note(&e.op.produced)
-	default:
-		p.logged, e.producers.byNumber[p.number] = true, p
-		e.note(p.asOp())
-		e.setLimits(e.catalog, e.catalogSize)
+	if s.e.state.Record(s.producer.Producer, number, keep) {
+		s.e.updateLimits()
 	}
-}
-
-// add joins a run to those that it touches, and returns the whole.
-func (p *producer) add(run wire.Run, keep bool) wire.Run {
-	h := &p.history
-	end := len(h.Runs)
-	for end > 0 && h.Runs[end-1].First > run.Last+1 {
-		end--
-	}
-	start := end
-	for ; start > 0 && h.Runs[start-1].Last+1 >= run.First; start-- {
-		run.First = min(run.First, h.Runs[start-1].First)
-		run.Last = max(run.Last, h.Runs[start-1].Last)
-	}
-	if start == end-1 {
-		h.Runs[start] = run
-	} else {
-		h.Runs = slices.Replace(h.Runs, start, end, run)
-	}
-	limit := wire.MaxRuns
-	if keep {
-		limit = wire.MaxRunsAside
-	}
-	if extra := len(h.Runs) - limit; extra > 0 {
-		h.Forgotten = max(h.Forgotten, h.Runs[extra-1].Last)
-		h.Runs = slices.Delete(h.Runs, 0, extra)
-	}
-	return run
 }
 
 func (s *Session) recall(f *wire.Recall) {
@@ -130,8 +85,8 @@ func (s *Session) recall(f *wire.Recall) {
 	}
 	answer := wire.Recalled{Request: f.Request, Restarted: f.Ticket.Run != e.run}
 	if p := e.producers.bySecret[f.Ticket.Secret]; p != nil {
-		answer.History = p.history
-	} else if e.producers.horizon > f.Ticket.Since {
+		answer.History = p.History
+	} else if e.state.Horizon > f.Ticket.Since {
 		answer.History.Forgotten = math.MaxUint64
 	}
 	s.peer.Send(&answer, e.written)
@@ -146,7 +101,8 @@ func (s *Session) forget(f *wire.Forget) {
 		s.producer = nil
 		s.orderly = s.has(wire.OrderlyClose)
 	}
-	s.e.forgetProducer(p)
+	s.e.producers.remove(p)
+	s.e.state.Forget(p.Producer)
 	s.e.commit()
 }
 
@@ -155,112 +111,21 @@ func (s *Session) retire() {
 	all, p := &s.e.producers, s.producer
 	switch {
 	case p == nil:
-	case p.number == 0:
-		s.e.forgetProducer(p)
+	case p.Number == 0:
+		all.remove(p)
 	default:
 		p.session, p.absence = nil, all.absent.PushBack(p)
 	}
 	for all.absent.Len() > maxAbsent {
 		oldest := all.absent.Front().Value.(*producer)
-		all.horizon = max(all.horizon, oldest.number)
-		s.e.forgetProducer(oldest)
-	}
-}
-
-func (e *Engine) forgetProducer(p *producer) {
-	if e.producers.remove(p); p.logged {
-		e.note(&opForget{p.number, e.producers.horizon})
+		all.remove(oldest)
+		s.e.state.Evict(oldest.Producer)
 	}
 }
 
 func (all *producers) remove(p *producer) {
-	delete(all.bySecret, p.secret)
-	if delete(all.byNumber, p.number); p.absence != nil {
+	delete(all.bySecret, p.Secret)
+	if p.absence != nil {
 		all.absent.Remove(p.absence)
 	}
-}
-
-func (all *producers) snapshot() []op {
-	ops := []op{&opForget{horizon: all.horizon}}
-	for _, p := range inOrder(all.byNumber) {
-		ops = append(ops, p.asOp())
-	}
-	return ops
-}
-
-// opProducer introduces a producer.
-type opProducer struct {
-	number  uint64
-	secret  [16]byte
-	history wire.History
-}
-
-func (p *producer) asOp() *opProducer {
-	return &opProducer{p.number, p.secret, wire.History{Runs: slices.Clone(p.history.Runs), Forgotten: p.history.Forgotten}}
-}
-
-func (*opProducer) kind() opKind { return kindProducer }
-
-func (o *opProducer) Fields(c *codec.Codec) {
-	codec.Int(c, &o.number)
-	c.Array(o.secret[:])
-	c.Nested(&o.history)
-}
-
-func (o *opProducer) apply(e *Engine) error {
-	all, p := &e.producers, &producer{number: o.number, secret: o.secret, history: o.history, logged: true}
-	if all.byNumber[p.number] != nil {
-		return errInconsistent
-	}
-	all.bySecret[p.secret], all.byNumber[p.number], p.absence = p, p, all.absent.PushBack(p)
-	all.last = max(all.last, p.number)
-	return nil
-}
-
-// opProduced gives a producer's latest run.
-type opProduced struct {
-	number uint64
-	run    wire.Run
-	keep   bool // older runs, beyond the usual number
-}
-
-func (*opProduced) kind() opKind { return kindProduced }
-
-func (o *opProduced) Fields(c *codec.Codec) {
-	codec.Int(c, &o.number)
-	codec.Int(c, &o.run.First)
-	codec.Int(c, &o.run.Last)
-	if c.More(o.keep) {
-		c.Bool(&o.keep)
-	} else {
-		o.keep = false
-	}
-}
-
-func (o *opProduced) apply(e *Engine) error {
-	p := e.producers.byNumber[o.number]
-	if p == nil {
-		return errInconsistent
-	}
-	p.add(o.run, o.keep)
-	return nil
-}
-
-// opForget ends a producer, if it names one, and sets the horizon.
-type opForget struct{ number, horizon uint64 }
-
-func (*opForget) kind() opKind { return kindForget }
-
-func (o *opForget) Fields(c *codec.Codec) {
-	codec.Int(c, &o.number)
-	codec.Int(c, &o.horizon)
-}
-
-func (o *opForget) apply(e *Engine) error {
-	all := &e.producers
-	if p := all.byNumber[o.number]; p != nil {
-		all.remove(p)
-	}
-	all.horizon, all.last = o.horizon, max(all.last, o.horizon)
-	return nil
 }

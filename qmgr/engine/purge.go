@@ -1,6 +1,8 @@
 package engine
 
-import "github.com/bargemq/barge/ipc/codec"
+import (
+	"github.com/bargemq/barge/qmgr/internal/index"
+)
 
 // A purge deletes the available messages that a queue had when it began.
 type purge struct {
@@ -11,7 +13,7 @@ type purge struct {
 }
 
 func (e *Engine) beginPurge(q *queue, p *purge) {
-	p.last = e.lastSeq
+	p.last = e.state.LastSeq
 	q.purges = append(q.purges, p)
 	e.caughtUp(q)
 }
@@ -20,9 +22,9 @@ func (e *Engine) beginPurge(q *queue, p *purge) {
 func (e *Engine) runPurges(q *queue) (done bool) {
 	for len(q.purges) > 0 {
 		job := q.purges[0]
-		done := job.each(e, q, false, func(p place) {
-			if !job.sparesPersistent || !e.entryAt(p).persistent {
-				e.remove(p)
+		done := job.each(e, q, false, func(p index.Place) {
+			if !job.sparesPersistent || !e.state.Entry(p).Persistent {
+				e.state.Remove(p)
 				job.deleted++
 				q.purged++
 			}
@@ -46,7 +48,7 @@ func (e *Engine) purgeOnClose(q *queue) {
 func (e *Engine) countPurged(q *queue, n int64) {
 	if n > 0 {
 		e.purged += n
-		e.purgeLog.Info().Str("queue", q.def.Name).Int64("messages", n).
+		e.purgeLog.Info().Str("queue", q.Def.Name).Int64("messages", n).
 			Msg("purged a queue as it was closed: `barge status --json` counts them all")
 	}
 }
@@ -77,61 +79,16 @@ func (e *Engine) Clear(name string) (cleared int64, err error) {
 		e.caughtUp(q)
 		err = e.log.Pace()
 	}
-	e.stir(q)
+	e.wakeTakers(q)
 	return cleared, err
 }
 
-// opPurge deletes every message of a queue on which none is held.
-type opPurge struct{ queue queueID }
-
-func (*opPurge) kind() opKind            { return kindPurge }
-func (o *opPurge) Fields(c *codec.Codec) { codec.Int(c, &o.queue) }
-
-// apply takes no longer for a deep queue: the entries become scrap, which is discarded later.
-func (o *opPurge) apply(e *Engine) error {
-	q := e.queueByID[o.queue]
-	if q == nil {
-		return errInconsistent
-	}
-	if e.log == nil { // a salvage may find some held, and they stay
-		for p, m := q.next(); m != nil; p, m = q.next() {
-			e.drop(p)
-		}
-		return nil
-	}
-	for i := range q.lanes {
-		e.scrap.chunks = append(e.scrap.chunks, q.lanes[i].chunks...)
-		q.lanes[i].chunks = nil
-	}
-	q.left += q.depth()
-	e.dropStock(q)
-	delete(e.expiries, q.id)
-	e.disturb(q)
-	e.ease(&q.line)
-	e.scrap.ring = e.discardScrap
-	e.timers.set(&e.scrap.timer, e.now())
-	return nil
-}
-
-// scrap is entries that no queue has any more, and whose content is yet to be given up.
-type scrap struct {
-	timer
-	chunks []chunk
-}
-
+// discardScrap frees the room of a slice of the messages that have been purged.
 func (e *Engine) discardScrap() {
-	var spare entryRun
-	for len(e.scrap.chunks) > 0 && e.spent < slice {
-		entries := e.scrap.chunks[0].read(&spare)
-		for i := range entries {
-			e.discard(&entries[i])
-		}
-		e.spent += len(entries)
-		e.scrap.chunks[0] = chunk{}
-		e.scrap.chunks = e.scrap.chunks[1:]
-	}
+	discarded, more := e.state.DiscardScrap(slice - e.spent)
+	e.spent += discarded
 	e.commit()
-	if len(e.scrap.chunks) > 0 {
-		e.timers.set(&e.scrap.timer, e.now())
+	if more {
+		e.timers.set(&e.scrap, e.now())
 	}
 }

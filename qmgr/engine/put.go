@@ -5,6 +5,7 @@ import (
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
 )
 
 func (s *Session) put(f *wire.Put, w *waiter) error {
@@ -41,7 +42,7 @@ func (s *Session) put(f *wire.Put, w *waiter) error {
 // reply that has come too late to the dead-letter queue.
 func (s *Session) routePut(address string, m *outline) (r route, late, err error) {
 	r, late, err = s.routeEvenIfLate(address)
-	if err == nil && late == nil && r.queue.def.Forward != "" && r.queue.def.Forwards(m.mtype) && !m.attachments {
+	if err == nil && late == nil && r.queue.Def.Forward != "" && r.queue.Def.Forwards(m.mtype) && !m.attachments {
 		r, err = s.e.shortcut(r.queue, m.bodyLength)
 	}
 	return r, late, err
@@ -84,7 +85,7 @@ func (s *Session) store(f *wire.Put, m *wire.Message, by claimant) error {
 	}
 	by.hadRoom = f.Message.Cargo != 0 && s.takeReserved(f.Message.Cargo, route.queue, m.Length())
 	by.exchange = tx != nil && int64(m.Length()) < tx.freed
-	var p place
+	var p index.Place
 	if late == nil {
 		p, err = e.stage(route.queue, m, by)
 	} else if p, err = e.stageDeadLetterOn(route.queue, m, late, by); err != nil {
@@ -106,7 +107,7 @@ func (s *Session) store(f *wire.Put, m *wire.Message, by claimant) error {
 // stamp keeps what a producer may say of a message, and fills in the rest.
 func (s *Session) stamp(f *wire.Put, m *wire.Message, route route) error {
 	cargo, err := s.uploaded(m)
-	memoryOnly := route.queue.def.MemoryOnly
+	memoryOnly := route.queue.Def.MemoryOnly
 	switch {
 	case err != nil:
 		return err
@@ -147,6 +148,6 @@ func (s *Session) stamp(f *wire.Put, m *wire.Message, route route) error {
 // originate marks a message as starting here and now. Its id ends with the seq
 // that stage will give.
 func (e *Engine) originate(m *wire.Message) {
-	m.PutTime, m.Origin = e.env.Now().UnixMicro(), e.catalog.Manager.Name
-	binary.BigEndian.PutUint64(m.ID[copy(m.ID[:], e.idPrefix[:]):], e.lastSeq+1)
+	m.PutTime, m.Origin = e.env.Now().UnixMicro(), e.state.Catalog.Manager.Name
+	binary.BigEndian.PutUint64(m.ID[copy(m.ID[:], e.idPrefix[:]):], e.state.LastSeq+1)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
 )
 
 // A hold is a sender's refusal to guess whether some messages have arrived.
@@ -19,32 +20,32 @@ type hold struct {
 // reconcile settles what is in doubt from where the receiver says it stands, or
 // holds the channel if that could lose or double a message.
 func (e *Engine) reconcile(seq *sequence, q *queue, receiver wire.Opened) error {
-	partner, here := seq.key.partner, e.catalog.Manager.Name
-	rebuilt := seq.met() && receiver.Store != seq.partnerStore
+	partner, here := seq.Key.Partner, e.state.Catalog.Manager.Name
+	rebuilt := seq.Met() && receiver.Store != seq.PartnerStore
 	seq.hold = nil
 	switch {
-	case !rebuilt && seq.doubts(receiver.Last):
-		e.do(&opConfirm{seq.id, receiver.Last})
+	case !rebuilt && seq.Doubts(receiver.Last):
+		e.state.Confirm(seq.ID, receiver.Last)
 
-	case !rebuilt && receiver.Last == seq.last:
+	case !rebuilt && receiver.Last == seq.Last:
 		// Nothing in doubt arrived.
 
-	case !seq.met() && receiver.Sender != e.log.ID():
+	case !seq.Met() && receiver.Sender != e.log.ID():
 		// This sender was made afresh, and none of its messages has left.
 
-	case rebuilt || receiver.Last.Number < seq.floor:
-		if len(seq.doubt) > 0 {
+	case rebuilt || receiver.Last.Number < seq.Floor:
+		if len(seq.Doubt) > 0 {
 			return seq.setHold(receiver, false, fmt.Sprintf("%s has been rebuilt or restored, and cannot say whether it had the %d messages in doubt",
-				partner, len(seq.doubt)))
+				partner, len(seq.Doubt)))
 		}
 
-	case q.depth() > 0 && receiver.Sender != e.log.ID() && receiver.Sender != (wire.StoreID{}):
+	case q.Depth() > 0 && receiver.Sender != e.log.ID() && receiver.Sender != (wire.StoreID{}):
 		return seq.setHold(receiver, true, fmt.Sprintf("%s has had messages from another manager named %s, so two managers are using that name "+
-			"or this one has been replaced, and the %d on its transmission queue may have been delivered already", partner, here, q.depth()))
+			"or this one has been replaced, and the %d on its transmission queue may have been delivered already", partner, here, q.Depth()))
 
-	case q.depth() > 0:
+	case q.Depth() > 0:
 		return seq.setHold(receiver, true, fmt.Sprintf("%s has had messages that %s does not remember sending, so %[2]s has been restored or cloned, "+
-			"and the %d on its transmission queue may have been delivered already", partner, here, q.depth()))
+			"and the %d on its transmission queue may have been delivered already", partner, here, q.Depth()))
 	}
 	e.adopt(seq, receiver)
 	return nil
@@ -52,50 +53,50 @@ func (e *Engine) reconcile(seq *sequence, q *queue, receiver wire.Opened) error 
 
 func (seq *sequence) setHold(receiver wire.Opened, wholeQueue bool, why string) error {
 	seq.hold = &hold{receiver, wholeQueue, wire.Errorf(wire.ChannelHeld,
-		"%s: at the sending end, `barge channel show %s` lists them; run `barge channel resolve %[2]s` with --resend or --dead-letter", why, seq.key.channel)}
+		"%s: at the sending end, `barge channel show %s` lists them; run `barge channel resolve %[2]s` with --resend or --dead-letter", why, seq.Key.Channel)}
 	return seq.hold.err
 }
 
 // adopt carries on from the receiver's position. What is still in doubt rejoins the queue.
 func (e *Engine) adopt(seq *sequence, receiver wire.Opened) {
-	next := seq.sequenceState
-	next.partnerStore, next.last, next.floor = receiver.Store, receiver.Last, max(seq.floor, receiver.Last.Number)
-	if next != seq.sequenceState && receiver.Last.Number < seq.floor {
-		next.lost = seq.floor - receiver.Last.Number
-		e.env.Logger.Warn().Str("channel", seq.key.channel).Str("partner", seq.key.partner).Uint64("lost", next.lost).
+	next := seq.Standing
+	next.PartnerStore, next.Last, next.Floor = receiver.Store, receiver.Last, max(seq.Floor, receiver.Last.Number)
+	if next != seq.Standing && receiver.Last.Number < seq.Floor {
+		next.Lost = seq.Floor - receiver.Last.Number
+		e.env.Logger.Warn().Str("channel", seq.Key.Channel).Str("partner", seq.Key.Partner).Uint64("lost", next.Lost).
 			Msg("the partner has been rebuilt or restored, and lacks messages that it had confirmed")
 	}
-	if next != seq.sequenceState || len(seq.doubt) > 0 {
-		e.do(&opSequence{next})
+	if next != seq.Standing || len(seq.Doubt) > 0 {
+		e.state.SetStanding(next)
 	}
 }
 
 // AcceptLoss forgets the messages that a sender's partner was found to lack, and
 // returns how many they were.
 func (e *Engine) AcceptLoss(channel string) (uint64, error) {
-	def, ok := e.catalog.Channels[channel]
+	def, ok := e.state.Catalog.Channels[channel]
 	if !ok {
-		return 0, Unknown(e, "channel", channel, e.catalog.Channels)
+		return 0, Unknown(e, "channel", channel, e.state.Catalog.Channels)
 	}
 	seq := e.senderSequence(def)
-	if seq == nil || seq.lost == 0 {
+	if seq == nil || seq.Lost == 0 {
 		return 0, wire.Errorf(wire.Failed, "the partner of channel %s is not known to have lost anything", channel)
 	}
-	state, doubt := seq.sequenceState, opOffer{seq.id, seq.doubtFrom, seq.doubt}
-	lost := state.lost
-	state.lost = 0
-	e.do(&opSequence{state})
-	e.do(&doubt) // which stays as it was
+	lost, doubt, doubtFrom := seq.Lost, seq.Doubt, seq.DoubtFrom
+	standing := seq.Standing
+	standing.Lost = 0
+	e.state.SetStanding(standing)
+	e.state.Offer(seq.ID, doubtFrom, doubt) // which stays as it was
 	e.commit()
 	return lost, nil
 }
 
 // load reads the message at p, first letting the disk catch up.
-func (e *Engine) load(p place, message *wire.Message) error {
+func (e *Engine) load(p index.Place, message *wire.Message) error {
 	if err := e.log.Pace(); err != nil {
 		return err
 	}
-	content, ok := e.content(e.entryAt(p))
+	content, ok := e.content(e.state.Entry(p))
 	if !ok {
 		return e.log.Err()
 	}

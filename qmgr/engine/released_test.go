@@ -24,6 +24,7 @@ import (
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/engine"
 	et "github.com/bargemq/barge/qmgr/engine/enginetest"
+	"github.com/bargemq/barge/qmgr/internal/state"
 	"github.com/bargemq/barge/qmgr/store/memfs"
 )
 
@@ -41,7 +42,7 @@ func TestEveryReleasedStoreOpensWhole(t *testing.T) {
 	complete := false
 	for _, path := range paths {
 		disk, files := loadReleased(t, path)
-		lacking, err := engine.KindsLacking(disk)
+		lacking, err := state.KindsLacking(disk)
 		require.NoError(t, err)
 		complete = complete || len(lacking) == 0
 		m := et.Open(t, disk, 1)
@@ -213,7 +214,7 @@ func recordStore(t *testing.T, path string) {
 	m := everyKind(t)
 	m.Kill()
 	require.NoError(t, m.Log().Close())
-	lacking, err := engine.KindsLacking(m.Disk)
+	lacking, err := state.KindsLacking(m.Disk)
 	require.NoError(t, err)
 	require.Empty(t, lacking)
 	opened := et.Open(t, m.Disk.AfterKill(), 1)

@@ -29,7 +29,7 @@ type replyAccounts struct {
 var errRepliesUnread = wire.Errorf(wire.QueueFull, "too many replies are unread")
 
 func (all *replyAccounts) open(q *queue) {
-	user := q.def.Creator
+	user := q.Def.Creator
 	if all.byUser[user] == nil {
 		all.byUser[user] = &replyAccount{user: user}
 	}

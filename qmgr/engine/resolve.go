@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
 )
 
 // A Resolver ends a sender's hold, or its doubt about a partner that is gone. The messages
@@ -34,23 +35,23 @@ func (e *Engine) Resolve(channel string, resend bool) (int, error) {
 
 // BeginResolve deals with the messages in doubt.
 func (e *Engine) BeginResolve(channel string, resend bool) (*Resolver, error) {
-	def, ok := e.catalog.Channels[channel]
+	def, ok := e.state.Catalog.Channels[channel]
 	if !ok {
-		return nil, Unknown(e, "channel", channel, e.catalog.Channels)
+		return nil, Unknown(e, "channel", channel, e.state.Catalog.Channels)
 	}
 	seq := e.senderSequence(def)
-	if seq == nil || seq.hold == nil && (len(seq.doubt) == 0 || seq.owner != nil) {
+	if seq == nil || seq.hold == nil && (len(seq.Doubt) == 0 || seq.owner != nil) {
 		return nil, wire.Errorf(wire.Failed,
 			"channel %s is not held, nor cut off with messages in doubt, so there is nothing to resolve", channel)
 	}
 	if seq.hold == nil {
 		// If the partner does come back with more than this, the channel will hold.
-		seq.hold = &hold{receiver: wire.Opened{Store: seq.partnerStore, Last: seq.last}}
+		seq.hold = &hold{receiver: wire.Opened{Store: seq.PartnerStore, Last: seq.Last}}
 	}
-	r := &Resolver{e: e, channel: channel, resend: resend, seq: seq, queue: e.queues[def.Serves()]}
-	r.rest = walk{last: e.lastSeq, done: !seq.hold.wholeQueue}
+	r := &Resolver{e: e, channel: channel, resend: resend, seq: seq, queue: e.queueNamed(def.Serves())}
+	r.rest = walk{last: e.state.LastSeq, done: !seq.hold.wholeQueue}
 	// These go all together or not at all, since nothing would mark the rest as doubtful.
-	if err := r.deal(slices.Clone(seq.doubt)); err != nil {
+	if err := r.deal(slices.Clone(seq.Doubt)); err != nil {
 		return nil, err
 	}
 	if r.rest.done {
@@ -66,7 +67,7 @@ func (r *Resolver) Step() (more bool, err error) {
 		return false, nil
 	}
 	e.spent = 0
-	places := slices.DeleteFunc(r.rest.step(e, r.queue, !r.resend), func(p place) bool { return !e.entryAt(p).persistent })
+	places := slices.DeleteFunc(r.rest.step(e, r.queue, !r.resend), func(p index.Place) bool { return !e.state.Entry(p).Persistent })
 	if err := r.deal(places); err != nil {
 		return false, err
 	}
@@ -76,20 +77,20 @@ func (r *Resolver) Step() (more bool, err error) {
 	return !r.rest.done, nil
 }
 
-func (r *Resolver) deal(places []place) error {
+func (r *Resolver) deal(places []index.Place) error {
 	e, seq := r.e, r.seq
 	if !r.resend {
 		cause := wire.Errorf(wire.ChannelHeld, "an operator resolved channel %s: the message may or may not have reached %s",
-			r.channel, seq.key.partner)
+			r.channel, seq.Key.Partner)
 		copies, err := e.stageDeadLetters(places, cause)
 		if err != nil {
 			return err
 		}
-		if len(seq.doubt) > 0 {
-			e.do(&opSequence{seq.sequenceState})
+		if len(seq.Doubt) > 0 {
+			e.state.SetStanding(seq.Standing)
 		}
 		for i, p := range places {
-			e.remove(p)
+			e.state.Remove(p)
 			e.publish(copies[i])
 		}
 		e.commit()
@@ -109,29 +110,29 @@ func (r *Resolver) finish() {
 }
 
 // concerned lists the first of the messages that a hold is about, those in doubt first.
-func (seq *sequence) concerned(q *queue, limit int) []place {
-	places := slices.Clone(seq.doubt[:min(len(seq.doubt), limit)])
-	for p, m := range q.entriesFrom(0) {
+func (seq *sequence) concerned(q *queue, limit int) []index.Place {
+	places := slices.Clone(seq.Doubt[:min(len(seq.Doubt), limit)])
+	for p, m := range q.From(0) {
 		if len(places) == limit || !seq.hold.wholeQueue {
 			break
 		}
-		if m.state == available && m.persistent {
+		if m.State == index.Available && m.Persistent {
 			places = append(places, p)
 		}
 	}
 	return places
 }
 
-func (e *Engine) stageDeadLetters(originals []place, cause error) (copies []place, err error) {
+func (e *Engine) stageDeadLetters(originals []index.Place, cause error) (copies []index.Place, err error) {
 	for _, p := range originals {
-		var staged place
+		var staged index.Place
 		var message wire.Message
 		if err = e.load(p, &message); err == nil {
 			staged, err = e.stageDeadLetter(&message, cause, claimant{exchange: true})
 		}
 		if err != nil {
 			for _, p := range copies {
-				e.remove(p)
+				e.state.Remove(p)
 			}
 			e.commit()
 			return nil, err

@@ -101,7 +101,7 @@ func (e *Engine) roomOnQueue(n *need) error {
 			return err
 		}
 	}
-	limit := int64(q.def.MaxBytes)
+	limit := int64(q.Def.MaxBytes)
 	switch {
 	case limit > 0 && n.bytes() > limit:
 		return q.errOverMaxBytes(n.bytes())
@@ -193,7 +193,7 @@ func (e *Engine) roomByAccount(n *need, deep bool) error {
 	case n.unwritten > 0 && !deep && (n.cargo > capacity-e.room.headroom || !fits && whole.disk() > e.sureRoom()):
 		return wire.Errorf(wire.NoSpace, "the message takes %s, and the store of %s is full once it has %s in it, "+
 			"so it can never fit: send less, or %s",
-			sizeText(whole.disk()), e.catalog.Manager.Name, sizeText(e.sureRoom()), e.moreRoom())
+			sizeText(whole.disk()), e.state.Catalog.Manager.Name, sizeText(e.sureRoom()), e.moreRoom())
 	case !fits || !deep && e.givesWay(n):
 		return &noRoom{e.errNoSpace(n), &e.lines.disk, e.wants(n, deep)}
 	}
@@ -209,7 +209,7 @@ func (e *Engine) spare(n *need, deep bool) int64 {
 		return 0
 	}
 	swap := e.swapRoom()
-	if own := e.swapFor(n.bytes()); own > swap && n.queue.def.Usage == config.Transmission && e.swappable(own) {
+	if own := e.swapFor(n.bytes()); own > swap && n.queue.Def.Usage == config.Transmission && e.swappable(own) {
 		swap = own
 	}
 	return e.room.headroom + swap
@@ -221,12 +221,12 @@ func (e *Engine) errNoSpace(n *need) error {
 		what = "a message of " + sizeText(n.cargo)
 	}
 	return wire.Errorf(wire.NoSpace, "no space for %s: the store of %s is full, or its room is kept for others: "+
-		"take messages off their queues, or %s", what, e.catalog.Manager.Name, e.moreRoom())
+		"take messages off their queues, or %s", what, e.state.Catalog.Manager.Name, e.moreRoom())
 }
 
 // moreRoom says how the store can be given that.
 func (e *Engine) moreRoom() string {
-	if e.catalog.Manager.MaxDisk > 0 {
+	if e.state.Catalog.Manager.MaxDisk > 0 {
 		return "raise max_disk, if the disk has room"
 	}
 	return "free some of its disk"
@@ -287,7 +287,7 @@ func (r *room) countOutgoing(size int64, n int) {
 // watchChannels keeps headroom only where two managers could wait for each other.
 func (e *Engine) watchChannels() {
 	var sends, receives bool
-	for _, def := range e.catalog.Channels {
+	for _, def := range e.state.Catalog.Channels {
 		sends = sends || def.Type == config.Sender
 		receives = receives || def.Type == config.Receiver
 	}
@@ -352,13 +352,13 @@ func (e *Engine) release(r *reservation) (held bool) {
 	}
 	e.room.promised -= r.disk
 	e.room.arriving -= r.bytes
-	e.ease(&q.line)
+	e.wakeLine(&q.line)
 	if r.memory > 0 {
 		e.memory.promised -= r.memory
-		e.ease(&e.lines.memory)
+		e.wakeLine(&e.lines.memory)
 	}
 	if r.disk > wire.ChunkSize {
-		e.ease(&e.lines.disk)
+		e.wakeLine(&e.lines.disk)
 	}
 	*r = reservation{}
 	return true
@@ -373,6 +373,6 @@ func (q *queue) hasItsShare(own share) bool {
 	if own.slots == 0 {
 		return false
 	}
-	return q.def.MaxDepth != config.NoLimit && own.slots >= q.def.MaxDepth-q.reserved.slots ||
-		q.def.MaxBytes > 0 && own.bytes >= int64(q.def.MaxBytes)-q.reserved.bytes
+	return q.Def.MaxDepth != config.NoLimit && own.slots >= q.Def.MaxDepth-q.reserved.slots ||
+		q.Def.MaxBytes > 0 && own.bytes >= int64(q.Def.MaxBytes)-q.reserved.bytes
 }

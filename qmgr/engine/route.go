@@ -51,25 +51,25 @@ func (e *Engine) resolve(address config.Address, admin bool) (r route, err error
 	if len(named) > 0 && address.Queue == "" {
 		return r, wire.Errorf(wire.WrongQueueType, "%s is an alias for manager %s: put to QUEUE@%[1]s", named[len(named)-1].Name, address.Manager)
 	}
-	if way == "" || way == e.catalog.Manager.Name {
+	if way == "" || way == e.state.Catalog.Manager.Name {
 		if r.queue, err = e.localQueue(address.Queue, admin); err != nil {
 			return r, err
 		}
-		if len(named) > 0 && !named[0].NamesManager() && r.queue.def.IsDynamic() {
+		if len(named) > 0 && !named[0].NamesManager() && r.queue.Def.IsDynamic() {
 			return route{}, errDynamicTarget(named[0].Name, address.Queue)
 		}
-		if r.queue.def.Usage == config.Transmission {
+		if r.queue.Def.Usage == config.Transmission {
 			return r, wire.Errorf(wire.WrongQueueType, "%s is a transmission queue: put to QUEUE@MANAGER, or to a remote queue, instead", address.Queue)
 		}
 	} else if r.queue, r.destination = e.transmissionQueue(way), address.String(); r.queue == nil {
 		return r, wire.Errorf(wire.UnknownManager, "%s has no way to reach manager %s: give it one with "+
-			"`barge channel define NAME --type sender --partner %[2]s --address HOST:PORT`, or a default_transmission_queue", e.catalog.Manager.Name, address.Manager)
+			"`barge channel define NAME --type sender --partner %[2]s --address HOST:PORT`, or a default_transmission_queue", e.state.Catalog.Manager.Name, address.Manager)
 	}
 
-	named = append(named, r.queue.def)
+	named = append(named, r.queue.Def)
 	r.persistent = named[0].Persistent
 	if named[0].NamesManager() && r.destination == "" {
-		r.persistent = r.queue.def.Persistent
+		r.persistent = r.queue.Def.Persistent
 	}
 	for _, def := range named {
 		err = cmp.Or(err, putAllowed(def))
@@ -83,10 +83,10 @@ func (e *Engine) follow(address config.Address) (named []config.Queue, to config
 	if alias, target, ok := e.aliasAt(address); ok {
 		named, address = append(named, alias), target
 	}
-	if def := e.catalog.Queues[address.Queue]; def.Type == config.Remote && e.isHere(address) {
+	if def := e.state.Catalog.Queues[address.Queue]; def.Type == config.Remote && e.isHere(address) {
 		named, address, way = append(named, def), config.Address{Queue: def.RemoteQueue, Manager: def.RemoteManager}, def.TransmissionQueue
 	}
-	if def := e.catalog.Queues[address.Manager]; def.NamesManager() && way == "" && address.Queue != "" {
+	if def := e.state.Catalog.Queues[address.Manager]; def.NamesManager() && way == "" && address.Queue != "" {
 		if address.Manager, way = def.RemoteManager, def.TransmissionQueue; len(named) == 0 && way == "" && e.isHere(address) {
 			// This manager goes by that name too, so the queue may be anything. No alias has our own name.
 			named, to, way = e.follow(address)
@@ -98,10 +98,10 @@ func (e *Engine) follow(address config.Address) (named []config.Queue, to config
 }
 
 func (e *Engine) transmissionQueue(way string) *queue {
-	if q := e.queues[way]; q != nil && q.def.Usage == config.Transmission {
+	if q := e.queueNamed(way); q != nil && q.Def.Usage == config.Transmission {
 		return q
 	}
-	return e.queues[e.catalog.Manager.DefaultTransmissionQueue]
+	return e.queueNamed(e.state.Catalog.Manager.DefaultTransmissionQueue)
 }
 
 // errDynamicTarget keeps a program from catching a definition's messages by taking the name that it leads to.
@@ -110,11 +110,11 @@ func errDynamicTarget(from, to string) error {
 }
 
 func (e *Engine) isHere(a config.Address) bool {
-	return a.Manager == "" || a.Manager == e.catalog.Manager.Name
+	return a.Manager == "" || a.Manager == e.state.Catalog.Manager.Name
 }
 
 func (e *Engine) aliasAt(a config.Address) (alias config.Queue, target config.Address, ok bool) {
-	if alias = e.catalog.Queues[a.Queue]; alias.Type != config.Alias || !e.isHere(a) {
+	if alias = e.state.Catalog.Queues[a.Queue]; alias.Type != config.Alias || !e.isHere(a) {
 		return alias, target, false
 	}
 	target, _ = config.ParseAddress(alias.Target) // it has been validated
@@ -145,21 +145,21 @@ func (s *Session) source(text string, privilege config.Privilege, selection wire
 	switch {
 	case err != nil:
 		return nil, err
-	case isAlias && q.def.IsDynamic():
+	case isAlias && q.Def.IsDynamic():
 		return nil, errDynamicTarget(named.Name, address.Queue)
-	case q.def.Usage == config.Transmission && !s.admin:
+	case q.Def.Usage == config.Transmission && !s.admin:
 		return nil, s.Refuse(wire.Errorf(wire.NotAuthorised, "%s is a transmission queue, which only an administrator may read", address))
-	case q.def.Type == config.Kernel && (selection.ID != "" || selection.CorrelID != ""):
+	case q.Def.Type == config.Kernel && (selection.ID != "" || selection.CorrelID != ""):
 		return nil, wire.Errorf(wire.WrongQueueType, "%s is a kernel queue, whose messages have no ids: select by type", address)
 	case privilege != config.Fetch:
 		return q, nil
 	case q.exclusive != nil && q.exclusive.session != s:
 		return nil, q.errExclusive()
-	case q.def.ForwardsAnyOf(selection.Type):
+	case q.Def.ForwardsAnyOf(selection.Type):
 		return nil, wire.Errorf(wire.InUse, "queue %s forwards those messages to %s, and Barge must be their only reader: get them there, or select another type",
-			q.def.Name, q.def.Forward)
+			q.Def.Name, q.Def.Forward)
 	}
-	return q, cmp.Or(getAllowed(named), getAllowed(q.def))
+	return q, cmp.Or(getAllowed(named), getAllowed(q.Def))
 }
 
 func getAllowed(def config.Queue) error {
@@ -170,10 +170,10 @@ func getAllowed(def config.Queue) error {
 }
 
 func (e *Engine) localQueue(name string, admin bool) (*queue, error) {
-	if q := e.queues[name]; q != nil {
+	if q := e.queueNamed(name); q != nil {
 		return q, nil
 	}
-	if def, ok := e.catalog.Queues[name]; def.Type == config.Model {
+	if def, ok := e.state.Catalog.Queues[name]; def.Type == config.Model {
 		return nil, wire.Errorf(wire.WrongQueueType, "queue %s is a model, and holds nothing itself: a program opens it to make a queue", name)
 	} else if ok {
 		return nil, wire.Errorf(wire.WrongQueueType, "queue %s holds nothing itself: its messages go to %s", name, def.GoesTo())
@@ -181,13 +181,13 @@ func (e *Engine) localQueue(name string, admin bool) (*queue, error) {
 	if !admin {
 		return nil, Unknown(e, "queue", name, config.Objects[config.Queue]{})
 	}
-	return nil, Unknown(e, "queue", name, e.catalog.Queues)
+	return nil, Unknown(e, "queue", name, e.state.Catalog.Queues)
 }
 
 // Unknown returns the error for a name that is not among the known.
 func Unknown[T config.Named](e *Engine, kind, name string, known map[string]T) error {
 	if err := config.CheckQueueName(name); err != nil && kind != "user" && kind != "group" {
-		return wire.Errorf(wire.UnknownObject, "%s has no such %s: %v", e.catalog.Manager.Name, kind, err)
+		return wire.Errorf(wire.UnknownObject, "%s has no such %s: %v", e.state.Catalog.Manager.Name, kind, err)
 	}
 	advice := fmt.Sprintf("define it with `barge %s define %s`", kind, name)
 	if len(known) > maxSuggestions {
@@ -196,5 +196,5 @@ func Unknown[T config.Named](e *Engine, kind, name string, known map[string]T) e
 	if nearest := config.Nearest(name, maps.Keys(known)); nearest != "" {
 		advice = "did you mean " + nearest + "? If not, " + advice
 	}
-	return wire.Errorf(wire.UnknownObject, "%s has no %s %s: %s", e.catalog.Manager.Name, kind, name, advice)
+	return wire.Errorf(wire.UnknownObject, "%s has no %s %s: %s", e.state.Catalog.Manager.Name, kind, name, advice)
 }

@@ -31,7 +31,7 @@ func (e *Engine) busy(q *queue) bool {
 func (e *Engine) watchDisk(w *waiter) {
 	r := &e.room
 	if r.review.ring == nil {
-		r.review.ring = func() { e.ease(&e.lines.disk) }
+		r.review.ring = func() { e.wakeLine(&e.lines.disk) }
 	}
 	if r.review.at.IsZero() && w.wants > 0 {
 		e.chooseWhomToSaveFor()
@@ -58,7 +58,7 @@ func (e *Engine) chooseWhomToSaveFor() {
 // onTheMove returns how much is on its way through this manager.
 func (e *Engine) onTheMove() int64 {
 	bytes := e.room.arriving
-	for _, q := range e.queueByID {
+	for q := range e.eachQueue {
 		if e.busy(q) {
 			bytes += q.bytes
 		}
@@ -69,7 +69,7 @@ func (e *Engine) onTheMove() int64 {
 func (e *Engine) stopSavingFor(w *waiter) {
 	if e.room.savingFor == w {
 		e.room.savingFor = nil
-		e.ease(&e.lines.disk)
+		e.wakeLine(&e.lines.disk)
 	}
 }
 

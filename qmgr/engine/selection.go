@@ -4,25 +4,25 @@ import (
 	"cmp"
 	"hash/maphash"
 	"iter"
-	"math"
 
 	"github.com/google/btree"
 
 	"github.com/bargemq/barge/ipc/sysv"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
 )
 
-// An index orders a queue's available messages by one of their fields, and then
+// A fieldIndex orders a queue's available messages by one of their fields, and then
 // in order of delivery.
-type index struct {
-	*btree.BTreeG[indexKey]
+type fieldIndex struct {
+	*btree.BTreeG[fieldKey]
 	// older are the messages that were there before it. It cannot be used until it has them all.
 	older walk
 }
 
-type indexKey struct {
+type fieldKey struct {
 	value int64 // a type, or a hash
-	rank  rank
+	rank  index.Rank
 }
 
 // A field is what an index is of.
@@ -38,32 +38,11 @@ const (
 // btreeDegree is high, since each node of a long queue's tree lengthens every garbage collection.
 const btreeDegree = 128
 
-// A rank is a message's order within its queue: how many priorities lie above
-// its own, then its seq. It is also the cursor of a browse.
-type rank uint64
-
-const seqBits = 60
-
-func rankOf(priority uint8, seq uint64) rank {
-	return rank(wire.MaxPriority-priority)<<seqBits | rank(seq)
-}
-
-func (r rank) on(q *queue) place {
-	return place{q.id, wire.MaxPriority - uint8(r>>seqBits), uint64(r) & (1<<seqBits - 1)}
-}
-
-func shortType(mtype int64) uint32 {
-	if mtype > math.MaxUint32 {
-		return 0
-	}
-	return uint32(mtype)
-}
-
 var hashSeed = maphash.MakeSeed()
 
-func (e *Engine) indexKey(f field, priority uint8, m *entry) indexKey {
-	key := indexKey{int64(m.shortType), rankOf(priority, m.seq)}
-	if f == byType && m.shortType != 0 {
+func (e *Engine) fieldKey(f field, priority uint8, m *index.Entry) fieldKey {
+	key := fieldKey{int64(m.ShortType), index.RankOf(priority, m.Seq)}
+	if f == byType && m.ShortType != 0 {
 		return key
 	}
 	content, _ := e.content(m) // if it cannot be read, qmgr is stopping
@@ -103,7 +82,7 @@ func (e *Engine) indexed(q *queue, s wire.Selection) bool {
 	}
 	f := fieldOf(s)
 	if q.indexes[f] == nil {
-		q.indexes[f] = &index{older: walk{last: e.lastSeq}, BTreeG: btree.NewG(btreeDegree, func(a, b indexKey) bool {
+		q.indexes[f] = &fieldIndex{older: walk{last: e.state.LastSeq}, BTreeG: btree.NewG(btreeDegree, func(a, b fieldKey) bool {
 			return cmp.Or(cmp.Compare(a.value, b.value), cmp.Compare(a.rank, b.rank)) < 0
 		})}
 	}
@@ -114,15 +93,15 @@ func (q *queue) indexReady(s wire.Selection) bool {
 	if s == (wire.Selection{}) {
 		return true
 	}
-	index := q.indexes[fieldOf(s)]
-	return index != nil && index.older.done
+	tree := q.indexes[fieldOf(s)]
+	return tree != nil && tree.older.done
 }
 
 // buildIndex adds a slice of the older messages, and reports whether that was the last.
 func (e *Engine) buildIndex(q *queue, f field) bool {
-	index := q.indexes[f]
-	done := index.older.each(e, q, f != byType, func(p place) {
-		index.ReplaceOrInsert(e.indexKey(f, p.priority, e.entryAt(p)))
+	tree := q.indexes[f]
+	done := tree.older.each(e, q, f != byType, func(p index.Place) {
+		tree.ReplaceOrInsert(e.fieldKey(f, p.Priority, e.state.Entry(p)))
 	})
 	if !done {
 		e.workLater(q, e.now())
@@ -132,35 +111,35 @@ func (e *Engine) buildIndex(q *queue, f field) bool {
 
 // selected yields in turn what gets with a selection, which is not empty, would
 // take. It starts from a rank, among the messages of a type. The queue is indexed.
-func (e *Engine) selected(q *queue, s wire.Selection, fromType int64, from rank) iter.Seq[place] {
+func (e *Engine) selected(q *queue, s wire.Selection, fromType int64, from index.Rank) iter.Seq[index.Place] {
 	types := sysv.Selector{Type: s.Type}
-	return func(yield func(place) bool) {
+	return func(yield func(index.Place) bool) {
 		if s.ID == "" && s.CorrelID == "" {
-			q.indexes[byType].AscendGreaterOrEqual(indexKey{max(fromType, s.Type), from}, func(key indexKey) bool {
-				return types.Matches(key.value) && yield(key.rank.on(q))
+			q.indexes[byType].AscendGreaterOrEqual(fieldKey{max(fromType, s.Type), from}, func(key fieldKey) bool {
+				return types.Matches(key.value) && yield(key.rank.On(q.ID))
 			})
 			return
 		}
 		hash := int64(maphash.String(hashSeed, cmp.Or(s.ID, s.CorrelID)))
-		q.indexes[fieldOf(s)].AscendGreaterOrEqual(indexKey{hash, from}, func(key indexKey) bool {
+		q.indexes[fieldOf(s)].AscendGreaterOrEqual(fieldKey{hash, from}, func(key fieldKey) bool {
 			if key.value != hash {
 				return false
 			}
-			content, _ := e.content(e.entryAt(key.rank.on(q)))
+			content, _ := e.content(e.state.Entry(key.rank.On(q.ID)))
 			m := e.peek(content)
 			matches := types.Matches(m.Type) && (s.ID == "" || s.ID == string(m.ID[:])) && (s.CorrelID == "" || s.CorrelID == string(m.CorrelID))
-			return !matches || yield(key.rank.on(q))
+			return !matches || yield(key.rank.On(q.ID))
 		})
 	}
 }
 
 // next returns the message that a get would take, or nil.
-func (e *Engine) next(q *queue, s wire.Selection) (place, *entry) {
+func (e *Engine) next(q *queue, s wire.Selection) (index.Place, *index.Entry) {
 	if s == (wire.Selection{}) {
-		return q.next()
+		return q.Next()
 	}
 	for p := range e.selected(q, s, 0, 0) {
-		return p, e.entryAt(p)
+		return p, e.state.Entry(p)
 	}
-	return place{}, nil
+	return index.Place{}, nil
 }

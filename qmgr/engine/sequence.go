@@ -5,35 +5,15 @@ import (
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/state"
 )
 
 // maxSequences bounds the pairs of channel and partner that a manager remembers.
 const maxSequences = 10_000
 
-type sequenceID uint32
-
-type sequenceKey struct {
-	channel, partner string
-	sending          bool
-}
-
-// A sequenceState is where one channel stands with one partner. It outlives the
-// channel's definition.
-type sequenceState struct {
-	id           sequenceID
-	key          sequenceKey
-	partnerStore wire.StoreID  // zero until they have met
-	last         wire.Position // the receiver's last, as far as this end knows
-	floor        uint64        // the highest number ever confirmed
-	lost         uint64        // confirmed messages that the receiver was found to lack
-}
-
+// A sequence is a logged one, with what this run knows of the partner.
 type sequence struct {
-	sequenceState
-	// doubt is the messages offered and not confirmed. Their positions run on
-	// from doubtFrom, since connecting settles those of earlier connections.
-	doubt     []place
-	doubtFrom wire.Position
+	*state.Sequence
 
 	flow     flow
 	progress progress // the receiver's; a sender knows only its steps
@@ -53,18 +33,23 @@ type sequence struct {
 	hold  *hold    // why the sender last refused to carry on
 }
 
-func (seq *sequence) doubts(p wire.Position) bool {
-	return p.Connection == seq.doubtFrom.Connection && p.Number >= seq.doubtFrom.Number &&
-		p.Number-seq.doubtFrom.Number < uint64(len(seq.doubt))
+func (e *Engine) addSequence(logged *state.Sequence) *sequence {
+	seq := &sequence{Sequence: logged, partials: map[uint64]*partial{}, blocked: map[blockageKey]blockage{}}
+	e.sequences[seq.ID] = seq
+	e.sequenceByKey[seq.Key] = seq
+	return seq
 }
 
-// met reports whether the sequence has anything worth logging.
-func (seq *sequence) met() bool { return seq.partnerStore != wire.StoreID{} }
-
-func (e *Engine) addSequence(id sequenceID, key sequenceKey) *sequence {
-	seq := &sequence{sequenceState: sequenceState{id: id, key: key}, partials: map[uint64]*partial{}, blocked: map[blockageKey]blockage{}}
-	e.sequences[id], e.sequenceByKey[key], e.lastSequence = seq, seq, max(e.lastSequence, id)
-	return seq
+func (e *Engine) resumeSequences() {
+	e.state.DatePartials(e.now().Unix())
+	for logged := range e.state.Sequences() {
+		seq := e.addSequence(logged)
+		for theirs, p := range logged.Partials {
+			e.followPartial(seq, theirs)
+			seq.partials[theirs].lastChunk = time.Unix(p.At, 0)
+			e.sweepLater(seq)
+		}
+	}
 }
 
 // senderSequence returns the state of a sender channel, or nil.
@@ -72,12 +57,12 @@ func (e *Engine) senderSequence(def config.Channel) *sequence {
 	if def.Type != config.Sender {
 		return nil
 	}
-	return e.sequenceByKey[sequenceKey{def.Name, def.Partner, true}]
+	return e.sequenceByKey[state.SequenceKey{Channel: def.Name, Partner: def.Partner, Sending: true}]
 }
 
 func (e *Engine) inDoubt(def config.Channel) int {
 	if seq := e.senderSequence(def); seq != nil {
-		return len(seq.doubt)
+		return len(seq.Doubt)
 	}
 	return 0
 }
@@ -93,9 +78,9 @@ type link interface {
 // ConnectChannel starts the session of a chanmgr, which can do nothing but
 // carry its own channel's messages.
 func (e *Engine) ConnectChannel(name string, peer Peer) (*Session, error) {
-	def, ok := e.catalog.Channels[name]
+	def, ok := e.state.Catalog.Channels[name]
 	if !ok {
-		return nil, Unknown(e, "channel", name, e.catalog.Channels)
+		return nil, Unknown(e, "channel", name, e.state.Catalog.Channels)
 	}
 	s, err := e.Connect(Caller{User: def.User, From: "channel " + name}, peer)
 	if err == nil {
@@ -117,7 +102,7 @@ func (s *Session) handleChannel(f wire.Frame) error {
 	if err != nil {
 		return err
 	}
-	if seq.key.sending {
+	if seq.Key.Sending {
 		return s.attachOutbound(seq, attach)
 	}
 	return s.attachInbound(seq, attach)
@@ -133,9 +118,9 @@ func (s *Session) claim(partner string) (*sequence, error) {
 	if e.quiescing || !e.Active(*def) {
 		return nil, s.whyEnding()
 	}
-	key := sequenceKey{def.Name, partner, def.Type == config.Sender}
-	if key.sending {
-		key.partner = def.Partner // a sender that names none has one sequence, and another manager is a new store to it
+	key := state.SequenceKey{Channel: def.Name, Partner: partner, Sending: def.Type == config.Sender}
+	if key.Sending {
+		key.Partner = def.Partner // a sender that names none has one sequence, and another manager is a new store to it
 	}
 	if seq := e.sequenceByKey[key]; seq != nil && seq.owner != nil {
 		seq.owner.fail(wire.Errorf(wire.Replaced, "a newer connection between the same two managers has replaced this one: "+
@@ -144,10 +129,10 @@ func (s *Session) claim(partner string) (*sequence, error) {
 	seq := e.sequenceByKey[key]
 	if seq == nil {
 		if len(e.sequences) >= maxSequences {
-			return nil, wire.Errorf(wire.TooManyHandles, "%s has met %d partners, which is the limit", e.catalog.Manager.Name, maxSequences)
+			return nil, wire.Errorf(wire.TooManyHandles, "%s has met %d partners, which is the limit", e.state.Catalog.Manager.Name, maxSequences)
 		}
-		seq = e.addSequence(e.lastSequence+1, key)
-		e.setLimits(e.catalog, e.catalogSize)
+		seq = e.addSequence(e.state.AddSequence(key))
+		e.updateLimits()
 	}
 	seq.owner, s.caller.From = s, partner+" by channel "+def.Name
 	return seq, nil
@@ -156,10 +141,11 @@ func (s *Session) claim(partner string) (*sequence, error) {
 // disown also forgets a sequence of which there is nothing to remember.
 func (e *Engine) disown(seq *sequence) {
 	seq.owner = nil
-	if seq.met() || seq.hold != nil || len(seq.blocked)+len(seq.tickets)+seq.kept > 0 || seq.unsent > 0 {
+	if seq.Met() || seq.hold != nil || len(seq.blocked)+len(seq.tickets)+seq.kept > 0 || seq.unsent > 0 {
 		return
 	}
 	e.timers.stop(&seq.sweep)
-	delete(e.sequences, seq.id)
-	delete(e.sequenceByKey, seq.key)
+	e.state.DropSequence(seq.Sequence)
+	delete(e.sequences, seq.ID)
+	delete(e.sequenceByKey, seq.Key)
 }

@@ -87,7 +87,7 @@ func (e *Engine) Connect(caller Caller, peer Peer) (*Session, error) {
 		handles: map[uint64]*handle{}, uploads: map[uint64]*upload{}, delays: map[uint64]*delay{},
 	}
 	if caller.Lapsed != nil {
-		if err := caller.Lapsed(e.catalog); err != nil {
+		if err := caller.Lapsed(e.state.Catalog); err != nil {
 			return nil, err
 		}
 	}
@@ -98,7 +98,7 @@ func (e *Engine) Connect(caller Caller, peer Peer) (*Session, error) {
 
 // ConnectListener starts a session for one of a listener's callers, as the listener's user.
 func (e *Engine) ConnectListener(name string, peer Peer) (*Session, error) {
-	def, defined := e.catalog.Listeners[name]
+	def, defined := e.state.Catalog.Listeners[name]
 	if !defined {
 		return nil, wire.Errorf(wire.UnknownObject, "listener %.64q is no longer defined", name)
 	}

@@ -23,7 +23,7 @@ func (in *inbound) noteShortage(q *queue, refusal error) {
 	s.again = true
 	s.ring = in.reviewShortage
 	e.timers.set(&s.timer, e.now().Add(2*lookAgain))
-	managers := []string{e.catalog.Manager.Name}
+	managers := []string{e.state.Catalog.Manager.Name}
 	if q != nil && q.outbound != nil {
 		managers = append(managers, q.outbound.heldUpBy...)
 	}
@@ -59,7 +59,7 @@ func (out *outbound) hearShortage(managers []string) error {
 	}
 	e := out.session.e
 	out.heldUpBy = slices.Clone(managers)
-	e.ease(&e.lines.disk)
-	e.ease(&e.lines.memory)
+	e.wakeLine(&e.lines.disk)
+	e.wakeLine(&e.lines.memory)
 	return nil
 }

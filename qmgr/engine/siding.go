@@ -7,6 +7,7 @@ import (
 	"github.com/google/btree"
 
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
 )
 
 // A siding lists a message that cannot simply go in the next batch, because it has cargo or its
@@ -46,13 +47,13 @@ type sidings struct {
 	// passed is how far each lane has been sorted into batches and sidings.
 	passed [wire.MaxPriority + 1]uint64
 	// stragglers have become available behind that point. No siding moves until they are sorted.
-	stragglers *btree.BTreeG[rank]
+	stragglers *btree.BTreeG[index.Rank]
 }
 
 // sidingFor makes the siding if there is none.
 func (q *queue) sidingFor(key sidingKey) *siding {
 	if q.sidings == nil {
-		q.sidings = &sidings{byKey: map[sidingKey]*siding{}, stragglers: btree.NewOrderedG[rank](btreeDegree)}
+		q.sidings = &sidings{byKey: map[sidingKey]*siding{}, stragglers: btree.NewOrderedG[index.Rank](btreeDegree)}
 	}
 	all := q.sidings
 	if all.byKey[key] == nil {
@@ -84,54 +85,54 @@ func (all *sidings) behind(priority uint8, seq uint64) bool {
 }
 
 // nextUnsorted returns the next message that is on no siding, or nil. Stragglers, which are few, come first.
-func (q *queue) nextUnsorted() (place, *entry) {
+func (q *queue) nextUnsorted() (index.Place, *index.Entry) {
 	all := q.sidings
 	if all == nil {
-		return q.next()
+		return q.Next()
 	}
 	for all.stragglers.Len() > 0 {
 		first, _ := all.stragglers.Min()
-		p := first.on(q)
-		if m := q.lanes[p.priority].find(p.seq); m != nil && m.state == available {
+		p := first.On(q.ID)
+		if m := q.Lanes[p.Priority].Find(p.Seq); m != nil && m.State == index.Available {
 			return p, m
 		}
 		all.pass(p)
 	}
-	for priority := range slices.Backward(q.lanes[:]) {
-		if m := q.lanes[priority].firstAvailableAfter(&all.passed[priority]); m != nil {
-			return place{q.id, uint8(priority), m.seq}, m
+	for priority := range slices.Backward(q.Lanes[:]) {
+		if m := q.Lanes[priority].FirstAvailableAfter(&all.passed[priority]); m != nil {
+			return q.Place(uint8(priority), m.Seq), m
 		}
 	}
-	return place{}, nil
+	return index.Place{}, nil
 }
 
-func (all *sidings) pass(p place) {
+func (all *sidings) pass(p index.Place) {
 	if all != nil {
-		all.stragglers.Delete(rankOf(p.priority, p.seq))
-		all.passed[p.priority] = max(all.passed[p.priority], p.seq)
+		all.stragglers.Delete(index.RankOf(p.Priority, p.Seq))
+		all.passed[p.Priority] = max(all.passed[p.Priority], p.Seq)
 	}
 }
 
 // shunt puts a message on a siding.
-func (out *outbound) shunt(p place, key sidingKey, hasCargo bool) {
+func (out *outbound) shunt(p index.Place, key sidingKey, hasCargo bool) {
 	s := out.queue.sidingFor(key)
-	if last := len(s.declared) - 1; last >= 0 && p.seq <= s.declared[last].seq {
+	if last := len(s.declared) - 1; last >= 0 && p.Seq <= s.declared[last].seq {
 		out.withdraw(s)
 	}
-	s.rest.ReplaceOrInsert(p.seq)
+	s.rest.ReplaceOrInsert(p.Seq)
 	s.expecting = false
 	if hasCargo {
-		s.lastCargo = max(s.lastCargo, p.seq)
+		s.lastCargo = max(s.lastCargo, p.Seq)
 	}
 	out.queue.sidings.pass(p)
 }
 
 // firstOfRest returns the first message of s that is not declared, or nil. It drops those that have gone.
-func (e *Engine) firstOfRest(q *queue, s *siding) (place, *entry) {
+func (e *Engine) firstOfRest(q *queue, s *siding) (index.Place, *index.Entry) {
 	for s.rest.Len() > 0 {
 		seq, _ := s.rest.Min()
-		p := place{q.id, s.key.priority, seq}
-		if m := e.entryAt(p); m != nil && m.state == available {
+		p := q.Place(s.key.priority, seq)
+		if m := e.state.Entry(p); m != nil && m.State == index.Available {
 			return p, m
 		}
 		if !e.spend(0) {
@@ -141,14 +142,14 @@ func (e *Engine) firstOfRest(q *queue, s *siding) (place, *entry) {
 		}
 		s.rest.DeleteMin()
 	}
-	return place{}, nil
+	return index.Place{}, nil
 }
 
 // disturb says that messages have left q otherwise than by its channel.
 func (e *Engine) disturb(q *queue) {
 	if q.sidings != nil || q.outbound != nil {
 		q.disturbed = true
-		e.stir(q)
+		e.wakeTakers(q)
 	}
 }
 
@@ -159,8 +160,8 @@ func (e *Engine) tidySidings(q *queue) {
 		q.disturbed = false
 		for _, s := range q.sidings.list() {
 			gone := func(d *declaration) bool {
-				m := e.entryAt(place{q.id, s.key.priority, d.seq})
-				return m == nil || m.state != available
+				m := e.state.Entry(q.Place(s.key.priority, d.seq))
+				return m == nil || m.State != index.Available
 			}
 			if slices.ContainsFunc(s.declared, gone) {
 				out.withdraw(s)
@@ -176,9 +177,9 @@ func (e *Engine) tidySidings(q *queue) {
 		return
 	}
 	all.all = slices.DeleteFunc(all.all, func(s *siding) bool {
-		empty := len(s.declared)+s.rest.Len() == 0 && (!s.expecting || q.depth() == 0)
+		empty := len(s.declared)+s.rest.Len() == 0 && (!s.expecting || q.Depth() == 0)
 		// It keeps its place while it may have to go on with a long message.
-		empty = empty && (s.lastLong == 0 || e.entryAt(place{q.id, s.key.priority, s.lastLong}) == nil)
+		empty = empty && (s.lastLong == 0 || e.state.Entry(q.Place(s.key.priority, s.lastLong)) == nil)
 		if empty {
 			delete(all.byKey, s.key)
 		}

@@ -7,20 +7,21 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
 )
 
 // QueueStatus describes a queue.
 func (e *Engine) QueueStatus(name string) (admin.QueueStatus, error) {
-	def, ok := e.catalog.Queues[name]
+	def, ok := e.state.Catalog.Queues[name]
 	if !ok {
-		return admin.QueueStatus{}, Unknown(e, "queue", name, e.catalog.Queues)
+		return admin.QueueStatus{}, Unknown(e, "queue", name, e.state.Catalog.Queues)
 	}
 	return e.queueStatus(def), nil
 }
 
 // Queues describes every queue.
 func (e *Engine) Queues() (all []admin.QueueStatus) {
-	for _, def := range e.catalog.Queues.Sorted() {
+	for _, def := range e.state.Catalog.Queues.Sorted() {
 		all = append(all, e.queueStatus(def))
 	}
 	return all
@@ -28,12 +29,12 @@ func (e *Engine) Queues() (all []admin.QueueStatus) {
 
 func (e *Engine) queueStatus(def config.Queue) admin.QueueStatus {
 	status := admin.QueueStatus{Queue: def}
-	if q := e.queues[def.Name]; q != nil {
-		status.Depth, status.Held = q.depth(), q.depth()-q.count[available]
+	if q := e.queueNamed(def.Name); q != nil {
+		status.Depth, status.Held = q.Depth(), q.Depth()-q.Count[index.Available]
 		status.Handles, status.Expired, status.Purged, status.LastPut, status.LastGet = len(q.handles), q.expired, q.purged, e.wallTime(q.lastPut), e.wallTime(q.lastGet)
 		status.Bytes, status.WaitingForRoom = q.bytes, q.line.len()
 		status.Puts, status.Gets = q.arrived, q.left-q.expired-q.purged
-		if arrived, ok := q.oldest(); ok {
+		if arrived, ok := q.Oldest(); ok {
 			status.OldestAgeSeconds = max(0, e.now().Unix()-int64(arrived))
 		}
 		if q.kernel != nil {
@@ -45,15 +46,15 @@ func (e *Engine) queueStatus(def config.Queue) admin.QueueStatus {
 
 // ChannelStatus describes a channel, all but its Link, which only chanmgr knows.
 func (e *Engine) ChannelStatus(name string) (admin.ChannelStatus, error) {
-	def, ok := e.catalog.Channels[name]
+	def, ok := e.state.Catalog.Channels[name]
 	if !ok {
-		return admin.ChannelStatus{}, Unknown(e, "channel", name, e.catalog.Channels)
+		return admin.ChannelStatus{}, Unknown(e, "channel", name, e.state.Catalog.Channels)
 	}
 	status := e.channelStatus(def)
 	e.holdups()[name].describe(&status)
 	if seq := e.senderSequence(def); seq != nil && seq.hold != nil {
-		for _, p := range seq.concerned(e.queues[def.Serves()], maxHeldShown) {
-			content, _ := e.content(e.entryAt(p)) // if it cannot be read, qmgr is stopping
+		for _, p := range seq.concerned(e.queueNamed(def.Serves()), maxHeldShown) {
+			content, _ := e.content(e.state.Entry(p)) // if it cannot be read, qmgr is stopping
 			m := e.peek(content)
 			status.Held = append(status.Held, admin.HeldMessage{ID: fmt.Sprintf("%x", m.ID[:]), Destination: m.Destination, PutTime: time.UnixMicro(m.PutTime)})
 		}
@@ -67,15 +68,15 @@ const maxHeldShown = 100
 func (e *Engine) Flows() map[string]map[string]admin.Flow {
 	flows, now := map[string]map[string]admin.Flow{}, e.now()
 	for key, seq := range e.sequenceByKey {
-		if def := e.catalog.Channels[key.channel]; key.sending != (def.Type == config.Sender) || def.Partner != "" && def.Partner != key.partner {
+		if def := e.state.Catalog.Channels[key.Channel]; key.Sending != (def.Type == config.Sender) || def.Partner != "" && def.Partner != key.Partner {
 			continue // from an earlier definition
 		}
-		if flows[key.channel] == nil {
-			flows[key.channel] = map[string]admin.Flow{}
+		if flows[key.Channel] == nil {
+			flows[key.Channel] = map[string]admin.Flow{}
 		}
 		flow := seq.flow.describe(now)
 		flow.LastConfirmed = e.wallTime(flow.LastConfirmed)
-		flows[key.channel][key.partner] = flow
+		flows[key.Channel][key.Partner] = flow
 	}
 	return flows
 }
@@ -83,7 +84,7 @@ func (e *Engine) Flows() map[string]map[string]admin.Flow {
 // Channels describes every channel.
 func (e *Engine) Channels() (all []admin.ChannelStatus) {
 	holdups := e.holdups()
-	for _, def := range e.catalog.Channels.Sorted() {
+	for _, def := range e.state.Catalog.Channels.Sorted() {
 		status := e.channelStatus(def)
 		holdups[def.Name].describe(&status)
 		all = append(all, status)
@@ -94,11 +95,11 @@ func (e *Engine) Channels() (all []admin.ChannelStatus) {
 func (e *Engine) channelStatus(def config.Channel) admin.ChannelStatus {
 	status := admin.ChannelStatus{Channel: def.Redacted()}
 	if def.Type == config.Sender {
-		q := e.queueStatus(e.queues[def.Serves()].def)
+		q := e.queueStatus(e.queueNamed(def.Serves()).Def)
 		status.Backlog, status.OldestAgeSeconds = q.Depth, q.OldestAgeSeconds
 	}
 	if seq := e.senderSequence(def); seq != nil {
-		status.InDoubt, status.LostByPartner = int64(len(seq.doubt)), seq.lost
+		status.InDoubt, status.LostByPartner = int64(len(seq.Doubt)), seq.Lost
 	}
 	return status
 }
@@ -111,7 +112,7 @@ func (e *Engine) Health() admin.ManagerHealth { return e.HealthOf(e.OccupiedQueu
 
 // HealthOf is Health, given what OccupiedQueues has just returned.
 func (e *Engine) HealthOf(occupied []admin.QueueStatus) admin.ManagerHealth {
-	health := admin.ManagerHealth{Name: e.catalog.Manager.Name, Purged: e.purged, Attention: e.KeptObjects()}
+	health := admin.ManagerHealth{Name: e.state.Catalog.Manager.Name, Purged: e.purged, Attention: e.KeptObjects()}
 	attend := func(format string, args ...any) {
 		health.Attention = append(health.Attention, fmt.Sprintf(format, args...))
 	}
@@ -120,40 +121,40 @@ func (e *Engine) HealthOf(occupied []admin.QueueStatus) admin.ManagerHealth {
 		attend("%v", full)
 	} else if kept := e.keptRoom(); kept != "" {
 		attend("%s", kept)
-	} else if limit := int64(e.catalog.Manager.MaxDisk); limit >= leastWatchedDisk && health.DiskBytes > limit-limit/10 {
+	} else if limit := int64(e.state.Catalog.Manager.MaxDisk); limit >= leastWatchedDisk && health.DiskBytes > limit-limit/10 {
 		attend("the store takes %d MiB, and max_disk is %d MiB: take messages off their queues, or raise max_disk", health.DiskBytes>>20, limit>>20)
 	}
 	served := map[string]bool{}
-	for _, def := range e.catalog.Channels {
+	for _, def := range e.state.Catalog.Channels {
 		if def.Type == config.Sender {
 			served[def.Serves()] = true
 		}
 	}
 	for _, q := range occupied {
-		if e.queues[q.Name] == nil {
+		if e.queueNamed(q.Name) == nil {
 			continue // it has gone since
 		}
 		if q.Kernel != nil {
 			health.Waiting += q.Kernel.Waiting
 			q.Depth += q.Kernel.Waiting + q.Kernel.Forwarding
 		}
-		if health.Messages += q.Depth; q.Name == e.catalog.Manager.DeadLetterQueue {
+		if health.Messages += q.Depth; q.Name == e.state.Catalog.Manager.DeadLetterQueue {
 			health.DeadLetters = q.Depth
 		}
 		age := time.Duration(q.OldestAgeSeconds) * time.Second
 		switch {
 		case q.Kernel != nil && q.Kernel.Problem != "":
 			attend("kernel queue %s: %s", q.Name, q.Kernel.Problem)
-		case q.Depth == 0 && !e.isFullOfArrivals(e.queues[q.Name]):
-		case q.Name == e.catalog.Manager.DeadLetterQueue && q.Depth > 0:
+		case q.Depth == 0 && !e.isFullOfArrivals(e.queueNamed(q.Name)):
+		case q.Name == e.state.Catalog.Manager.DeadLetterQueue && q.Depth > 0:
 			attend("the dead-letter queue holds %s: see why with `barge browse %s --all --lines`, and then send them on with `barge queue move %[2]s`",
 				admin.Messages(q.Depth), q.Name)
 		case q.Usage == config.Transmission && !served[q.Name]:
 			attend("transmission queue %s holds %d messages and no channel serves it: define a sender channel", q.Name, q.Depth)
 		case q.Usage == config.Transmission && q.InhibitGet:
 			attend("transmission queue %s is not being sent, as its gets are inhibited: run `barge queue alter %[1]s --inhibit-get=false`", q.Name)
-		case e.isFull(e.queues[q.Name]):
-			attend("%v", e.queues[q.Name].errFull())
+		case e.isFull(e.queueNamed(q.Name)):
+			attend("%v", e.queueNamed(q.Name).errFull())
 		case q.WarnDepth > 0 && q.Depth >= q.WarnDepth:
 			attend("queue %s holds %d messages, and its warn_depth is %d: see to its consumer", q.Name, q.Depth, q.WarnDepth)
 		case q.WarnAge > 0 && age >= time.Duration(q.WarnAge):
@@ -176,7 +177,7 @@ func (e *Engine) isFull(q *queue) bool {
 	if q.line.len() > 0 || e.now().Sub(q.refusedAt) < refusalNews {
 		wanted = max(q.refusedBytes, 1)
 	}
-	return q.full() || q.def.MaxBytes > 0 && q.bytes+q.reserved.bytes+wanted > int64(q.def.MaxBytes)
+	return q.full() || q.Def.MaxBytes > 0 && q.bytes+q.reserved.bytes+wanted > int64(q.Def.MaxBytes)
 }
 
 func (e *Engine) isFullOfArrivals(q *queue) bool { return q.reserved.slots > 0 && e.isFull(q) }

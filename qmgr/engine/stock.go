@@ -1,43 +1,46 @@
 package engine
 
-import "github.com/bargemq/barge/config"
+import (
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/state"
+)
 
-// A stock is all that a queue knows of its entries besides its lanes.
+// A stock is what the engine works out from a queue's entries. It follows them as their state.QueueWatcher.
 type stock struct {
-	count    [uncommitted + 1]int64 // of entries in each state
-	bytes    int64                  // the weight of them all
-	volatile int64                  // how many are not persistent
-	inMemory int64                  // and what those take there
-	outgoing map[int64]int          // its part of room.outgoing
+	bytes    int64         // the weight of them all
+	volatile int64         // how many are not persistent
+	inMemory int64         // and what those take there
+	outgoing map[int64]int // its part of room.outgoing
 
-	indexes  [fieldCount]*index // each nil until someone selects by it
-	expiring *expiries          // the available messages that do, by time; or nil
+	indexes  [fieldCount]*fieldIndex // each nil until someone selects by it
+	expiring *expiries               // the available messages that do, by time; or nil
 }
 
 // weight is what a message takes, cargo included.
-func (e *Engine) weight(m *entry) int64 {
-	if c := e.cargoOf[m.seq]; c != nil {
-		return int64(m.size) + c.size
+func (e *Engine) weight(m *index.Entry) int64 {
+	if c := e.state.CargoOf(m.Seq); c != nil {
+		return int64(m.Size) + c.Size
 	}
-	return int64(m.size)
+	return int64(m.Size)
 }
 
 // weigh counts an entry that joins q, or with a sign of -1 leaves it.
-func (e *Engine) weigh(q *queue, m *entry, sign int64) {
+func (e *Engine) weigh(q *queue, m *index.Entry, sign int64) {
 	weight := e.weight(m)
 	q.bytes += sign * weight
-	if !m.persistent {
+	if !m.Persistent {
 		q.volatile += sign
-		q.inMemory += sign * int64(m.size)
+		q.inMemory += sign * int64(m.Size)
 	}
 	if q.replies != nil {
 		q.replies.bytes += sign * (weight + slotOverhead)
-		e.replies.memory += sign * (int64(m.size) + slotOverhead)
+		e.replies.memory += sign * (int64(m.Size) + slotOverhead)
 	}
 	if q.siblings != nil {
 		q.siblings.bytes += sign * weight
 	}
-	if weight >= leastOutgoing && q.def.Usage == config.Transmission {
+	if weight >= leastOutgoing && q.Def.Usage == config.Transmission {
 		if q.outgoing == nil {
 			q.outgoing = map[int64]int{}
 		}
@@ -46,11 +49,57 @@ func (e *Engine) weigh(q *queue, m *entry, sign int64) {
 	}
 }
 
-// dropStock is weigh for all of q's entries at once.
-func (e *Engine) dropStock(q *queue) {
+// Joined implements state.QueueWatcher.
+func (q *queue) Joined(m index.Entry) { q.e.weigh(q, &m, +1) }
+
+// BecameAvailable implements state.QueueWatcher.
+func (q *queue) BecameAvailable(priority uint8, m index.Entry) {
+	e := q.e
+	for f, tree := range &q.indexes {
+		if tree != nil {
+			tree.ReplaceOrInsert(e.fieldKey(field(f), priority, &m))
+		}
+	}
+	if q.sidings.behind(priority, m.Seq) {
+		q.sidings.stragglers.ReplaceOrInsert(index.RankOf(priority, m.Seq))
+	}
+	if at := e.state.ExpiryOf(q.Place(priority, m.Seq)); at != 0 {
+		e.startExpiring(q, expiry{at, m.Seq, priority})
+	}
+	e.wakeTakers(q)
+}
+
+// BecameUnavailable implements state.QueueWatcher.
+func (q *queue) BecameUnavailable(priority uint8, m index.Entry) {
+	e := q.e
+	for f, tree := range &q.indexes {
+		if tree != nil {
+			tree.Delete(e.fieldKey(field(f), priority, &m))
+		}
+	}
+	if q.sidings.behind(priority, m.Seq) {
+		e.disturb(q)
+	}
+	if q.expiring != nil {
+		e.stopExpiring(q, q.Place(priority, m.Seq))
+	}
+}
+
+// Left implements state.QueueWatcher.
+func (q *queue) Left(m index.Entry) {
+	q.e.weigh(q, &m, -1)
+	if m.State != index.Uncommitted {
+		q.left++
+	}
+	q.e.wakeLine(&q.line)
+}
+
+// Purged implements state.QueueWatcher. It is Left for all of q's entries at once.
+func (q *queue) Purged(messages int64) {
+	e := q.e
 	if q.replies != nil {
-		q.replies.bytes -= q.bytes + q.depth()*slotOverhead
-		e.replies.memory -= q.inMemory + q.depth()*slotOverhead
+		q.replies.bytes -= q.bytes + messages*slotOverhead
+		e.replies.memory -= q.inMemory + messages*slotOverhead
 	}
 	if q.siblings != nil {
 		q.siblings.bytes -= q.bytes
@@ -59,111 +108,35 @@ func (e *Engine) dropStock(q *queue) {
 		e.room.countOutgoing(size, -n)
 	}
 	q.stock = stock{}
+	q.left += messages
+	e.disturb(q)
+	e.wakeLine(&q.line)
+	e.scrap.ring = e.discardScrap
+	e.timers.set(&e.scrap, e.now())
 }
 
-func (e *Engine) insert(q *queue, priority uint8, m entry) {
-	q.lanes[priority].insert(m)
-	e.lastSeq = max(e.lastSeq, m.seq)
-	e.weigh(q, &m, +1)
-	e.enter(q, priority, &m)
-}
+// A watcher is the engine as a state.Watcher. It frees the room of what has gone.
+type watcher Engine
 
-// extract undoes insert, if the message is there.
-func (e *Engine) extract(q *queue, p place) (m entry, ok bool) {
-	m, ok = q.lanes[p.priority].remove(p.seq)
-	if ok {
-		e.leave(q, p.priority, &m)
-		e.weigh(q, &m, -1)
+func (w *watcher) Discarded(m index.Entry, c *state.Cargo, blamed state.SequenceID) {
+	e := (*Engine)(w)
+	if blamed != 0 {
+		e.countForbidden(e.weight(&m), blamed, -1)
+		e.wakeLine(&e.lines.definitions)
 	}
-	return m, ok
-}
-
-// setState changes the state of m, which is the entry at p on q.
-func (e *Engine) setState(q *queue, p place, m *entry, to state) {
-	e.leave(q, p.priority, m)
-	m.state = to
-	e.enter(q, p.priority, m)
-}
-
-// enter and leave keep the counts and indexes in step with an entry's state.
-func (e *Engine) enter(q *queue, priority uint8, m *entry) {
-	q.count[m.state]++
-	if m.state != available {
+	if c != nil && e.shippedFrom[c] != nil {
+		e.disturb(e.shippedFrom[c])
+	}
+	if m.Persistent {
+		e.released = append(e.released, m.Ref())
 		return
 	}
-	l := &q.lanes[priority]
-	l.cursor = min(l.cursor, m.seq)
-	for f, index := range &q.indexes {
-		if index != nil {
-			index.ReplaceOrInsert(e.indexKey(field(f), priority, m))
-		}
-	}
-	if q.sidings.behind(priority, m.seq) {
-		q.sidings.stragglers.ReplaceOrInsert(rankOf(priority, m.seq))
-	}
-	if len(e.expiries) > 0 {
-		e.startExpiring(q, place{q.id, priority, m.seq})
-	}
-	e.stir(q)
+	e.memory.free(m.Pos)
+	e.wakeLine(&e.lines.memory)
 }
 
-func (e *Engine) leave(q *queue, priority uint8, m *entry) {
-	q.count[m.state]--
-	if m.state != available {
-		return
-	}
-	for f, index := range &q.indexes {
-		if index != nil {
-			index.Delete(e.indexKey(field(f), priority, m))
-		}
-	}
-	if q.sidings.behind(priority, m.seq) {
-		e.disturb(q)
-	}
-	if q.expiring != nil {
-		e.stopExpiring(q, place{q.id, priority, m.seq})
-	}
-}
-
-// drop takes the message at p out of the index and gives up its content.
-func (e *Engine) drop(p place) (m entry, ok bool) {
-	q, l := e.laneOf(p)
-	if l == nil {
-		return m, false
-	}
-	m, ok = e.extract(q, p)
-	if !ok {
-		return m, false
-	}
-	if e.log != nil && m.state != uncommitted {
-		q.left++
-	}
-	if len(e.expiries) > 0 {
-		e.setExpiry(p, 0)
-	}
-	e.ease(&q.line)
-	e.discard(&m)
-	return m, true
-}
-
-// discard gives up the content of an entry that is on no queue.
-func (e *Engine) discard(m *entry) {
-	delete(e.sightings, m.seq)
-	if partner, blamed := e.blamed[m.seq]; blamed {
-		delete(e.blamed, m.seq)
-		e.countForbidden(m, partner, -1)
-		e.ease(&e.lines.definitions)
-	}
-	if c := e.cargoOf[m.seq]; c != nil {
-		delete(e.cargoOf, m.seq)
-		e.letGo(c)
-		e.checkShipped(c)
-	}
-	switch {
-	case !m.persistent:
-		e.memory.free(m.pos)
-		e.ease(&e.lines.memory)
-	case e.log != nil:
-		e.released = append(e.released, m.ref())
-	}
+func (w *watcher) CargoUnused(c *state.Cargo) {
+	w.state.FreeCargo(c)
+	w.released = append(w.released, c.Chunks...)
+	delete(w.shippedFrom, c)
 }

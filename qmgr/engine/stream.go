@@ -7,6 +7,7 @@ import (
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
 )
 
 // A stream is a client's Receive. It lasts until the client closes it, so that
@@ -27,7 +28,7 @@ type stream struct {
 	messages, bytes        int64  // credit
 	servedAt               uint64 // by its session's count of deliveries
 	delivered              uint64
-	holds                  wire.Holds[place]
+	holds                  wire.Holds[index.Place]
 	turn                   *list.Element // in queue.waiting
 	ended                  bool
 	demanded, toldOnDemand bool
@@ -73,7 +74,7 @@ func (s *Session) receive(f *wire.Receive) error {
 func (s *Session) credit(f *wire.Credit) {
 	if h := s.handles[f.Stream]; h != nil && h.queue != nil {
 		h.credit += int64(f.Messages)
-		s.e.stir(h.queue)
+		s.e.wakeTakers(h.queue)
 	}
 	st := s.streams[f.Stream]
 	if st == nil {
@@ -97,7 +98,7 @@ func (s *Session) Drained() {
 	}
 	for _, h := range inOrder(s.handles) {
 		if h.credit > 0 {
-			s.e.stir(h.queue)
+			s.e.wakeTakers(h.queue)
 		}
 	}
 }
@@ -117,7 +118,7 @@ func (st *stream) enlist() {
 	if st.turn = q.waiting.PushBack(st); st.noWait {
 		q.impatient = append(q.impatient, st)
 	}
-	st.session.e.stir(q)
+	st.session.e.wakeTakers(q)
 }
 
 func (st *stream) withdraw() {
@@ -147,7 +148,7 @@ func errNoMessage(queue string) error { return wire.Errorf(wire.NoMessage, "no m
 
 // serveStreams deals q's messages to the waiting streams, one each in turn.
 func (e *Engine) serveStreams(q *queue) {
-	for turn := q.waiting.Front(); turn != nil && q.count[available] > 0; {
+	for turn := q.waiting.Front(); turn != nil && q.Count[index.Available] > 0; {
 		st, next := turn.Value.(*stream), turn.Next()
 		if st.selects && !e.indexed(q, st.selection) {
 			turn = next
@@ -173,21 +174,21 @@ func (e *Engine) serveStreams(q *queue) {
 		turn = next
 	}
 	q.impatient = slices.DeleteFunc(q.impatient, func(st *stream) bool {
-		if st.turn != nil && (q.count[available] == 0 || q.indexReady(st.selection)) {
+		if st.turn != nil && (q.Count[index.Available] == 0 || q.indexReady(st.selection)) {
 			st.end(st.errNoMessage())
 		}
 		return st.turn == nil
 	})
 }
 
-func (st *stream) deliver(p place, m *entry) {
+func (st *stream) deliver(p index.Place, m *index.Entry) {
 	s := st.session
 	content, ok := s.e.content(m)
 	if !ok {
 		st.end(s.e.log.Err())
 		return
 	}
-	if len(content) > st.maxBody || s.e.cargoOf[m.seq] != nil || st.bare {
+	if len(content) > st.maxBody || s.e.state.CargoOf(m.Seq) != nil || st.bare {
 		if err := st.refuses(s.e.peek(content)); err != nil {
 			st.end(err)
 			return
@@ -209,7 +210,7 @@ func (st *stream) deliver(p place, m *entry) {
 		d.Backouts = s.e.backoutsShown(st.queue, p, m)
 	}
 	s.send(st.queue, d)
-	s.e.setState(st.queue, p, m, held)
+	st.queue.Take(p.Priority, m)
 	if st.delivered == st.limit {
 		st.end(st.errNoMessage())
 	}
@@ -233,7 +234,7 @@ func (s *Session) send(from *queue, d wire.Delivery) {
 }
 
 func (s *Session) settle(f *wire.Settle) error {
-	var p place
+	var p index.Place
 	var isHeld bool
 	st := s.streams[f.Stream]
 	if st != nil {
@@ -251,8 +252,8 @@ func (s *Session) settle(f *wire.Settle) error {
 			return err
 		}
 		tx.gets = append(tx.gets, p)
-		if m := s.e.entryAt(p); m.persistent {
-			tx.freed += int64(m.size)
+		if m := s.e.state.Entry(p); m.Persistent {
+			tx.freed += int64(m.Size)
 		}
 	case f.Backout && f.Aside && !st.fromKernel:
 		s.e.reject(st.queue, p)
@@ -261,7 +262,7 @@ func (s *Session) settle(f *wire.Settle) error {
 		st.giveBack(p, failed)
 		s.unsettled--
 	default:
-		s.e.remove(p)
+		s.e.state.Remove(p)
 		s.unsettled--
 	}
 	st.holds.Remove(f.Tag)
@@ -299,7 +300,7 @@ func outcomeOf(f *wire.Close, tag uint64) outcome {
 	return unseen
 }
 
-func (st *stream) giveBack(p place, how outcome) {
+func (st *stream) giveBack(p index.Place, how outcome) {
 	if st.fromKernel {
 		st.session.e.feedBack(p)
 	} else {

@@ -38,9 +38,9 @@ func (e *Engine) countTemporary(q *queue) error {
 		}
 		account.queues++
 		q.account = account
-		if q.def.Model == "" {
+		if q.Def.Model == "" {
 			e.replies.open(q)
-		} else if q.def.MaxBytes > 0 {
+		} else if q.Def.MaxBytes > 0 {
 			q.siblings = account
 		}
 	}

@@ -1,11 +1,14 @@
 package engine
 
-import "github.com/bargemq/barge/config"
+import (
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/qmgr/internal/index"
+)
 
 // A transaction is puts and gets that one commit record will hold.
 type transaction struct {
 	id         uint64
-	puts, gets []place
+	puts, gets []index.Place
 	freed      int64 // what its persistent gets take, less what its puts do
 }
 
@@ -31,12 +34,12 @@ func (s *Session) endTx(id uint64, commit bool, how outcome) {
 		if commit {
 			s.e.publish(s.e.inArrivalOrder(p))
 		} else {
-			s.e.remove(p)
+			s.e.state.Remove(p)
 		}
 	}
 	for _, p := range tx.gets {
 		if commit {
-			s.e.remove(p)
+			s.e.state.Remove(p)
 		} else {
 			s.e.giveBack(p, how)
 		}
@@ -45,20 +48,10 @@ func (s *Session) endTx(id uint64, commit bool, how outcome) {
 
 // inArrivalOrder moves a put to the tail of a queue whose feeder or handles go
 // by seq, and may have passed it while it was uncommitted.
-func (e *Engine) inArrivalOrder(p place) place {
-	q := e.queueByID[p.queue]
-	if q.kernel == nil && q.def.DeliveryMode != config.Notice {
+func (e *Engine) inArrivalOrder(p index.Place) index.Place {
+	q := e.queue(p.Queue)
+	if q.kernel == nil && q.Def.DeliveryMode != config.Notice {
 		return p
 	}
-	m, _ := e.extract(q, p)
-	m.seq = e.lastSeq + 1
-	moved := place{q.id, p.priority, m.seq}
-	e.setExpiry(moved, e.expiryOf(p))
-	e.setExpiry(p, 0)
-	if c := e.cargoOf[p.seq]; c != nil {
-		delete(e.cargoOf, p.seq)
-		e.cargoOf[m.seq] = c
-	}
-	e.insert(q, p.priority, m)
-	return moved
+	return e.state.Restage(q.Queue, p)
 }

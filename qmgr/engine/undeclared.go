@@ -6,6 +6,7 @@ import (
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/state"
 )
 
 // A released sender declares nothing: its chunks just come. Each such partner has a small
@@ -52,14 +53,14 @@ func (in *inbound) dropForbidden(m *wire.Message, theirs uint64, refusal error) 
 	}
 	in.seq.unwanted = unwanted{theirs, m.CargoSize(), m.Destination}
 	e.dropPartial(in.seq, theirs)
-	e.ease(&e.lines.disk)
+	e.wakeLine(&e.lines.disk)
 	return wire.Errorf(wire.Replaced, "%v", refusal)
 }
 
 func (in *inbound) takeUndeclared(f *wire.Part) (blocked, err error) {
 	e, seq := in.session.e, in.seq
 	before := seq.partials[f.Cargo]
-	follows := before != nil && f.Index == uint64(len(before.chunks))
+	follows := before != nil && f.Index == uint64(len(before.Chunks))
 	begins := before == nil && f.Index == 0 && len(seq.partials) < wire.MaxPartials
 	if !follows && !begins || f.Offset != 0 {
 		return nil, wire.Errorf(wire.ProtocolError, "a chunk does not follow the last one received")
@@ -68,7 +69,7 @@ func (in *inbound) takeUndeclared(f *wire.Part) (blocked, err error) {
 	blocked, err = in.allowUndeclared(f)
 	if blocked == nil && err == nil {
 		// Its queue is not known, and counts as short while the cargo is.
-		unknown := &queue{stock: stock{bytes: seq.halfReceived()}}
+		unknown := &queue{Queue: new(state.Queue), stock: stock{bytes: seq.halfReceived()}}
 		blocked = e.roomOnDisk(&need{claimant: claimant{waiter: &in.waiter}, queue: unknown, unwritten: int64(len(f.Data))})
 	}
 	if blocked != nil || err != nil {
@@ -76,12 +77,12 @@ func (in *inbound) takeUndeclared(f *wire.Part) (blocked, err error) {
 	}
 	e.leaveLine(&in.waiter)
 	in.taken += wire.Cost(f.Data)
-	return nil, in.storeChunk(f.Cargo, f.Data, partialState{})
+	return nil, in.storeChunk(f.Cargo, f.Data, state.Arrival{})
 }
 
 func (seq *sequence) halfReceived() (bytes int64) {
 	for _, p := range seq.partials {
-		bytes += p.size
+		bytes += p.Size
 	}
 	return bytes
 }
@@ -101,11 +102,11 @@ func (in *inbound) allowUndeclared(f *wire.Part) (blocked, err error) {
 	case own > small && !in.mayDeliverAnywhere():
 		return wire.Errorf(wire.NotAuthorised, "%s has no deliver privilege on any queue at %s, and is sending over %s: "+
 			"grant it one, or take the message off the transmission queue at %s",
-			in.session.caller, e.catalog.Manager.Name, sizeText(small), in.partner), nil
+			in.session.caller, e.state.Catalog.Manager.Name, sizeText(small), in.partner), nil
 	case own > max(most, small) && len(seq.partials) == 1:
 		seq.unwanted = unwanted{theirs: f.Cargo, size: own}
 		e.dropPartial(seq, f.Cargo)
-		e.ease(&e.lines.disk)
+		e.wakeLine(&e.lines.disk)
 		return nil, wire.Errorf(wire.Replaced, "%v", in.errUndeclared(most))
 	}
 
@@ -146,19 +147,19 @@ func (in *inbound) takeTurnUndeclared(own, free int64, small bool) error {
 func (in *inbound) mayDeliverAnywhere() bool {
 	s := in.session
 	delivers := func(g config.Grant) bool { return slices.Contains(g.Privileges, config.Deliver) }
-	invited := func(way string) bool { return s.e.queues[way].invites }
+	invited := func(way string) bool { return s.e.queueNamed(way).invites }
 	return s.caller.AnyQueue || s.e.Rights().Any(s.caller.User, nil, delivers) || in.anyWayBack(invited)
 }
 
 func (in *inbound) errUndeclared(most int64) error {
 	return wire.Errorf(wire.NoSpace, "a message from %s is over the %s that %s takes from a Barge too old to declare its size: "+
 		"upgrade %[1]s, take the message off the transmission queue, or %[4]s",
-		in.partner, sizeText(most), in.session.e.catalog.Manager.Name, in.session.e.moreRoom())
+		in.partner, sizeText(most), in.session.e.state.Catalog.Manager.Name, in.session.e.moreRoom())
 }
 
 func (in *inbound) errAwaitsTurn() error {
 	e := in.session.e
 	return &noRoom{line: &e.lines.disk, error: wire.Errorf(wire.NoSpace,
 		"no space for more of a large message: the store of %s is too full, or another's is coming first: "+
-			"take messages off their queues, or %s", e.catalog.Manager.Name, e.moreRoom())}
+			"take messages off their queues, or %s", e.state.Catalog.Manager.Name, e.moreRoom())}
 }

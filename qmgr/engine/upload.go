@@ -5,11 +5,12 @@ import (
 	"time"
 
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/state"
 )
 
 // An upload is the cargo of a put that has yet to come.
 type upload struct {
-	cargo    *cargo
+	cargo    *state.Cargo
 	err      error
 	reserved reservation // if it was declared
 	lapse    timer
@@ -116,7 +117,7 @@ func (s *Session) roomForChunk(up *upload, f *wire.Upload, n *need) error {
 	n.queue = r.queue
 	n.cargo = n.unwritten
 	if up.cargo != nil {
-		n.cargo += up.cargo.size
+		n.cargo += up.cargo.Size
 	}
 	if err := r.queue.fits(f.Length, n.cargo); err != nil {
 		return err
@@ -140,7 +141,7 @@ func (up *upload) add(e *Engine, data []byte) error {
 	}
 	if up.cargo == nil {
 		up.cargo = c
-		c.holders++
+		e.state.RefCargo(c)
 	}
 	if up.reserved.queue != nil {
 		e.spendDisk(&up.reserved, len(data))
@@ -154,7 +155,7 @@ func (up *upload) end(e *Engine) {
 	e.timers.stop(&up.lapse)
 	e.release(&up.reserved)
 	up.discharge(e)
-	e.letGo(up.cargo)
+	e.state.UnrefCargo(up.cargo)
 	up.cargo = nil
 }
 
@@ -167,10 +168,10 @@ func (s *Session) uploaded(m *wire.Message) (uint64, error) {
 	switch {
 	case up != nil && up.err != nil:
 		return 0, up.err
-	case up == nil || up.cargo == nil || up.cargo.size != m.CargoSize():
+	case up == nil || up.cargo == nil || up.cargo.Size != m.CargoSize():
 		return 0, wire.Errorf(wire.BadMessage, "the message describes other cargo than was uploaded")
 	}
-	return up.cargo.id, nil
+	return up.cargo.ID, nil
 }
 
 // takeReserved frees the room of an upload for its put, and reports whether that was on q. Where
@@ -186,7 +187,7 @@ func (s *Session) takeReserved(request uint64, q *queue, length int) bool {
 
 // covers reports whether the reservation was for a message of that length, and for all its cargo.
 func (up *upload) covers(length int) bool {
-	return up.cargo != nil && max(up.cargo.size, int64(length)) <= up.reserved.bytes
+	return up.cargo != nil && max(up.cargo.Size, int64(length)) <= up.reserved.bytes
 }
 
 func (s *Session) endUpload(request uint64) {

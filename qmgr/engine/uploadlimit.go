@@ -32,7 +32,7 @@ func (e *Engine) cargoLimit(q *queue, late bool) int64 {
 	case q.sharesLimit():
 		return e.memory.limit / userRepliesShare
 	}
-	return int64(q.def.MaxBytes)
+	return int64(q.Def.MaxBytes)
 }
 
 // longestLateReply is the most cargo that one may bring to the dead-letter queue, which it needs no grant for.
@@ -52,7 +52,7 @@ func (s *Session) charge(up *upload, q *queue, late bool, size int64) error {
 	}
 	scope := uploadScope{user: s.caller.User, queue: q}
 	if q.sharesLimit() {
-		scope = uploadScope{user: s.caller.User, creator: q.def.Creator}
+		scope = uploadScope{user: s.caller.User, creator: q.Def.Creator}
 	}
 	account := e.uploading[scope]
 	if account == nil {
@@ -91,6 +91,6 @@ func (up *upload) discharge(e *Engine) {
 	if account.bytes == 0 {
 		delete(e.uploading, account.scope)
 	}
-	e.ease(&account.line)
+	e.wakeLine(&account.line)
 	up.account = nil
 }

@@ -5,14 +5,15 @@ import (
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/state"
 )
 
 // CompleteWhole is the plain way to do what Editor.Prepare does to queues: by looking at every one.
 func (e *Engine) CompleteWhole(next *config.Catalog) error {
 	next.DropKept()
 	next.Imply()
-	for _, def := range e.catalog.Queues.Sorted() {
-		q := e.queues[def.Name]
+	for _, def := range e.state.Catalog.Queues.Sorted() {
+		q := e.queueNamed(def.Name)
 		now, stays := next.Queues[def.Name]
 		switch {
 		case q == nil:
@@ -28,7 +29,7 @@ func (e *Engine) CompleteWhole(next *config.Catalog) error {
 			return wire.Errorf(wire.NotEmpty, "holds messages")
 		}
 	}
-	next.Disown(e.catalog)
+	next.Disown(e.state.Catalog)
 	for _, key := range next.StrandedGrants() {
 		delete(next.Grants, key)
 	}
@@ -45,5 +46,5 @@ func (e *Engine) RecheckAll() {
 
 // CatalogTexts returns the catalog as a checkpoint would have it and as it is, and the size that the engine has for it.
 func (e *Engine) CatalogTexts() (checkpointed, whole string, size int) {
-	return string(e.catalogVersion().text()), string(wholeCatalog(e.catalog)), e.catalogSize
+	return string(e.state.CatalogVersion().Text()), string(state.WholeCatalog(e.state.Catalog)), e.catalogSize
 }

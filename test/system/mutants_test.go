@@ -24,14 +24,14 @@ var mutants = []mutant{
 	{"commit confirmed early", "qmgr/engine/session.go", "wire.Outcome(request, err), s.written)", "wire.Outcome(request, err), 0)"},
 	{"batch confirmed early", "qmgr/engine/inbound.go", "Final: in.final}, s.written)", "Final: in.final}, 0)"},
 	{"batch sent before its positions are synced", "qmgr/engine/outbound.go", "max(s.written, out.queue.filledBy)", "out.queue.filledBy"},
-	{"no duplicate detection on a channel", "qmgr/engine/reconcile.go", "e.do(&opConfirm{seq.id, receiver.Last})", ""},
-	{"no duplicate detection for a client", "qmgr/engine/producer.go", "answer.History = p.history", ""},
+	{"no duplicate detection on a channel", "qmgr/engine/reconcile.go", "e.state.Confirm(seq.ID, receiver.Last)", ""},
+	{"no duplicate detection for a client", "qmgr/engine/producer.go", "answer.History = p.History", ""},
 	{"no headroom on a full site", "qmgr/engine/room.go", "KeepHeadroom(sends && receives)", "KeepHeadroom(false && sends && receives)"},
 	{"no headroom for a ring", "qmgr/engine/room.go", "return out != nil && slices.Contains(", "return false && slices.Contains("},
 	{"no room kept for a file that is coming", "qmgr/engine/room.go", "share{1, n.bytes()}, disk: n.disk()}", "share{1, n.bytes()}}"},
 	{"the first in line stays first", "qmgr/engine/line.go", "w.ticket = 0\n\tw.wants = 0", "w.wants = 0"},
 	{"no fragments kept for the next link", "qmgr/engine/fragment.go", "if e.kept+size > maxKept {", "if e.kept+size > 0 {"},
-	{"no word of a stall", "qmgr/engine/linkstatus.go", "if q.depth() > 0 && e.now()", "if q.depth() < 0 && e.now()"},
+	{"no word of a stall", "qmgr/engine/linkstatus.go", "if q.Depth() > 0 && e.now()", "if q.Depth() < 0 && e.now()"},
 }
 
 // overlay returns the flag that has the go command build m.

@@ -1,0 +1,103 @@
+package state
+
+import (
+	"maps"
+
+	"github.com/google/btree"
+
+	"github.com/bargemq/barge/qmgr/internal/index"
+)
+
+// annotations are what few messages have, and an entry has no room for. Each is by seq,
+// and the expiries first by queue.
+type annotations struct {
+	expiries  map[index.QueueID]*btree.BTreeG[expiry] // trees, which a snapshot can share
+	cargoOf   map[uint64]*Cargo
+	blamed    map[uint64]SequenceID // whose forbidden message a dead letter is
+	sightings map[uint64]Sighting
+}
+
+type expiry struct {
+	seq uint64
+	at  int64 // microseconds since 1970, by the engine's clock
+}
+
+// expiryDegree is high, since each node of a long queue's tree lengthens every garbage collection.
+const expiryDegree = 128
+
+var spareExpiryNodes = btree.NewFreeListG[expiry](btree.DefaultFreeListSize)
+
+func newAnnotations() annotations {
+	return annotations{
+		expiries:  map[index.QueueID]*btree.BTreeG[expiry]{},
+		cargoOf:   map[uint64]*Cargo{},
+		blamed:    map[uint64]SequenceID{},
+		sightings: map[uint64]Sighting{},
+	}
+}
+
+func (a *annotations) clone() annotations {
+	clone := annotations{maps.Clone(a.expiries), maps.Clone(a.cargoOf), maps.Clone(a.blamed), maps.Clone(a.sightings)}
+	for id, all := range clone.expiries {
+		clone.expiries[id] = all.Clone()
+	}
+	return clone
+}
+
+func (a *annotations) putOf(p index.Place, m index.Entry) opPut {
+	put := opPut{Place: p, entry: m, expiry: a.ExpiryOf(p), blamed: a.blamed[m.Seq]}
+	if c := a.CargoOf(m.Seq); c != nil {
+		put.cargo = c.ID
+	}
+	return put
+}
+
+// ExpiryOf returns when the message at p expires, in microseconds since 1970, or 0.
+func (a *annotations) ExpiryOf(p index.Place) int64 {
+	if len(a.expiries) == 0 {
+		return 0
+	}
+	return a.findExpiry(p)
+}
+
+func (a *annotations) findExpiry(p index.Place) int64 {
+	all := a.expiries[p.Queue]
+	if all == nil {
+		return 0
+	}
+	found, _ := all.Get(expiry{seq: p.Seq})
+	return found.at
+}
+
+// setExpiry takes 0 for none.
+func (a *annotations) setExpiry(p index.Place, at int64) {
+	all := a.expiries[p.Queue]
+	switch {
+	case at != 0:
+		if all == nil {
+			bySeq := func(a, b expiry) bool { return a.seq < b.seq }
+			all = btree.NewWithFreeListG(expiryDegree, bySeq, spareExpiryNodes)
+			a.expiries[p.Queue] = all
+		}
+		all.ReplaceOrInsert(expiry{p.Seq, at})
+	case all != nil:
+		all.Delete(expiry{seq: p.Seq})
+		if all.Len() == 0 {
+			delete(a.expiries, p.Queue)
+		}
+	}
+}
+
+// CargoOf returns that of the message with a seq, or nil.
+func (a *annotations) CargoOf(seq uint64) *Cargo {
+	if len(a.cargoOf) == 0 {
+		return nil
+	}
+	return a.cargoOf[seq]
+}
+
+// Blame says that a dead letter, which is yet to be published, is a partner's forbidden message.
+func (a *annotations) Blame(seq uint64, partner SequenceID) { a.blamed[seq] = partner }
+
+// Blamed returns whose forbidden message a dead letter is, or 0.
+func (a *annotations) Blamed(seq uint64) SequenceID { return a.blamed[seq] }

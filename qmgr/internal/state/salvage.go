@@ -1,0 +1,201 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/store"
+)
+
+// salvagedPrefix starts the names of the queues for messages whose own queue is not known.
+const salvagedPrefix = "SALVAGED."
+
+// A Salvager replays operations of which some are missing. Where it must choose,
+// it keeps a message that may have been delivered, rather than drop one that may not.
+type Salvager struct {
+	*State
+	placed  map[int64]bool  // blobs that an operation has accounted for
+	removed map[uint64]bool // by seq
+	offers  map[SequenceID][]offer
+	spareID index.QueueID
+}
+
+// An offer is remembered apart from its sequence, whose own list cannot have a gap.
+type offer struct {
+	wire.Position
+	place index.Place
+}
+
+// NewSalvager returns one with an empty state.
+func NewSalvager() *Salvager {
+	return &Salvager{
+		State:   New(),
+		placed:  map[int64]bool{},
+		removed: map[uint64]bool{},
+		offers:  map[SequenceID][]offer{},
+		spareID: 1 << 30,
+	}
+}
+
+// Replay is State.Replay, but passes over what does not fit.
+func (s *Salvager) Replay(ops []byte) error { return s.eachOp(ops, s.apply) }
+
+func (s *Salvager) apply(o op) error {
+	switch o := o.(type) {
+	case *opQueue:
+		s.nameQueue(o.id, o.name)
+		return nil
+	case *opPuts:
+		return o.each(s.apply)
+	case *opPut:
+		s.placed[o.entry.Pos] = true
+		if s.removed[o.Seq] {
+			return nil
+		}
+		if s.queueByID[o.Queue] == nil {
+			s.queueByID[o.Queue] = nameless(o.Queue)
+		}
+		if o.cargo != 0 && s.cargo[o.cargo] == nil { // so that its loss is reported
+			s.cargo[o.cargo] = &Cargo{ID: o.cargo}
+		}
+	case *opMove:
+		s.placed[o.pos] = s.Entry(o.Place) != nil
+	case *opChunk:
+		s.placed[o.ref.Pos] = true
+	case *opRemove:
+		s.removed[o.Seq] = true
+	case *opSequence:
+		delete(s.offers, o.ID)
+	case *opOffer:
+		at := o.first
+		for _, p := range o.places {
+			s.offers[o.id] = append(s.offers[o.id], offer{at, p})
+			at.Number++
+		}
+	case *opConfirm:
+		s.confirm(o)
+	}
+	err := o.apply(s.State)
+	s.DiscardScrap(math.MaxInt)
+	if errors.Is(err, errInconsistent) {
+		return nil
+	}
+	return err
+}
+
+func nameless(id index.QueueID) *Queue {
+	q := NewQueue(config.Queue{})
+	q.ID = id
+	return q
+}
+
+// confirm drops what the partner is known to have, whichever other offers are lost.
+func (s *Salvager) confirm(o *opConfirm) {
+	s.offers[o.id] = slices.DeleteFunc(s.offers[o.id], func(sent offer) bool {
+		arrived := sent.Connection == o.last.Connection && sent.Number <= o.last.Number
+		if arrived {
+			s.drop(sent.place)
+			s.removed[sent.place.Seq] = true
+		}
+		return arrived
+	})
+	if seq := s.sequences[o.id]; seq != nil {
+		seq.Floor = max(seq.Floor, o.last.Number)
+	}
+}
+
+// nameQueue is opQueue, for when the ops that went before it are lost or are yet to come.
+func (s *Salvager) nameQueue(id index.QueueID, name string) {
+	q := s.queueByID[id]
+	if q != nil && q.Def.Name != "" && q.Def.Name != name { // its deletion is lost, and its number used again
+		s.spareID++
+		q.ID = s.spareID
+		s.queueByID[s.spareID] = q
+		q = nil
+	}
+	if q == nil {
+		q = nameless(id)
+	}
+	if !s.Catalog.Queues[name].Holds() {
+		def := config.NewQueue(name, config.FromCommand)
+		def.MaxLength = config.MaxLength
+		s.Catalog.Queues[name] = def
+	}
+	q.Def = s.Catalog.Queues[name]
+	s.queues[name] = q
+	s.queueByID[id] = q
+}
+
+// NameManager gives the manager a name, if its definition is lost.
+func (s *Salvager) NameManager(name string) {
+	if s.Catalog.Manager.Name == "" && name != "" {
+		s.Catalog.Manager = config.NewManager(name)
+	}
+}
+
+// NameQueues makes the catalog and the queues agree, and returns those that needed a new name.
+func (s *Salvager) NameQueues() (made []*Queue) {
+	s.Catalog.DropTemporary()
+	s.Catalog.Imply()
+	number := 0
+	for _, q := range slices.Collect(inOrder(s.queueByID)) {
+		s.lastQueue = max(s.lastQueue, q.ID)
+		if s.queues[q.Def.Name] == q {
+			if s.Catalog.Queues[q.Def.Name].Holds() {
+				continue
+			}
+			delete(s.queues, q.Def.Name)
+		}
+		if q.Depth() == 0 {
+			delete(s.queueByID, q.ID)
+			continue
+		}
+		for q.Def.Name = ""; q.Def.Name == "" || s.Catalog.Queues[q.Def.Name].Name != ""; {
+			number++
+			q.Def.Name = fmt.Sprint(salvagedPrefix, number)
+		}
+		s.nameQueue(q.ID, q.Def.Name)
+		made = append(made, q)
+	}
+	for _, def := range s.Catalog.Queues.Sorted() {
+		if def.Holds() && s.queues[def.Name] == nil {
+			s.lastQueue++
+			s.nameQueue(s.lastQueue, def.Name)
+		}
+	}
+	return made
+}
+
+// Placed reports whether an operation has accounted for a blob.
+func (s *Salvager) Placed(ref store.Ref) bool { return s.placed[ref.Pos] }
+
+// AddStray queues a message whose put may be among what is lost. Its queue awaits the next NameQueues.
+func (s *Salvager) AddStray(ref store.Ref, m *wire.Message) {
+	s.LastSeq++
+	delete(s.removed, s.LastSeq)
+	_ = s.apply(&opPut{ // which tolerates all that a put can lack
+		Place: index.Place{Queue: s.lastQueue + 1, Priority: m.Priority, Seq: s.LastSeq},
+		entry: index.Entry{
+			Pos: ref.Pos, Size: ref.Size, Arrived: uint32(m.PutTime / 1e6), ShortType: index.ShortType(m.Type),
+		},
+		cargo: m.Cargo,
+	})
+}
+
+// DistrustSenders has a sender hold, as a restored one does, unless it knows what it has sent.
+func (s *Salvager) DistrustSenders(gaps bool) {
+	for seq := range inOrder(s.sequences) {
+		standing := seq.Standing
+		if gaps && seq.Key.Sending {
+			standing.Last = wire.Position{Number: standing.Floor, Connection: ^standing.Last.Connection}
+		}
+		if gaps || slices.ContainsFunc(seq.Doubt, func(p index.Place) bool { return s.Entry(p) == nil }) {
+			s.SetStanding(standing)
+		}
+	}
+}

@@ -1,0 +1,231 @@
+package state
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/bargemq/barge/ipc/codec"
+	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/store"
+)
+
+// A Snapshot is the logged state at one moment. Taking one is quick, and it
+// stays as it is while the state goes on, so another goroutine may write it out.
+type Snapshot struct {
+	Catalog *CatalogVersion
+
+	before, after []op // the messages
+	cargoes       []Cargo
+	messages      iter.Seq2[index.Place, index.Entry]
+	annotations   annotations
+}
+
+// Snapshot takes one.
+func (s *State) Snapshot() *Snapshot {
+	snap := &Snapshot{
+		Catalog:     s.CatalogVersion(),
+		cargoes:     s.SnapshotCargo(),
+		messages:    s.SnapshotMessages(),
+		annotations: s.annotations.clone(),
+	}
+	snap.before = slices.Concat([]op{&opLastSeq{s.LastSeq}}, s.producers.snapshot(), s.invitations.snapshot())
+	if s.ClockOffset != 0 {
+		snap.before = append(snap.before, &opClock{s.ClockOffset})
+	}
+	for q := range inOrder(s.queueByID) {
+		if !q.temporary {
+			snap.addQueue(q)
+		}
+	}
+	for seq := range inOrder(s.sequences) {
+		snap.addSequence(seq)
+	}
+	return snap
+}
+
+func (snap *Snapshot) addQueue(q *Queue) {
+	snap.before = append(snap.before, &opQueue{id: q.ID, name: q.Def.Name})
+	if q.Forwarded > 0 {
+		snap.before = append(snap.before, &opForwarded{q.ID, q.Forwarded})
+	}
+	for priority, mark := range q.Marks {
+		if mark.ShownTo > 0 {
+			snap.after = append(snap.after, &opShown{q.Place(uint8(priority), mark.ShownTo)})
+		}
+	}
+}
+
+func (snap *Snapshot) addSequence(seq *Sequence) {
+	if seq.Met() {
+		snap.after = append(snap.after, &opSequence{seq.Standing})
+	}
+	if len(seq.Doubt) > 0 {
+		snap.after = append(snap.after, &opOffer{seq.ID, seq.DoubtFrom, slices.Clone(seq.Doubt)})
+	}
+	for _, theirs := range slices.Sorted(maps.Keys(seq.Partials)) {
+		p := seq.Partials[theirs]
+		snap.after = append(snap.after, &opPartial{seq.ID, theirs, p.ID, p.Arrival})
+	}
+}
+
+// SnapshotMessages returns every entry as it is, by queue, priority and seq.
+func (s *State) SnapshotMessages() iter.Seq2[index.Place, index.Entry] {
+	type lane struct {
+		place  index.Place
+		blocks []index.Block
+	}
+	var lanes []lane
+	for q := range inOrder(s.queueByID) {
+		for priority := range q.Lanes {
+			if blocks := q.Lanes[priority].Snapshot(); len(blocks) > 0 {
+				lanes = append(lanes, lane{q.Place(uint8(priority), 0), blocks})
+			}
+		}
+	}
+	return func(yield func(index.Place, index.Entry) bool) {
+		var spare index.Run
+		for _, l := range lanes {
+			for _, block := range l.blocks {
+				for _, m := range block.Read(&spare) {
+					l.place.Seq = m.Seq
+					if !yield(l.place, m) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// ops yields the operations that rebuild the state. Each is valid until the next.
+func (snap *Snapshot) ops(yield func(op) bool) {
+	stops := func(o op) bool { return !yield(o) }
+	if stops(&opCatalog{text: snap.Catalog.Text()}) || slices.ContainsFunc(snap.before, stops) {
+		return
+	}
+	for _, c := range snap.cargoes {
+		for number, ref := range c.Chunks {
+			if stops(&opChunk{c.ID, number, ref}) {
+				return
+			}
+		}
+	}
+	var put opPut
+	for p, m := range snap.messages {
+		if !m.Logged() {
+			continue
+		}
+		put = snap.annotations.putOf(p, m)
+		sighting := snap.annotations.sightings[m.Seq]
+		if stops(&put) || sighting != 0 && stops(&opSighting{p, sighting}) {
+			return
+		}
+	}
+	for _, o := range snap.after {
+		if stops(o) {
+			return
+		}
+	}
+}
+
+// compactOps is ops, with each run of plain puts as one.
+func (snap *Snapshot) compactOps(yield func(op) bool) {
+	var run opPuts
+	flush := func() bool {
+		more := len(run.entries) == 0 || yield(&run)
+		run.entries = run.entries[:0]
+		return more
+	}
+	for o := range snap.ops {
+		put, isPut := o.(*opPut)
+		plain := isPut && put.expiry == 0 && put.cargo == 0 && put.blamed == 0
+		joins := plain && put.Queue == run.queue && put.Priority == run.priority && len(run.entries) < index.BlockSize
+		if !joins && !flush() {
+			return
+		}
+		if plain {
+			run.queue = put.Queue
+			run.priority = put.Priority
+			run.entries = append(run.entries, put.entry)
+		} else if !yield(o) {
+			return
+		}
+	}
+	flush()
+}
+
+// checkpointRecord is about how much of a checkpoint shares a sync with clients' work.
+const checkpointRecord = 512 << 10
+
+// Checkpoint passes write the snapshot's operations, a record at a time.
+func (snap *Snapshot) Checkpoint(write func(ops []byte) error) error {
+	var c codec.Codec
+	var framed framedOp
+	var ops []byte
+	for framed.op = range snap.compactOps {
+		ops = c.Append(ops, &framed)
+		if len(ops) < checkpointRecord {
+			continue
+		}
+		if err := write(ops); err != nil {
+			return err
+		}
+		ops = ops[:0]
+	}
+	return write(ops)
+}
+
+// An Exported is one operation, for another store. It is valid until the next.
+type Exported struct {
+	Op []byte
+	// Blob, unless it is nil, must go with it.
+	Blob      *store.Ref
+	IsMessage bool
+}
+
+// Export yields the snapshot's operations.
+func (snap *Snapshot) Export(yield func(Exported) bool) {
+	var c codec.Codec
+	var framed framedOp
+	var ref store.Ref
+	var e Exported
+	for framed.op = range snap.ops {
+		e = Exported{Op: c.Append(e.Op[:0], &framed)}
+		switch o := framed.op.(type) {
+		case *opPut:
+			ref = o.entry.Ref()
+			e.Blob = &ref
+			e.IsMessage = true
+		case *opChunk:
+			e.Blob = &o.ref
+		}
+		if !yield(e) {
+			return
+		}
+	}
+}
+
+// Import commits to log an operation that was exported, with the new place of its blob. It applies
+// nothing to s, and returns how many messages it has added.
+func (s *State) Import(log *store.Log, ops, blob []byte) (messages int64, err error) {
+	err = s.eachOp(ops, func(o op) error {
+		switch o := o.(type) {
+		case *opPut:
+			ref := log.AppendBlob(blob)
+			o.entry.Pos = ref.Pos
+			o.entry.Size = ref.Size
+			messages++
+		case *opChunk:
+			o.ref = log.AppendBlob(blob)
+		}
+		s.pending = s.encode(s.pending, o)
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	log.Commit(s.pending)
+	s.Committed()
+	return messages, nil
+}

@@ -1,0 +1,112 @@
+// Package state is all that qmgr's log rebuilds: the definitions, the queues and their messages, where each
+// channel stands, and what each client has done. It has the log's operations, their replay, and checkpoints.
+//
+// It is the only code that changes logged state. Others read its exported fields, and call its methods. Each
+// such method makes an operation, applies it just as replay will, and adds it to the pending commit. A message
+// that is not persistent or not yet committed goes the same way, but for the last step.
+//
+// It does no I/O, reads no clock and takes no decisions. Whatever follows from a change is up to a Watcher.
+package state
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/codec"
+	"github.com/bargemq/barge/qmgr/internal/index"
+)
+
+// A State is one manager's. It is for one goroutine at a time.
+type State struct {
+	Catalog *config.Catalog
+	// LastSeq is the highest that any message has had.
+	LastSeq uint64
+	// ClockOffset is how far the engine's clock is ahead of the wall clock.
+	ClockOffset time.Duration
+	Watcher     Watcher
+
+	history     *CatalogVersion // nil until it is asked for
+	queues      map[string]*Queue
+	queueByID   map[index.QueueID]*Queue
+	lastQueue   index.QueueID
+	spareIDs    []index.QueueID // of temporary queues that have gone
+	scrap       []index.Block   // entries that have been purged, and are yet to be discarded
+	cargo       map[uint64]*Cargo
+	invitations invitations
+	annotations
+	producers
+
+	sequences    map[SequenceID]*Sequence
+	lastSequence SequenceID
+
+	pending []byte // the operations of the next commit
+	codec   codec.Codec
+	scratch scratch
+}
+
+// New returns an empty state, which nobody watches.
+func New() *State {
+	return &State{
+		Catalog:     config.NewCatalog(),
+		Watcher:     nobody{},
+		queues:      map[string]*Queue{},
+		queueByID:   map[index.QueueID]*Queue{},
+		cargo:       map[uint64]*Cargo{},
+		annotations: newAnnotations(),
+		producers:   producers{byNumber: map[uint64]*Producer{}},
+		sequences:   map[SequenceID]*Sequence{},
+	}
+}
+
+// Replay applies the operations of one commit, or of part of a checkpoint.
+func (s *State) Replay(ops []byte) error {
+	err := s.eachOp(ops, func(o op) error { return o.apply(s) })
+	s.DiscardScrap(math.MaxInt)
+	return err
+}
+
+// Restart follows the last Replay. It draws what follows from the end of the run that wrote the log.
+func (s *State) Restart() {
+	s.Catalog.DropTemporary() // one that was altered is in the log
+	s.dropUnusedCargo()
+	s.loseSight()
+}
+
+// Pending returns the operations that have been applied since the last Committed.
+func (s *State) Pending() []byte { return s.pending }
+
+// Committed says that the log has what was pending.
+func (s *State) Committed() { s.pending = s.pending[:0] }
+
+// UseBuffer has what is pending gather in buffer, which may be nil.
+func (s *State) UseBuffer(buffer []byte) { s.pending = append(buffer, s.pending...) }
+
+// SetClockOffset changes ClockOffset.
+func (s *State) SetClockOffset(offset time.Duration) { s.do(&opClock{offset}) }
+
+// opClock says how far the engine's clock is ahead of the wall clock.
+type opClock struct{ offset time.Duration }
+
+func (*opClock) kind() kind              { return kindClock }
+func (o *opClock) Fields(c *codec.Codec) { codec.Int(c, &o.offset) }
+
+func (o *opClock) apply(s *State) error {
+	s.ClockOffset = o.offset
+	return nil
+}
+
+// inOrder yields m's values in order of key, since Go's own order is random.
+func inOrder[K cmp.Ordered, V any](m map[K]V) iter.Seq[V] {
+	return func(yield func(V) bool) {
+		for _, key := range slices.Sorted(maps.Keys(m)) {
+			if v, there := m[key]; there && !yield(v) {
+				return
+			}
+		}
+	}
+}
