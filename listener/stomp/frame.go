@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/listener/internal/gateway"
 )
 
 const (
@@ -89,14 +90,12 @@ func (p *parser) next() (*frame, error) {
 		if err != nil {
 			return f, malformed("content-length %.32q is not a count of bytes", text)
 		} else if length > wire.MaxBody {
-			return f, errBodyTooLong
+			return f, gateway.ErrBodyTooLong
 		}
 		p.left = int(length)
 	}
 	return f, nil
 }
-
-var errBodyTooLong = wire.Errorf(wire.TooLong, "the body is over %d MiB, which is the most that any queue takes: send it in parts", wire.MaxBody>>20)
 
 func (p *parser) skipHeartbeats() error {
 	for {
@@ -137,7 +136,9 @@ func (p *parser) readHead() (string, error) {
 	}
 }
 
-var errCutFrame = malformed("the connection ended within a frame, which has been dropped")
+var errCutFrame error = gateway.Dropped{
+	Refusal: malformed("the connection ended within a frame, which has been dropped"),
+}
 
 // arrived waits for some bytes of a frame, and returns at most so many without consuming them.
 func (p *parser) arrived(most int) ([]byte, error) {

@@ -40,7 +40,7 @@ func transcript(t *testing.T, v version, in io.Reader) (found []string) {
 			require.GreaterOrEqual(t, int64(put.Lifetime), int64(0))
 		}
 		if sub, err := subscriptionOf(f); err == nil {
-			require.True(t, 1 <= sub.prefetch && sub.prefetch <= maxPrefetch)
+			require.True(t, 1 <= sub.Prefetch && sub.Prefetch <= maxPrefetch)
 		}
 		_, _, _ = heartbeatsOf(f)
 	}

@@ -6,155 +6,134 @@ import (
 	"strings"
 
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/listener/internal/gateway"
 )
 
 const (
-	usualPrefetch, maxPrefetch = 256, 16_384
-	// bytesAhead is what qmgr may send a subscription before that is written to
-	// the client. It is too little to congest qmgr, which would stop taking the
-	// frames of a client that sends before it reads.
-	bytesAhead = 256 << 10
+	usualPrefetch = 256
+	maxPrefetch   = 16_384
 )
 
-// A mode is how a subscription's messages are acknowledged.
-type mode string
-
-const (
-	auto       mode = "auto"
-	cumulative mode = "client"
-	individual mode = "client-individual"
-)
-
-type subscription struct {
-	id, destination string
-	mode            mode
-	prefetch        int64
-	implied         bool // by a reply-to
-
-	stream uint64   // 0 while its temporary queue is yet to be made
-	seen   uint64   // the last tag that was written to the client
-	holds  []uint64 // the tags that await an ACK, in order
-	// asked says that the next message is on its last chance, and so comes only when the client holds no other.
-	asked bool
+// modes are the values of the ack header.
+var modes = map[string]gateway.Mode{
+	"auto":              gateway.Auto,
+	"client":            gateway.Cumulative,
+	"client-individual": gateway.Individual,
 }
 
 // subscriptionID allows for 1.0, in which a subscription need have none.
 func subscriptionID(f *frame) string { return cmp.Or(f.get("id"), f.get("destination")) }
 
-func subscriptionOf(f *frame) (*subscription, error) {
-	sub := &subscription{id: strings.Clone(subscriptionID(f)), destination: strings.Clone(f.get("destination")), mode: mode(strings.Clone(cmp.Or(f.get("ack"), string(auto))))}
+func subscriptionOf(f *frame) (*gateway.Subscription, error) {
+	id := subscriptionID(f)
+	destination := f.get("destination")
+	ack := cmp.Or(f.get("ack"), "auto")
+	mode, knownMode := modes[ack]
 	prefetch, badSize := f.number("activemq.prefetchSize", usualPrefetch, 0, math.MaxInt64)
 	prefetch, badCount := f.number("prefetch-count", max(prefetch, 1), 0, math.MaxInt64)
-	sub.prefetch = min(cmp.Or(prefetch, maxPrefetch), maxPrefetch)
 	browses, _, badBrowser := f.flag("browser")
 	switch {
-	case max(len(sub.id), len(sub.destination)) > maxLabel:
-		return nil, malformed("the subscription's id or destination is over %d bytes: use a shorter one", maxLabel)
-	case sub.mode != auto && sub.mode != cumulative && sub.mode != individual:
-		return nil, wire.Errorf(wire.BadOption, "ack %.32q is not valid: use auto, client or client-individual", sub.mode)
+	case max(len(id), len(destination)) > maxLabel:
+		return nil, errLongLabel("subscription's id or destination")
+	case !knownMode:
+		return nil, wire.Errorf(wire.BadOption, "ack %.32q is not valid: use auto, client or client-individual", ack)
 	// To ignore these two would take messages that the client meant to leave.
 	case f.get("selector") != "":
 		return nil, wire.Errorf(wire.BadOption, "Barge has no selectors: give each kind of message a queue of its own")
 	case browses:
 		return nil, wire.Errorf(wire.BadOption, "a subscription cannot browse: use `barge browse`, or HTTP")
 	}
-	for _, name := range [...]string{"activemq.exclusive", "exclusive", "x-single-active-consumer"} {
-		if alone, _, err := f.flag(name); alone || err != nil {
-			return nil, cmp.Or(err, wire.Errorf(wire.BadOption, "a subscription cannot have a queue to itself: leave out %s, and run one consumer", name))
-		}
+	if err := cmp.Or(checkShared(f), badSize, badCount, badBrowser); err != nil {
+		return nil, err
 	}
-	return sub, cmp.Or(badSize, badCount, badBrowser)
+	return &gateway.Subscription{
+		ID:          strings.Clone(id),
+		Destination: strings.Clone(destination),
+		Mode:        mode,
+		Prefetch:    uint32(min(cmp.Or(prefetch, maxPrefetch), maxPrefetch)),
+	}, nil
 }
 
-func (s *session) subscribe(f *frame) error {
+// checkShared refuses each broker's way of asking to be a queue's only consumer.
+func checkShared(f *frame) error {
+	for _, name := range [...]string{"activemq.exclusive", "exclusive", "x-single-active-consumer"} {
+		alone, _, err := f.flag(name)
+		if err != nil {
+			return err
+		}
+		if alone {
+			return wire.Errorf(wire.BadOption,
+				"a subscription cannot have a queue to itself: leave out %s, and run one consumer", name)
+		}
+	}
+	return nil
+}
+
+func (c *connection) subscribe(r *gateway.Request, f *frame) error {
 	sub, err := subscriptionOf(f)
 	if err != nil {
 		return err
 	}
-	var queue string
-	if t := s.temporaries[sub.destination]; t != nil {
-		if queue = t.queue; s.subscriptions[sub.destination] != nil && s.subscriptions[sub.destination].implied {
-			s.cancel(s.subscriptions[sub.destination], orderly)
+	var queue string // none, for a temporary queue that is yet to be made
+	if t, ok := c.temporaries[sub.Destination]; ok {
+		queue = t.queue.Name()
+		if t.implied != nil && c.subscriptions[t.implied.ID] == t.implied {
+			c.cancel(r, t.implied)
 		}
-	} else if !isTemporary(sub.destination) {
-		queue, err = addressOf(sub.destination)
+	} else if !isTemporary(sub.Destination) {
+		queue, err = addressOf(sub.Destination)
+		if err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		err = s.enrol(sub)
+	if err := c.add(r, sub); err != nil {
+		return err
 	}
-	if err == nil && queue != "" {
-		s.start(sub, queue, s.stepOf(f))
-		s.sendInTurn(&wire.Flush{Request: s.step}) // unless a refusal answers first
+	if queue != "" {
+		r.Start(sub, queue)
 	}
-	return err
-}
-
-func (s *session) enrol(sub *subscription) error {
-	if s.subscriptions[sub.id] != nil {
-		return malformed("this connection has a subscription %.64q already: give each its own id", sub.id)
-	} else if len(s.subscriptions) == s.allowed.open {
-		return s.allowed.errTooMany("subscriptions and temporary queues", "unsubscribe from some")
-	}
-	s.subscriptions[sub.id] = sub
 	return nil
 }
 
-func (s *session) start(sub *subscription, queue string, stream uint64) {
-	sub.stream, s.streams[stream] = stream, sub
-	s.sendInTurn(&wire.Receive{Request: stream, Queue: queue, Messages: uint32(sub.prefetch), Bytes: bytesAhead, NoAttachments: true})
+func (c *connection) add(r *gateway.Request, sub *gateway.Subscription) error {
+	if c.subscriptions[sub.ID] != nil {
+		return malformed("this connection has a subscription %.64q already: give each its own id", sub.ID)
+	}
+	if err := r.Add(sub); err != nil {
+		return wordLimit(err, "subscriptions and temporary queues", "unsubscribe from some")
+	}
+	c.subscriptions[sub.ID] = sub
+	return nil
 }
 
-func (s *session) unsubscribe(f *frame) error {
-	sub := s.subscriptions[subscriptionID(f)]
+func (c *connection) unsubscribe(r *gateway.Request, f *frame) error {
+	sub := c.subscriptions[subscriptionID(f)]
 	if sub == nil && f.get("id") == "" { // 1.0 may name it by its destination, even if it has an id
-		sub = s.subscriptionTo(f.get("destination"))
+		sub = c.subscriptionTo(f.get("destination"))
 	}
 	if sub == nil {
 		return malformed("this connection has no subscription %.64q: give the id that SUBSCRIBE did", subscriptionID(f))
 	}
-	s.cancel(sub, orderly)
-	if t := s.temporaries[sub.destination]; t != nil && s.subscriptionTo(sub.destination) == nil {
-		delete(s.temporaries, sub.destination)
-		s.sendInTurn(&wire.Close{Request: s.add(step{}), Stream: t.handle})
+	c.cancel(r, sub)
+	if t, ok := c.temporaries[sub.Destination]; ok && c.subscriptionTo(sub.Destination) == nil {
+		delete(c.temporaries, sub.Destination)
+		r.CloseReplyQueue(t.queue)
 	}
 	return nil
 }
 
-func (s *session) subscriptionTo(destination string) *subscription {
-	for _, sub := range s.subscriptions {
-		if sub.destination == destination {
+func (c *connection) subscriptionTo(destination string) *gateway.Subscription {
+	for _, sub := range c.subscriptions {
+		if sub.Destination == destination {
 			return sub
 		}
 	}
 	return nil
 }
 
-// cancel gives back what a subscription holds. The caller has the turn, so no message of its is half written.
-func (s *session) cancel(sub *subscription, how ending) {
-	if delete(s.subscriptions, sub.id); sub.stream != 0 {
-		delete(s.streams, sub.stream)
-		delete(s.ended, sub.stream)
-		s.gaveBack = s.gaveBack || len(sub.holds) > 0
-		s.sendInTurn(sub.closing(s.add(step{}), how))
+func (c *connection) cancel(r *gateway.Request, sub *gateway.Subscription) {
+	delete(c.subscriptions, sub.ID)
+	if r.Cancel(sub) {
+		c.gaveBack = true
 	}
-}
-
-// finishIfSpent tells the client that a stream has ended, which ends the
-// connection, once it has finished with the messages that it was given.
-func (s *session) finishIfSpent() {
-	var cause error
-	for stream, err := range s.ended {
-		if cause = err; len(s.streams[stream].holds) > 0 {
-			return
-		}
-	}
-	if cause == nil || s.closing {
-		return
-	}
-	for _, tx := range s.transactions {
-		if tx.used {
-			return
-		}
-	}
-	s.finish(step{last: true, err: cause})
 }

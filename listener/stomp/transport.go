@@ -5,10 +5,8 @@ import (
 	"context"
 	"io"
 	"net"
-	"os"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -112,25 +110,4 @@ func (*webSocket) flush() error { return nil }
 func (w *webSocket) hangUp() {
 	_ = w.socket.SetReadDeadline(time.Now().Add(time.Second))
 	_ = w.conn.Close(websocket.StatusNormalClosure, "")
-}
-
-// An inlet gives each read of a transport its deadline.
-type inlet struct {
-	transport
-	socket      net.Conn
-	deadline    func() time.Time
-	interrupted atomic.Bool
-}
-
-func (in *inlet) Read(into []byte) (int, error) {
-	_ = in.socket.SetReadDeadline(in.deadline()) // if it fails, so does the read
-	if in.interrupted.Load() {
-		return 0, os.ErrDeadlineExceeded
-	}
-	return in.transport.Read(into)
-}
-
-func (in *inlet) interrupt() {
-	in.interrupted.Store(true)
-	_ = in.socket.SetReadDeadline(time.Now())
 }

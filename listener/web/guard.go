@@ -12,6 +12,7 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/control"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/listener/internal/httpcall"
 )
 
 // policy lets a page use only this listener's own files, and turn no text into markup.
@@ -36,8 +37,8 @@ func (s *Server) guard(routes http.Handler) http.Handler {
 			err = checkOrigin(r)
 		}
 		if err != nil {
-			s.refusals.Note(control.Source(r.RemoteAddr), "", r.RemoteAddr, err)
-			fail(w, r, err)
+			s.gateway.Refusals.Note(control.Source(r.RemoteAddr), "", r.RemoteAddr, err)
+			httpcall.Fail(w, r, errorFormatOf(r.URL.Path), err)
 			return
 		}
 		routes.ServeHTTP(w, r)
@@ -63,8 +64,8 @@ func (s *Server) checkHost(r *http.Request) error {
 	if _, err := netip.ParseAddr(host); err == nil || host == "" || s.hosts[host] {
 		return nil
 	}
-	return refusal{http.StatusMisdirectedRequest, wire.NotAuthorised,
-		fmt.Sprintf("this listener is not known as %.255q: use its IP address, or add the name to its hosts", host)}
+	return httpcall.Refuse(http.StatusMisdirectedRequest, wire.NotAuthorised,
+		fmt.Sprintf("this listener is not known as %.255q: use its IP address, or add the name to its hosts", host))
 }
 
 // checkOrigin refuses whatever a page from elsewhere asks for, but a link to the console.
@@ -79,5 +80,6 @@ func checkOrigin(r *http.Request) error {
 	case r.Method == http.MethodGet && r.URL.Path == "/" && r.Header.Get("Sec-Fetch-Dest") == "document":
 		return nil
 	}
-	return refusal{http.StatusForbidden, wire.NotAuthorised, "the request comes from a page of another site: open the console at this listener's own address"}
+	return httpcall.Refuse(http.StatusForbidden, wire.NotAuthorised,
+		"the request comes from a page of another site: open the console at this listener's own address")
 }

@@ -16,6 +16,9 @@ import (
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/listener/internal/httpapi"
+	"github.com/bargemq/barge/listener/internal/httpcall"
+	"github.com/bargemq/barge/listener/internal/mqrest"
 )
 
 var update = flag.Bool("update", false, "rewrite the schemas in openapi.json from the Go types")
@@ -56,8 +59,10 @@ func TestOpenAPIHasEveryFieldAndNoOther(t *testing.T) {
 	for name, value := range map[string]any{
 		"Identity": admin.Identity{}, "Session": admin.Session{}, "Status": admin.Status{}, "Manager": config.Manager{}, "Listener": config.Listener{},
 		"QueueStatus": admin.QueueStatus{}, "ChannelStatus": admin.ChannelStatus{}, "Moved": admin.Moved{}, "Changed": admin.Changed{}, "Pong": admin.Pong{},
-		"Message": listedMessage{}, "Refusal": refusal{}, "MessageList": restList{}, "MessagingErrors": restErrors{},
-		"SignInOptions": signInOptions{}, "MoveOptions": moveOptions{}, "ControlOptions": controlOptions{},
+		"Message": httpapi.ListedMessage{}, "Refusal": httpcall.Refusal{},
+		"MessageList": mqrest.List{}, "MessagingErrors": mqrest.Errors{},
+		"SignInOptions": httpapi.SignInOptions{}, "MoveOptions": httpapi.MoveOptions{},
+		"ControlOptions": httpapi.ControlOptions{},
 	} {
 		if schemas[name] = schemaOf(reflect.TypeOf(value)); strings.HasSuffix(name, "Options") {
 			schemas[name].Required = nil

@@ -6,11 +6,6 @@ import (
 	"net/http"
 	"sync"
 	"time"
-
-	"github.com/bargemq/barge/ipc/admin"
-	"github.com/bargemq/barge/ipc/home"
-	"github.com/bargemq/barge/ipc/wire"
-	"github.com/bargemq/barge/listener/caller"
 )
 
 const (
@@ -41,23 +36,14 @@ func (s *Server) qmgrIsServing() bool {
 	last.mu.Lock()
 	defer last.mu.Unlock()
 	if time.Since(last.checked) > readyMemory {
-		ctx, cancel := context.WithTimeout(s.arrivals.life, readyPatience)
+		ctx, cancel := context.WithTimeout(s.gateway.Life, readyPatience)
 		defer cancel()
-		conn, err := s.connectAsListener(ctx)
-		if last.checked, last.ready = time.Now(), err == nil; last.ready {
+		conn, err := s.gateway.OwnAdmin(ctx, s.listener)
+		last.checked = time.Now()
+		last.ready = err == nil
+		if last.ready {
 			_ = conn.Close()
 		}
 	}
 	return last.ready
 }
-
-// connectAsListener tries once, and is for no caller's work.
-func (s *Server) connectAsListener(ctx context.Context) (*admin.Conn, error) {
-	conn, welcome, err := s.child.Dir.Connect(ctx, home.ClientSocket, wire.Hello{Role: wire.RoleListener, Name: s.listener})
-	if err != nil {
-		return nil, caller.Unreachable("the manager", errNoQmgr)
-	}
-	return admin.NewConn(conn, welcome), nil
-}
-
-var errNoQmgr = wire.Errorf(wire.Unavailable, "qmgr is not answering")

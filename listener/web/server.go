@@ -1,24 +1,28 @@
-// Package web is a listener's HTTP: probes, the JSON routes and the console.
+// Package web is a listener's HTTP server. It bounds connections, guards against other
+// sites' pages, answers probes, and passes WebSockets to STOMP.
 //
-// It has no rights of its own. Each request reaches qmgr on a connection made as
+// Its other routes come from the listener's internal packages httpapi, mqrest, console and
+// metrics. None has rights of its own: each request reaches qmgr on a connection made as
 // its caller, so every privilege is checked there.
 package web
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"io"
 	"log"
 	"net"
 	"net/http"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/control"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/listener/caller"
+	"github.com/bargemq/barge/listener/internal/gateway"
+	"github.com/bargemq/barge/listener/internal/httpcall"
 	"github.com/bargemq/barge/listener/stomp"
 )
 
@@ -26,9 +30,7 @@ const (
 	maxConnections = 1024
 	maxHeaders     = 32 << 10
 	headerTime     = 10 * time.Second
-	// requestTime bounds the reading of a request, and then the work for it.
-	requestTime = 30 * time.Second
-	// answerTime includes that work. A route that needs longer moves the deadlines itself.
+	// answerTime includes the work for a request. A route that needs longer moves the deadlines itself.
 	answerTime = 2 * time.Minute
 	idleTime   = 2 * time.Minute
 	// stopGrace lets the answer to a change that restarts this listener get through.
@@ -44,8 +46,7 @@ type Server struct {
 	// Uploads may be replaced before the first Serve, to share it with other protocols.
 	Uploads *wire.Budget
 
-	child    *control.Child
-	refusals *control.Refusals
+	gateway  gateway.Gateway
 	listener string
 	hosts    map[string]bool
 	origins  []string
@@ -54,28 +55,36 @@ type Server struct {
 	arrivals  arrivals
 	lobby     control.Lobby
 	readiness readiness
-	sending   chan struct{} // bounds the long pages that wait for their callers to read them
-	browsing  chan struct{} // bounds the messages in memory
 }
 
 // Start returns a Server that serves until ctx ends.
-func Start(ctx context.Context, def config.Listener, child *control.Child, refusals *control.Refusals, overWebSocket *stomp.Server) *Server {
+func Start(
+	ctx context.Context, def config.Listener, child *control.Child, refusals *control.Refusals,
+	overWebSocket *stomp.Server,
+) *Server {
+	g := gateway.New(ctx, child, refusals)
 	s := &Server{
-		child: child, refusals: refusals, listener: def.Name, hosts: knownHosts(def), origins: def.Origins, stomp: overWebSocket,
-		arrivals: arrivals{ctx, make(chan net.Conn)}, lobby: control.Lobby{Size: maxConnections}, browsing: make(chan struct{}, maxBrowsing),
-		sending: make(chan struct{}, maxBrowsing),
+		Uploads:  g.Uploads,
+		gateway:  g,
+		listener: def.Name,
+		hosts:    knownHosts(def),
+		origins:  def.Origins,
+		stomp:    overWebSocket,
+		arrivals: arrivals{life: ctx, conns: make(chan net.Conn)},
+		lobby:    control.Lobby{Size: maxConnections},
 	}
-	s.Uploads = wire.NewBudget(string(child.Dir))
 	server := &http.Server{
-		Handler:        s.guard(s.routes()),
-		MaxHeaderBytes: maxHeaders, ReadHeaderTimeout: headerTime, ReadTimeout: requestTime, WriteTimeout: answerTime, IdleTimeout: idleTime,
-		ErrorLog: log.New(control.Sparingly(child.Log), "", 0),
-		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			return context.WithValue(ctx, visitKey{}, conn)
-		},
+		Handler:           s.guard(s.routes()),
+		MaxHeaderBytes:    maxHeaders,
+		ReadHeaderTimeout: headerTime,
+		ReadTimeout:       httpcall.RequestTime,
+		WriteTimeout:      answerTime,
+		IdleTimeout:       idleTime,
+		ErrorLog:          log.New(control.Sparingly(child.Log), "", 0),
+		ConnContext:       httpcall.WithConn,
 		ConnState: func(conn net.Conn, state http.ConnState) {
-			if state == http.StateHijacked { // whoever has taken it bounds its own
-				conn.(*visit).leave()
+			if state == http.StateHijacked {
+				conn.(*httpcall.Conn).LeaveLobby()
 			}
 		},
 	}
@@ -83,21 +92,40 @@ func Start(ctx context.Context, def config.Listener, child *control.Child, refus
 		_ = server.Serve(s.arrivals) // which fails only as ctx ends
 		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopGrace)
 		defer cancel()
-		_, _ = server.Shutdown(grace), server.Close()
+		_ = server.Shutdown(grace)
+		_ = server.Close()
 	}()
 	return s
 }
 
 // Serve returns when it has finished with conn.
 func (s *Server) Serve(conn net.Conn, who caller.Caller) {
-	v := &visit{Conn: conn, caller: who, uploads: s.Uploads, closed: make(chan struct{})}
-	v.leave = s.lobby.Enter(control.Source(who.From), inBackground{conn})
-	defer v.leave()
+	c := httpcall.NewConn(conn, who, s.gateway.WithUploads(s.Uploads))
+	c.LeaveLobby = s.lobby.Enter(control.Source(who.From), inBackground{conn})
+	defer c.LeaveLobby()
 	select {
-	case s.arrivals.conns <- v:
-		<-v.closed
-	case <-s.arrivals.life.Done():
+	case s.arrivals.conns <- c:
+		c.AwaitClose()
+	case <-s.gateway.Life.Done():
 	}
+}
+
+// Refuse tells a caller that will not be served why, and closes conn.
+func Refuse(conn net.Conn, cause error) {
+	refused := httpcall.RefusalOf(cause)
+	body, _ := json.Marshal(refused) // a number and a string
+	response := http.Response{
+		StatusCode:    refused.Status,
+		ProtoMajor:    1,
+		ProtoMinor:    1,
+		Close:         true,
+		Header:        http.Header{"Content-Type": {"application/json"}},
+		ContentLength: int64(len(body)),
+		Body:          io.NopCloser(bytes.NewReader(body)),
+	}
+	_ = conn.SetDeadline(time.Now().Add(time.Second))
+	_ = response.Write(conn)
+	wire.Hangup(conn)
 }
 
 // inBackground spares the lobby a wait: closing TLS writes to a peer that may not be reading.
@@ -107,29 +135,6 @@ func (b inBackground) Close() error {
 	go func() { _ = b.Closer.Close() }()
 	return nil
 }
-
-// A visit is one connection.
-type visit struct {
-	net.Conn
-	caller  caller.Caller
-	uploads *wire.Budget
-	leave   func()
-	once    sync.Once
-	closed  chan struct{}
-
-	acknowledged atomic.Uint64
-}
-
-type visitKey struct{}
-
-func (v *visit) Close() error {
-	defer v.once.Do(func() { close(v.closed) })
-	v.noteAcknowledged() // package http closes at a failed write, before the route can look
-	return v.Conn.Close()
-}
-
-// CloseWrite lets a refusal reach a caller that is still sending. TCP and TLS both have it.
-func (v *visit) CloseWrite() error { return v.Conn.(interface{ CloseWrite() error }).CloseWrite() }
 
 // arrivals is the net.Listener that package http wants.
 type arrivals struct {

@@ -9,6 +9,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/listener/internal/httpcall"
 	"github.com/bargemq/barge/listener/stomp"
 )
 
@@ -17,18 +18,21 @@ const webSocketPath = "/ws"
 // webSocket passes a connection to STOMP, which bounds it and ends it on a stop.
 func (s *Server) webSocket(w http.ResponseWriter, r *http.Request) error {
 	if s.stomp == nil {
-		return refusal{http.StatusNotFound, wire.ProtocolError, `this listener does not speak STOMP: add "stomp" to its protocols`}
+		return httpcall.Refuse(http.StatusNotFound, wire.ProtocolError,
+			`this listener does not speak STOMP: add "stomp" to its protocols`)
 	}
 	if checkOrigin(r) != nil { // a browser adds the password that it remembers for the console, whichever page asks
 		r.Header.Del("Authorization")
 	}
-	who, err := callerOf(r)
+	who, err := httpcall.CallerOf(r)
 	if err != nil {
 		return err
 	}
-	// guard has checked the origin. If Accept fails, it has answered.
-	if conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: stomp.Subprotocols, InsecureSkipVerify: true}); err == nil {
-		s.stomp.ServeWebSocket(conn, r.Context().Value(visitKey{}).(*visit), who)
+	// guard has checked the origin.
+	options := &websocket.AcceptOptions{Subprotocols: stomp.Subprotocols, InsecureSkipVerify: true}
+	conn, err := websocket.Accept(w, r, options)
+	if err == nil { // or else Accept has answered
+		s.stomp.ServeWebSocket(conn, httpcall.ConnOf(r), who)
 	}
 	return nil
 }
@@ -40,5 +44,6 @@ func (s *Server) checkWebSocket(r *http.Request) error {
 	if slices.ContainsFunc(s.origins, listed) || checkOrigin(r) == nil {
 		return nil
 	}
-	return refusal{http.StatusForbidden, wire.NotAuthorised, fmt.Sprintf("the WebSocket comes from a page of %.255q: add that to the listener's origins", origin)}
+	return httpcall.Refuse(http.StatusForbidden, wire.NotAuthorised,
+		fmt.Sprintf("the WebSocket comes from a page of %.255q: add that to the listener's origins", origin))
 }

@@ -1,0 +1,98 @@
+// Package mqrest is IBM MQ's messaging REST API, versions 1 to 3: a put, a browse,
+// a list and a destructive get, with IBM's headers and its form of errors.
+package mqrest
+
+import (
+	"math"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/listener/internal/gateway"
+	"github.com/bargemq/barge/listener/internal/httpcall"
+)
+
+// Prefix begins the path of every route.
+const Prefix = "/ibmmq/"
+
+const (
+	queuePath  = Prefix + "rest/{version}/messaging/qmgr/{manager}/queue/{name}"
+	csrfHeader = "ibm-mq-rest-csrf-token"
+)
+
+type api struct {
+	browsing httpcall.Turns
+
+	mu sync.Mutex
+	// leaving counts messages that a caller may have, and whose removal is not yet on disk.
+	leaving map[client.ID]int
+}
+
+// Routes returns the API's, which read messages in the turns given.
+func Routes(browsing httpcall.Turns) httpcall.Routes {
+	a := &api{browsing: browsing, leaving: map[client.ID]int{}}
+	return httpcall.Routes{
+		"POST " + queuePath + "/message":    handle(put),
+		"GET " + queuePath + "/message":     handle(a.browse),
+		"DELETE " + queuePath + "/message":  handle(a.take),
+		"GET " + queuePath + "/messagelist": handle(a.list),
+	}
+}
+
+// A call is a request whose caller has been let in.
+type call struct {
+	*httpcall.Transfer
+	dialect
+	conn  gateway.Conn
+	queue string
+}
+
+func handle(route func(call) error) http.Handler {
+	return httpcall.HandleTransfer(WriteError, func(t *httpcall.Transfer) error {
+		r := t.Request
+		d := dialect(r.PathValue("version"))
+		if d != v1 && d != v2 && d != v3 {
+			return httpcall.Refuse(http.StatusNotFound, wire.BadOption,
+				"there is no such version of the API: use v1, v2 or v3")
+		}
+		changes := r.Method == http.MethodPost || r.Method == http.MethodDelete
+		if changes && r.Header.Values(csrfHeader) == nil {
+			return httpcall.Refuse(http.StatusForbidden, wire.NotAuthorised,
+				"the request has no "+csrfHeader+" header: add one, with any value")
+		}
+		return httpcall.WithMessages(r, func(conn gateway.Conn) error {
+			manager := r.PathValue("manager")
+			if manager != conn.Manager() {
+				return wire.Errorf(wire.NotThisManager, "this is manager %s, not %.64q: "+
+					"use that name, and QUEUE@MANAGER to put to a queue elsewhere", conn.Manager(), manager)
+			}
+			t.Header()["ibm-mq-resolved-qmgr"] = []string{conn.Manager()}
+			return route(call{Transfer: t, dialect: d, conn: conn, queue: httpcall.NameIn(r)})
+		})
+	})
+}
+
+func put(c call) error {
+	r := c.Request
+	if r.URL.RawQuery != "" {
+		return wire.Errorf(wire.BadOption, "a put takes no query: give its options as ibm-mq-md- headers")
+	}
+	coding := r.Header.Get("Content-Encoding")
+	if coding != "" && !strings.EqualFold(coding, "identity") {
+		return httpcall.Refuse(http.StatusUnsupportedMediaType, wire.BadOption,
+			"a body is stored as it comes, and not decoded: leave out Content-Encoding")
+	}
+	m, err := c.parseDescriptor(r.Header)
+	if err != nil {
+		return err
+	}
+	id, err := c.conn.Store(r.Context(), c.queue, m, c.Transfer, int(min(r.ContentLength, math.MaxInt32)))
+	if err != nil {
+		return err
+	}
+	c.Header()[messageIDHeader] = []string{c.hex(id[:])}
+	c.WriteHeader(http.StatusCreated)
+	return nil
+}

@@ -1,0 +1,126 @@
+package native
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"time"
+
+	"github.com/bargemq/barge/ipc/handoff"
+	"github.com/bargemq/barge/ipc/home"
+	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/listener/caller"
+)
+
+const (
+	// tlsRecordSize is the most that one read of TLS gives.
+	tlsRecordSize = 16 << 10
+	// relayGrace lets the answer to a stop get through.
+	relayGrace = 500 * time.Millisecond
+)
+
+// A TLSConn is a connection whose handshake is done.
+type TLSConn interface {
+	net.Conn
+	CloseWrite() error
+}
+
+// Relay serves a client with TLS, whose keys cannot be handed to another process. qmgr gets one
+// end of a socket pair, as if that were the caller, and then introduced is called.
+// If it does not get so far, Relay tells the client why.
+func (s *Server) Relay(ctx context.Context, conn TLSConn, who caller.Caller, introduced func()) error {
+	standing := who.Standing()
+	qmgr, err := s.introduce(ctx, conn, who)
+	if err != nil {
+		wire.Refuse(conn, err)
+		return err
+	}
+	defer func() { _ = qmgr.Close() }()
+	introduced()
+	return relay(ctx, conn, qmgr, standing)
+}
+
+func (s *Server) introduce(ctx context.Context, conn net.Conn, who caller.Caller) (*net.UnixConn, error) {
+	note := who.Note()
+	hello, err := wire.ReadHello(conn)
+	if err != nil {
+		return nil, err
+	}
+	if hello.Role != wire.RoleClient {
+		return nil, wire.Errorf(wire.NotAuthorised, "only clients may connect to a listener in that way")
+	}
+	note.Hello = hello
+	qmgr, err := handoff.StandIn(ctx, s.gateway.Child.Dir, home.QmgrHandoff, note)
+	if err != nil {
+		return nil, caller.Unreachable(s.manager, err)
+	}
+	return qmgr, nil
+}
+
+// relay copies both ways until qmgr has had its last word.
+func relay(ctx context.Context, client TLSConn, qmgr *net.UnixConn, standing func() error) error {
+	clientDone := make(chan struct{})
+	go func() {
+		defer close(clientDone)
+		err := copyUpTo(tlsRecordSize, qmgr, client)
+		if err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
+			_, _ = io.Copy(io.Discard, client) // qmgr has gone, and its reason must not be lost to a reset
+		}
+		_ = qmgr.CloseWrite()
+		_ = client.SetWriteDeadline(time.Now().Add(wire.GreetingTimeout))
+	}()
+	qmgrDone := make(chan struct{})
+	go func() {
+		defer close(qmgrDone)
+		if err := copyUpTo(2*tlsRecordSize, client, qmgr); err != nil {
+			// If we closed first, qmgr would not take it that the client has failed.
+			_, _ = io.Copy(io.Discard, qmgr)
+		}
+		_ = client.CloseWrite()
+	}()
+	ticks := time.Tick(caller.RecheckEvery)
+	for {
+		select {
+		case <-ticks:
+			if err := standing(); err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			awaitBriefly(qmgrDone)
+			return nil
+		case <-qmgrDone:
+			awaitBriefly(clientDone)
+			return nil
+		}
+	}
+}
+
+func awaitBriefly(done <-chan struct{}) {
+	select {
+	case <-done:
+	case <-time.After(relayGrace):
+	}
+}
+
+// copyUpTo is io.Copy with a buffer that starts small, and that load grows to at most size.
+func copyUpTo(size int, dst io.Writer, src io.Reader) error {
+	buf := make([]byte, 1<<10)
+	for {
+		n, err := src.Read(buf)
+		if n > 0 {
+			if _, err := dst.Write(buf[:n]); err != nil {
+				return err
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if n == len(buf) && n < size {
+			buf = make([]byte, min(4*n, size))
+		}
+	}
+}
