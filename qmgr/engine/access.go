@@ -47,7 +47,7 @@ func (s *Session) granted(privilege config.Privilege, address config.Address) bo
 // assess works out whether the session is an administrator's. A channel's never is.
 func (s *Session) assess() {
 	if s.channel != nil {
-		s.caller = s.e.channelCaller(*s.channel, s.caller.From)
+		s.caller = s.e.channelCaller(s.channel.Def, s.caller.From)
 	}
 	s.admin = s.caller.Admin || s.channel == nil && s.grantedOnManager(config.Unlimited)
 }
@@ -121,25 +121,4 @@ func (s *Session) endIfLapsed() {
 	if err := s.caller.Lapsed(s.e.state.Catalog); err != nil {
 		s.fail(s.Refuse(err))
 	}
-}
-
-// believes reports whether a partner may say that it only relays a message. It
-// may not pose as this manager, nor as another that has a channel to it.
-func (in *inbound) believes(origin string) bool {
-	e := in.session.e
-	if believed, known := in.believed[origin]; known {
-		return believed
-	}
-	believed := origin != e.state.Catalog.Manager.Name && config.CheckName(origin) == nil
-	for _, def := range e.state.Catalog.Channels {
-		believed = believed && def.Partner != origin
-	}
-	for key := range e.sequenceByKey {
-		believed = believed && key.Partner != origin
-	}
-	if len(in.believed) >= maxSequences {
-		clear(in.believed)
-	}
-	in.believed[origin] = believed
-	return believed
 }

@@ -84,5 +84,5 @@ func Restore(fs store.FS, env Env, from io.Reader) (contents admin.Contents, err
 		return contents, err
 	}
 	contents.Manager = e.state.Catalog.Manager.Name
-	return contents, errors.Join(e.checkpoint(Held{}), e.log.Close())
+	return contents, errors.Join(e.queues.Checkpoint(Held{}), e.log.Close())
 }

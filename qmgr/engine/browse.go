@@ -21,7 +21,7 @@ func (s *Session) browse(f *wire.Browse) {
 		s.done(f.Request, err)
 	case q.kernel != nil:
 		s.browseKernel(q, *f)
-	case s.e.caughtUp(q) && s.e.indexed(q, f.Select):
+	case s.e.queues.CaughtUp(q.Live) && s.e.queues.Indexed(q.Live, f.Select):
 		s.done(f.Request, s.sendPage(q, f))
 	case s.browsing >= MaxOpen:
 		s.done(f.Request, errTooManyOpen("browses"))
@@ -40,14 +40,14 @@ type waitingBrowse struct {
 func (s *Session) sendPage(q *queue, f *wire.Browse) error {
 	messages, bytes := 0, 0
 	for r, m := range s.e.browsable(q, f) {
-		content, ok := s.e.content(&m)
+		content, ok := s.e.queues.Content(&m)
 		if !ok {
 			return s.e.log.Err()
 		}
 		s.noteInvitation(content)
 		s.send(q, wire.Delivery{
-			Request: f.Request, Tag: uint64(r), Message: content, Lifetime: s.e.lifetime(r.On(q.ID)),
-			Backouts: m.Backouts, Redelivered: s.e.redelivered(q, r.On(q.ID), &m),
+			Request: f.Request, Tag: uint64(r), Message: content, Lifetime: s.e.queues.Lifetime(r.On(q.ID)),
+			Backouts: m.Backouts, Redelivered: s.e.queues.Redelivered(q.Live, r.On(q.ID), &m),
 		})
 		if messages, bytes = messages+1, bytes+len(content); messages == browseMessages || bytes >= browseBytes || s.peer.Congested() {
 			return nil
@@ -62,7 +62,7 @@ func (e *Engine) browsable(q *queue, f *wire.Browse) iter.Seq2[index.Rank, index
 	from := index.Rank(f.After) + 1
 	return func(yield func(index.Rank, index.Entry) bool) {
 		if f.Select != (wire.Selection{}) {
-			for p := range e.selected(q, f.Select, f.AfterType, from) {
+			for p := range e.queues.Selected(q.Live, f.Select, f.AfterType, from) {
 				if !yield(index.RankOf(p.Priority, p.Seq), *e.state.Entry(p)) {
 					return
 				}

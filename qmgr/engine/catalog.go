@@ -7,6 +7,7 @@ import (
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/ordered"
 	"github.com/bargemq/barge/qmgr/internal/state"
 )
 
@@ -47,10 +48,10 @@ func (e *Engine) Redefine(next *config.Catalog, purge []string, dryRun bool) (co
 
 // followDefinitions runs after every change to them, but for a program's making or deleting a queue.
 func (e *Engine) followDefinitions(p *Plan) {
-	e.wakeAllLines()
+	e.queues.WakeAllLines()
 	if p.Processes || p.Reroutes {
-		e.watchDemand()
-		e.watchChannels()
+		e.channels.WatchDemand()
+		e.queues.WatchChannels()
 	}
 	e.routing++
 	e.aliases = nil
@@ -68,8 +69,8 @@ func (e *Engine) Idle(name string) bool {
 }
 
 func (e *Engine) purgeWithDefinition(q *queue) {
-	q.purged += q.Depth()
-	e.purged += q.Depth()
+	q.Cleared += q.Depth()
+	e.queues.Purged += q.Depth()
 	e.state.Purge(q.Queue)
 }
 
@@ -82,7 +83,7 @@ func (e *Engine) KeptObjects() []string {
 		}
 	}
 	kept := []string{}
-	for _, q := range inOrder(queues) {
+	for _, q := range ordered.Values(queues) {
 		kept = append(kept, keptQueue(q.Def.Name, q.dependents()))
 	}
 	for _, def := range e.state.Catalog.Channels.Sorted() {
@@ -126,20 +127,13 @@ func (e *Engine) redefine(change state.Change) {
 	e.state.Redefine(change, nil)
 }
 
-// setLimits tells the store what room a catalog of some size allows it, and needs of it.
-func (e *Engine) setLimits(c *config.Catalog, size int) {
-	e.log.SetLimits(int64(c.Manager.MaxDisk), int64(size+e.state.Overhead(len(c.Queues))))
-}
-
-func (e *Engine) updateLimits() { e.setLimits(e.state.Catalog, e.catalogSize) }
-
 // recheck ends whatever the new definitions no longer allow.
 func (s *Session) recheck() {
 	if s.endIfLapsed(); s.member == nil {
 		return
 	}
 	s.assess()
-	for _, h := range inOrder(s.handles) {
+	for _, h := range ordered.Values(s.handles) {
 		h.recheck()
 	}
 	for _, st := range s.sortedStreams() {
@@ -151,13 +145,6 @@ func (s *Session) recheck() {
 		st.enlist()
 	}
 	if s.channel != nil {
-		s.followDefinition()
-	}
-	switch link := s.link.(type) {
-	case *inbound:
-		link.recheckRoom()
-		clear(link.believed)
-	case *outbound:
-		s.e.wakeTakers(link.queue) // gets may be allowed again
+		s.channel.Recheck()
 	}
 }

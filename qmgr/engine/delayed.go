@@ -7,6 +7,8 @@ import (
 
 	"github.com/bargemq/barge/internal/backoff"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/ordered"
+	"github.com/bargemq/barge/qmgr/internal/queues"
 )
 
 // A put that waits for room is set aside with whatever must follow it: the rest of its
@@ -36,27 +38,27 @@ type postponed struct {
 }
 
 // postpone returns nil unless a refusal is worth waiting out.
-func postpone(by claimant, refusal error, priority uint8, patience time.Duration) error {
-	if by.waiter == nil || !mustWait(refusal) || wire.ReasonOf(refusal) == wire.PutInhibited {
+func postpone(by queues.Claimant, refusal error, priority uint8, patience time.Duration) error {
+	if by.Waiter == nil || !queues.MustWait(refusal) || wire.ReasonOf(refusal) == wire.PutInhibited {
 		return nil
 	}
-	if _, inLine := errors.AsType[*noRoom](refusal); !inLine && wire.ReasonOf(refusal) == wire.NoSpace {
+	if !queues.HasLine(refusal) && wire.ReasonOf(refusal) == wire.NoSpace {
 		return nil // it can never fit
 	}
 	return &postponed{refusal, priority, patience}
 }
 
 // claimantFor takes nil for a frame whose time is up.
-func claimantFor(w *waiter, wait time.Duration) claimant {
+func claimantFor(w *queues.Waiter, wait time.Duration) queues.Claimant {
 	if wait <= 0 {
-		return claimant{}
+		return queues.Claimant{}
 	}
-	return claimant{waiter: w}
+	return queues.Claimant{Waiter: w}
 }
 
 // A delay is frames that wait, in order, behind the first of them.
 type delay struct {
-	waiter
+	queues.Waiter
 	session  *Session
 	key      uint64
 	frames   [][]byte
@@ -97,7 +99,7 @@ func (s *Session) delayFor(f wire.Frame) *delay {
 
 func (s *Session) beginDelay(f wire.Frame, why *postponed) {
 	d := &delay{session: s}
-	d.waiter.proceed = d.proceed
+	d.Waiter.Proceed = d.proceed
 	if keys := keysOf(f); s.has(wire.WaitsAside) {
 		d.key = cmp.Or(keys[:]...)
 	}
@@ -118,7 +120,7 @@ func (d *delay) add(f wire.Frame) {
 	s.lastNumber = max(s.lastNumber, numberOf(f))
 	if s.has(wire.WaitsAside) && givesUp(f) {
 		d.hurried = true
-		s.e.again(&d.waiter)
+		s.e.queues.TryAgain(&d.Waiter)
 	}
 }
 
@@ -141,22 +143,22 @@ func (d *delay) count(frame []byte, sign int) {
 func (d *delay) stand(why *postponed) {
 	e := d.session.e
 	if d.deadline.IsZero() {
-		d.deadline = e.now().Add(why.patience)
+		d.deadline = e.queues.Now().Add(why.patience)
 		d.pause = backoff.Pause{First: firstKernelRetry, Longest: longestKernelRetry}
 	}
-	e.wait(&d.waiter, why.priority, why.error)
-	e.retryAt(&d.waiter, d.deadline)
-	if d.line == &e.lines.definitions {
-		e.retryAt(&d.waiter, e.now().Add(d.pause.Next()))
+	e.queues.Wait(&d.Waiter, why.priority, why.error)
+	e.queues.RetryAt(&d.Waiter, d.deadline)
+	if d.Line == &e.queues.Lines.Definitions {
+		e.queues.RetryAt(&d.Waiter, e.queues.Now().Add(d.pause.Next()))
 	}
 }
 
 func (d *delay) proceed() {
 	s, e := d.session, d.session.e
 	f, _ := wire.Decode(d.frames[0]) // add encoded it
-	w := &d.waiter
-	if d.hurried || !d.deadline.IsZero() && !e.now().Before(d.deadline) {
-		e.leaveLine(w)
+	w := &d.Waiter
+	if d.hurried || !d.deadline.IsZero() && !e.queues.Now().Before(d.deadline) {
+		e.queues.LeaveLine(w)
 		w = nil
 	}
 	err := s.carryOut(f, w)
@@ -170,13 +172,13 @@ func (d *delay) proceed() {
 	if s.Ended() {
 		return
 	}
-	e.leaveLine(&d.waiter)
+	e.queues.LeaveLine(&d.Waiter)
 	d.count(d.frames[0], -1)
 	d.frames[0] = nil
 	d.frames = d.frames[1:]
 	d.deadline = time.Time{}
 	if len(d.frames) > 0 {
-		e.again(&d.waiter)
+		e.queues.TryAgain(&d.Waiter)
 	} else {
 		delete(s.delays, d.key)
 	}
@@ -184,8 +186,8 @@ func (d *delay) proceed() {
 }
 
 func (s *Session) dropDelays() {
-	for _, d := range inOrder(s.delays) {
-		s.e.leaveLine(&d.waiter)
+	for _, d := range ordered.Values(s.delays) {
+		s.e.queues.LeaveLine(&d.Waiter)
 	}
 	clear(s.delays)
 	s.e.delayedBytes -= s.delayedBytes

@@ -10,6 +10,7 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/queues"
 	"github.com/bargemq/barge/qmgr/internal/state"
 )
 
@@ -109,10 +110,10 @@ func (e *Engine) addTemporary(def config.Queue, creator *handle) error {
 
 func (e *Engine) addPermanent(def config.Queue) error {
 	change := state.NewChange(config.Change{Queues: config.Delta[config.Queue]{Set: []config.Queue{def}}})
-	if e.catalogSize+len(change.Text) > maxDynamicCatalog {
+	if e.queues.CatalogSize+len(change.Text) > maxDynamicCatalog {
 		return wire.Errorf(wire.TooManyHandles, "the definitions take %d MiB, and programs may add no more: delete some dynamic queues", maxDynamicCatalog>>20)
 	}
-	if err := e.reserve(3 * len(change.Text)); err != nil { // here, and in two checkpoints
+	if err := e.queues.ReserveDisk(3 * len(change.Text)); err != nil { // here, and in two checkpoints
 		return err
 	}
 	e.redefine(change)
@@ -123,8 +124,8 @@ func (e *Engine) addPermanent(def config.Queue) error {
 }
 
 func (e *Engine) resizeCatalog(growth int) {
-	e.catalogSize += growth
-	e.updateLimits()
+	e.queues.CatalogSize += growth
+	e.queues.UpdateLimits()
 }
 
 // undefine takes a dynamic queue out of the catalog, with the grants that go with it.
@@ -183,8 +184,8 @@ func (e *Engine) deleteDynamic(q *queue) {
 	def := q.Def
 	q.deleted = true
 	e.routing++
-	for q.line.len() > 0 {
-		e.again(q.line.first())
+	for q.Line.Len() > 0 {
+		e.queues.TryAgain(q.Line.First())
 	}
 	gone := wire.Errorf(wire.UnknownObject, "queue %s has been deleted", def.Name)
 	for _, h := range slices.Clone(q.handles) {
@@ -196,7 +197,7 @@ func (e *Engine) deleteDynamic(q *queue) {
 	if def.Source == config.Temporary {
 		e.purgeTemporary(q)
 	} else { // on which nothing is held
-		e.countPurged(q, q.Depth())
+		e.queues.CountPurged(q.Live, q.Depth())
 		e.state.Purge(q.Queue)
 	}
 	e.undefine(q)
@@ -218,7 +219,7 @@ func (e *Engine) sweepLingering() {
 }
 
 func (e *Engine) purgeTemporary(q *queue) {
-	if q.Count[index.Available] > 0 && len(q.purges) == 0 {
-		e.beginPurge(q, &purge{finished: func(n int64) { e.countPurged(q, n) }})
+	if q.Count[index.Available] > 0 && len(q.Purges) == 0 {
+		e.queues.BeginPurge(q.Live, &queues.Purge{Finished: func(n int64) { e.queues.CountPurged(q.Live, n) }})
 	}
 }

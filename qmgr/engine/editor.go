@@ -32,7 +32,6 @@ type definitions struct {
 
 // openDefinitions is for when replay has ended.
 func (e *Engine) openDefinitions() {
-	e.catalogSize = len(e.state.CatalogVersion().Text())
 	e.rights = e.state.Catalog.Rights()
 	e.definitions = definitions{
 		editor: &Editor{Editor: config.NewEditor(e.state.Catalog.Clone()), e: e},

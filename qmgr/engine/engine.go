@@ -1,5 +1,6 @@
-// Package engine is qmgr's state machine: clients' sessions, routing, access, room and dispatch, and
-// both ends of a channel. It decides what is to happen, and has package state make each logged change.
+// Package engine is qmgr's state machine. It has clients' sessions, with their puts, gets, transactions and handles;
+// routes and rights; dynamic queues; edits to the definitions; and the bridge to kernel queues. Below it, package
+// queues keeps the messages, package transfer has the channels, and package state makes each logged change.
 //
 // It is deterministic. It starts no goroutine, takes time and randomness from its
 // Env, and touches the disk only through the store. The caller makes one call at
@@ -11,12 +12,10 @@
 package engine
 
 import (
-	"cmp"
 	"container/list"
 	"encoding/binary"
 	"io"
-	"maps"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -24,8 +23,9 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
-	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/queues"
 	"github.com/bargemq/barge/qmgr/internal/state"
+	"github.com/bargemq/barge/qmgr/internal/transfer"
 	"github.com/bargemq/barge/qmgr/store"
 )
 
@@ -47,92 +47,43 @@ type Env struct {
 
 // An Engine is one manager's state.
 type Engine struct {
-	env   Env
-	state *state.State
-	log   *store.Log
+	env      Env
+	state    *state.State
+	log      *store.Log
+	queues   *queues.Set
+	channels *transfer.Table
 
-	sequences     map[state.SequenceID]*sequence
-	sequenceByKey map[state.SequenceKey]*sequence
-	forbidden     map[state.SequenceID]share     // of the dead-letter queue
-	undeclared    map[state.SequenceID]*sequence // those with partials from a released sender
-	// shippedFrom is the transmission queue whose receiver may have part of a cargo, until all has crossed.
-	shippedFrom map[*state.Cargo]*queue
-	producers   producers
-	clock       clock
+	run      uint64   // tells this engine from those before it
+	idPrefix [16]byte // of the messages put in this run
 
-	catalogSize int
 	definitions
-	activity
-	timers       timers
-	alarm        timer
-	spent        int // of this slice
-	scrap        timer
-	idPrefix     [16]byte // of the messages put in this run
-	memory       memory
-	room         room
-	replies      replyAccounts
-	uploading    map[uploadScope]*uploadAccount
-	kept         int // see maxKept
-	delayedBytes int
-	visitors     map[partnerKey]*visitors
+	rights  *config.Rights
+	routing uint64 // rises when a cached route may have become wrong
+
 	sessions     list.List // of *Session
+	producers    producers
+	uploading    map[uploadScope]*uploadAccount
+	delayedBytes int
 	quiescing    bool
-	hasRequests  bool   // some message may invite a reply, so deliveries must look
-	run          uint64 // tells this engine from those before it
-	routing      uint64 // rises when a cached route may have become wrong
-	rights       *config.Rights
-	purged       int64
 
 	temporaries int
-	creators    map[string]*creatorAccount
+	creators    map[string]*queues.CreatorAccount
 	lingering   []*queue
-
-	deadLetterLog, expiryLog, purgeLog zerolog.Logger
-
-	// The commit being built.
-	filled   []*queue    // those that it adds messages to
-	released []store.Ref // blobs that it drops
-	written  store.Index // the last commit made
-
-	// Work for Dispatch.
-	toServe, served []*queue
-	lines           lines
-	toConfirm       []*inbound
 
 	codec   codec.Codec
 	encoded []byte
 	lead    wire.Lead
-	peeked  wire.Message
-}
-
-func newEngine(env Env) *Engine {
-	return &Engine{
-		env:           env,
-		state:         state.New(),
-		sequences:     map[state.SequenceID]*sequence{},
-		sequenceByKey: map[state.SequenceKey]*sequence{},
-		forbidden:     map[state.SequenceID]share{},
-		undeclared:    map[state.SequenceID]*sequence{},
-		shippedFrom:   map[*state.Cargo]*queue{},
-		timers:        newTimers(),
-		visitors:      map[partnerKey]*visitors{},
-		memory:        memory{limit: cmp.Or(env.Memory, maxMemory)},
-		room:          room{outgoing: map[int64]int{}},
-		replies:       replyAccounts{byUser: map[string]*replyAccount{}},
-		creators:      map[string]*creatorAccount{},
-		uploading:     map[uploadScope]*uploadAccount{},
-		lines:         newLines(),
-		producers:     producers{bySecret: map[[16]byte]*producer{}},
-		activity:      activity{awake: map[string]time.Time{}, finishing: map[string]int{}},
-		purgeLog:      env.Logger.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}),
-		expiryLog:     env.Logger.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
-		deadLetterLog: env.Logger.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}),
-	}
 }
 
 // Open recovers the engine in fs, or makes an empty one there.
 func Open(fs store.FS, env Env) (*Engine, error) {
-	e := newEngine(env)
+	e := &Engine{
+		env:       env,
+		state:     state.New(),
+		producers: producers{bySecret: map[[16]byte]*producer{}},
+		uploading: map[uploadScope]*uploadAccount{},
+		creators:  map[string]*queues.CreatorAccount{},
+	}
 	if _, err := io.ReadFull(env.Random, e.idPrefix[:]); err != nil {
 		return nil, err
 	}
@@ -149,147 +100,65 @@ func Open(fs store.FS, env Env) (*Engine, error) {
 	return e, nil
 }
 
-// resume builds what follows from the state that replay has left, and tells the store what is live.
+// resume builds what follows from the state that replay has left.
 func (e *Engine) resume() error {
+	env := e.env
 	e.state.Restart()
-	e.state.Watcher = (*watcher)(e)
-	lastArrival, err := e.resumeQueues()
-	if err != nil {
-		return err
-	}
-	e.startClock(lastArrival)
-	if err := e.retainCargo(); err != nil {
-		return err
-	}
-	e.openDefinitions()
-	e.updateLimits()
-	e.written = e.log.Commit(nil)
-	for q := range e.eachQueue {
-		q.movedAt = e.now()
-		q.invites = e.state.AnyInvited()
-	}
-	e.log.Survey()
-	e.watchChannels()
-	e.resumeProducers()
-	e.resumeSequences()
-	e.watchDemand()
-	return e.log.Sync(e.written)
-}
-
-// resumeQueues tells each queue of its messages, as if they had just come.
-func (e *Engine) resumeQueues() (lastArrival time.Time, err error) {
+	e.queues = queues.New(e.state, e.log, queues.Host{
+		Now: env.Now, Uptime: env.Uptime, Random: env.Random, Logger: env.Logger, Memory: env.Memory,
+	})
 	for logged := range e.state.Queues() {
 		e.watch(logged)
 	}
-	var q *queue
-	var last uint32
-	for p, m := range e.state.SnapshotMessages() {
-		if err := e.log.Retain(m.Ref()); err != nil {
-			return lastArrival, err
-		}
-		if q == nil || q.ID != p.Queue {
-			q = e.queue(p.Queue)
-		}
-		q.Joined(m)
-		if m.State == index.Available {
-			q.BecameAvailable(p.Priority, m)
-		}
-		if partner := e.state.Blamed(m.Seq); partner != 0 {
-			e.countForbidden(e.weight(&m), partner, +1)
-		}
-		last = max(last, m.Arrived)
-		e.hasRequests = true
+	if err := e.queues.Resume(); err != nil {
+		return err
 	}
-	return time.Unix(int64(last), 0), nil
+	e.channels = transfer.New(e.state, e.log, e.queues, env.Logger, e.run)
+	e.openDefinitions()
+	e.resumeProducers()
+	return e.log.Sync(e.queues.Written)
 }
 
 // Log returns the store, for the caller to sync, watch and close.
 func (e *Engine) Log() *store.Log { return e.log }
 
 // Written returns the last commit. Anything said of the whole state depends on it.
-func (e *Engine) Written() store.Index { return e.written }
-
-// commit ends a group of operations that take effect together, and returns the
-// commit that holds them, or 0 if there were none.
-func (e *Engine) commit() (made store.Index) {
-	if ops := e.state.Pending(); len(ops) > 0 {
-		made = e.log.Commit(ops)
-		e.state.Committed()
-		e.written = made
-		for _, q := range e.filled {
-			q.filledBy = made
-		}
-	}
-	for _, ref := range e.released {
-		e.log.Release(ref)
-	}
-	e.filled = e.filled[:0]
-	e.released = e.released[:0]
-	return made
-}
+func (e *Engine) Written() store.Index { return e.queues.Written }
 
 // Dispatch moves messages to whoever can now take them. Leaving this until a
 // group of calls has ended makes channels' batches larger. It does a slice of any
 // long job, and NextAlarm then says that there is more.
 func (e *Engine) Dispatch() {
-	e.spent = 0
+	e.queues.NewSlice()
 	e.sweepLingering()
-	e.ringTimers()
-	e.spent = 0
-	for e.serveLines(); len(e.toServe) > 0; e.serveLines() {
-		serving := e.toServe // which may add to it
-		e.toServe = e.served[:0]
-		for _, q := range serving {
-			q.due = false
-			e.serveTakers(q)
-		}
-		e.served = serving
-	}
-	e.logStep()
-	e.spent = 0
+	e.queues.Dispatch(e.channels.ConfirmAll)
 }
 
-func (e *Engine) serveTakers(q *queue) {
-	if !e.caughtUp(q) {
-		return
-	}
-	if q.demands != "" && q.Depth() > 0 {
-		e.Wake(q.demands)
-	}
-	e.announce(q)
-	e.serveStreams(q)
-	e.tidySidings(q)
-	if q.outbound != nil {
-		q.outbound.send()
-	}
-	if q.kernel != nil {
-		q.kernel.WakeFeeder()
-	}
-}
+// NextAlarm returns when Dispatch will next have something to do unasked, if ever.
+func (e *Engine) NextAlarm() (time.Time, bool) { return e.queues.NextAlarm() }
 
-// wakeTakers has Dispatch serve q, which has a new message or a new taker.
-func (e *Engine) wakeTakers(q *queue) {
-	if !q.due && q.hasTakers() {
-		q.due = true
-		e.toServe = append(e.toServe, q)
-	}
-}
+// WatchClock is for an idle manager to call now and then, so that a crash cannot hide a step of the clock.
+func (e *Engine) WatchClock() { e.queues.WatchClock() }
 
-func (q *queue) hasTakers() bool {
-	return q.waiting.Len() > 0 || q.outbound != nil || q.sidings != nil || q.demands != "" || q.kernel != nil ||
-		q.Def.DeliveryMode == config.Notice
-}
+// Maintain takes a checkpoint, compacts and reclaims space, as far as each is
+// due. lock is what serialises calls to the engine. Maintain holds it only in
+// short spells, so it may run beside other work.
+func (e *Engine) Maintain(lock sync.Locker) error { return e.queues.Maintain(lock) }
+
+// Finish makes the marks of redelivery exact. It is for an orderly stop, once every session has closed.
+func (e *Engine) Finish() { e.queues.Finish() }
 
 // Quiesce refuses new work from now on. What has begun may finish.
 func (e *Engine) Quiesce() {
 	e.quiescing = true
+	e.channels.Quiesce()
 	for s := range e.eachSession {
 		s.awaited = s.unsettled > 0
 		for _, st := range s.sortedStreams() {
 			st.end(errQuiescing)
 		}
-		if s.link != nil {
-			s.finish()
+		if s.channel != nil {
+			s.channel.Finish()
 		}
 	}
 }
@@ -298,7 +167,7 @@ func (e *Engine) Quiesce() {
 // any link has batches to finish.
 func (e *Engine) Busy() bool {
 	for s := range e.eachSession {
-		if s.unsettled > 0 || s.finishing {
+		if s.unsettled > 0 || s.channel != nil && s.channel.Finishing() {
 			return true
 		}
 	}
@@ -317,7 +186,7 @@ func (e *Engine) Parting() bool {
 }
 
 // NonPersistent returns how many messages would be lost with the process.
-func (e *Engine) NonPersistent() int { return len(e.memory.slots) - len(e.memory.vacant) }
+func (e *Engine) NonPersistent() int { return e.queues.Memory.Messages() }
 
 var errQuiescing = wire.Errorf(wire.Quiescing, "the manager is stopping: try again when it has been started")
 
@@ -329,13 +198,4 @@ func (e *Engine) eachSession(yield func(*Session) bool) {
 			return
 		}
 	}
-}
-
-// inOrder returns m's values in order of key, since Go's own order is random.
-func inOrder[K ~uint32 | ~uint64, V any](m map[K]V) []V {
-	values := make([]V, 0, len(m))
-	for _, key := range slices.Sorted(maps.Keys(m)) {
-		values = append(values, m[key])
-	}
-	return values
 }

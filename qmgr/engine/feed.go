@@ -6,6 +6,7 @@ import (
 	"github.com/bargemq/barge/ipc/sysv"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/queues"
 	"github.com/bargemq/barge/qmgr/store"
 )
 
@@ -34,14 +35,14 @@ func (b Bridge) place(seq uint64) index.Place { return b.q.Place(0, seq) }
 
 // read returns false if the log has failed.
 func (b Bridge) read(m *index.Entry) (Feeding, bool) {
-	content, ok := b.e.content(m)
+	content, ok := b.e.queues.Content(m)
 	if !ok {
 		return Feeding{}, false
 	}
-	message := b.e.peek(content)
+	message := b.e.queues.Peek(content)
 	feeding := Feeding{Seq: m.Seq, ID: message.ID, Persistent: m.Persistent, Message: sysv.NewMessage(message.Type, message.Body)}
 	if at := b.e.state.ExpiryOf(b.place(m.Seq)); at != 0 {
-		feeding.Expiry = b.e.callerTime(time.UnixMicro(at))
+		feeding.Expiry = b.e.queues.CallerTime(time.UnixMicro(at))
 	}
 	return feeding, true
 }
@@ -65,7 +66,7 @@ func (b Bridge) Feed() (batch []Feeding, after store.Index) {
 		batch, bytes = append(batch, feeding), bytes+len(feeding.Message)
 	}
 	b.q.feeding = len(batch) > 0
-	return batch, b.q.filledBy
+	return batch, b.q.FilledBy
 }
 
 // FedBefore holds, and passes to each, the messages up to a seq, which an
@@ -94,7 +95,7 @@ func (b Bridge) Waiting() (count int64, first Feeding) {
 func (b Bridge) Return(seqs ...uint64) {
 	b.q.feeding = false
 	for _, seq := range seqs {
-		b.e.giveBack(b.place(seq), unseen)
+		b.e.queues.GiveBack(b.place(seq), queues.Unseen)
 	}
 }
 
@@ -103,22 +104,23 @@ func (b Bridge) Forget(seqs ...uint64) {
 	for _, seq := range seqs {
 		b.e.state.Remove(b.place(seq))
 	}
-	b.e.commit()
+	b.e.queues.Commit()
 }
 
 // Expire deletes a held message whose time came before it could be sent.
 func (b Bridge) Expire(seq uint64) {
-	b.q.expired++
+	b.q.Expired++
 	b.Forget(seq)
 }
 
 // Reject dead-letters a held message that the kernel will no longer take.
 func (b Bridge) Reject(seq uint64, cause error) error {
 	var message wire.Message
-	if err := b.e.load(b.place(seq), &message); err != nil {
+	if err := b.e.queues.Load(b.place(seq), &message); err != nil {
 		return err
 	}
-	if err := b.e.publishOrDeadLetter(index.Place{}, cause, &message, b.q.Def.Name, claimant{exchange: true}); err != nil {
+	if err := b.e.queues.PublishOrDeadLetter(index.Place{}, cause, &message, b.q.Def.Name,
+		queues.Claimant{Exchange: true}); err != nil {
 		return err
 	}
 	b.Forget(seq)

@@ -6,18 +6,19 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/sysv"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/queues"
 	"github.com/bargemq/barge/qmgr/store"
 )
 
 // A forwarder is the part of a kernel queue's forwarder that stands in line. Each turn
 // reserves room for one message, which it then takes from the kernel.
 type forwarder struct {
-	waiter
+	queues.Waiter
 	bridge   Bridge
 	size     int64 // of the last message, which is all that is known of the next
-	reserved []reservation
-	held     share
-	lapse    timer
+	reserved []queues.Reservation
+	held     queues.Share
+	lapse    queues.Timer
 }
 
 // maxForwarderRoom is as many as share one sync.
@@ -26,8 +27,8 @@ const maxForwarderRoom = 1024
 func (b Bridge) forwarder() *forwarder {
 	if b.q.forwarder == nil {
 		f := &forwarder{bridge: b}
-		f.waiter.proceed = f.proceed
-		f.lapse.ring = b.Rest
+		f.Waiter.Proceed = f.proceed
+		f.lapse.Ring = b.Rest
 		b.q.forwarder = f
 	}
 	return b.q.forwarder
@@ -47,15 +48,15 @@ func (e *Engine) forwardRoute(q *queue) (route, error) {
 }
 
 // need returns that of a message like the last.
-func (f *forwarder) need() (need, error) {
+func (f *forwarder) need() (queues.Need, error) {
 	b := f.bridge
 	r, err := b.e.forwardRoute(b.q)
 	if err = cmp.Or(getAllowed(b.q.Def), err); err != nil {
-		return need{}, err
+		return queues.Need{}, err
 	}
-	n := need{claimant: claimant{waiter: &f.waiter}, queue: r.queue, persistent: true, size: f.size}
+	n := queues.Need{Claimant: queues.Claimant{Waiter: &f.Waiter}, Queue: r.queue.Live, Persistent: true, Size: f.size}
 	if limit := int64(r.queue.Def.MaxBytes); limit > 0 {
-		n.size = min(n.size, limit) // a longer one is dead-lettered
+		n.Size = min(n.Size, limit) // a longer one is dead-lettered
 	}
 	return n, nil
 }
@@ -64,21 +65,21 @@ func (f *forwarder) proceed() {
 	e := f.bridge.e
 	n, err := f.need()
 	if err == nil {
-		err = e.findRoom(&n)
+		err = e.queues.FindRoom(&n)
 	}
 	if err != nil {
-		e.wait(&f.waiter, 0, err)
+		e.queues.Wait(&f.Waiter, 0, err)
 		return
 	}
-	e.leaveLine(&f.waiter)
-	if len(f.reserved) == maxForwarderRoom || n.queue.hasItsShare(f.held) {
+	e.queues.LeaveLine(&f.Waiter)
+	if len(f.reserved) == maxForwarderRoom || n.Queue.HasItsShare(f.held) {
 		return // Room puts it back in line
 	}
-	r := e.reserveFor(&n)
+	r := e.queues.ReserveFor(&n)
 	f.reserved = append(f.reserved, r)
-	f.held.add(r.share, +1)
-	e.timers.set(&f.lapse, e.now().Add(reservationLapse))
-	e.again(&f.waiter)
+	f.held.Add(r.Share, +1)
+	e.queues.Timers.Set(&f.lapse, e.queues.Now().Add(queues.ReservationLapse))
+	e.queues.TryAgain(&f.Waiter)
 	if kernel := f.bridge.q.kernel; kernel != nil {
 		kernel.WakeForwarder()
 	}
@@ -90,10 +91,10 @@ func (f *forwarder) spend() bool {
 	if last < 0 {
 		return false
 	}
-	f.held.add(f.reserved[last].share, -1)
-	f.bridge.e.release(&f.reserved[last])
+	f.held.Add(f.reserved[last].Share, -1)
+	f.bridge.e.queues.Release(&f.reserved[last])
 	f.reserved = f.reserved[:last]
-	f.bridge.e.timers.stop(&f.lapse)
+	f.bridge.e.queues.Timers.Stop(&f.lapse)
 	return true
 }
 
@@ -103,32 +104,32 @@ func (b Bridge) Room(want, bytes int) (int, error) {
 	e, f := b.e, b.forwarder()
 	n, err := f.need()
 	if err == nil && len(f.reserved) > 0 {
-		e.again(&f.waiter) // so that it loses no turn while it works
+		e.queues.TryAgain(&f.Waiter) // so that it loses no turn while it works
 		return min(want, len(f.reserved)), nil
 	}
 	if err == nil {
-		err = e.roomOnQueue(&n)
+		err = e.queues.RoomOnQueue(&n)
 	}
 	if err == nil {
 		all := n
-		all.size = int64(bytes)
-		err = e.roomOnDisk(&all)
+		all.Size = int64(bytes)
+		err = e.queues.RoomOnDisk(&all)
 	}
 	if err != nil {
 		b.giveBackRoom()
-		e.wait(&f.waiter, 0, err)
-		e.wakeLine(f.line) // there may be room for one
+		e.queues.Wait(&f.Waiter, 0, err)
+		e.queues.WakeLine(f.Line) // there may be room for one
 		return 0, err
 	}
-	e.leaveLine(&f.waiter)
-	return int(min(int64(want), n.queue.roomFor(n.size))), nil
+	e.queues.LeaveLine(&f.Waiter)
+	return int(min(int64(want), n.Queue.RoomFor(n.Size))), nil
 }
 
 // Rest says that the forwarder has nothing to forward, or has stopped. It gives up its room and its place.
 func (b Bridge) Rest() {
 	if f := b.q.forwarder; f != nil {
 		b.giveBackRoom()
-		b.e.leaveLine(&f.waiter)
+		b.e.queues.LeaveLine(&f.Waiter)
 	}
 }
 
@@ -149,7 +150,7 @@ func (b Bridge) Forward(first uint64, slots []sysv.Message) (after store.Index, 
 		if number := first + uint64(i); m != nil && number > last {
 			if err = b.forward(m); err != nil {
 				b.giveBackRoom()
-				e.wait(&q.forwarder.waiter, 0, err)
+				e.queues.Wait(&q.forwarder.Waiter, 0, err)
 				break
 			}
 			last = number
@@ -158,8 +159,8 @@ func (b Bridge) Forward(first uint64, slots []sysv.Message) (after store.Index, 
 	if last != q.Forwarded {
 		e.state.SetForwarded(q.Queue, last)
 	}
-	e.commit()
-	return e.written, err
+	e.queues.Commit()
+	return e.queues.Written, err
 }
 
 func (b Bridge) forward(m sysv.Message) error {
@@ -170,8 +171,8 @@ func (b Bridge) forward(m sysv.Message) error {
 	}
 	message := wire.Message{Body: m.Data(), Type: m.Type(), Persistent: true, Destination: r.destination}
 	e.originate(&message)
-	by := claimant{waiter: &f.waiter, hadRoom: f.spend()}
-	p, err := e.stage(r.queue, &message, by)
-	f.size = int64(len(e.encoded))
-	return e.publishOrDeadLetter(p, err, &message, b.q.Def.Forward, by)
+	by := queues.Claimant{Waiter: &f.Waiter, HadRoom: f.spend()}
+	p, err := e.queues.Stage(r.queue.Live, &message, by)
+	f.size = e.queues.StagedSize()
+	return e.queues.PublishOrDeadLetter(p, err, &message, b.q.Def.Forward, by)
 }

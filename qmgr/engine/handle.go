@@ -154,7 +154,7 @@ func (h *handle) release() {
 	if q.creator == h {
 		e.deleteDynamic(q)
 	} else if len(q.handles) == 0 && q.Def.PurgeOnClose {
-		e.purgeOnClose(q)
+		e.queues.PurgeOnClose(q.Live)
 	}
 }
 
@@ -186,17 +186,17 @@ func (e *Engine) announce(q *queue) {
 			if !found {
 				break
 			}
-			content, ok := e.content(&m)
+			content, ok := e.queues.Content(&m)
 			if !ok {
 				return
 			}
-			description := e.peek(content)
+			description := e.queues.Peek(content)
 			description.LongBody, description.Body, description.Cargo = description.BodyLength(), nil, 0
 			p := q.Place(description.Priority, m.Seq)
 			e.encoded = e.codec.Append(e.encoded[:0], description)
 			h.session.send(q, wire.Delivery{
-				Request: h.request, Message: e.encoded, Lifetime: e.lifetime(p),
-				Backouts: m.Backouts, Redelivered: e.redelivered(q, p, &m),
+				Request: h.request, Message: e.encoded, Lifetime: e.queues.Lifetime(p),
+				Backouts: m.Backouts, Redelivered: e.queues.Redelivered(q.Live, p, &m),
 			})
 			h.credit, h.announced = h.credit-1, max(h.announced, m.Seq)
 		}
@@ -213,8 +213,8 @@ func (h *handle) nextNotice() (index.Entry, bool) {
 	return h.queue.arrivalAfter(h.announced)
 }
 
-// announceAgain keeps a message that was given back from being stranded.
-func (q *queue) announceAgain(p index.Place) {
+// GivenBack keeps a message that was given back from being stranded.
+func (q *queue) GivenBack(p index.Place) {
 	for _, h := range q.handles {
 		if p.Seq <= h.announced && !slices.Contains(h.returned, p) {
 			h.returned = append(h.returned, p)

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/base32"
 	"fmt"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/queues"
 	"github.com/bargemq/barge/qmgr/internal/state"
 )
 
@@ -16,9 +16,6 @@ import (
 // whoever is given the request may deliver there, with no grant. That is the user
 // who reads it and, at each manager on its way, the partner that it is sent to.
 // Invitations are logged, since a reply may come long after a restart.
-
-// maxLateReplies is how much the dead-letter queue may hold and still take late replies, which need no grant.
-const maxLateReplies = 32 << 20
 
 func invitationOf(kind byte, who, replyTo string) state.Invitation {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%c%q%s", kind, who, replyTo))
@@ -35,16 +32,11 @@ func (e *Engine) invite(i state.Invitation) {
 	before := e.state.Overhead(0)
 	op := e.state.Invite(i)
 	if e.state.Overhead(0) != before {
-		e.updateLimits()
+		e.queues.UpdateLimits()
 	}
 	if op != nil && e.log.ReserveHeadroom(0) == nil { // or else the next checkpoint will have it
-		e.written = e.log.Commit(op)
+		e.queues.Written = e.log.Commit(op)
 	}
-}
-
-func (e *Engine) takesLateReplies() bool {
-	q, err := e.deadLetterQueue()
-	return err != nil || q.bytes+q.reserved.bytes < min(maxLateReplies, e.memory.limit/userRepliesShare)
 }
 
 // owns reports whether address is a temporary queue that the session made.
@@ -55,10 +47,10 @@ func (s *Session) owns(address config.Address) bool {
 
 // noteInvitation is for each message that the session is shown.
 func (s *Session) noteInvitation(content []byte) {
-	if s.admin || !s.e.hasRequests || s.e.codec.Decode(content, &s.e.lead) != nil || len(s.e.lead.ReplyTo) == 0 {
+	if s.admin || !s.e.queues.HasRequests || s.e.codec.Decode(content, &s.e.lead) != nil || len(s.e.lead.ReplyTo) == 0 {
 		return
 	}
-	if m := s.e.peek(content); m.InvitesReply {
+	if m := s.e.queues.Peek(content); m.InvitesReply {
 		for _, replyTo := range s.e.invitedTo(m) {
 			s.e.invite(userInvitation(s.caller.User, replyTo))
 		}
@@ -94,11 +86,10 @@ func (s *Session) invited(address config.Address) bool {
 			replyTo = madeBy(replyTo, def.Creator)
 		}
 	}
-	in, isChannel := s.link.(*inbound)
-	if !isChannel {
+	if s.channel == nil {
 		return e.state.Invited(userInvitation(s.caller.User, replyTo))
 	}
-	return in.anyWayBack(func(way string) bool { return e.state.Invited(wayInvitation(way, replyTo)) })
+	return s.channel.AnyWayBack(func(way string) bool { return e.state.Invited(wayInvitation(way, replyTo)) })
 }
 
 // routeEvenIfLate is route, but leads a reply that has come too late to the dead-letter queue, and says why.
@@ -108,14 +99,14 @@ func (s *Session) routeEvenIfLate(address string) (r route, late, err error) {
 	} else if late = s.tooLate(address, err); late == nil {
 		return r, nil, err
 	}
-	q, err := s.e.deadLetterQueue()
+	q, err := s.e.queues.DeadLetterQueue()
 	if err != nil {
-		return r, late, errNotDeadLettered(late, err)
+		return r, late, queues.ErrNotDeadLettered(late, err)
 	}
-	if !s.admin && !s.e.takesLateReplies() {
+	if !s.admin && !s.e.queues.TakesLateReplies() {
 		return r, late, late
 	}
-	return route{queue: q, destination: address}, late, nil
+	return route{queue: queueOf(q), destination: address}, late, nil
 }
 
 // tooLate explains a put's refusal if that was for want of a temporary reply queue. Otherwise it returns nil.
@@ -135,24 +126,4 @@ func isReplyName(name string) bool {
 	suffix, found := strings.CutPrefix(name, replyPrefix)
 	unique, err := base32.StdEncoding.DecodeString(suffix)
 	return found && err == nil && len(unique) == uniqueBytes
-}
-
-// anyWayBack tries each transmission queue that leads to the partner.
-func (in *inbound) anyWayBack(try func(way string) bool) bool {
-	for _, def := range in.session.e.state.Catalog.Channels {
-		if def.Type == config.Sender && cmp.Or(def.Partner, def.Serves()) == in.seq.Key.Partner && try(def.Serves()) {
-			return true
-		}
-	}
-	return false
-}
-
-// mayInvite keeps a partner from inviting replies to anywhere but its own direction.
-func (in *inbound) mayInvite(m *wire.Message) bool {
-	replyTo, err := config.ParseAddress(m.ReplyTo)
-	if err != nil || in.session.e.isHere(replyTo) {
-		return false
-	}
-	r, _ := in.session.e.resolve(replyTo, false)
-	return r.queue != nil && in.anyWayBack(func(way string) bool { return way == r.queue.Def.Name })
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/bargemq/barge/ipc/sysv"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/queues"
 )
 
 // A KernelQueue is the System V queue behind a definition. None of its methods
@@ -45,6 +46,7 @@ type Bridge struct {
 func (e *Engine) Bind(name string, kernel KernelQueue) Bridge {
 	q := e.queueNamed(name)
 	q.kernel = kernel
+	q.Kernel = kernel
 	return Bridge{e, q}
 }
 
@@ -52,6 +54,7 @@ func (e *Engine) Bind(name string, kernel KernelQueue) Bridge {
 func (b Bridge) Unbind() {
 	b.Rest()
 	b.q.kernel = nil
+	b.q.Kernel = nil
 }
 
 // dependents counts the messages that would be lost with q's definition.
@@ -87,10 +90,6 @@ func errKernelTx(q *queue) error {
 		"give it `forward` to a local queue, and get from that in the transaction", q.Def.Name)
 }
 
-func errKernelAttachments(q *queue) error {
-	return wire.Errorf(wire.HasAttachments, "%s is a kernel queue, which has no place for attachments: send them to a local queue", q.Def.Name)
-}
-
 // shortcut routes a put that the kernel queue would only forward. Going straight
 // there, it is safe as soon as it is confirmed.
 func (e *Engine) shortcut(q *queue, length int) (route, error) {
@@ -103,19 +102,19 @@ func (e *Engine) shortcut(q *queue, length int) (route, error) {
 // sendDirect puts a message straight into the kernel, unless it would overtake
 // others that are being fed.
 func (e *Engine) sendDirect(q *queue, message *wire.Message) (sent bool, err error) {
-	if err := q.admits(outlineOf(message)); err != nil {
+	if err := q.Admits(queues.OutlineOf(message)); err != nil {
 		return false, err
 	}
 	if q.feeding || q.Count[index.Available] > 0 {
 		return false, q.kernel.Stuck()
 	}
 	if message.LongBody > 0 {
-		if err := e.inline(message); err != nil {
+		if err := e.queues.Inline(message); err != nil {
 			return false, err
 		}
 	}
 	e.state.SkipSeq() // its id may have used this
-	q.lastPut = e.now()
+	q.LastPut = e.queues.Now()
 	return true, q.kernel.Send(sysv.NewMessage(message.Type, message.Body))
 }
 
@@ -125,8 +124,8 @@ func (st *stream) takeFromKernel() {
 	case st.stopTaking != nil || s.peer.Congested():
 	case s.unsettled >= MaxUnsettled:
 		st.end(errTooManyUnsettled)
-	case s.e.memory.used >= s.e.memory.limit:
-		st.end(s.e.memory.errFull())
+	case s.e.queues.Memory.Used >= s.e.queues.Memory.Limit:
+		st.end(s.e.queues.Memory.ErrFull())
 	default:
 		st.stopTaking = kernel.Take(st.selection.Type, st.maxBody, !st.noWait, func(m sysv.Message, err error) {
 			switch st.stopTaking = nil; {
@@ -146,13 +145,12 @@ func (st *stream) takeFromKernel() {
 // deliverTaken holds a message from the kernel in memory, until it is settled.
 func (st *stream) deliverTaken(m sysv.Message) {
 	e, message := st.session.e, wire.Message{Body: m.Data(), Type: m.Type()}
-	e.encoded = e.codec.Append(e.encoded[:0], &message)
-	lastPut := st.queue.lastPut
-	p := e.keep(st.queue, &message)
-	st.queue.lastPut = lastPut
+	lastPut := st.queue.LastPut
+	p := e.queues.Keep(st.queue.Live, &message)
+	st.queue.LastPut = lastPut
 	if st.ended {
 		e.feedBack(p)
-		e.commit()
+		e.queues.Commit()
 		return
 	}
 	st.queue.taken++
@@ -163,12 +161,11 @@ func (st *stream) deliverTaken(m sysv.Message) {
 // feedBack returns a message that was taken from the kernel, at the tail. It goes
 // through the log if it can, since it may have been persistent and may have to wait.
 func (e *Engine) feedBack(p index.Place) {
-	content, _ := e.content(e.state.Entry(p))
-	message := new(*e.peek(content))
-	message.Persistent = e.reserve(2*len(content)) == nil
+	content, _ := e.queues.Content(e.state.Entry(p))
+	message := new(*e.queues.Peek(content))
+	message.Persistent = e.queues.ReserveDisk(2*len(content)) == nil
 	e.originate(message)
-	e.encoded = e.codec.Append(e.encoded[:0], message)
-	e.publish(e.keep(e.queue(p.Queue), message))
+	e.queues.Publish(e.queues.Keep(e.queue(p.Queue).Live, message))
 	e.state.Remove(p)
 }
 

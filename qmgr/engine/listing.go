@@ -18,7 +18,7 @@ func (e *Engine) ListQueues(lock sync.Locker) []admin.QueueStatus {
 func (e *Engine) OccupiedQueues(lock sync.Locker) []admin.QueueStatus {
 	return e.listQueues(lock, func(name string) bool {
 		q := e.queueNamed(name)
-		return q != nil && (q.kernel != nil || q.Depth() > 0 || q.reserved.slots > 0)
+		return q != nil && (q.kernel != nil || q.Depth() > 0 || q.Reserved.Slots > 0)
 	})
 }
 

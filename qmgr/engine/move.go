@@ -8,6 +8,7 @@ import (
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/queues"
 )
 
 // What one Step looks at, at most. The last message may overdraw the bytes.
@@ -71,7 +72,7 @@ func (mv *Mover) Step() (more bool, err error) {
 
 func (mv *Mover) load(p index.Place) (*wire.Message, error) {
 	e := mv.session.e
-	content, ok := e.content(e.state.Entry(p))
+	content, ok := e.queues.Content(e.state.Entry(p))
 	if !ok {
 		return nil, e.log.Err()
 	}
@@ -105,7 +106,7 @@ func (mv *Mover) move(p index.Place, m *wire.Message) error {
 		route, err = e.shortcut(route.queue, m.BodyLength())
 	}
 	if err == nil && mv.order.To != "" && m.Persistent && route.queue.Def.MemoryOnly {
-		err = route.queue.errMemoryOnly()
+		err = route.queue.ErrMemoryOnly()
 	}
 	if err == nil && mv.order.To == "" && route.queue.ID == p.Queue && route.destination != "" {
 		err = wire.Errorf(wire.BadName, "it is on its way to %s already: name a queue to move it to", to)
@@ -114,16 +115,16 @@ func (mv *Mover) move(p index.Place, m *wire.Message) error {
 		return err
 	}
 	if m.DeadReason != 0 && m.Expiry != 0 { // its time stood still meanwhile
-		m.Expiry += e.now().UnixMicro() - m.DeadTime
+		m.Expiry += e.queues.Now().UnixMicro() - m.DeadTime
 	}
 	m.Destination, m.Hops = route.destination, min(m.Hops, 1)
 	m.DeadReason, m.DeadText, m.DeadTime, m.DeadChannel = 0, "", 0, ""
-	staged, err := e.stage(route.queue, m, claimant{exchange: true})
-	if mustWait(err) {
+	staged, err := e.queues.Stage(route.queue.Live, m, queues.Claimant{Exchange: true})
+	if queues.MustWait(err) {
 		mv.stuck[to] = err
 	}
 	if err == nil {
-		e.publish(staged)
+		e.queues.Publish(staged)
 		e.state.Remove(p)
 	}
 	return err

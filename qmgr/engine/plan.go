@@ -126,7 +126,7 @@ func (p *Plan) strandedChannels() (stranded []config.Channel, err error) {
 	e := p.ed.e
 	doubtful := config.Objects[config.Channel]{}
 	for name, def := range e.state.Catalog.Channels {
-		if e.inDoubt(def) > 0 || slices.Contains(p.terms.busyChannels, name) {
+		if e.channels.InDoubt(def) > 0 || slices.Contains(p.terms.busyChannels, name) {
 			doubtful[name] = def
 		}
 	}
@@ -135,9 +135,11 @@ func (p *Plan) strandedChannels() (stranded []config.Channel, err error) {
 		switch {
 		case !stays:
 			stranded = append(stranded, def)
-		case e.inDoubt(def) > 0 && (now.Type != def.Type || now.Partner != def.Partner || now.Serves() != def.Serves()):
+		case e.channels.InDoubt(def) > 0 && (now.Type != def.Type || now.Partner != def.Partner ||
+			now.Serves() != def.Serves()):
 			return nil, wire.Errorf(wire.InUse, "channel %s has %d messages in doubt: let it reconnect to %s "+
-				"before changing its type, partner or transmission queue", def.Name, e.inDoubt(def), def.Partner)
+				"before changing its type, partner or transmission queue",
+				def.Name, e.channels.InDoubt(def), def.Partner)
 		}
 	}
 	return stranded, nil
@@ -204,7 +206,7 @@ func (p *Plan) changesKind(w watchedQueue) bool {
 
 func (p *Plan) checkName() error {
 	name, next := p.ed.e.state.Catalog.Manager.Name, p.ed.Manager.Name
-	if name == "" || next == name || len(p.ed.e.sequences) == 0 {
+	if name == "" || next == name || !p.ed.e.channels.HasPartners() {
 		return nil
 	}
 	return config.Problems{{Text: fmt.Sprintf("this is manager %s, and partners know it by that name: "+
@@ -341,12 +343,12 @@ func (p *Plan) Commit() error {
 		e.state.AddQueue(q.Queue)
 	}
 	if len(p.Change.Channels.Removed)+len(p.Change.Channels.Set) > 0 {
-		e.dropOrphanedPartials()
+		e.channels.DropOrphanedPartials()
 	}
 	if p.prefab != nil {
 		p.prefab.commit(e)
 	} else {
-		e.commit()
+		e.queues.Commit()
 	}
 	e.followDefinitions(p)
 	return nil
@@ -360,7 +362,7 @@ func (p *Plan) objectsSet() int {
 
 func (p *Plan) makeRoom() error {
 	e := p.ed.e
-	size := e.catalogSize + p.growth
+	size := e.queues.CatalogSize + p.growth
 	if size > maxCatalogSize {
 		text := fmt.Sprintf("the definitions take over %d MiB: define fewer objects", maxCatalogSize>>20)
 		return config.Problems{{Text: text}}
@@ -369,13 +371,13 @@ func (p *Plan) makeRoom() error {
 		return wire.Errorf(wire.TooManyHandles, "the definitions are nearly at their limit, "+
 			"and only an administrator may add to them: revoke some grants")
 	}
-	e.setLimits(p.ed.Catalog, size)
+	e.queues.SetLimits(p.ed.Catalog, size)
 	if len(p.change.Text) > smallChange || p.objectsSet() > p.former.Len() && p.Change.Manager == nil {
-		if err := e.reserve(len(p.change.Text)); err != nil {
-			e.updateLimits()
+		if err := e.queues.ReserveDisk(len(p.change.Text)); err != nil {
+			e.queues.UpdateLimits()
 			return err
 		}
 	}
-	e.catalogSize = size
+	e.queues.CatalogSize = size
 	return nil
 }

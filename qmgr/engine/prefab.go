@@ -49,6 +49,6 @@ func (f *prefab) install(e *Engine, change state.Change) {
 
 func (f *prefab) commit(e *Engine) {
 	e.log.Use(f.buffers)
-	e.commit()
+	e.queues.Commit()
 	e.state.UseBuffer(nil)
 }

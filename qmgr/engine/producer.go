@@ -74,7 +74,7 @@ func (s *Session) record(number uint64) {
 	// Whether a put that waits aside has taken effect must not be forgotten.
 	keep := len(s.delays) > 0 && s.has(wire.WaitsAside)
 	if s.e.state.Record(s.producer.Producer, number, keep) {
-		s.e.updateLimits()
+		s.e.queues.UpdateLimits()
 	}
 }
 
@@ -89,7 +89,7 @@ func (s *Session) recall(f *wire.Recall) {
 	} else if e.state.Horizon > f.Ticket.Since {
 		answer.History.Forgotten = math.MaxUint64
 	}
-	s.peer.Send(&answer, e.written)
+	s.peer.Send(&answer, e.queues.Written)
 }
 
 func (s *Session) forget(f *wire.Forget) {
@@ -103,7 +103,7 @@ func (s *Session) forget(f *wire.Forget) {
 	}
 	s.e.producers.remove(p)
 	s.e.state.Forget(p.Producer)
-	s.e.commit()
+	s.e.queues.Commit()
 }
 
 // retire keeps the session's record for its client to come back for.

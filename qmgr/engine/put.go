@@ -6,9 +6,10 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/queues"
 )
 
-func (s *Session) put(f *wire.Put, w *waiter) error {
+func (s *Session) put(f *wire.Put, w *queues.Waiter) error {
 	by := claimantFor(w, f.Wait)
 	// Storing changes the message, and a put that waits is tried again.
 	s.message = f.Message
@@ -23,7 +24,7 @@ func (s *Session) put(f *wire.Put, w *waiter) error {
 	}
 	if err == nil {
 		s.record(f.Number)
-		after := s.e.commit()
+		after := s.e.queues.Commit()
 		s.written = max(s.written, after)
 		s.peer.Send(&s.stored, after)
 		return nil
@@ -40,17 +41,17 @@ func (s *Session) put(f *wire.Put, w *waiter) error {
 
 // routePut leads a message that a kernel queue would only forward straight on, and a
 // reply that has come too late to the dead-letter queue.
-func (s *Session) routePut(address string, m *outline) (r route, late, err error) {
+func (s *Session) routePut(address string, m *queues.Outline) (r route, late, err error) {
 	r, late, err = s.routeEvenIfLate(address)
-	if err == nil && late == nil && r.queue.Def.Forward != "" && r.queue.Def.Forwards(m.mtype) && !m.attachments {
-		r, err = s.e.shortcut(r.queue, m.bodyLength)
+	if err == nil && late == nil && r.queue.Def.Forward != "" && r.queue.Def.Forwards(m.Mtype) && !m.Attachments {
+		r, err = s.e.shortcut(r.queue, m.BodyLength)
 	}
 	return r, late, err
 }
 
 var errMayHaveGone = wire.Errorf(wire.OutcomeUnknown, "the outcome is unknown: the manager restarted, and keeps no record of non-persistent messages")
 
-func (s *Session) store(f *wire.Put, m *wire.Message, by claimant) error {
+func (s *Session) store(f *wire.Put, m *wire.Message, by queues.Claimant) error {
 	e := s.e
 	switch {
 	case s.broken[f.Pipeline] && f.Again:
@@ -62,7 +63,7 @@ func (s *Session) store(f *wire.Put, m *wire.Message, by claimant) error {
 	case f.Tx != 0 && s.unsettled >= MaxUnsettled:
 		return errTooManyUnsettled
 	}
-	route, late, err := s.routePut(f.Address, outlineOf(m))
+	route, late, err := s.routePut(f.Address, queues.OutlineOf(m))
 	if late != nil && !f.Forgiving {
 		return late
 	}
@@ -83,22 +84,22 @@ func (s *Session) store(f *wire.Put, m *wire.Message, by claimant) error {
 			return err
 		}
 	}
-	by.hadRoom = f.Message.Cargo != 0 && s.takeReserved(f.Message.Cargo, route.queue, m.Length())
-	by.exchange = tx != nil && int64(m.Length()) < tx.freed
+	by.HadRoom = f.Message.Cargo != 0 && s.takeReserved(f.Message.Cargo, route.queue, m.Length())
+	by.Exchange = tx != nil && int64(m.Length()) < tx.freed
 	var p index.Place
 	if late == nil {
-		p, err = e.stage(route.queue, m, by)
-	} else if p, err = e.stageDeadLetterOn(route.queue, m, late, by); err != nil {
-		err = errNotDeadLettered(late, err)
+		p, err = e.queues.Stage(route.queue.Live, m, by)
+	} else if p, err = e.queues.StageDeadLetterOn(route.queue.Live, m, late, by); err != nil {
+		err = queues.ErrNotDeadLettered(late, err)
 	}
 	switch {
 	case err != nil:
 		return err
 	case tx == nil:
-		e.publish(p)
+		e.queues.Publish(p)
 	default:
 		tx.puts = append(tx.puts, p)
-		tx.freed -= int64(len(e.encoded))
+		tx.freed -= e.queues.StagedSize()
 		s.unsettled++
 	}
 	return nil
@@ -116,7 +117,7 @@ func (s *Session) stamp(f *wire.Put, m *wire.Message, route route) error {
 	case f.Persistence > wire.NonPersistent:
 		return wire.Errorf(wire.BadMessage, "persistence %d is unknown", f.Persistence)
 	case f.Persistence == wire.Persistent && memoryOnly && (!f.Forgiving || route.queue.creator == nil):
-		return route.queue.errMemoryOnly()
+		return route.queue.ErrMemoryOnly()
 	}
 	*m = wire.Message{
 		Body: m.Body, Type: m.Type, Priority: m.Priority, CorrelID: m.CorrelID, ReplyTo: m.ReplyTo, Properties: m.Properties,
@@ -131,7 +132,7 @@ func (s *Session) stamp(f *wire.Put, m *wire.Message, route route) error {
 		m.ID = s.ticket.IDOf(f.Number)
 	}
 	if f.Lifetime > 0 {
-		m.Expiry = s.e.now().UnixMicro() + f.Lifetime.Microseconds()
+		m.Expiry = s.e.queues.Now().UnixMicro() + f.Lifetime.Microseconds()
 	}
 	if m.ReplyTo != "" {
 		replyTo, err := config.ParseAddress(m.ReplyTo)

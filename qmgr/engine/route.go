@@ -7,6 +7,7 @@ import (
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/queues"
 )
 
 const (
@@ -72,7 +73,7 @@ func (e *Engine) resolve(address config.Address, admin bool) (r route, err error
 		r.persistent = r.queue.Def.Persistent
 	}
 	for _, def := range named {
-		err = cmp.Or(err, putAllowed(def))
+		err = cmp.Or(err, queues.PutAllowed(def))
 	}
 	return r, err
 }
@@ -119,13 +120,6 @@ func (e *Engine) aliasAt(a config.Address) (alias config.Queue, target config.Ad
 	}
 	target, _ = config.ParseAddress(alias.Target) // it has been validated
 	return alias, target, true
-}
-
-func putAllowed(def config.Queue) error {
-	if def.InhibitPut {
-		return wire.Errorf(wire.PutInhibited, "puts to queue %s are inhibited: allow them with `barge queue alter %[1]s --inhibit-put=false`", def.Name)
-	}
-	return nil
 }
 
 // source authorises and resolves a get or a browse.

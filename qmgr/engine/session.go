@@ -6,8 +6,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/ordered"
+	"github.com/bargemq/barge/qmgr/internal/queues"
+	"github.com/bargemq/barge/qmgr/internal/transfer"
 	"github.com/bargemq/barge/qmgr/store"
 )
 
@@ -57,7 +59,7 @@ type Session struct {
 	delays       map[uint64]*delay
 	delayedBytes int
 	unblocked    chan struct{} // see Blocked
-	newcomer     waiter        // stands for a frame that has yet to be refused
+	newcomer     queues.Waiter // stands for a frame that has yet to be refused
 
 	producer   *producer
 	ticket     wire.Ticket
@@ -68,12 +70,8 @@ type Session struct {
 	stored   wire.Stored
 	delivery wire.Delivery
 
-	// A chanmgr's.
-	channel   *config.Channel
-	link      link
-	finishing bool
-	// orderRefusedBy is the partner, if it is too old for the channel's order.
-	orderRefusedBy string
+	// channel is set for a chanmgr, whose frames all go there.
+	channel *transfer.Session
 }
 
 // Connect starts a client's session.
@@ -125,7 +123,7 @@ func (s *Session) Handle(f wire.Frame) (err error) {
 	case s.member == nil:
 		return wire.Errorf(wire.ConnectionBroken, "the session has ended")
 	case s.channel != nil:
-		err = s.handleChannel(f)
+		err = s.channel.Handle(f)
 	default:
 		err = s.handleClient(f)
 	}
@@ -157,7 +155,7 @@ func (s *Session) handleClient(f wire.Frame) error {
 }
 
 // carryOut takes the frame's place in any line, or nil if it is to wait no more.
-func (s *Session) carryOut(f wire.Frame, w *waiter) error {
+func (s *Session) carryOut(f wire.Frame, w *queues.Waiter) error {
 	switch f := f.(type) {
 	case *wire.Put:
 		return s.put(f, w)
@@ -202,7 +200,7 @@ func (s *Session) carryOut(f wire.Frame, w *waiter) error {
 // Ended reports whether the session has been closed.
 func (s *Session) Ended() bool { return s.member == nil }
 
-func (s *Session) commit() { s.written = max(s.written, s.e.commit()) }
+func (s *Session) commit() { s.written = max(s.written, s.e.queues.Commit()) }
 
 // done answers a request once all that the session has done is synced.
 func (s *Session) done(request uint64, err error) {
@@ -221,11 +219,11 @@ func (s *Session) fail(cause error) {
 func (s *Session) Excuse() { s.orderly = true }
 
 // backoutOutcome is what the backout of a transaction means for its gets.
-func (s *Session) backoutOutcome() outcome {
+func (s *Session) backoutOutcome() queues.Outcome {
 	if s.orderly {
-		return returned
+		return queues.Returned
 	}
-	return failed
+	return queues.Failed
 }
 
 // Close backs out whatever the session has not finished.
@@ -236,28 +234,28 @@ func (s *Session) Close() {
 	s.e.sessions.Remove(s.member)
 	s.member = nil
 	s.dropDelays()
-	how := failed
+	how := queues.Failed
 	if s.orderly || s.e.quiescing {
-		how = returned
+		how = queues.Returned
 	}
 	for _, st := range s.sortedStreams() {
 		st.ended = true // nobody is there to be told
-		s.closeStream(&wire.Close{Stream: st.request, Seen: st.delivered, Failed: how == failed})
+		s.closeStream(&wire.Close{Stream: st.request, Seen: st.delivered, Failed: how == queues.Failed})
 	}
-	for _, tx := range inOrder(s.txs) {
+	for _, tx := range ordered.Values(s.txs) {
 		s.endTx(tx.id, false, how)
 	}
 	for _, request := range slices.Sorted(maps.Keys(s.uploads)) {
 		s.endUpload(request)
 	}
-	for _, h := range inOrder(s.handles) {
+	for _, h := range ordered.Values(s.handles) {
 		if s.handles[h.request] == h { // another's queue may have taken it along
 			h.release()
 		}
 	}
-	if s.retire(); s.link != nil {
-		s.link.detach()
-		s.finished()
+	s.retire()
+	if s.channel != nil {
+		s.written = max(s.written, s.channel.Close())
 	}
 	s.commit()
 }

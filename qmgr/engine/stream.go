@@ -8,6 +8,8 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/ordered"
+	"github.com/bargemq/barge/qmgr/internal/queues"
 )
 
 // A stream is a client's Receive. It lasts until the client closes it, so that
@@ -37,7 +39,7 @@ type stream struct {
 	stopTaking func() // set while a message is being taken from the kernel
 }
 
-func (s *Session) sortedStreams() []*stream { return inOrder(s.streams) }
+func (s *Session) sortedStreams() []*stream { return ordered.Values(s.streams) }
 
 func (s *Session) receive(f *wire.Receive) error {
 	if s.streams[f.Request] != nil || s.handles[f.Request] != nil {
@@ -74,7 +76,7 @@ func (s *Session) receive(f *wire.Receive) error {
 func (s *Session) credit(f *wire.Credit) {
 	if h := s.handles[f.Stream]; h != nil && h.queue != nil {
 		h.credit += int64(f.Messages)
-		s.e.wakeTakers(h.queue)
+		s.e.queues.WakeTakers(h.queue.Live)
 	}
 	st := s.streams[f.Stream]
 	if st == nil {
@@ -96,9 +98,9 @@ func (s *Session) Drained() {
 	for _, st := range streams {
 		st.enlist()
 	}
-	for _, h := range inOrder(s.handles) {
+	for _, h := range ordered.Values(s.handles) {
 		if h.credit > 0 {
-			s.e.wakeTakers(h.queue)
+			s.e.queues.WakeTakers(h.queue.Live)
 		}
 	}
 }
@@ -118,7 +120,7 @@ func (st *stream) enlist() {
 	if st.turn = q.waiting.PushBack(st); st.noWait {
 		q.impatient = append(q.impatient, st)
 	}
-	st.session.e.wakeTakers(q)
+	st.session.e.queues.WakeTakers(q.Live)
 }
 
 func (st *stream) withdraw() {
@@ -150,18 +152,18 @@ func errNoMessage(queue string) error { return wire.Errorf(wire.NoMessage, "no m
 func (e *Engine) serveStreams(q *queue) {
 	for turn := q.waiting.Front(); turn != nil && q.Count[index.Available] > 0; {
 		st, next := turn.Value.(*stream), turn.Next()
-		if st.selects && !e.indexed(q, st.selection) {
+		if st.selects && !e.queues.Indexed(q.Live, st.selection) {
 			turn = next
 			continue
 		}
-		p, m := e.next(q, st.selection)
+		p, m := e.queues.Next(q.Live, st.selection)
 		switch {
 		case m == nil: // none that it selects, so it keeps its turn
 		case st.session.unsettled >= MaxUnsettled:
 			st.end(errTooManyUnsettled)
 		case st.session.peer.Congested():
 			st.withdraw()
-		case q.lastChance(m) && !st.demanded:
+		case q.LastChance(m) && !st.demanded:
 			st.awaitDemand()
 		default:
 			if st.deliver(p, m); st.hasCredit() {
@@ -174,7 +176,7 @@ func (e *Engine) serveStreams(q *queue) {
 		turn = next
 	}
 	q.impatient = slices.DeleteFunc(q.impatient, func(st *stream) bool {
-		if st.turn != nil && (q.Count[index.Available] == 0 || q.indexReady(st.selection)) {
+		if st.turn != nil && (q.Count[index.Available] == 0 || q.IndexReady(st.selection)) {
 			st.end(st.errNoMessage())
 		}
 		return st.turn == nil
@@ -183,19 +185,19 @@ func (e *Engine) serveStreams(q *queue) {
 
 func (st *stream) deliver(p index.Place, m *index.Entry) {
 	s := st.session
-	content, ok := s.e.content(m)
+	content, ok := s.e.queues.Content(m)
 	if !ok {
 		st.end(s.e.log.Err())
 		return
 	}
 	if len(content) > st.maxBody || s.e.state.CargoOf(m.Seq) != nil || st.bare {
-		if err := st.refuses(s.e.peek(content)); err != nil {
+		if err := st.refuses(s.e.queues.Peek(content)); err != nil {
 			st.end(err)
 			return
 		}
 	}
 	s.noteInvitation(content)
-	s.e.markShown(st.queue, p, m, st.selects)
+	s.e.queues.MarkShown(st.queue.Live, p, m, st.selects)
 	s.deliveries++
 	st.servedAt = s.deliveries
 	st.delivered++
@@ -204,10 +206,11 @@ func (st *stream) deliver(p index.Place, m *index.Entry) {
 	st.holds.Add(st.delivered, p)
 	st.demanded = false
 	s.unsettled++
-	d := wire.Delivery{Request: st.request, Tag: st.delivered, Message: content, FromKernel: st.fromKernel, Lifetime: s.e.lifetime(p)}
-	if s.e.redelivered(st.queue, p, m) {
+	d := wire.Delivery{Request: st.request, Tag: st.delivered, Message: content, FromKernel: st.fromKernel,
+		Lifetime: s.e.queues.Lifetime(p)}
+	if s.e.queues.Redelivered(st.queue.Live, p, m) {
 		d.Redelivered = true
-		d.Backouts = s.e.backoutsShown(st.queue, p, m)
+		d.Backouts = s.e.queues.BackoutsShown(st.queue.Live, p, m)
 	}
 	s.send(st.queue, d)
 	st.queue.Take(p.Priority, m)
@@ -229,7 +232,7 @@ func (st *stream) refuses(m *wire.Message) error {
 
 func (s *Session) send(from *queue, d wire.Delivery) {
 	s.delivery = d
-	s.peer.Send(&s.delivery, from.filledBy)
+	s.peer.Send(&s.delivery, from.FilledBy)
 	s.delivery.Message = nil
 }
 
@@ -256,10 +259,10 @@ func (s *Session) settle(f *wire.Settle) error {
 			tx.freed += int64(m.Size)
 		}
 	case f.Backout && f.Aside && !st.fromKernel:
-		s.e.reject(st.queue, p)
+		s.e.queues.Reject(st.queue.Live, p)
 		s.unsettled--
 	case f.Backout:
-		st.giveBack(p, failed)
+		st.giveBack(p, queues.Failed)
 		s.unsettled--
 	default:
 		s.e.state.Remove(p)
@@ -288,23 +291,23 @@ func (s *Session) closeStream(f *wire.Close) {
 }
 
 // outcomeOf says what came of a delivery that is unsettled when its stream is closed.
-func outcomeOf(f *wire.Close, tag uint64) outcome {
+func outcomeOf(f *wire.Close, tag uint64) queues.Outcome {
 	switch {
 	case tag <= f.Seen && f.Failed:
-		return failed
+		return queues.Failed
 	case tag <= f.Seen:
-		return returned
+		return queues.Returned
 	case tag <= f.Declined:
-		return declined
+		return queues.Declined
 	}
-	return unseen
+	return queues.Unseen
 }
 
-func (st *stream) giveBack(p index.Place, how outcome) {
+func (st *stream) giveBack(p index.Place, how queues.Outcome) {
 	if st.fromKernel {
 		st.session.e.feedBack(p)
 	} else {
-		st.session.e.giveBack(p, how)
+		st.session.e.queues.GiveBack(p, how)
 	}
 }
 
@@ -312,4 +315,13 @@ func (st *stream) released() {
 	if st.fromKernel {
 		st.queue.taken--
 	}
+}
+
+// awaitDemand keeps a message on its last chance from being fetched ahead. A
+// consumer that dies backs out all that it was sent, and only a message that it
+// asked for should pay.
+func (st *stream) awaitDemand() {
+	st.withdraw()
+	st.toldOnDemand = true
+	st.session.peer.Send(&wire.OnDemand{Request: st.request}, 0)
 }

@@ -1,9 +1,8 @@
 package engine
 
 import (
-	"fmt"
-
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/queues"
 )
 
 const (
@@ -11,14 +10,6 @@ const (
 	// maxTemporaryEach leaves some for others, and is two for each connection that a listener's one user can have.
 	maxTemporaryEach = 40_000
 )
-
-// A creatorAccount is what one user, who is no administrator, has in temporary queues.
-type creatorAccount struct {
-	user   string
-	queues int
-	// bytes counts those whose model has max_bytes, a limit that the user could otherwise multiply.
-	bytes int64
-}
 
 // countTemporary refuses a new temporary queue, or counts it.
 func (e *Engine) countTemporary(q *queue) error {
@@ -30,18 +21,18 @@ func (e *Engine) countTemporary(q *queue) error {
 		account := e.creators[s.caller.User]
 		switch {
 		case account == nil:
-			account = &creatorAccount{user: s.caller.User}
+			account = &queues.CreatorAccount{User: s.caller.User}
 			e.creators[s.caller.User] = account
-		case account.queues >= maxTemporaryEach:
+		case account.Queues >= maxTemporaryEach:
 			return wire.Errorf(wire.TooManyHandles, "%s has %d temporary queues, which is the limit for one: close some",
 				s.caller, maxTemporaryEach)
 		}
-		account.queues++
+		account.Queues++
 		q.account = account
 		if q.Def.Model == "" {
-			e.replies.open(q)
+			e.queues.Replies.Open(q.Live)
 		} else if q.Def.MaxBytes > 0 {
-			q.siblings = account
+			q.Siblings = account
 		}
 	}
 	e.temporaries++
@@ -53,19 +44,9 @@ func (e *Engine) uncountTemporary(q *queue) {
 	if q.account == nil {
 		return
 	}
-	e.replies.close(q)
-	q.account.queues--
-	if q.account.queues == 0 {
-		delete(e.creators, q.account.user)
+	e.queues.Replies.Close(q.Live)
+	q.account.Queues--
+	if q.account.Queues == 0 {
+		delete(e.creators, q.account.User)
 	}
-}
-
-// roomBesideSiblings counts only the other queues, so that any one may have all that its model allows.
-func (e *Engine) roomBesideSiblings(n *need) error {
-	q, limit := n.queue, e.memory.limit/userRepliesShare
-	if n.hadRoom || q.siblings.bytes-q.bytes-q.reserved.bytes < limit {
-		return nil
-	}
-	return fmt.Errorf("%w: the other temporary queues of its creator hold %s, so read some first",
-		errRepliesUnread, sizeText(limit))
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/queues"
 )
 
 // A transaction is puts and gets that one commit record will hold.
@@ -23,7 +24,7 @@ func (s *Session) transaction(id uint64) (*transaction, error) {
 }
 
 // endTx gives its gets back with an outcome, unless it commits.
-func (s *Session) endTx(id uint64, commit bool, how outcome) {
+func (s *Session) endTx(id uint64, commit bool, how queues.Outcome) {
 	tx := s.txs[id]
 	if tx == nil {
 		return // it did nothing
@@ -32,7 +33,7 @@ func (s *Session) endTx(id uint64, commit bool, how outcome) {
 	s.unsettled -= len(tx.puts) + len(tx.gets)
 	for _, p := range tx.puts {
 		if commit {
-			s.e.publish(s.e.inArrivalOrder(p))
+			s.e.queues.Publish(s.e.inArrivalOrder(p))
 		} else {
 			s.e.state.Remove(p)
 		}
@@ -41,7 +42,7 @@ func (s *Session) endTx(id uint64, commit bool, how outcome) {
 		if commit {
 			s.e.state.Remove(p)
 		} else {
-			s.e.giveBack(p, how)
+			s.e.queues.GiveBack(p, how)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/queues"
 	"github.com/bargemq/barge/qmgr/internal/state"
 )
 
@@ -12,8 +13,8 @@ import (
 type upload struct {
 	cargo    *state.Cargo
 	err      error
-	reserved reservation // if it was declared
-	lapse    timer
+	reserved queues.Reservation // if it was declared
+	lapse    queues.Timer
 	account  *uploadAccount // if its queue has a limit
 	charged  int64
 }
@@ -22,7 +23,7 @@ type upload struct {
 const compactionWait = 10 * time.Second
 
 // declare checks all that can be known of a message, and reserves its room, before any chunk is stored.
-func (s *Session) declare(f *wire.Declare, w *waiter) error {
+func (s *Session) declare(f *wire.Declare, w *queues.Waiter) error {
 	e := s.e
 	if !s.has(wire.Declarations) {
 		return wire.Unexpected(f)
@@ -36,18 +37,18 @@ func (s *Session) declare(f *wire.Declare, w *waiter) error {
 	if len(s.uploads) >= MaxOpen {
 		return errTooManyOpen("uploads")
 	}
-	n := need{
-		claimant: claimantFor(w, f.Wait), priority: f.Priority, persistent: true,
-		size: int64(f.Size), cargo: f.CargoSize, unwritten: f.CargoSize,
+	n := queues.Need{
+		Claimant: claimantFor(w, f.Wait), Priority: f.Priority, Persistent: true,
+		Size: int64(f.Size), Cargo: f.CargoSize, Unwritten: f.CargoSize,
 	}
 	err := f.Check()
 	if err == nil {
-		n.queue, err = s.queueFor(f)
+		n.Queue, err = s.queueFor(f)
 	}
 	if err == nil {
-		err = e.findRoom(&n)
+		err = e.queues.FindRoom(&n)
 	}
-	if why := postpone(n.claimant, err, f.Priority, f.Wait); why != nil {
+	if why := postpone(n.Claimant, err, f.Priority, f.Wait); why != nil {
 		return why
 	}
 	up := &upload{err: err}
@@ -56,25 +57,25 @@ func (s *Session) declare(f *wire.Declare, w *waiter) error {
 		s.done(f.Request, err)
 		return nil
 	}
-	up.reserved = e.reserveFor(&n)
-	up.lapse.ring = func() { e.release(&up.reserved) }
-	e.timers.set(&up.lapse, e.now().Add(reservationLapse))
+	up.reserved = e.queues.ReserveFor(&n)
+	up.lapse.Ring = func() { e.queues.Release(&up.reserved) }
+	e.queues.Timers.Set(&up.lapse, e.queues.Now().Add(queues.ReservationLapse))
 	s.peer.Send(&wire.Room{Request: f.Request}, 0)
 	return nil
 }
 
-func (s *Session) queueFor(f *wire.Declare) (*queue, error) {
+func (s *Session) queueFor(f *wire.Declare) (*queues.Live, error) {
 	if s.e.quiescing && s.unsettled == 0 {
 		return nil, errQuiescing
 	}
-	r, late, err := s.routePut(f.Address, outlineOfDeclared(f))
+	r, late, err := s.routePut(f.Address, queues.OutlineOfDeclared(f))
 	if late != nil || err != nil { // only a put can say that it would rather be dead-lettered
 		return nil, cmp.Or(late, err)
 	}
-	return r.queue, r.queue.admits(outlineOfDeclared(f))
+	return r.queue.Live, r.queue.Admits(queues.OutlineOfDeclared(f))
 }
 
-func (s *Session) upload(f *wire.Upload, w *waiter) error {
+func (s *Session) upload(f *wire.Upload, w *queues.Waiter) error {
 	e, up := s.e, s.uploads[f.Request]
 	if up == nil {
 		if len(s.uploads) >= MaxOpen {
@@ -86,14 +87,14 @@ func (s *Session) upload(f *wire.Upload, w *waiter) error {
 	if up.err != nil {
 		return nil
 	}
-	n := need{claimant: claimantFor(w, f.Wait), unwritten: int64(len(f.Data))}
+	n := queues.Need{Claimant: claimantFor(w, f.Wait), Unwritten: int64(len(f.Data))}
 	patience := f.Wait
-	if up.reserved.disk >= n.unwritten {
-		n.claimant = claimant{waiter: w, hadRoom: true}
+	if up.reserved.Disk >= n.Unwritten {
+		n.Claimant = queues.Claimant{Waiter: w, HadRoom: true}
 		patience = max(patience, compactionWait)
 	}
 	err := s.roomForChunk(up, f, &n)
-	if why := postpone(n.claimant, err, 0, patience); why != nil {
+	if why := postpone(n.Claimant, err, 0, patience); why != nil {
 		return why
 	}
 	if err == nil {
@@ -104,38 +105,38 @@ func (s *Session) upload(f *wire.Upload, w *waiter) error {
 		up.err = err
 		s.done(f.Request, err)
 	}
-	e.commit()
+	e.queues.Commit()
 	return nil
 }
 
 // roomForChunk holds an upload that was not declared, or has outgrown that, to the same limits as it grows.
-func (s *Session) roomForChunk(up *upload, f *wire.Upload, n *need) error {
+func (s *Session) roomForChunk(up *upload, f *wire.Upload, n *queues.Need) error {
 	r, late, err := s.routeEvenIfLate(f.Address)
 	if err != nil {
 		return err
 	}
-	n.queue = r.queue
-	n.cargo = n.unwritten
+	n.Queue = r.queue.Live
+	n.Cargo = n.Unwritten
 	if up.cargo != nil {
-		n.cargo += up.cargo.Size
+		n.Cargo += up.cargo.Size
 	}
-	if err := r.queue.fits(f.Length, n.cargo); err != nil {
+	if err := r.queue.Fits(f.Length, n.Cargo); err != nil {
 		return err
 	}
-	if late != nil && !s.admin && n.cargo > s.e.longestLateReply() {
+	if late != nil && !s.admin && n.Cargo > s.e.queues.LongestLateReply() {
 		return late
 	}
-	if err := s.charge(up, r.queue, late != nil, n.cargo); err != nil {
+	if err := s.charge(up, r.queue, late != nil, n.Cargo); err != nil {
 		return err
 	}
-	if up.cargo == nil && up.reserved.queue == nil {
-		return s.e.findRoom(n)
+	if up.cargo == nil && up.reserved.Queue == nil {
+		return s.e.queues.FindRoom(n)
 	}
-	return s.e.roomOnDisk(n)
+	return s.e.queues.RoomOnDisk(n)
 }
 
 func (up *upload) add(e *Engine, data []byte) error {
-	c, err := e.addChunk(up.cargo, data)
+	c, err := e.queues.AddChunk(up.cargo, data)
 	if err != nil {
 		return err
 	}
@@ -143,17 +144,17 @@ func (up *upload) add(e *Engine, data []byte) error {
 		up.cargo = c
 		e.state.RefCargo(c)
 	}
-	if up.reserved.queue != nil {
-		e.spendDisk(&up.reserved, len(data))
-		e.timers.stop(&up.lapse)
-		e.timers.set(&up.lapse, e.now().Add(reservationLapse))
+	if up.reserved.Queue != nil {
+		e.queues.SpendDisk(&up.reserved, len(data))
+		e.queues.Timers.Stop(&up.lapse)
+		e.queues.Timers.Set(&up.lapse, e.queues.Now().Add(queues.ReservationLapse))
 	}
 	return nil
 }
 
 func (up *upload) end(e *Engine) {
-	e.timers.stop(&up.lapse)
-	e.release(&up.reserved)
+	e.queues.Timers.Stop(&up.lapse)
+	e.queues.Release(&up.reserved)
 	up.discharge(e)
 	e.state.UnrefCargo(up.cargo)
 	up.cargo = nil
@@ -181,13 +182,13 @@ func (s *Session) takeReserved(request uint64, q *queue, length int) bool {
 	if up == nil {
 		return false
 	}
-	there := up.reserved.queue == q && (!q.sharesLimit() || up.covers(length))
-	return s.e.release(&up.reserved) && there
+	there := up.reserved.Queue == q.Live && (!q.SharesLimit() || up.covers(length))
+	return s.e.queues.Release(&up.reserved) && there
 }
 
 // covers reports whether the reservation was for a message of that length, and for all its cargo.
 func (up *upload) covers(length int) bool {
-	return up.cargo != nil && max(up.cargo.Size, int64(length)) <= up.reserved.bytes
+	return up.cargo != nil && max(up.cargo.Size, int64(length)) <= up.reserved.Bytes
 }
 
 func (s *Session) endUpload(request uint64) {

@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/queues"
 )
 
 // Cargo takes disk before its message is on any queue, and room that was reserved for it may have lapsed,
@@ -21,42 +21,24 @@ type uploadAccount struct {
 	bytes int64
 	// overdrawn is the one upload that may go past the limit, so that they never all wait for one another.
 	overdrawn *upload
-	line      line
-}
-
-// cargoLimit returns how much one caller may have on its way to q, or 0 if there is no limit.
-func (e *Engine) cargoLimit(q *queue, late bool) int64 {
-	switch {
-	case late:
-		return e.allowance()
-	case q.sharesLimit():
-		return e.memory.limit / userRepliesShare
-	}
-	return int64(q.Def.MaxBytes)
-}
-
-// longestLateReply is the most cargo that one may bring to the dead-letter queue, which it needs no grant for.
-func (e *Engine) longestLateReply() int64 {
-	const share = 4
-	_, capacity := e.log.Room()
-	return min(config.MaxLength, capacity/share)
+	line      queues.Line
 }
 
 // charge counts an upload to q as having a size, unless that is more than the user may have just now.
 func (s *Session) charge(up *upload, q *queue, late bool, size int64) error {
 	e := s.e
-	limit := e.cargoLimit(q, late)
+	limit := e.queues.CargoLimit(q.Live, late)
 	if limit == 0 || size == 0 || s.admin {
 		up.discharge(e)
 		return nil
 	}
 	scope := uploadScope{user: s.caller.User, queue: q}
-	if q.sharesLimit() {
+	if q.SharesLimit() {
 		scope = uploadScope{user: s.caller.User, creator: q.Def.Creator}
 	}
 	account := e.uploading[scope]
 	if account == nil {
-		account = &uploadAccount{scope: scope, line: line{shared: true}}
+		account = &uploadAccount{scope: scope, line: queues.Line{Shared: true}}
 		e.uploading[scope] = account
 	}
 	total := account.bytes + size
@@ -65,8 +47,9 @@ func (s *Session) charge(up *upload, q *queue, late bool, size int64) error {
 	}
 	if total > limit {
 		if account.overdrawn != nil && account.overdrawn != up {
-			return &noRoom{line: &account.line, error: wire.Errorf(wire.QueueFull,
-				"%s has over %s of unfinished uploads for that queue: send fewer at once", s.caller, sizeText(limit))}
+			return queues.NoRoom(&account.line, wire.Errorf(wire.QueueFull,
+				"%s has over %s of unfinished uploads for that queue: send fewer at once",
+				s.caller, queues.SizeText(limit)))
 		}
 		account.overdrawn = up
 	}
@@ -91,6 +74,6 @@ func (up *upload) discharge(e *Engine) {
 	if account.bytes == 0 {
 		delete(e.uploading, account.scope)
 	}
-	e.wakeLine(&account.line)
+	e.queues.WakeLine(&account.line)
 	up.account = nil
 }

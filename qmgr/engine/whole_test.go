@@ -46,5 +46,5 @@ func (e *Engine) RecheckAll() {
 
 // CatalogTexts returns the catalog as a checkpoint would have it and as it is, and the size that the engine has for it.
 func (e *Engine) CatalogTexts() (checkpointed, whole string, size int) {
-	return string(e.state.CatalogVersion().Text()), string(state.WholeCatalog(e.state.Catalog)), e.catalogSize
+	return string(e.state.CatalogVersion().Text()), string(state.WholeCatalog(e.state.Catalog)), e.queues.CatalogSize
 }

@@ -33,7 +33,8 @@ func TestLaneAgreesWithASliceAndLeavesSnapshotsAlone(t *testing.T) {
 		switch at, there := search(seq); {
 		case !there:
 			require.Nil(t, l.Find(seq))
-			m := Entry{seq, random.Int64(), random.Uint32(), uint32(step), uint32(choice), uint16(step), State(step % 3), step%2 == 0}
+			m := Entry{seq, random.Int64(), random.Uint32(), uint32(step), uint32(choice), uint16(step),
+				State(step % 3), step%2 == 0}
 			l.Insert(m)
 			model = slices.Insert(model, at, m)
 		case choice == 6:
@@ -46,8 +47,10 @@ func TestLaneAgreesWithASliceAndLeavesSnapshotsAlone(t *testing.T) {
 		}
 		if step%500 == 499 {
 			at := random.IntN(len(model))
-			require.True(t, slices.Equal(model, slices.Collect(l.From(0))) && slices.Equal(model[at:], slices.Collect(l.From(model[at].Seq))))
-			require.Equal(t, model[slices.IndexFunc(model, func(m Entry) bool { return m.State == Available })], *l.FirstAvailable())
+			require.True(t, slices.Equal(model, slices.Collect(l.From(0))) &&
+				slices.Equal(model[at:], slices.Collect(l.From(model[at].Seq))))
+			require.Equal(t, model[slices.IndexFunc(model, func(m Entry) bool { return m.State == Available })],
+				*l.FirstAvailable())
 			l.cursor = 0
 			var kept []Entry
 			for _, block := range snapshot {
@@ -71,7 +74,8 @@ func TestABacklogIsPacked(t *testing.T) {
 	const messages = 100_000
 	var l Lane
 	for seq := range uint64(messages) {
-		l.Insert(Entry{Seq: seq, Pos: 1100 * int64(seq), Size: 1084, Arrived: 1_800_000_000, ShortType: 1, Persistent: true})
+		l.Insert(Entry{Seq: seq, Pos: 1100 * int64(seq), Size: 1084, Arrived: 1_800_000_000, ShortType: 1,
+			Persistent: true})
 	}
 	size := func() (bytes int) {
 		for _, c := range l.blocks {

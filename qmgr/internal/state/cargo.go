@@ -6,6 +6,7 @@ import (
 
 	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/ordered"
 	"github.com/bargemq/barge/qmgr/store"
 )
 
@@ -55,7 +56,7 @@ func (s *State) dropUnusedCargo() {
 
 // SnapshotCargo returns the ID and the Chunks of each cargo, as they are.
 func (s *State) SnapshotCargo() (all []Cargo) {
-	for c := range inOrder(s.cargo) {
+	for _, c := range ordered.Values(s.cargo) {
 		all = append(all, Cargo{ID: c.ID, Chunks: slices.Clone(c.Chunks)})
 	}
 	return all

@@ -6,6 +6,7 @@ import (
 
 	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/ordered"
 )
 
 // producerSize is one's usual share of a checkpoint.
@@ -31,7 +32,7 @@ type producers struct {
 }
 
 // Producers yields the logged ones, by number.
-func (s *State) Producers() iter.Seq[*Producer] { return inOrder(s.byNumber) }
+func (s *State) Producers() iter.Seq[*Producer] { return slices.Values(ordered.Values(s.byNumber)) }
 
 // Record notes that a request of p's has taken effect. If anything is pending, so then is this. With keep,
 // older requests are remembered beyond the usual number. It reports whether a checkpoint has grown.
@@ -89,7 +90,7 @@ func (p *Producer) add(run wire.Run, keep bool) wire.Run {
 
 func (all *producers) snapshot() []op {
 	ops := []op{&opForget{horizon: all.Horizon}}
-	for p := range inOrder(all.byNumber) {
+	for _, p := range ordered.Values(all.byNumber) {
 		copied := *p
 		copied.History.Runs = slices.Clone(p.History.Runs)
 		ops = append(ops, &opProducer{&copied})

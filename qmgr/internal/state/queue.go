@@ -3,11 +3,13 @@ package state
 import (
 	"iter"
 	"maps"
+	"slices"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/ordered"
 )
 
 // A Queue has the messages of a local queue, or those on their way into a kernel queue.
@@ -87,7 +89,7 @@ func (s *State) QueueNamed(name string) *Queue { return s.queues[name] }
 func (s *State) Queues() iter.Seq[*Queue] { return maps.Values(s.queueByID) }
 
 // QueuesInOrder yields every queue, by number.
-func (s *State) QueuesInOrder() iter.Seq[*Queue] { return inOrder(s.queueByID) }
+func (s *State) QueuesInOrder() iter.Seq[*Queue] { return slices.Values(ordered.Values(s.queueByID)) }
 
 // AddQueue numbers the queue of a new definition.
 func (s *State) AddQueue(q *Queue) { s.do(&opQueue{id: s.lastQueue + 1, name: q.Def.Name, made: q}) }

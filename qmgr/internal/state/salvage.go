@@ -9,6 +9,7 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/ordered"
 	"github.com/bargemq/barge/qmgr/store"
 )
 
@@ -143,7 +144,7 @@ func (s *Salvager) NameQueues() (made []*Queue) {
 	s.Catalog.DropTemporary()
 	s.Catalog.Imply()
 	number := 0
-	for _, q := range slices.Collect(inOrder(s.queueByID)) {
+	for _, q := range ordered.Values(s.queueByID) {
 		s.lastQueue = max(s.lastQueue, q.ID)
 		if s.queues[q.Def.Name] == q {
 			if s.Catalog.Queues[q.Def.Name].Holds() {
@@ -189,7 +190,7 @@ func (s *Salvager) AddStray(ref store.Ref, m *wire.Message) {
 
 // DistrustSenders has a sender hold, as a restored one does, unless it knows what it has sent.
 func (s *Salvager) DistrustSenders(gaps bool) {
-	for seq := range inOrder(s.sequences) {
+	for _, seq := range ordered.Values(s.sequences) {
 		standing := seq.Standing
 		if gaps && seq.Key.Sending {
 			standing.Last = wire.Position{Number: standing.Floor, Connection: ^standing.Last.Connection}

@@ -8,6 +8,7 @@ import (
 	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/ordered"
 )
 
 // A SequenceID is the number by which the log names a Sequence.
@@ -64,7 +65,7 @@ func (seq *Sequence) Doubts(p wire.Position) bool {
 func (seq *Sequence) Met() bool { return seq.PartnerStore != wire.StoreID{} }
 
 // Sequences yields them all, by number.
-func (s *State) Sequences() iter.Seq[*Sequence] { return inOrder(s.sequences) }
+func (s *State) Sequences() iter.Seq[*Sequence] { return slices.Values(ordered.Values(s.sequences)) }
 
 // AddSequence returns a new one, which is logged once it has Met.
 func (s *State) AddSequence(key SequenceKey) *Sequence { return s.addSequence(s.lastSequence+1, key) }

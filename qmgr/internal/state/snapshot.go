@@ -7,6 +7,7 @@ import (
 
 	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/ordered"
 	"github.com/bargemq/barge/qmgr/store"
 )
 
@@ -33,12 +34,12 @@ func (s *State) Snapshot() *Snapshot {
 	if s.ClockOffset != 0 {
 		snap.before = append(snap.before, &opClock{s.ClockOffset})
 	}
-	for q := range inOrder(s.queueByID) {
+	for _, q := range ordered.Values(s.queueByID) {
 		if !q.temporary {
 			snap.addQueue(q)
 		}
 	}
-	for seq := range inOrder(s.sequences) {
+	for _, seq := range ordered.Values(s.sequences) {
 		snap.addSequence(seq)
 	}
 	return snap
@@ -76,7 +77,7 @@ func (s *State) SnapshotMessages() iter.Seq2[index.Place, index.Entry] {
 		blocks []index.Block
 	}
 	var lanes []lane
-	for q := range inOrder(s.queueByID) {
+	for _, q := range ordered.Values(s.queueByID) {
 		for priority := range q.Lanes {
 			if blocks := q.Lanes[priority].Snapshot(); len(blocks) > 0 {
 				lanes = append(lanes, lane{q.Place(uint8(priority), 0), blocks})

@@ -9,11 +9,7 @@
 package state
 
 import (
-	"cmp"
-	"iter"
-	"maps"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/bargemq/barge/config"
@@ -98,15 +94,4 @@ func (o *opClock) Fields(c *codec.Codec) { codec.Int(c, &o.offset) }
 func (o *opClock) apply(s *State) error {
 	s.ClockOffset = o.offset
 	return nil
-}
-
-// inOrder yields m's values in order of key, since Go's own order is random.
-func inOrder[K cmp.Ordered, V any](m map[K]V) iter.Seq[V] {
-	return func(yield func(V) bool) {
-		for _, key := range slices.Sorted(maps.Keys(m)) {
-			if v, there := m[key]; there && !yield(v) {
-				return
-			}
-		}
-	}
 }

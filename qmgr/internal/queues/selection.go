@@ -1,0 +1,148 @@
+package queues
+
+import (
+	"cmp"
+	"hash/maphash"
+	"iter"
+
+	"github.com/google/btree"
+
+	"github.com/bargemq/barge/ipc/sysv"
+	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
+)
+
+// A fieldIndex orders a queue's available messages by one of their fields, and then
+// in order of delivery.
+type fieldIndex struct {
+	*btree.BTreeG[fieldKey]
+	// older are the messages that were there before it. It cannot be used until it has them all.
+	older Walk
+}
+
+type fieldKey struct {
+	value int64 // a type, or a hash
+	rank  index.Rank
+}
+
+// A field is what an index is of.
+type field int
+
+const (
+	byType field = iota
+	byID
+	byCorrelID
+	fieldCount
+)
+
+// BTreeDegree is high, since each node of a long queue's tree lengthens every garbage collection.
+const BTreeDegree = 128
+
+var hashSeed = maphash.MakeSeed()
+
+func (set *Set) fieldKey(f field, priority uint8, m *index.Entry) fieldKey {
+	key := fieldKey{int64(m.ShortType), index.RankOf(priority, m.Seq)}
+	if f == byType && m.ShortType != 0 {
+		return key
+	}
+	content, _ := set.Content(m) // if it cannot be read, qmgr is stopping
+	switch message := set.Peek(content); f {
+	case byID:
+		key.value = int64(maphash.Bytes(hashSeed, message.ID[:]))
+	case byCorrelID:
+		key.value = int64(maphash.Bytes(hashSeed, message.CorrelID))
+	default:
+		key.value = message.Type
+	}
+	return key
+}
+
+// Peek decodes content that this engine encoded. The result is valid until the
+// next call, and as long as content is.
+func (set *Set) Peek(content []byte) *wire.Message {
+	_ = set.codec.Decode(content, &set.peeked)
+	return &set.peeked
+}
+
+func fieldOf(s wire.Selection) field {
+	switch {
+	case s.ID != "":
+		return byID
+	case s.CorrelID != "":
+		return byCorrelID
+	}
+	return byType
+}
+
+// Indexed reports whether q can be searched for a selection yet. An index is built when
+// it is first needed, so that queues that are never selected from do not pay for it.
+func (set *Set) Indexed(q *Live, s wire.Selection) bool {
+	if q.IndexReady(s) {
+		return true
+	}
+	f := fieldOf(s)
+	if q.indexes[f] == nil {
+		less := func(a, b fieldKey) bool {
+			return cmp.Or(cmp.Compare(a.value, b.value), cmp.Compare(a.rank, b.rank)) < 0
+		}
+		q.indexes[f] = &fieldIndex{older: Walk{Last: set.state.LastSeq}, BTreeG: btree.NewG(BTreeDegree, less)}
+	}
+	return set.buildIndex(q, f)
+}
+
+// IndexReady reports whether q can be searched for a selection.
+func (q *Live) IndexReady(s wire.Selection) bool {
+	if s == (wire.Selection{}) {
+		return true
+	}
+	tree := q.indexes[fieldOf(s)]
+	return tree != nil && tree.older.Done
+}
+
+// buildIndex adds a slice of the older messages, and reports whether that was the last.
+func (set *Set) buildIndex(q *Live, f field) bool {
+	tree := q.indexes[f]
+	done := tree.older.each(set, q, f != byType, func(p index.Place) {
+		tree.ReplaceOrInsert(set.fieldKey(f, p.Priority, set.state.Entry(p)))
+	})
+	if !done {
+		set.WorkLater(q, set.Now())
+	}
+	return done
+}
+
+// Selected yields in turn what gets with a selection, which is not empty, would
+// take. It starts from a rank, among the messages of a type. The queue is indexed.
+func (set *Set) Selected(q *Live, s wire.Selection, fromType int64, from index.Rank) iter.Seq[index.Place] {
+	types := sysv.Selector{Type: s.Type}
+	return func(yield func(index.Place) bool) {
+		if s.ID == "" && s.CorrelID == "" {
+			q.indexes[byType].AscendGreaterOrEqual(fieldKey{max(fromType, s.Type), from}, func(key fieldKey) bool {
+				return types.Matches(key.value) && yield(key.rank.On(q.ID))
+			})
+			return
+		}
+		hash := int64(maphash.String(hashSeed, cmp.Or(s.ID, s.CorrelID)))
+		q.indexes[fieldOf(s)].AscendGreaterOrEqual(fieldKey{hash, from}, func(key fieldKey) bool {
+			if key.value != hash {
+				return false
+			}
+			content, _ := set.Content(set.state.Entry(key.rank.On(q.ID)))
+			m := set.Peek(content)
+			matches := types.Matches(m.Type) && (s.ID == "" || s.ID == string(m.ID[:])) &&
+				(s.CorrelID == "" || s.CorrelID == string(m.CorrelID))
+			return !matches || yield(key.rank.On(q.ID))
+		})
+	}
+}
+
+// Next returns the message that a get would take, or nil.
+func (set *Set) Next(q *Live, s wire.Selection) (index.Place, *index.Entry) {
+	if s == (wire.Selection{}) {
+		return q.Next()
+	}
+	for p := range set.Selected(q, s, 0, 0) {
+		return p, set.state.Entry(p)
+	}
+	return index.Place{}, nil
+}

@@ -1,0 +1,193 @@
+// Package queues keeps messages on a manager's queues. It decides whether there is room for one, in memory
+// and on disk, and whose turn it is when there is not. It has expiry, purges, selection, backouts, dead letters
+// and the marks of redelivery, and the timers that let long jobs go a slice at a time.
+//
+// It knows nothing of who puts and gets, or of their rights. Clients are a queue's Users, and a
+// channel is its Sender. Package state makes each logged change.
+package queues
+
+import (
+	"cmp"
+	"io"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/codec"
+	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/state"
+	"github.com/bargemq/barge/qmgr/store"
+)
+
+// A Host is what a Set needs of the world.
+type Host struct {
+	Now    func() time.Time
+	Uptime func() time.Duration // or nil: see clock.go
+	Random io.Reader
+	Logger zerolog.Logger
+	Memory int64 // the limit on non-persistent messages, or 0 for the usual one
+}
+
+// A Set is all of one manager's queues, and what they share.
+type Set struct {
+	Timers  Timers
+	Lines   Lines
+	Memory  Memory
+	Room    Room
+	Replies ReplyAccounts
+	// Forbidden is each partner's share of the dead-letter queue, in messages that it had no right to send.
+	Forbidden map[state.SequenceID]Share
+	// ShippedFrom is the transmission queue whose receiver may have part of a cargo, until all has crossed.
+	ShippedFrom map[*state.Cargo]*Live
+	// CatalogSize is what the definitions take in a checkpoint.
+	CatalogSize int
+	// HasRequests says that some message may invite a reply, so that deliveries must look.
+	HasRequests bool
+	// Purged counts the messages that have been dropped by design, and PurgeLog tells of a few.
+	Purged   int64
+	PurgeLog zerolog.Logger
+	// Written is the last commit made.
+	Written store.Index
+
+	host  Host
+	state *state.State
+	log   *store.Log
+	clock clock
+	spent int // of this slice
+	scrap Timer
+
+	// The commit being built.
+	filled   []*Live     // those that it adds messages to
+	released []store.Ref // blobs that it drops
+
+	toServe, served []*Live // for Dispatch
+
+	deadLetterLog, expiryLog zerolog.Logger
+
+	codec   codec.Codec
+	encoded []byte
+	peeked  wire.Message
+}
+
+// New returns the Set for a state that log has replayed. Once each of its queues has been given to Watch, call Resume.
+func New(s *state.State, log *store.Log, host Host) *Set {
+	sampled := func(burst uint32) zerolog.Logger {
+		return host.Logger.Sample(&zerolog.BurstSampler{Burst: burst, Period: time.Minute})
+	}
+	set := &Set{
+		Timers:        newTimers(),
+		Lines:         newLines(),
+		Memory:        Memory{Limit: cmp.Or(host.Memory, maxMemory)},
+		Room:          Room{outgoing: map[int64]int{}},
+		Replies:       ReplyAccounts{byUser: map[string]*replyAccount{}},
+		Forbidden:     map[state.SequenceID]Share{},
+		ShippedFrom:   map[*state.Cargo]*Live{},
+		PurgeLog:      sampled(10),
+		host:          host,
+		state:         s,
+		log:           log,
+		deadLetterLog: sampled(10),
+		expiryLog:     sampled(1),
+	}
+	s.Watcher = (*watcher)(set)
+	return set
+}
+
+// Resume tells each queue of its messages, as if they had just come, and tells the store what is live.
+func (set *Set) Resume() error {
+	var q *Live
+	var lastArrival uint32
+	for p, m := range set.state.SnapshotMessages() {
+		if err := set.log.Retain(m.Ref()); err != nil {
+			return err
+		}
+		if q == nil || q.ID != p.Queue {
+			q = set.Queue(p.Queue)
+		}
+		q.Joined(m)
+		if m.State == index.Available {
+			q.BecameAvailable(p.Priority, m)
+		}
+		if partner := set.state.Blamed(m.Seq); partner != 0 {
+			set.CountForbidden(set.Weight(&m), partner, +1)
+		}
+		lastArrival = max(lastArrival, m.Arrived)
+		set.HasRequests = true
+	}
+	set.startClock(time.Unix(int64(lastArrival), 0))
+	if err := set.retainCargo(); err != nil {
+		return err
+	}
+	set.CatalogSize = len(set.state.CatalogVersion().Text())
+	set.UpdateLimits()
+	set.Written = set.log.Commit(nil)
+	for q := range set.all {
+		q.MovedAt = set.Now()
+		q.Invites = set.state.AnyInvited()
+	}
+	set.log.Survey()
+	set.WatchChannels()
+	return nil
+}
+
+// Dispatch rings the timers that are due, lets waiters try again, and has each queue's takers
+// served. It calls afterLines each time that the waiters have had their turns.
+func (set *Set) Dispatch(afterLines func()) {
+	set.ringTimers()
+	set.NewSlice()
+	for {
+		set.serveLines()
+		afterLines()
+		if len(set.toServe) == 0 {
+			break
+		}
+		serving := set.toServe // which may add to it
+		set.toServe = set.served[:0]
+		for _, q := range serving {
+			q.due = false
+			if set.CaughtUp(q) {
+				q.users.Serve()
+			}
+		}
+		set.served = serving
+	}
+	set.logStep()
+	set.NewSlice()
+}
+
+// Commit ends a group of operations that take effect together, and returns the
+// commit that holds them, or 0 if there were none.
+func (set *Set) Commit() (made store.Index) {
+	if ops := set.state.Pending(); len(ops) > 0 {
+		made = set.log.Commit(ops)
+		set.state.Committed()
+		set.Written = made
+		for _, q := range set.filled {
+			q.FilledBy = made
+		}
+	}
+	for _, ref := range set.released {
+		set.log.Release(ref)
+	}
+	set.filled = set.filled[:0]
+	set.released = set.released[:0]
+	return made
+}
+
+// WakeTakers has Dispatch serve q, which has a new message or a new taker.
+func (set *Set) WakeTakers(q *Live) {
+	if !q.due && (q.users.Waiting() || q.Sender != nil && q.Sender.Waiting()) {
+		q.due = true
+		set.toServe = append(set.toServe, q)
+	}
+}
+
+// SetLimits tells the store what room a catalog of some size allows it, and needs of it.
+func (set *Set) SetLimits(c *config.Catalog, size int) {
+	set.log.SetLimits(int64(c.Manager.MaxDisk), int64(size+set.state.Overhead(len(c.Queues))))
+}
+
+// UpdateLimits is SetLimits for the present catalog.
+func (set *Set) UpdateLimits() { set.SetLimits(set.state.Catalog, set.CatalogSize) }
