@@ -7,11 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"syscall"
 	"testing"
 
@@ -21,10 +18,9 @@ import (
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
-
-func noise(size int64) io.Reader { return io.LimitReader(rand.NewChaCha8([32]byte{}), size) }
 
 func digestOf(t testing.TB, content io.Reader) []byte {
 	sum := sha256.New()
@@ -33,56 +29,35 @@ func digestOf(t testing.TB, content io.Reader) []byte {
 	return sum.Sum(nil)
 }
 
-// getToFile is for many messages, which a pipe would take one at a time.
-func getToFile(m manager, args ...string) string {
-	file, err := os.Create(filepath.Join(m.t.TempDir(), "out"))
-	require.NoError(m.t, err)
-	get := m.Command(append([]string{"get"}, args...)...)
-	get.Stdout = file
-	o := run(m.t, get)
-	require.Zero(m.t, o.status, o.stderr)
-	text, err := os.ReadFile(file.Name())
-	require.NoError(m.t, errors.Join(err, file.Close()))
-	return string(text)
-}
-
-func peakMemory(t testing.TB, pid int) int64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	require.NoError(t, err)
-	kib, err := strconv.ParseInt(string(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindSubmatch(status)[1]), 10, 64)
-	require.NoError(t, err)
-	return kib << 10
-}
-
 // crossThroughCuts sends a file from one site to another with the real commands.
 // It returns the bytes that the link carried, and the most memory that any process had.
 func crossThroughCuts(t testing.TB, size int64) (carried, peak int64) {
 	const cuts = 3
 	address, dir := site.FreeAddress(), t.TempDir()
-	b := startManager(t, receiver(address, "127.0.0.1"))
-	proxy := newProxy(t, address)
-	proxy.cutEvery.Store(size / (cuts + 1))
-	a := startManager(t, sender(proxy.address))
-	command := func(m manager, input io.Reader, args ...string) {
+	b := harness.StartManager(t, harness.Receiver(address, "127.0.0.1"))
+	proxy := harness.NewProxy(t, address)
+	proxy.CutEvery.Store(size / (cuts + 1))
+	a := harness.StartManager(t, harness.Sender(proxy.Address))
+	command := func(m harness.Manager, input io.Reader, args ...string) {
 		cmd := m.Command(args...)
 		cmd.Stdin = input
-		o := run(t, cmd)
-		require.Zero(t, o.status, o.stderr)
+		o := harness.Run(t, cmd)
+		require.Zero(t, o.Status, o.Stderr)
 		peak = max(peak, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss<<10)
 	}
-	command(a, noise(size), "put", "Q@B", "--attach", "/dev/stdin")
+	command(a, harness.Noise(size), "put", "Q@B", "--attach", "/dev/stdin")
 	command(b, nil, "get", "Q", "--save-to", dir, "--wait", "10m")
 
 	saved, err := os.Open(filepath.Join(dir, "stdin"))
 	require.NoError(t, err)
-	require.Equal(t, digestOf(t, noise(size)), digestOf(t, saved))
+	require.Equal(t, digestOf(t, harness.Noise(size)), digestOf(t, saved))
 	require.NoError(t, saved.Close())
-	require.Greater(t, proxy.connections.Load(), int64(cuts))
-	for _, p := range append(a.running(), b.running()...) {
+	require.Greater(t, proxy.Connections.Load(), int64(cuts))
+	for _, p := range append(a.Running(), b.Running()...) {
 		require.Zero(t, p.Restarts)
-		peak = max(peak, peakMemory(t, p.PID))
+		peak = max(peak, harness.PeakMemory(t, p.PID))
 	}
-	return proxy.carried.Load(), peak
+	return proxy.Carried.Load(), peak
 }
 
 func TestAttachmentResumesAfterCuts(t *testing.T) {
@@ -104,23 +79,23 @@ func BenchmarkLargeAttachment(b *testing.B) {
 func TestLongestBodyCrossesWithAttachmentsAndIsPassedOn(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	b, a := startManager(t, receiver(address, "127.0.0.1")), startManager(t, sender(address))
-	b.barge("queue", "alter", "Q", "--max-length", "100MiB")
-	b.barge("queue", "define", "NEXT")
-	body, err := io.ReadAll(noise(wire.MaxBody + 1))
+	b, a := harness.StartManager(t, harness.Receiver(address, "127.0.0.1")), harness.StartManager(t, harness.Sender(address))
+	b.Barge("queue", "alter", "Q", "--max-length", "100MiB")
+	b.Barge("queue", "define", "NEXT")
+	body, err := io.ReadAll(harness.Noise(wire.MaxBody + 1))
 	require.NoError(t, err)
 	sizes := []int64{0, 1, wire.ChunkSize, 3*wire.ChunkSize + 7}
 	sent := client.Message{Body: body}
 	for _, size := range sizes {
 		sent.Attachments = append(sent.Attachments, client.Attachment{Name: fmt.Sprint("größe ", size), Open: func(context.Context) (io.ReadCloser, error) {
-			return io.NopCloser(noise(size)), nil
+			return io.NopCloser(harness.Noise(size)), nil
 		}})
 	}
-	ctx, atB := patient(t), b.dial()
-	_, err = a.dial().Put(ctx, "Q@B", sent)
+	ctx, atB := harness.Context(t), b.Dial()
+	_, err = a.Dial().Put(ctx, "Q@B", sent)
 	require.ErrorIs(t, err, client.ErrTooLong)
 	sent.Body = body[2:]
-	_, err = a.dial().Put(ctx, "Q@B", sent)
+	_, err = a.Dial().Put(ctx, "Q@B", sent)
 	require.NoError(t, err)
 
 	_, err = atB.Get(ctx, "Q", site.Patience)
@@ -143,23 +118,23 @@ func TestLongestBodyCrossesWithAttachmentsAndIsPassedOn(t *testing.T) {
 		content, err := passedOn.Attachments[i].Open(ctx)
 		require.NoError(t, err)
 		if size > 2*wire.ChunkSize {
-			b.kill(admin.RoleQmgr)
+			b.KillRole(admin.RoleQmgr)
 		}
-		require.Equal(t, digestOf(t, noise(size)), digestOf(t, content))
+		require.Equal(t, digestOf(t, harness.Noise(size)), digestOf(t, content))
 	}
 }
 
 func TestAttachmentThatFailsItsChecksumIsNotSaved(t *testing.T) {
 	t.Parallel()
-	m, dir := startManager(t, oneQueue), t.TempDir()
-	conn, _, err := m.Dir.Connect(patient(t), home.ClientSocket, wire.Hello{})
+	m, dir := harness.StartManager(t, harness.OneQueue), t.TempDir()
+	conn, _, err := m.Dir.Connect(harness.Context(t), home.ClientSocket, wire.Hello{})
 	require.NoError(t, err)
 	put := &wire.Put{Request: 2, Address: "Q", Message: wire.Message{Type: 1, Cargo: 1, Attachments: []wire.Attachment{{Name: "f", Size: 3, SHA256: sha256.Sum256([]byte("abc"))}}}}
 	_, err = conn.Write(wire.Append(wire.Append(nil, &wire.Upload{Request: 1, Address: "Q", Data: []byte("abd")}), put))
 	require.NoError(t, err)
-	run(t, m.Command("get", "Q", "--save-to", dir, "--wait", "2m")).requireFailure(t, 1, "does not match its checksum")
+	harness.Run(t, m.Command("get", "Q", "--save-to", dir, "--wait", "2m")).RequireFailure(t, 1, "does not match its checksum")
 	left, err := os.ReadDir(dir)
 	require.NoError(t, errors.Join(err, conn.Close()))
 	require.Empty(t, left)
-	require.Equal(t, 1, m.depth("Q"))
+	require.Equal(t, 1, m.Depth("Q"))
 }

@@ -3,7 +3,6 @@ package test
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"math/rand/v2"
 	"net"
@@ -20,11 +19,12 @@ import (
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/claim"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
 
 func TestEveryProcessIsKilledAndNothingIsLostOrDoubled(t *testing.T) {
-	branch, hq := startExamples(t)
+	branch, hq := harness.StartExamples(t)
 	ordeal := &site.Ordeal{Branch: branch.Site, HQ: hq.Site, Messages: 100_000, Rounds: 6, Seed: 1}
 	tally, err := ordeal.Run(t.Context())
 	require.NoError(t, err)
@@ -37,11 +37,11 @@ func TestEveryProcessIsKilledAndNothingIsLostOrDoubled(t *testing.T) {
 func TestDemoLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
 	scratch := t.TempDir()
-	demo := exec.Command("demo", "-bin", bin, "-docs", "../docs", "-messages", "5000", "-pause", "0")
+	demo := exec.Command("demo", "-bin", harness.Bin(), "-docs", "../docs", "-messages", "5000", "-pause", "0")
 	demo.Env = append(os.Environ(), "TMPDIR="+scratch, claim.DirVariable+"=")
-	o := run(t, demo)
-	require.Zero(t, o.status, o.stderr)
-	require.Contains(t, o.stdout, "confirmed 5000, arrived 5000, lost 0, doubled 0, out of order 0")
+	o := harness.Run(t, demo)
+	require.Zero(t, o.Status, o.Stderr)
+	require.Contains(t, o.Stdout, "confirmed 5000, arrived 5000, lost 0, doubled 0, out of order 0")
 	left, err := os.ReadDir(scratch)
 	require.NoError(t, err)
 	require.Empty(t, left)
@@ -55,27 +55,27 @@ func TestDemoLeavesNothingBehind(t *testing.T) {
 
 func TestBacklogWaitsThroughARestartForThePartner(t *testing.T) {
 	t.Parallel()
-	branch, hq := examples(t)
-	branch.start()
-	branch.barge("put", "ORDERS", "--lines", "one\ntwo")
-	branch.awaitChannel("BRANCH.HQ", admin.Retrying, "connection refused")
-	status := run(t, branch.Command("status"))
-	require.Equal(t, 6, status.status)
-	require.Contains(t, status.stdout, "channel BRANCH.HQ is RETRYING: cannot reach HQ")
+	branch, hq := harness.Examples(t)
+	branch.MustStart()
+	branch.Barge("put", "ORDERS", "--lines", "one\ntwo")
+	branch.AwaitChannel("BRANCH.HQ", admin.Retrying, "connection refused")
+	status := harness.Run(t, branch.Command("status"))
+	require.Equal(t, 6, status.Status)
+	require.Contains(t, status.Stdout, "channel BRANCH.HQ is RETRYING: cannot reach HQ")
 
 	require.NoError(t, branch.Stop())
-	branch.start()
-	branch.barge("put", "ORDERS", "three")
-	branch.kill(admin.RoleSupervisor)
-	branch.start()
-	hq.start()
-	require.Equal(t, "one\ntwo\nthree\n", hq.barge("get", "ORDERS", "--count", "3", "--lines", "--wait", "2m"))
+	branch.MustStart()
+	branch.Barge("put", "ORDERS", "three")
+	branch.KillRole(admin.RoleSupervisor)
+	branch.MustStart()
+	hq.MustStart()
+	require.Equal(t, "one\ntwo\nthree\n", hq.Barge("get", "ORDERS", "--count", "3", "--lines", "--wait", "2m"))
 }
 
 func TestMessageCrossesWholeAndIsAnswered(t *testing.T) {
 	t.Parallel()
-	branch, hq := startExamples(t)
-	ctx, atBranch, atHQ := patient(t), branch.dial(), hq.dial()
+	branch, hq := harness.StartExamples(t)
+	ctx, atBranch, atHQ := harness.Context(t), branch.Dial(), hq.Dial()
 	largest := make([]byte, wire.MaxInline-len("till7"))
 	_, _ = rand.NewChaCha8([32]byte{}).Read(largest)
 	for _, sent := range []client.Message{
@@ -99,131 +99,89 @@ func TestMessageCrossesWholeAndIsAnswered(t *testing.T) {
 	}
 }
 
-// sender and receiver define managers A and B, which channel LINK joins.
-func sender(address string) string {
-	return fmt.Sprintf("name = 'A'\n[[channel]]\nname = 'LINK'\ntype = 'sender'\npartner = 'B'\naddress = %q\n", address)
-}
-
-func receiver(address, allow string) string {
-	return fmt.Sprintf(`name = "B"
-[[listener]]
-name = "MAIN"
-address = %q
-[[queue]]
-name = "Q"
-[[grant]]
-who = "a"
-queue = "Q"
-privileges = ["deliver"]
-[[channel]]
-name = "LINK"
-type = "receiver"
-user = "a"
-allow = [%q]
-`, address, allow)
-}
-
 func TestHeartbeatsKeepAnIdleLinkAndFindASilentOne(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	b := startManager(t, receiver(address, "127.0.0.1"))
-	proxy := newProxy(t, address)
-	a := startManager(t, sender(proxy.address)+"heartbeat = '1s'\n")
-	eventually(t, func() error {
-		if proxy.returned.Load() < 6 {
+	b := harness.StartManager(t, harness.Receiver(address, "127.0.0.1"))
+	proxy := harness.NewProxy(t, address)
+	a := harness.StartManager(t, harness.Sender(proxy.Address)+"heartbeat = '1s'\n")
+	harness.Eventually(t, func() error {
+		if proxy.Returned.Load() < 6 {
 			return errors.New("too few heartbeats")
 		}
 		return nil
 	})
-	require.EqualValues(t, 1, proxy.connections.Load())
+	require.EqualValues(t, 1, proxy.Connections.Load())
 
-	proxy.era.Add(1)
-	a.barge("put", "Q@B", "into the silence")
-	require.Equal(t, "into the silence", b.barge("get", "Q", "--wait", "2m"))
-	a.awaitLog("nothing has come from B for 2.5s")
-	require.Equal(t, 0, b.depth("Q"))
+	proxy.Era.Add(1)
+	a.Barge("put", "Q@B", "into the silence")
+	require.Equal(t, "into the silence", b.Barge("get", "Q", "--wait", "2m"))
+	a.AwaitLog("nothing has come from B for 2.5s")
+	require.Equal(t, 0, b.Depth("Q"))
 }
 
 func TestFullQueuePausesTheChannelAndSaysSo(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	b, a := startManager(t, receiver(address, "127.0.0.1")), startManager(t, sender(address))
-	b.barge("queue", "alter", "Q", "--max-depth", "2")
-	a.barge("put", "Q@B", "--lines", "1\n2\n3\n4\n5\n")
-	a.awaitChannel("LINK", admin.Paused, "queue Q is full")
-	b.awaitChannel("LINK", admin.Paused, "queue Q is full")
-	require.Equal(t, "12345", b.barge("get", "Q", "--count", "5", "--wait", "2m"))
-	a.awaitChannel("LINK", admin.Running, "")
+	b, a := harness.StartManager(t, harness.Receiver(address, "127.0.0.1")), harness.StartManager(t, harness.Sender(address))
+	b.Barge("queue", "alter", "Q", "--max-depth", "2")
+	a.Barge("put", "Q@B", "--lines", "1\n2\n3\n4\n5\n")
+	a.AwaitChannel("LINK", admin.Paused, "queue Q is full")
+	b.AwaitChannel("LINK", admin.Paused, "queue Q is full")
+	require.Equal(t, "12345", b.Barge("get", "Q", "--count", "5", "--wait", "2m"))
+	a.AwaitChannel("LINK", admin.Running, "")
 }
 
 func TestRefusedChannelSaysWhyAndKeepsItsMessages(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	b, a := startManager(t, receiver(address, "192.0.2.1")), startManager(t, sender(address))
-	a.barge("put", "Q@B", "kept")
-	a.awaitChannel("LINK", admin.Retrying, "does not allow 127.0.0.1")
-	b.awaitChannel("LINK", admin.Inactive, "does not allow 127.0.0.1")
-	require.Contains(t, run(t, b.Command("status")).stdout, "channel LINK was dialled, but did not start")
+	b, a := harness.StartManager(t, harness.Receiver(address, "192.0.2.1")), harness.StartManager(t, harness.Sender(address))
+	a.Barge("put", "Q@B", "kept")
+	a.AwaitChannel("LINK", admin.Retrying, "does not allow 127.0.0.1")
+	b.AwaitChannel("LINK", admin.Inactive, "does not allow 127.0.0.1")
+	require.Contains(t, harness.Run(t, b.Command("status")).Stdout, "channel LINK was dialled, but did not start")
 
-	b.barge("channel", "alter", "LINK", "--allow", "127.0.0.0/8", "--partner", "Z")
-	a.awaitChannel("LINK", admin.Retrying, "expects partner Z, but has met A")
-	b.barge("channel", "delete", "LINK")
-	a.awaitChannel("LINK", admin.Retrying, `B has no channel "LINK"`)
-	require.Equal(t, 0, b.depth("Q"))
+	b.Barge("channel", "alter", "LINK", "--allow", "127.0.0.0/8", "--partner", "Z")
+	a.AwaitChannel("LINK", admin.Retrying, "expects partner Z, but has met A")
+	b.Barge("channel", "delete", "LINK")
+	a.AwaitChannel("LINK", admin.Retrying, `B has no channel "LINK"`)
+	require.Equal(t, 0, b.Depth("Q"))
 
-	b.barge("channel", "define", "LINK", "--type", "receiver", "--allow", "127.0.0.1", "--user", "a")
-	require.Equal(t, "kept", b.barge("get", "Q", "--wait", "2m"))
-}
-
-// restoreSender leaves a holding its channel, with a message "once" that b has had already.
-func restoreSender(t *testing.T) (a, b manager) {
-	address := site.FreeAddress()
-	a, b = startManager(t, sender(address)), newManager(t, receiver(address, "127.0.0.1"))
-	a.barge("put", "Q@B", "once")
-	require.NoError(t, a.Stop())
-	backup := t.TempDir() + "/data"
-	require.NoError(t, os.CopyFS(backup, os.DirFS(a.Dir.Data())))
-	b.start()
-	a.start()
-	require.Equal(t, "once", b.barge("get", "Q", "--wait", "2m"))
-
-	require.NoError(t, errors.Join(a.Stop(), os.RemoveAll(a.Dir.Data()), os.Rename(backup, a.Dir.Data())))
-	a.start()
-	a.awaitChannel("LINK", admin.Retrying, "barge channel resolve LINK")
-	return a, b
+	b.Barge("channel", "define", "LINK", "--type", "receiver", "--allow", "127.0.0.1", "--user", "a")
+	require.Equal(t, "kept", b.Barge("get", "Q", "--wait", "2m"))
 }
 
 func TestRestoredSenderHoldsUntilResolved(t *testing.T) {
 	t.Parallel()
-	a, b := restoreSender(t)
-	b.awaitChannel("LINK", admin.Inactive, "A has been restored or cloned")
-	a.barge("channel", "resolve", "LINK", "--dead-letter")
-	a.barge("put", "Q@B", "next")
-	require.Equal(t, "next", b.barge("get", "Q", "--wait", "2m"))
-	require.Equal(t, "once", a.barge("get", "SYSTEM.DEAD.LETTER.QUEUE"))
+	a, b := harness.RestoreSender(t)
+	b.AwaitChannel("LINK", admin.Inactive, "A has been restored or cloned")
+	a.Barge("channel", "resolve", "LINK", "--dead-letter")
+	a.Barge("put", "Q@B", "next")
+	require.Equal(t, "next", b.Barge("get", "Q", "--wait", "2m"))
+	require.Equal(t, "once", a.Barge("get", "SYSTEM.DEAD.LETTER.QUEUE"))
 }
 
 func TestLossAtARebuiltPartnerNeedsAttentionUntilAccepted(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	b, a := startManager(t, receiver(address, "127.0.0.1")), startManager(t, sender(address))
-	a.barge("put", "Q@B", "--lines", "1\n2")
-	a.awaitDepth("B", 0)
+	b, a := harness.StartManager(t, harness.Receiver(address, "127.0.0.1")), harness.StartManager(t, harness.Sender(address))
+	a.Barge("put", "Q@B", "--lines", "1\n2")
+	a.AwaitDepth("B", 0)
 	require.NoError(t, errors.Join(b.Stop(), os.RemoveAll(b.Dir.Data()), os.Remove(b.Dir.StoreID())))
-	b.start()
-	a.awaitLog("lacks messages that it had confirmed")
-	a.awaitChannel("LINK", admin.Running, "")
-	require.Contains(t, run(t, a.Command("status")).stdout, "B has been rebuilt or restored, and lacks 2 messages")
-	a.barge("channel", "resolve", "LINK", "--accept-loss")
-	a.barge("status")
+	b.MustStart()
+	a.AwaitLog("lacks messages that it had confirmed")
+	a.AwaitChannel("LINK", admin.Running, "")
+	require.Contains(t, harness.Run(t, a.Command("status")).Stdout, "B has been rebuilt or restored, and lacks 2 messages")
+	a.Barge("channel", "resolve", "LINK", "--accept-loss")
+	a.Barge("status")
 }
 
 func TestRubbishOnThePortHarmsNobody(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	b := startManager(t, receiver(address, "127.0.0.1"))
-	b.barge("put", "Q", "safe")
-	before := b.running()
+	b := harness.StartManager(t, harness.Receiver(address, "127.0.0.1"))
+	b.Barge("put", "Q", "safe")
+	before := b.Running()
 	greeting := func(hello wire.Hello) string { return string(wire.Append([]byte(wire.Magic), &hello)) }
 	asClient := greeting(wire.Hello{Version: wire.Version})
 	asSender := greeting(wire.Hello{Version: wire.Version, Role: wire.RoleSender, Name: "LINK", Manager: "A", Heartbeat: time.Hour})
@@ -249,9 +207,9 @@ func TestRubbishOnThePortHarmsNobody(t *testing.T) {
 		require.NoError(t, errors.Join(err, conn.Close()))
 		require.Contains(t, string(answer), want)
 	}
-	b.awaitLog("refused a caller")
-	for i, p := range b.running() {
+	b.AwaitLog("refused a caller")
+	for i, p := range b.Running() {
 		require.Equal(t, before[i].PID, p.PID)
 	}
-	require.Equal(t, "safe", b.barge("get", "Q", "--all"))
+	require.Equal(t, "safe", b.Barge("get", "Q", "--all"))
 }

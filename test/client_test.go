@@ -19,29 +19,16 @@ import (
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
-
-// fill puts count numbered messages of at least size bytes on Q.
-func fill(t *testing.T, conn *client.Conn, count, size int) {
-	t.Helper()
-	ctx, p := patient(t), conn.Pipeline("Q")
-	defer p.Close()
-	for n := range count {
-		require.NoError(t, p.Send(ctx, client.Message{Body: make([]byte, size), CorrelID: []byte(strconv.Itoa(n))}))
-	}
-	for p.Unconfirmed() > 0 {
-		_, err := p.Confirm(ctx)
-		require.NoError(t, err)
-	}
-}
 
 func TestClientErrorsCarryTheirReasons(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	m := startManager(t, receiver(address, "127.0.0.1"))
-	m.barge("queue", "define", "SMALL", "--max-depth", "0", "--max-length", "2")
-	ctx, conn := patient(t), m.dial()
+	m := harness.StartManager(t, harness.Receiver(address, "127.0.0.1"))
+	m.Barge("queue", "define", "SMALL", "--max-depth", "0", "--max-length", "2")
+	ctx, conn := harness.Context(t), m.Dial()
 	put := func(conn *client.Conn, address string, size int) error {
 		_, err := conn.Put(ctx, address, client.Message{Body: make([]byte, size)})
 		return err
@@ -51,7 +38,7 @@ func TestClientErrorsCarryTheirReasons(t *testing.T) {
 	require.ErrorIs(t, put(conn, "SMALL", 2), client.ErrQueueFull)
 	require.ErrorIs(t, put(conn, "SMALL", 3), client.ErrTooLong)
 	require.ErrorIs(t, put(conn, "Q", 2*wire.MaxFrame), client.ErrTooLong)
-	require.ErrorIs(t, put(dial(t, "barge://"+address), "Q", 0), client.ErrNotAuthorised)
+	require.ErrorIs(t, put(harness.Dial(t, "barge://"+address), "Q", 0), client.ErrNotAuthorised)
 	_, err := conn.Get(ctx, "Q", time.Millisecond)
 	require.ErrorIs(t, err, client.ErrNoMessage)
 	_, err = client.Dial(ctx, t.TempDir())
@@ -67,7 +54,7 @@ func TestClientErrorsCarryTheirReasons(t *testing.T) {
 func TestNetworkClientIsTheListenersUser(t *testing.T) {
 	t.Parallel()
 	open, closed := site.FreeAddress(), site.FreeAddress()
-	m := startManager(t, oneQueue+fmt.Sprintf(`
+	m := harness.StartManager(t, harness.OneQueue+fmt.Sprintf(`
 [[listener]]
 name = "OPEN"
 address = %q
@@ -81,26 +68,26 @@ who = "root"
 queue = "Q"
 privileges = ["deliver"]
 `, open, closed))
-	ctx, conn := patient(t), dial(t, "barge://"+open)
-	_, err := conn.Put(ctx, "Q", text("x"))
+	ctx, conn := harness.Context(t), harness.Dial(t, "barge://"+open)
+	_, err := conn.Put(ctx, "Q", harness.Text("x"))
 	require.NoError(t, err)
 	_, err = conn.Get(ctx, "Q", 0)
 	require.ErrorIs(t, err, client.ErrNotAuthorised, "the name root makes no administrator")
-	require.Contains(t, m.barge("get", "Q", "--json"), `"user":"root"`)
+	require.Contains(t, m.Barge("get", "Q", "--json"), `"user":"root"`)
 	_, err = client.Dial(ctx, "barge://"+closed)
 	require.ErrorIs(t, err, client.ErrNotAuthorised)
 }
 
 func TestChildRolesCannotAdministerOrPut(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, receiver(site.FreeAddress(), "127.0.0.1"))
+	m := harness.StartManager(t, harness.Receiver(site.FreeAddress(), "127.0.0.1"))
 	for hello, refusal := range map[wire.Hello]wire.Reason{
 		{Role: wire.RoleListener, Name: "MAIN"}: wire.NotAuthorised, // as its user, who is nobody
 		{Role: wire.RoleChannel, Name: "LINK"}:  wire.ProtocolError,
 	} {
-		conn, welcome, err := m.Dir.Connect(patient(t), home.ClientSocket, hello)
+		conn, welcome, err := m.Dir.Connect(harness.Context(t), home.ClientSocket, hello)
 		require.NoError(t, err)
-		_, err = admin.Call[admin.Changed](patient(t), admin.NewConn(conn, welcome), admin.Request{Verb: admin.ClearQueue, Name: "Q"})
+		_, err = admin.Call[admin.Changed](harness.Context(t), admin.NewConn(conn, welcome), admin.Request{Verb: admin.ClearQueue, Name: "Q"})
 		require.Equal(t, wire.NotAuthorised, wire.ReasonOf(err))
 
 		_, err = conn.Write(wire.Append(nil, &wire.Put{Request: 2, Address: "Q", Message: wire.Message{Type: 1}}))
@@ -113,35 +100,35 @@ func TestChildRolesCannotAdministerOrPut(t *testing.T) {
 
 func TestUnansweredPutHasAnUnknownOutcome(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	conn, qmgr := m.dial(), m.process(admin.RoleQmgr)
+	m := harness.StartManager(t, harness.OneQueue)
+	conn, qmgr := m.Dial(), m.Process(admin.RoleQmgr)
 	tx := conn.Begin()
 	require.NoError(t, m.Signal(qmgr, syscall.SIGSTOP))
-	run(t, m.Command("get", "Q", "--timeout", "200ms")).requireFailure(t, 4, "has not answered in 200ms")
+	harness.Run(t, m.Command("get", "Q", "--timeout", "200ms")).RequireFailure(t, 4, "has not answered in 200ms")
 	brief := func() context.Context {
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 		t.Cleanup(cancel)
 		return ctx
 	}
-	_, err := conn.Put(brief(), "Q", text("alone"))
+	_, err := conn.Put(brief(), "Q", harness.Text("alone"))
 	require.ErrorIs(t, err, client.ErrOutcomeUnknown)
 	require.ErrorIs(t, err, context.DeadlineExceeded)
-	_, err = tx.Put(brief(), "Q", text("in a transaction"))
+	_, err = tx.Put(brief(), "Q", harness.Text("in a transaction"))
 	require.ErrorContains(t, err, "backed out")
 
 	require.NoError(t, m.Signal(qmgr, syscall.SIGCONT))
-	require.ErrorContains(t, tx.Commit(patient(t)), "backed out")
-	got, err := conn.Get(patient(t), "Q", 0)
+	require.ErrorContains(t, tx.Commit(harness.Context(t)), "backed out")
+	got, err := conn.Get(harness.Context(t), "Q", 0)
 	require.NoError(t, err)
 	require.Equal(t, "alone", string(got.Body))
-	require.Equal(t, 0, m.depth("Q"))
+	require.Equal(t, 0, m.Depth("Q"))
 }
 
 func TestOneConnectionServesManyGoroutines(t *testing.T) {
 	t.Parallel()
 	const workers, each = 8, 100
-	m := startManager(t, oneQueue)
-	ctx, conn := patient(t), m.dial()
+	m := harness.StartManager(t, harness.OneQueue)
+	ctx, conn := harness.Context(t), m.Dial()
 	shared := conn.Receive("Q", client.ReceiveOptions{Prefetch: 3})
 	got := make(chan string, workers*each)
 	var all sync.WaitGroup
@@ -153,7 +140,7 @@ func TestOneConnectionServesManyGoroutines(t *testing.T) {
 		mine := want[w*each:]
 		all.Go(func() {
 			for _, body := range mine {
-				_, err := conn.Put(ctx, "Q", text(body))
+				_, err := conn.Put(ctx, "Q", harness.Text(body))
 				assert.NoError(t, err)
 			}
 		})
@@ -175,15 +162,15 @@ func TestOneConnectionServesManyGoroutines(t *testing.T) {
 		bodies = append(bodies, body)
 	}
 	require.ElementsMatch(t, want, bodies)
-	require.Equal(t, 0, m.depth("Q"))
+	require.Equal(t, 0, m.Depth("Q"))
 }
 
 func TestTransactionalWorkerMovesEachMessageOnceThroughKills(t *testing.T) {
 	t.Parallel()
 	const count = 2000
-	m := startManager(t, oneQueue+"[[queue]]\nname = 'DONE'\n")
-	fill(t, m.dial(), count, 100)
-	ctx := patient(t)
+	m := harness.StartManager(t, harness.OneQueue+"[[queue]]\nname = 'DONE'\n")
+	harness.Fill(t, m.Dial(), count, 100)
+	ctx := harness.Context(t)
 	move := func(conn *client.Conn, r *client.Receiver, beforeCommit func()) error {
 		tx := conn.Begin()
 		for range 10 {
@@ -203,7 +190,7 @@ func TestTransactionalWorkerMovesEachMessageOnceThroughKills(t *testing.T) {
 	}
 	kills := 0
 	for err := error(nil); !errors.Is(err, client.ErrNoMessage); {
-		conn := m.dial()
+		conn := m.Dial()
 		r := conn.Receive("Q", client.ReceiveOptions{NoWait: true})
 		var killer sync.WaitGroup
 		err = nil
@@ -211,7 +198,7 @@ func TestTransactionalWorkerMovesEachMessageOnceThroughKills(t *testing.T) {
 			err = move(conn, r, func() {
 				if commits%40 == 20 { // the kill races with the commit, and the connection may ride it out
 					killer.Wait()
-					qmgr := m.process(admin.RoleQmgr)
+					qmgr := m.Process(admin.RoleQmgr)
 					kills++
 					killer.Go(func() { assert.NoError(t, m.Kill(ctx, qmgr)) })
 				}
@@ -223,7 +210,7 @@ func TestTransactionalWorkerMovesEachMessageOnceThroughKills(t *testing.T) {
 	require.Greater(t, kills, 1)
 
 	n := 0
-	for done, err := range m.dial().Browse(ctx, "DONE") {
+	for done, err := range m.Dial().Browse(ctx, "DONE") {
 		require.NoError(t, err)
 		require.Equal(t, strconv.Itoa(n), string(done.CorrelID))
 		n++
@@ -233,9 +220,9 @@ func TestTransactionalWorkerMovesEachMessageOnceThroughKills(t *testing.T) {
 
 func TestBackedOutMessageKeepsItsPlace(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	m.barge("put", "Q", "--lines", "first\nsecond")
-	ctx, conn := patient(t), m.dial()
+	m := harness.StartManager(t, harness.OneQueue)
+	m.Barge("put", "Q", "--lines", "first\nsecond")
+	ctx, conn := harness.Context(t), m.Dial()
 	tx := conn.Begin()
 	_, err := tx.Get(ctx, "Q", 0)
 	require.NoError(t, err)
@@ -245,8 +232,8 @@ func TestBackedOutMessageKeepsItsPlace(t *testing.T) {
 	held, err := r.Next(ctx)
 	require.NoError(t, err)
 	require.NoError(t, errors.Join(r.Backout(held), r.Flush(ctx)))
-	m.kill(admin.RoleQmgr)
-	got, err := m.dial().Get(ctx, "Q", 0)
+	m.KillRole(admin.RoleQmgr)
+	got, err := m.Dial().Get(ctx, "Q", 0)
 	require.NoError(t, err)
 	require.Equal(t, "first", string(got.Body))
 	require.Equal(t, 2, got.Backouts)
@@ -254,75 +241,75 @@ func TestBackedOutMessageKeepsItsPlace(t *testing.T) {
 
 func TestClosingTheConnectionSendsItsAcknowledgements(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
+	m := harness.StartManager(t, harness.OneQueue)
 	for range 20 {
-		conn := m.dial()
-		fill(t, conn, 1, 0)
+		conn := m.Dial()
+		harness.Fill(t, conn, 1, 0)
 		r := conn.Receive("Q", client.ReceiveOptions{})
-		got, err := r.Next(patient(t))
+		got, err := r.Next(harness.Context(t))
 		require.NoError(t, err)
 		require.NoError(t, errors.Join(r.Ack(got), conn.Close()))
-		m.awaitDepth("Q", 0)
+		m.AwaitDepth("Q", 0)
 	}
 }
 
 func TestCommitWithAnEndedContextDoesNothing(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	tx := m.dial().Begin()
+	m := harness.StartManager(t, harness.OneQueue)
+	tx := m.Dial().Begin()
 	ctx, cancel := context.WithCancel(t.Context())
-	_, err := tx.Put(ctx, "Q", text("x"))
+	_, err := tx.Put(ctx, "Q", harness.Text("x"))
 	require.NoError(t, err)
 	cancel()
 	require.Equal(t, context.Canceled, tx.Commit(ctx))
-	require.NoError(t, tx.Backout(patient(t)))
-	require.Equal(t, 0, m.depth("Q"))
+	require.NoError(t, tx.Backout(harness.Context(t)))
+	require.Equal(t, 0, m.Depth("Q"))
 }
 
 func TestMessagesExpireWithNobodyReading(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	m.barge("put", "Q", "later", "--expiry", "1h")
-	m.barge("put", "Q", "soon", "--expiry", "100ms")
-	m.awaitLog("messages have expired") // asking qmgr would itself make it look
-	require.Contains(t, m.barge("queue", "show", "Q", "--json"), `"expired": 1`)
-	require.Regexp(t, `"expiry_seconds":3\d\d\d.*"body":"later"}\n$`, m.barge("get", "Q", "--all", "--json"))
+	m := harness.StartManager(t, harness.OneQueue)
+	m.Barge("put", "Q", "later", "--expiry", "1h")
+	m.Barge("put", "Q", "soon", "--expiry", "100ms")
+	m.AwaitLog("messages have expired") // asking qmgr would itself make it look
+	require.Contains(t, m.Barge("queue", "show", "Q", "--json"), `"expired": 1`)
+	require.Regexp(t, `"expiry_seconds":3\d\d\d.*"body":"later"}\n$`, m.Barge("get", "Q", "--all", "--json"))
 }
 
 func TestOnlyAMessageThatWasAskedForIsMovedAside(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue+"backout_threshold = 1\n")
-	m.barge("put", "Q", "--lines", "1\n2\n3\n4")
-	ctx, conn := patient(t), m.dial()
+	m := harness.StartManager(t, harness.OneQueue+"backout_threshold = 1\n")
+	m.Barge("put", "Q", "--lines", "1\n2\n3\n4")
+	ctx, conn := harness.Context(t), m.Dial()
 	r := conn.Receive("Q", client.ReceiveOptions{})
 	first, err := r.Next(ctx)
 	require.NoError(t, err)
 	second, err := r.Next(ctx)
 	require.NoError(t, errors.Join(err, r.Ack(first), r.Backout(second), r.Flush(ctx), conn.Close()))
-	require.Equal(t, "2", m.barge("get", "SYSTEM.DEAD.LETTER.QUEUE", "--wait", "2m"))
-	require.Equal(t, "34", m.barge("get", "Q", "--all"))
+	require.Equal(t, "2", m.Barge("get", "SYSTEM.DEAD.LETTER.QUEUE", "--wait", "2m"))
+	require.Equal(t, "34", m.Barge("get", "Q", "--all"))
 
-	m.barge("queue", "alter", "Q", "--inhibit-put")
-	run(t, m.Command("put", "Q", "x", "--wait", "1h")).requireFailure(t, 1, "are inhibited")
+	m.Barge("queue", "alter", "Q", "--inhibit-put")
+	harness.Run(t, m.Command("put", "Q", "x", "--wait", "1h")).RequireFailure(t, 1, "are inhibited")
 }
 
 func TestPutWaitsForRoomInOrder(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue+"max_depth = 2\n")
+	m := harness.StartManager(t, harness.OneQueue+"max_depth = 2\n")
 	put := m.Command("put", "Q", "--lines", "--wait", "2m", "1\n2\n3\n4\n5\n")
 	require.NoError(t, put.Start())
-	m.awaitDepth("Q", 2)
-	run(t, m.Command("put", "Q", "late", "--wait", "20ms")).requireFailure(t, 1, "queue Q is full")
-	require.Equal(t, "12345", m.barge("get", "Q", "--count", "5", "--wait", "2m"))
+	m.AwaitDepth("Q", 2)
+	harness.Run(t, m.Command("put", "Q", "late", "--wait", "20ms")).RequireFailure(t, 1, "queue Q is full")
+	require.Equal(t, "12345", m.Barge("get", "Q", "--count", "5", "--wait", "2m"))
 	require.NoError(t, put.Wait())
 }
 
 func TestClientThatStopsReadingHarmsOnlyItself(t *testing.T) {
 	t.Parallel()
 	const count = 200
-	m := startManager(t, oneQueue)
-	ctx, conn := patient(t), m.dial()
-	fill(t, conn, count, 100_000)
+	m := harness.StartManager(t, harness.OneQueue)
+	ctx, conn := harness.Context(t), m.Dial()
+	harness.Fill(t, conn, count, 100_000)
 	deaf, _, err := m.Dir.Connect(ctx, home.ClientSocket, wire.Hello{})
 	require.NoError(t, err)
 	_, err = deaf.Write(wire.Append(nil, &wire.Receive{Request: 1, Queue: "Q", Messages: 1 << 30, Bytes: 1 << 30}))
@@ -344,8 +331,8 @@ func TestClientThatStopsReadingHarmsOnlyItself(t *testing.T) {
 
 func TestMaxDiskRefusesPutsWhileGetsDrain(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, "max_disk = '64MiB'\n"+oneQueue)
-	ctx, conn := patient(t), m.dial()
+	m := harness.StartManager(t, "max_disk = '64MiB'\n"+harness.OneQueue)
+	ctx, conn := harness.Context(t), m.Dial()
 	body := bytes.Repeat([]byte("x"), 1<<20)
 	stored := 0
 	for ; stored <= 64; stored++ {
@@ -356,12 +343,12 @@ func TestMaxDiskRefusesPutsWhileGetsDrain(t *testing.T) {
 		}
 	}
 	require.InDelta(t, 50, stored, 10)
-	m.kill(admin.RoleQmgr)
-	require.Len(t, m.barge("get", "Q", "--all"), stored<<20)
+	m.KillRole(admin.RoleQmgr)
+	require.Len(t, m.Barge("get", "Q", "--all"), stored<<20)
 
-	conn = m.dial()
+	conn = m.Dial()
 	for range 100 { // more than the limit in all, so space must come back
-		eventually(t, func() error { _, err := conn.Put(ctx, "Q", client.Message{Body: body}); return err })
+		harness.Eventually(t, func() error { _, err := conn.Put(ctx, "Q", client.Message{Body: body}); return err })
 		_, err := conn.Get(ctx, "Q", 0)
 		require.NoError(t, err)
 	}
@@ -370,10 +357,10 @@ func TestMaxDiskRefusesPutsWhileGetsDrain(t *testing.T) {
 // BenchmarkLoneMessage times one persistent message from its put at one site to
 // its delivery at the other.
 func BenchmarkLoneMessage(b *testing.B) {
-	branch, hq := startExamples(b)
-	branch.awaitChannel("BRANCH.HQ", admin.Running, "")
-	ctx, atBranch := b.Context(), branch.dial()
-	r := hq.dial().Receive("ORDERS", client.ReceiveOptions{})
+	branch, hq := harness.StartExamples(b)
+	branch.AwaitChannel("BRANCH.HQ", admin.Running, "")
+	ctx, atBranch := b.Context(), branch.Dial()
+	r := hq.Dial().Receive("ORDERS", client.ReceiveOptions{})
 	var times []time.Duration
 	for b.Loop() {
 		start := time.Now()
@@ -390,21 +377,21 @@ func BenchmarkLoneMessage(b *testing.B) {
 
 func TestUnknownOutcomeMatchesNoErrorThatSaysNothingHappened(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	conn, qmgr := m.dial(), m.process(admin.RoleQmgr)
+	m := harness.StartManager(t, harness.OneQueue)
+	conn, qmgr := m.Dial(), m.Process(admin.RoleQmgr)
 	p := conn.Pipeline("Q")
 	require.NoError(t, m.Signal(qmgr, syscall.SIGSTOP))
-	require.NoError(t, errors.Join(p.Send(patient(t), text("x")), conn.Close(), m.Signal(qmgr, syscall.SIGCONT)))
-	_, err := p.Confirm(patient(t))
+	require.NoError(t, errors.Join(p.Send(harness.Context(t), harness.Text("x")), conn.Close(), m.Signal(qmgr, syscall.SIGCONT)))
+	_, err := p.Confirm(harness.Context(t))
 	require.ErrorIs(t, err, client.ErrOutcomeUnknown)
 	require.NotErrorIs(t, err, client.ErrConnectionBroken)
 }
 
 func TestOneTransactionTooManyIsRefusedAndTheConnectionGoesOn(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	ctx, conn := patient(t), m.dial()
-	fill(t, conn, wire.MaxOpen+1, 0)
+	m := harness.StartManager(t, harness.OneQueue)
+	ctx, conn := harness.Context(t), m.Dial()
+	harness.Fill(t, conn, wire.MaxOpen+1, 0)
 	var last *client.Tx
 	for range wire.MaxOpen {
 		last = conn.Begin()
@@ -421,13 +408,13 @@ func TestOneTransactionTooManyIsRefusedAndTheConnectionGoesOn(t *testing.T) {
 
 func TestLongBodyComesToACallerThatOnlyPolls(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	conn := m.dial()
-	fill(t, conn, 1, 4<<20)
+	m := harness.StartManager(t, harness.OneQueue)
+	conn := m.Dial()
+	harness.Fill(t, conn, 1, 4<<20)
 	r := conn.Receive("Q", client.ReceiveOptions{})
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	eventually(t, func() error {
+	harness.Eventually(t, func() error {
 		got, err := r.Next(ended)
 		if err == nil {
 			require.Len(t, got.Body, 4<<20)

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bargemq/barge/ipc/claim"
-	"github.com/bargemq/barge/ipc/home"
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
 
@@ -32,7 +32,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("BARGE_DIR", dir)
 			env.Setenv(claim.DirVariable, os.Getenv(claim.DirVariable))
 			env.Setenv("GORACE", os.Getenv("GORACE"))
-			env.Defer(func() { stopDetached(t, dir) })
+			env.Defer(func() { harness.StopDetached(t, dir) })
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
@@ -47,42 +47,33 @@ func TestScripts(t *testing.T) {
 	})
 }
 
-// stopDetached stops a manager that `barge start` may have left running.
-func stopDetached(t *testing.T, dir string) {
-	o := run(t, exec.Command("barge", "-d", dir, "stop", "--now"))
-	require.Contains(t, []int{0, 4}, o.status, o.stderr)
-	removeKernelQueues(home.Dir(dir))
-	log, _ := os.ReadFile(home.Dir(dir).Log())
-	requireSoundLog(t, string(log))
-}
-
 func TestGetLeavesWhatItCouldNotHandOver(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	getInto := func(output *os.File, args ...string) outcome {
+	m := harness.StartManager(t, harness.OneQueue)
+	getInto := func(output *os.File, args ...string) harness.Outcome {
 		get := m.Command(append([]string{"get", "Q"}, args...)...)
 		get.Stdout = output
 		defer func() { require.NoError(t, output.Close()) }()
-		return run(t, get)
+		return harness.Run(t, get)
 	}
 	for _, body := range []string{"small", strings.Repeat("larger than a pipe ", 5000)} {
-		m.barge("put", "Q", body)
+		m.Barge("put", "Q", body)
 		full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
 		require.NoError(t, err)
-		getInto(full).requireFailure(t, 1, "the message stays on Q: write /dev/stdout: no space left on device")
+		getInto(full).RequireFailure(t, 1, "the message stays on Q: write /dev/stdout: no space left on device")
 
 		reader, writer, err := os.Pipe()
 		require.NoError(t, errors.Join(err, reader.Close()))
-		getInto(writer).requireFailure(t, 1, "the message stays on Q")
+		getInto(writer).RequireFailure(t, 1, "the message stays on Q")
 
 		reader, writer, err = os.Pipe()
 		require.NoError(t, err)
-		getInto(writer, "--timeout", "2s").requireFailure(t, 1, "the message stays on Q: nothing has been read from the pipe for 2s")
+		getInto(writer, "--timeout", "2s").RequireFailure(t, 1, "the message stays on Q: nothing has been read from the pipe for 2s")
 		late, err := io.ReadAll(reader)
 		require.NoError(t, errors.Join(err, reader.Close()))
 		require.Empty(t, late, "a slow reader would get the message twice")
 
-		require.Contains(t, run(t, exec.Command("sh", "-c", `barge -d "$0" get Q | true`, string(m.Dir))).stderr, "stays on Q")
+		require.Contains(t, harness.Run(t, exec.Command("sh", "-c", `barge -d "$0" get Q | true`, string(m.Dir))).Stderr, "stays on Q")
 
 		// Node.js and ksh make their pipes of sockets.
 		pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
@@ -91,28 +82,28 @@ func TestGetLeavesWhatItCouldNotHandOver(t *testing.T) {
 			_, _ = syscall.Read(pair[0], make([]byte, 1))
 			_ = syscall.Close(pair[0])
 		}()
-		getInto(os.NewFile(uintptr(pair[1]), "socket")).requireFailure(t, 1, "the message stays on Q")
-		require.Equal(t, body, m.barge("get", "Q"))
+		getInto(os.NewFile(uintptr(pair[1]), "socket")).RequireFailure(t, 1, "the message stays on Q")
+		require.Equal(t, body, m.Barge("get", "Q"))
 	}
 
-	m.barge("put", "Q", "")
+	m.Barge("put", "Q", "")
 	reader, writer, err := os.Pipe()
 	require.NoError(t, errors.Join(err, reader.Close()))
-	getInto(writer).requireFailure(t, 1, "the message stays on Q")
-	require.Empty(t, m.barge("get", "Q", "--wait", "2m"))
+	getInto(writer).RequireFailure(t, 1, "the message stays on Q")
+	require.Empty(t, m.Barge("get", "Q", "--wait", "2m"))
 }
 
 func TestGetIntoHeadCostsOnlyWhatHeadRead(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	m.barge("put", "Q", "--lines", "1\n2\n3\n4\n5")
-	require.Equal(t, "1\n2\n", run(t, exec.Command("sh", "-c", `barge -d "$0" get Q --all --lines | head -2`, string(m.Dir))).stdout)
-	require.Equal(t, "345", m.barge("get", "Q", "--all"))
+	m := harness.StartManager(t, harness.OneQueue)
+	m.Barge("put", "Q", "--lines", "1\n2\n3\n4\n5")
+	require.Equal(t, "1\n2\n", harness.Run(t, exec.Command("sh", "-c", `barge -d "$0" get Q --all --lines | head -2`, string(m.Dir))).Stdout)
+	require.Equal(t, "345", m.Barge("get", "Q", "--all"))
 }
 
 func TestLinesFlowAsTheyAreTypedAndAnInterruptLosesNone(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
+	m := harness.StartManager(t, harness.OneQueue)
 	put, get := m.Command("put", "Q", "--lines"), m.Command("get", "Q", "--all", "--lines", "--wait", "2m")
 	keyboard, putErr := put.StdinPipe()
 	screen, getErr := get.StdoutPipe()
@@ -125,35 +116,18 @@ func TestLinesFlowAsTheyAreTypedAndAnInterruptLosesNone(t *testing.T) {
 	}
 	require.NoError(t, errors.Join(keyboard.Close(), put.Wait(), get.Process.Signal(os.Interrupt)))
 	require.Error(t, get.Wait())
-	require.Equal(t, 0, m.depth("Q"))
-}
-
-const nobody = 65534
-
-// asOrdinaryUser makes cmd run without root's powers.
-func asOrdinaryUser(cmd *exec.Cmd, groups ...uint32) *exec.Cmd {
-	if cmd.Dir = "/"; os.Geteuid() == 0 {
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody, Groups: groups}}
-	}
-	return cmd
-}
-
-// publicDir returns a directory that any user can enter.
-func publicDir(t *testing.T) string {
-	dir := t.TempDir()
-	require.NoError(t, errors.Join(os.Chmod(dir, 0o755), os.Chmod(filepath.Dir(dir), 0o755)))
-	return dir
+	require.Equal(t, 0, m.Depth("Q"))
 }
 
 func TestUnwritableDirectory(t *testing.T) {
 	t.Parallel()
-	locked := filepath.Join(publicDir(t), "locked")
+	locked := filepath.Join(harness.PublicDir(t), "locked")
 	require.NoError(t, os.Mkdir(locked, 0o555))
 	for _, dir := range []string{locked, locked + "/new"} {
 		for _, verb := range []string{"start", "run"} {
-			o := run(t, asOrdinaryUser(exec.Command("barge", "-d", dir, verb)))
-			o.requireFailure(t, 1, "cannot use "+dir+" as a manager's directory")
-			require.Contains(t, o.stderr, "permission denied")
+			o := harness.Run(t, harness.AsOrdinaryUser(exec.Command("barge", "-d", dir, verb)))
+			o.RequireFailure(t, 1, "cannot use "+dir+" as a manager's directory")
+			require.Contains(t, o.Stderr, "permission denied")
 		}
 	}
 }
@@ -163,41 +137,41 @@ func TestManagerIsFoundWithNoFlags(t *testing.T) {
 	if system, _ := os.ReadDir("/var/lib/barge"); len(system) > 0 {
 		t.Skip("this host has managers of its own, which the command would find")
 	}
-	state := publicDir(t)
+	state := harness.PublicDir(t)
 	require.NoError(t, os.Chmod(state, 0o777))
-	barge := func(args ...string) outcome {
-		cmd := asOrdinaryUser(exec.Command("barge", args...))
+	barge := func(args ...string) harness.Outcome {
+		cmd := harness.AsOrdinaryUser(exec.Command("barge", args...))
 		cmd.Env = append(os.Environ(), "XDG_STATE_HOME="+state)
-		return run(t, cmd)
+		return harness.Run(t, cmd)
 	}
 	t.Cleanup(func() {
-		stopDetached(t, state+"/barge/QM1")
-		stopDetached(t, state+"/barge/%2E.%2FSHOP")
+		harness.StopDetached(t, state+"/barge/QM1")
+		harness.StopDetached(t, state+"/barge/%2E.%2FSHOP")
 	})
-	require.Zero(t, barge("start").status)
-	require.Contains(t, barge("status").stdout, "manager QM1 in "+state+"/barge/QM1:")
-	require.Zero(t, barge("start", "-m", "../SHOP").status)
-	require.Contains(t, barge("status", "-m", "../SHOP").stdout, "manager ../SHOP in "+state+"/barge/%2E.%2FSHOP:")
-	barge("status").requireFailure(t, 2, "choose one with -m")
+	require.Zero(t, barge("start").Status)
+	require.Contains(t, barge("status").Stdout, "manager QM1 in "+state+"/barge/QM1:")
+	require.Zero(t, barge("start", "-m", "../SHOP").Status)
+	require.Contains(t, barge("status", "-m", "../SHOP").Stdout, "manager ../SHOP in "+state+"/barge/%2E.%2FSHOP:")
+	barge("status").RequireFailure(t, 2, "choose one with -m")
 }
 
 func TestDirectoryWithALongPath(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), strings.Repeat("a long name ", 20))
-	t.Cleanup(func() { stopDetached(t, dir) })
-	o := run(t, exec.Command("sh", "-ec", `export BARGE_DIR="$0"; barge start; barge queue define Q; barge put Q far; barge get Q`, dir))
-	require.Equal(t, "far", o.stdout, o.stderr)
+	t.Cleanup(func() { harness.StopDetached(t, dir) })
+	o := harness.Run(t, exec.Command("sh", "-ec", `export BARGE_DIR="$0"; barge start; barge queue define Q; barge put Q far; barge get Q`, dir))
+	require.Equal(t, "far", o.Stdout, o.Stderr)
 }
 
 func TestStartKeepsNoneOfItsCallersDescriptors(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	t.Cleanup(func() { stopDetached(t, dir) })
+	t.Cleanup(func() { harness.StopDetached(t, dir) })
 	reader, writer, err := os.Pipe()
 	require.NoError(t, err)
 	start := exec.Command("barge", "-d", dir, "start")
 	start.ExtraFiles = []*os.File{nil, nil, nil, nil, nil, nil, writer}
-	require.Zero(t, run(t, start).status)
+	require.Zero(t, harness.Run(t, start).Status)
 	require.NoError(t, errors.Join(writer.Close(), reader.SetReadDeadline(time.Now().Add(site.Patience))))
 	_, err = reader.Read(make([]byte, 1))
 	require.ErrorIs(t, errors.Join(err, reader.Close()), io.EOF)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/claim"
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
 
@@ -35,14 +36,14 @@ func flip(path string, content []byte, at int) error {
 // TestEachKindOfFileDamagedInEachWay leaves out barge.toml, which is the operator's to change.
 func TestEachKindOfFileDamagedInEachWay(t *testing.T) {
 	t.Parallel()
-	m := startPlainManager(t, oneQueue+"[[listener]]\nname = 'L'\ntls = true\naddress = '"+site.FreeAddress()+"'\n[[queue]]\nname = 'K'\nsize = 10"+kernelKeys())
+	m := harness.StartPlainManager(t, harness.OneQueue+"[[listener]]\nname = 'L'\ntls = true\naddress = '"+site.FreeAddress()+"'\n[[queue]]\nname = 'K'\nsize = 10"+harness.KernelKeys())
 	const messages = "first message\nsecond message\n"
-	m.barge("put", "Q", "--lines", messages)
-	m.barge("put", "K", "--lines", "--persistent", "kernel 1\nkernel 2\n")
-	m.awaitQueue("K", func(q admin.QueueStatus) bool { return q.Depth == 1 })
-	key := m.barge("key")
+	m.Barge("put", "Q", "--lines", messages)
+	m.Barge("put", "K", "--lines", "--persistent", "kernel 1\nkernel 2\n")
+	m.AwaitQueue("K", func(q admin.QueueStatus) bool { return q.Depth == 1 })
+	key := m.Barge("key")
 	require.NoError(t, m.Stop())
-	sound := m.files()
+	sound := keptFiles(m)
 
 	outcomes := map[string]int{}
 	for path, content := range sound {
@@ -54,12 +55,12 @@ func TestEachKindOfFileDamagedInEachWay(t *testing.T) {
 			said := ""
 			if m.Start(t.Context()) != nil {
 				said = m.Log()
-			} else if o := run(t, m.Command("status")); o.status != 0 {
-				said = o.stdout
+			} else if o := harness.Run(t, m.Command("status")); o.Status != 0 {
+				said = o.Stdout
 			} else {
-				require.Equal(t, messages, m.barge("browse", "Q", "--all", "--lines"), "%s of %s", how, path)
-				require.Equal(t, key, m.barge("key"), "%s of %s", how, path)
-				k := m.kernel("K")
+				require.Equal(t, messages, m.Barge("browse", "Q", "--all", "--lines"), "%s of %s", how, path)
+				require.Equal(t, key, m.Barge("key"), "%s of %s", how, path)
+				k := m.KernelStatus("K")
 				require.EqualValues(t, 2, k.Waiting+k.Fed, "%s of %s", how, path)
 				outcomes["whole"]++
 			}
@@ -68,18 +69,18 @@ func TestEachKindOfFileDamagedInEachWay(t *testing.T) {
 				outcomes["named"]++
 			}
 			require.NoError(t, m.Stop())
-			m.putBack(sound)
+			putBack(m, sound)
 		}
 	}
 	t.Log(outcomes)
 	require.Len(t, outcomes, 2)
 }
 
-// files returns all that a stopped manager keeps, in its directory and in memory.
-func (m manager) files() map[string][]byte {
+// keptFiles returns all that a stopped manager keeps, in its directory and in memory.
+func keptFiles(m harness.Manager) map[string][]byte {
 	files := map[string][]byte{}
 	add := func(path string) (err error) { files[path], err = os.ReadFile(path); return err }
-	require.NoError(m.t, filepath.WalkDir(string(m.Dir), func(path string, entry fs.DirEntry, err error) error {
+	require.NoError(m.T, filepath.WalkDir(string(m.Dir), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}
@@ -87,17 +88,17 @@ func (m manager) files() map[string][]byte {
 	}))
 	for _, c := range claim.All() {
 		if c.Dir == m.Dir {
-			require.NoError(m.t, errors.Join(add(string(c.File)+".json"), add(c.File.Witness())))
+			require.NoError(m.T, errors.Join(add(string(c.File)+".json"), add(c.File.Witness())))
 		}
 	}
 	return files
 }
 
-func (m manager) putBack(files map[string][]byte) {
-	now := m.files()
+func putBack(m harness.Manager, files map[string][]byte) {
+	now := keptFiles(m)
 	for path, content := range files {
 		if there, exists := now[path]; !exists || !bytes.Equal(there, content) {
-			require.NoError(m.t, os.WriteFile(path, content, 0o600))
+			require.NoError(m.T, os.WriteFile(path, content, 0o600))
 		}
 	}
 }

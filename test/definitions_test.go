@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/bargemq/barge/test/harness"
 )
 
 // largeCatalog has a grant for every other queue.
@@ -23,22 +25,22 @@ func largeCatalog(queues int, description string) string {
 
 // BenchmarkTenTimesTheDefinitions reports how many times as long 1,500 definitions take as 150.
 func BenchmarkTenTimesTheDefinitions(b *testing.B) {
-	ways := map[string]func(m manager, prefix string, n int){
-		"mqsc": func(m manager, prefix string, n int) {
+	ways := map[string]func(m harness.Manager, prefix string, n int){
+		"mqsc": func(m harness.Manager, prefix string, n int) {
 			var script strings.Builder
 			for i := range n {
 				fmt.Fprintf(&script, "DEFINE QLOCAL(%s.%d)\nDISPLAY QLOCAL(%[1]s.%[2]d)\n", prefix, i)
 			}
-			m.mqsc("%s", script.String())
+			m.MQSC("%s", script.String())
 		},
-		"define": func(m manager, prefix string, n int) {
+		"define": func(m harness.Manager, prefix string, n int) {
 			for i := range n {
-				m.barge("queue", "define", fmt.Sprint(prefix, ".", i))
+				m.Barge("queue", "define", fmt.Sprint(prefix, ".", i))
 			}
 		},
-		"grant": func(m manager, prefix string, n int) {
+		"grant": func(m harness.Manager, prefix string, n int) {
 			for i := range n {
-				m.barge("grant", "root", fmt.Sprint(prefix, ".", i), "deliver")
+				m.Barge("grant", "root", fmt.Sprint(prefix, ".", i), "deliver")
 			}
 		},
 	}
@@ -47,7 +49,7 @@ func BenchmarkTenTimesTheDefinitions(b *testing.B) {
 			b.Run(fmt.Sprintf("queues=%d/%s", queues, way), func(b *testing.B) {
 				took := map[int]time.Duration{}
 				for b.Loop() {
-					m := startPlainManager(b, largeCatalog(queues, ""))
+					m := harness.StartPlainManager(b, largeCatalog(queues, ""))
 					for _, n := range []int{150, 1500} {
 						start := time.Now()
 						ways[way](m, fmt.Sprint("Q", n), n)

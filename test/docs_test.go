@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
 
@@ -36,17 +37,17 @@ func TestManual(t *testing.T) {
 			t.Parallel()
 			for _, program := range []string{"perl", "curl"} {
 				if strings.Contains(string(text), "$ "+program) {
-					needProgram(t, program)
+					harness.NeedProgram(t, program)
 				}
 			}
-			private := strings.NewReplacer("127.0.0.1:1414", site.FreeAddress(), "127.0.0.1:1415", site.FreeAddress(), "127.0.0.1:1416", site.FreeAddress(), "0x4d510", freeKey().String()[:7])
+			private := strings.NewReplacer("127.0.0.1:1414", site.FreeAddress(), "127.0.0.1:1415", site.FreeAddress(), "127.0.0.1:1416", site.FreeAddress(), "0x4d510", harness.FreeKey().String()[:7])
 			dir := scratchClone(t, private)
 			for _, block := range blocks {
 				for _, exchange := range prompt.Split(block[1], -1)[1:] {
 					command, want, _ := strings.Cut(private.Replace(exchange), "\n")
 					shell := exec.Command("sh", "-c", "exec 2>&1; "+command)
 					shell.Dir, shell.Env = dir, append(os.Environ(), "BARGE_DIR="+dir+"/default", "no_proxy=*")
-					require.Regexp(t, `(?s)\A`+strings.ReplaceAll(regexp.QuoteMeta(want), `\.\.\.`, ".*")+`\z`, run(t, shell).stdout, command)
+					require.Regexp(t, `(?s)\A`+strings.ReplaceAll(regexp.QuoteMeta(want), `\.\.\.`, ".*")+`\z`, harness.Run(t, shell).Stdout, command)
 				}
 			}
 		})
@@ -55,7 +56,7 @@ func TestManual(t *testing.T) {
 
 func scratchClone(t *testing.T, private *strings.Replacer) string {
 	dir := t.TempDir()
-	for _, part := range []string{"docs", "client", "ipc"} {
+	for _, part := range []string{"docs", "client", "internal", "ipc"} {
 		require.NoError(t, os.CopyFS(filepath.Join(dir, part), os.DirFS(filepath.Join("..", part))))
 	}
 	examples, err := filepath.Glob(dir + "/docs/examples/*.toml")
@@ -67,7 +68,7 @@ func scratchClone(t *testing.T, private *strings.Replacer) string {
 	t.Cleanup(func() {
 		managers, _ := filepath.Glob(dir + "/*/run")
 		for _, runDir := range managers {
-			stopDetached(t, filepath.Dir(runDir))
+			harness.StopDetached(t, filepath.Dir(runDir))
 		}
 	})
 	return dir

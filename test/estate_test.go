@@ -18,37 +18,39 @@ import (
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/sysv"
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
 
-// A station is a manager with a queue Q, to which any partner may deliver.
-type station struct {
-	manager
+// A peer is a manager with a queue Q, to which any partner may deliver.
+type peer struct {
+	harness.Manager
 	name, address string
 }
 
-func startStation(t testing.TB, name, keys string) station {
+func startPeer(t testing.TB, name, keys string) peer {
 	address := site.FreeAddress()
 	const rest = "[[listener]]\nname = 'L'\naddress = %q\n[[grant]]\nwho = 'partner'\nqueue = 'Q*'\nprivileges = ['deliver']\n"
-	return station{startPlainManager(t, fmt.Sprintf("name = %q\n%s\n"+oneQueue+rest, name, keys, address)), name, address}
+	return peer{harness.StartPlainManager(t, fmt.Sprintf("name = %q\n%s\n"+harness.OneQueue+rest, name, keys, address)), name, address}
 }
 
 // link makes a channel, with more flags for its receiver, and returns its name.
-func (s station) link(to station, flags ...string) string {
+func (s peer) link(to peer, flags ...string) string {
 	name := s.name + "." + to.name
-	to.barge(append([]string{"channel", "define", name, "--type", "receiver", "--allow", "127.0.0.1", "--user", "partner"}, flags...)...)
-	s.barge("channel", "define", name, "--type", "sender", "--partner", to.name, "--address", to.address, "--max-retry-pause", "100ms")
+	to.Barge(append([]string{"channel", "define", name, "--type", "receiver", "--allow", "127.0.0.1", "--user", "partner"}, flags...)...)
+	s.Barge("channel", "define", name, "--type", "sender", "--partner", to.name, "--address", to.address, "--max-retry-pause", "100ms")
 	return name
 }
 
 // fill puts until the store has no room for even a short message, and returns how many it took.
-func (s station) fill(address string) (count int) {
-	ctx, conn := patient(s.t), s.dial()
+func (s peer) fill(address string) (count int) {
+	ctx, conn := harness.Context(s.T), s.Dial()
 	for _, size := range []int{200_000, 10_000, 100} {
 		for body := make([]byte, size); ; count++ {
 			_, err := conn.Put(ctx, address, client.Message{Body: body, Type: int64(count + 1)}, client.WaitForRoom(100*time.Millisecond))
 			if err != nil {
-				require.ErrorIs(s.t, err, client.ErrNoSpace)
+				require.ErrorIs(s.T, err, client.ErrNoSpace)
 				break
 			}
 		}
@@ -57,8 +59,8 @@ func (s station) fill(address string) (count int) {
 }
 
 // drain takes count messages, which must be numbered in order.
-func (s station) drain(count int) error {
-	ctx := patient(s.t)
+func (s peer) drain(count int) error {
+	ctx := harness.Context(s.T)
 	conn, err := client.Dial(ctx, string(s.Dir))
 	if err != nil {
 		return err
@@ -82,18 +84,18 @@ func TestFullSitesDrainIntoOneAnother(t *testing.T) {
 	for name, size := range map[string]int{"pair": 2, "ring": 3} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			var sites []station
+			var sites []peer
 			for n := range size {
-				sites = append(sites, startStation(t, fmt.Sprint("S", n), "max_disk = '64MiB'"))
+				sites = append(sites, startPeer(t, fmt.Sprint("S", n), "max_disk = '64MiB'"))
 			}
 			channels, counts := make([]string, size), make([]int, size)
 			for n, s := range sites {
 				next, last := sites[(n+1)%size], sites[(n+size-1)%size]
 				channels[n] = s.link(next)
-				s.barge("channel", "stop", channels[n])
+				s.Barge("channel", "stop", channels[n])
 				if next.name != last.name {
-					s.barge("queue", "define", last.name, "--type", "remote", "--remote-manager", last.name, "--transmission-queue", next.name)
-					s.barge("grant", "partner", "Q@"+next.name, "deliver")
+					s.Barge("queue", "define", last.name, "--type", "remote", "--remote-manager", last.name, "--transmission-queue", next.name)
+					s.Barge("grant", "partner", "Q@"+next.name, "deliver")
 				}
 			}
 			for n, s := range sites {
@@ -102,7 +104,7 @@ func TestFullSitesDrainIntoOneAnother(t *testing.T) {
 			}
 			drained := make(chan error)
 			for n, s := range sites {
-				s.barge("channel", "start", channels[n])
+				s.Barge("channel", "start", channels[n])
 				go func() { drained <- s.drain(counts[(n+1)%size]) }()
 			}
 			for range sites {
@@ -121,73 +123,73 @@ func emptyFile(t *testing.T, size int64) string {
 
 func TestLargeFilesThatFitOneAtATimeArriveInTurn(t *testing.T) {
 	t.Parallel()
-	hq, file := startStation(t, "HQ", "max_disk = '64MiB'"), emptyFile(t, 36<<20)
-	hq.barge("queue", "define", "LOCAL")
-	branches := map[string]station{}
+	hq, file := startPeer(t, "HQ", "max_disk = '64MiB'"), emptyFile(t, 36<<20)
+	hq.Barge("queue", "define", "LOCAL")
+	branches := map[string]peer{}
 	for _, name := range []string{"A", "B"} {
-		branches[name] = startStation(t, name, "")
+		branches[name] = startPeer(t, name, "")
 		branches[name].link(hq, "--max-bandwidth", "100MiB")
 	}
 	for name, s := range branches {
-		s.barge("put", "Q@HQ", name, "--attach", file)
+		s.Barge("put", "Q@HQ", name, "--attach", file)
 	}
-	hq.awaitDepth("Q", 1)
-	hq.awaitAttention("no space for a message of 36 MiB")
-	hq.barge("put", "LOCAL", "--file", emptyFile(t, 1<<20))
-	delete(branches, hq.barge("browse", "Q"))
+	hq.AwaitDepth("Q", 1)
+	hq.AwaitAttention("no space for a message of 36 MiB")
+	hq.Barge("put", "LOCAL", "--file", emptyFile(t, 1<<20))
+	delete(branches, hq.Barge("browse", "Q"))
 	for name, s := range branches {
-		s.awaitAttention("no space for a message of 36 MiB")
-		require.Contains(t, hq.barge("get", "Q", "--count", "2", "--wait", "2m", "--skip-attachments"), name)
-		s.awaitCalm()
+		s.AwaitAttention("no space for a message of 36 MiB")
+		require.Contains(t, hq.Barge("get", "Q", "--count", "2", "--wait", "2m", "--skip-attachments"), name)
+		s.AwaitCalm()
 	}
 	require.Len(t, branches, 1)
 }
 
 func TestFileWithNoGrantTakesNoRoomAndARevokedSiteLeavesNone(t *testing.T) {
 	t.Parallel()
-	hq, shop := startPlainManager(t, "name = 'HQ'\nmax_disk = '64MiB'\n"+oneQueue), startPlainManager(t, "")
-	require.Zero(t, shop.join(hq.barge("invite", "SHOP", "--address", site.FreeAddress(), "--queues", "Q")).status)
+	hq, shop := harness.StartPlainManager(t, "name = 'HQ'\nmax_disk = '64MiB'\n"+harness.OneQueue), harness.StartPlainManager(t, "")
+	require.Zero(t, joinWith(shop, hq.Barge("invite", "SHOP", "--address", site.FreeAddress(), "--queues", "Q")).Status)
 	halfReceived := func() int64 {
 		health, err := hq.Health(t.Context())
 		require.NoError(t, err)
 		return health.HalfReceivedBytes
 	}
-	shop.barge("put", "TYPO@HQ", "x", "--attach", emptyFile(t, 20<<20))
-	shop.barge("put", "Q@HQ", "passes")
-	require.Equal(t, "passes", hq.barge("get", "Q", "--wait", "2m"))
-	for _, m := range []manager{hq, shop} {
-		m.awaitAttention("no deliver privilege on TYPO")
+	shop.Barge("put", "TYPO@HQ", "x", "--attach", emptyFile(t, 20<<20))
+	shop.Barge("put", "Q@HQ", "passes")
+	require.Equal(t, "passes", hq.Barge("get", "Q", "--wait", "2m"))
+	for _, m := range []harness.Manager{hq, shop} {
+		m.AwaitAttention("no deliver privilege on TYPO")
 	}
 	require.Zero(t, halfReceived())
-	require.Zero(t, hq.depth(config.DeadLetterQueue))
+	require.Zero(t, hq.Depth(config.DeadLetterQueue))
 
-	shop.barge("channel", "alter", "SHOP.HQ", "--max-bandwidth", "1MiB")
-	shop.barge("put", "Q@HQ", "x", "--attach", emptyFile(t, 40<<20))
-	until(t, "some of the file", func() bool { return halfReceived() > 0 })
-	require.Contains(t, run(t, hq.Command("status")).stdout, "1 half received")
-	require.Regexp(t, `half_received.1.address +Q@HQ`, hq.barge("channel", "show", "SHOP.HQ"))
-	hq.barge("revoke", "--site", "SHOP")
+	shop.Barge("channel", "alter", "SHOP.HQ", "--max-bandwidth", "1MiB")
+	shop.Barge("put", "Q@HQ", "x", "--attach", emptyFile(t, 40<<20))
+	harness.Until(t, "some of the file", func() bool { return halfReceived() > 0 })
+	require.Contains(t, harness.Run(t, hq.Command("status")).Stdout, "1 half received")
+	require.Regexp(t, `half_received.1.address +Q@HQ`, hq.Barge("channel", "show", "SHOP.HQ"))
+	hq.Barge("revoke", "--site", "SHOP")
 	require.Zero(t, halfReceived())
 }
 
 func TestChannelsAForwarderAndAWaitingPutShareAFullQueue(t *testing.T) {
 	t.Parallel()
 	const each = 200
-	hq := startStation(t, "HQ", "[[queue]]\nname = 'K'"+kernelKeys()+"forward = 'Q1'\n[[queue]]\nname = 'Q1'\nmax_depth = 1")
-	hq.barge("put", "Q1", "first")
+	hq := startPeer(t, "HQ", "[[queue]]\nname = 'K'"+harness.KernelKeys()+"forward = 'Q1'\n[[queue]]\nname = 'Q1'\nmax_depth = 1")
+	hq.Barge("put", "Q1", "first")
 	for _, name := range []string{"A", "B"} {
-		s := startStation(t, name, "")
+		s := startPeer(t, name, "")
 		s.link(hq)
-		s.barge("put", "Q1@HQ", "--lines", strings.Repeat(name+"\n", each))
+		s.Barge("put", "Q1@HQ", "--lines", strings.Repeat(name+"\n", each))
 	}
-	hq.program("K").send(1, slices.Repeat([]string{"K"}, each)...)
-	local := startInBackground(t, hq.Command("put", "Q1", "--lines", "--wait", "1h"))
-	local.write(strings.Repeat("L\n", each))
+	hq.KernelProgram("K").SendEach(1, slices.Repeat([]string{"K"}, each)...)
+	local := harness.StartInBackground(t, hq.Command("put", "Q1", "--lines", "--wait", "1h"))
+	local.Feed(strings.Repeat("L\n", each))
 
 	var taken []byte
-	ctx, conn := patient(t), hq.dial()
+	ctx, conn := harness.Context(t), hq.Dial()
 	for range 41 {
-		hq.awaitQueue("Q1", func(q admin.QueueStatus) bool { return q.WaitingForRoom == 4 && q.Depth == 1 })
+		hq.AwaitQueue("Q1", func(q admin.QueueStatus) bool { return q.WaitingForRoom == 4 && q.Depth == 1 })
 		m, err := conn.Get(ctx, "Q1", 0)
 		require.NoError(t, err)
 		taken = append(taken, m.Body...)
@@ -199,35 +201,35 @@ func TestChannelsAForwarderAndAWaitingPutShareAFullQueue(t *testing.T) {
 
 func TestConnectionGoesOnWhileItsPutWaits(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue+"max_depth = 1\n")
-	m.barge("put", "Q", "first")
-	ctx, conn, stored := patient(t), m.dial(), make(chan error)
+	m := harness.StartManager(t, harness.OneQueue+"max_depth = 1\n")
+	m.Barge("put", "Q", "first")
+	ctx, conn, stored := harness.Context(t), m.Dial(), make(chan error)
 	for _, body := range []string{"short", strings.Repeat("long", 500_000)} {
 		go func() {
-			_, err := conn.Put(ctx, "Q", text(body), client.WaitForRoom(time.Hour))
+			_, err := conn.Put(ctx, "Q", harness.Text(body), client.WaitForRoom(time.Hour))
 			stored <- err
 		}()
-		m.awaitQueue("Q", func(q admin.QueueStatus) bool { return q.WaitingForRoom == 1 })
+		m.AwaitQueue("Q", func(q admin.QueueStatus) bool { return q.WaitingForRoom == 1 })
 		_, err := conn.Get(ctx, "Q", 0)
 		require.NoError(t, errors.Join(err, <-stored))
 	}
-	require.Len(t, m.barge("get", "Q"), 2_000_000)
+	require.Len(t, m.Barge("get", "Q"), 2_000_000)
 }
 
 func TestOrderByQueueLetsOtherQueuesPass(t *testing.T) {
 	t.Parallel()
-	a, hq := startStation(t, "A", ""), startStation(t, "HQ", "[[queue]]\nname = 'Q1'\nmax_depth = 1")
+	a, hq := startPeer(t, "A", ""), startPeer(t, "HQ", "[[queue]]\nname = 'Q1'\nmax_depth = 1")
 	channel := a.link(hq)
-	a.barge("put", "Q1@HQ", "--lines", "1\n2\n3")
-	a.barge("put", "Q@HQ", "behind them")
-	a.awaitChannel(channel, admin.Paused, `order = "queue"`)
-	a.barge("channel", "alter", channel, "--order", "queue")
-	require.Equal(t, "behind them", hq.barge("get", "Q", "--wait", "2m"))
-	a.awaitAttention(`messages for "Q1@HQ" have waited here`)
-	a.awaitChannel(channel, admin.Running, "")
-	require.Contains(t, a.barge("dump"), `order = "queue"`)
-	require.Equal(t, "123", hq.barge("get", "Q1", "--count", "3", "--wait", "2m"))
-	a.awaitCalm()
+	a.Barge("put", "Q1@HQ", "--lines", "1\n2\n3")
+	a.Barge("put", "Q@HQ", "behind them")
+	a.AwaitChannel(channel, admin.Paused, `order = "queue"`)
+	a.Barge("channel", "alter", channel, "--order", "queue")
+	require.Equal(t, "behind them", hq.Barge("get", "Q", "--wait", "2m"))
+	a.AwaitAttention(`messages for "Q1@HQ" have waited here`)
+	a.AwaitChannel(channel, admin.Running, "")
+	require.Contains(t, a.Barge("dump"), `order = "queue"`)
+	require.Equal(t, "123", hq.Barge("get", "Q1", "--count", "3", "--wait", "2m"))
+	a.AwaitCalm()
 }
 
 func TestEveryMessageCrossesConnectionsThatCarry16KiB(t *testing.T) {
@@ -235,17 +237,17 @@ func TestEveryMessageCrossesConnectionsThatCarry16KiB(t *testing.T) {
 	for _, compress := range []string{"--compress=false", "--compress"} {
 		t.Run(compress, func(t *testing.T) {
 			t.Parallel()
-			hq, shop, address := startPlainManager(t, "name = 'HQ'\n"+oneQueue), startPlainManager(t, ""), site.FreeAddress()
-			require.Zero(t, shop.join(hq.barge("invite", "SHOP", "--address", address, "--queues", "Q")).status)
-			link := newProxy(t, address)
-			link.budget.Store(16 << 10)
-			link.delay.Store(int64(time.Millisecond))
-			shop.barge("channel", "alter", "SHOP.HQ", "--address", link.address, compress)
-			until(t, "the channel to use it", func() bool { return link.connections.Load() > 0 })
+			hq, shop, address := harness.StartPlainManager(t, "name = 'HQ'\n"+harness.OneQueue), harness.StartPlainManager(t, ""), site.FreeAddress()
+			require.Zero(t, joinWith(shop, hq.Barge("invite", "SHOP", "--address", address, "--queues", "Q")).Status)
+			link := harness.NewProxy(t, address)
+			link.Budget.Store(16 << 10)
+			link.Delay.Store(int64(time.Millisecond))
+			shop.Barge("channel", "alter", "SHOP.HQ", "--address", link.Address, compress)
+			harness.Until(t, "the channel to use it", func() bool { return link.Connections.Load() > 0 })
 
-			ctx, from, to := patient(t), shop.dial(), hq.dial()
+			ctx, from, to := harness.Context(t), shop.Dial(), hq.Dial()
 			for _, size := range []int64{100, 20_000, 200_000, 300_000} {
-				body, err := io.ReadAll(noise(size))
+				body, err := io.ReadAll(harness.Noise(size))
 				require.NoError(t, err)
 				_, err = from.Put(ctx, "Q@HQ", client.Message{Body: body})
 				require.NoError(t, err)
@@ -253,17 +255,55 @@ func TestEveryMessageCrossesConnectionsThatCarry16KiB(t *testing.T) {
 				require.NoError(t, err, "%d bytes", size)
 				require.True(t, bytes.Equal(body, m.Body))
 			}
-			require.Greater(t, link.connections.Load(), int64(520_000>>14))
+			require.Greater(t, link.Connections.Load(), int64(520_000>>14))
 		})
 	}
 }
 
 func TestTwoManagersWithOneNameAreReportedAtTheHub(t *testing.T) {
 	t.Parallel()
-	hq, first, twin := startStation(t, "HQ", ""), startStation(t, "A", ""), startStation(t, "A", "")
+	hq, first, twin := startPeer(t, "HQ", ""), startPeer(t, "A", ""), startPeer(t, "A", "")
 	first.link(hq)
-	twin.barge("channel", "define", "A.HQ", "--type", "sender", "--partner", "HQ", "--address", hq.address)
-	for _, s := range []station{hq, first, twin} {
-		s.awaitAttention("two managers are using the name A")
+	twin.Barge("channel", "define", "A.HQ", "--type", "sender", "--partner", "HQ", "--address", hq.address)
+	for _, s := range []peer{hq, first, twin} {
+		s.AwaitAttention("two managers are using the name A")
+	}
+}
+
+// BenchmarkShares has three channels, a forwarder and a waiting put compete for a queue of 100, from
+// which b.N messages are taken. It gives the least and the most that one gets, as parts of an equal share.
+func BenchmarkShares(b *testing.B) {
+	for _, order := range []config.Order{config.ChannelOrder, config.QueueOrder} {
+		b.Run(string(order), func(b *testing.B) {
+			hq := startPeer(b, "HQ", "[[queue]]\nname = 'K'"+harness.KernelKeys()+"forward = 'Q1'\n[[queue]]\nname = 'Q1'\nmax_depth = 100")
+			backlog := func(name string) string { return strings.Repeat(name+"\n", b.N+200) }
+			hq.Barge("put", "Q1", "--lines", strings.Repeat("first\n", 100))
+			for _, name := range []string{"A", "B", "C"} {
+				s := startPeer(b, name, "")
+				s.link(hq, "--order", string(order))
+				put := s.Command("put", "Q1@HQ", "--lines")
+				put.Stdin = strings.NewReader(backlog(name))
+				require.NoError(b, put.Run())
+			}
+			kernel, local := hq.KernelProgram("K"), hq.Command("put", "Q1", "--lines", "--wait", "1h")
+			go func() {
+				for err := error(nil); err == nil; {
+					err = kernel.Send(b.Context(), sysv.NewMessage(1, []byte("K")))
+				}
+			}()
+			local.Stdin = strings.NewReader(backlog("L"))
+			require.NoError(b, local.Start())
+			defer func() { require.NoError(b, local.Process.Kill()); _ = local.Wait() }()
+			hq.AwaitQueue("Q1", func(q admin.QueueStatus) bool { return q.WaitingForRoom == 5 })
+
+			taken := hq.Barge("get", "Q1", "--count", fmt.Sprint(b.N+100), "--wait", "1m")
+			var shares []float64
+			for _, name := range []string{"A", "B", "C", "K", "L"} {
+				shares = append(shares, float64(strings.Count(taken, name))*5/float64(b.N))
+			}
+			b.Log(shares)
+			b.ReportMetric(slices.Min(shares), "least-share")
+			b.ReportMetric(slices.Max(shares), "most-share")
+		})
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -14,22 +13,20 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bargemq/barge/client"
-	"github.com/bargemq/barge/config"
-	"github.com/bargemq/barge/ipc/admin"
-	"github.com/bargemq/barge/ipc/sysv"
+	"github.com/bargemq/barge/test/harness"
 )
 
 // putMany puts messages of 1 KiB, each with a correlation id of its own.
-func (m manager) putMany(address string, count int, expiry func() time.Duration) {
-	ctx, pipeline, body := m.t.Context(), m.dial().Pipeline(address), make([]byte, 1024)
+func putMany(m harness.Manager, address string, count int, expiry func() time.Duration) {
+	ctx, pipeline, body := m.T.Context(), m.Dial().Pipeline(address), make([]byte, 1024)
 	for n := 0; n < count || pipeline.Unconfirmed() > 0; n++ {
 		if n < count {
 			message := client.Message{Body: body, Type: int64(n%100 + 1), CorrelID: fmt.Append(nil, n), Expiry: expiry()}
-			require.NoError(m.t, pipeline.Send(ctx, message))
+			require.NoError(m.T, pipeline.Send(ctx, message))
 		}
 		if n >= count || pipeline.Unconfirmed() > 4096 {
 			_, err := pipeline.Confirm(ctx)
-			require.NoError(m.t, err)
+			require.NoError(m.T, err)
 		}
 	}
 }
@@ -46,13 +43,13 @@ func longestPut(ctx context.Context, conn *client.Conn, p client.Persistence) (l
 	return longest, err
 }
 
-func (m manager) reportHoldUp(b *testing.B, name string, work func()) {
+func reportHoldUp(m harness.Manager, b *testing.B, name string, work func()) {
 	working, done := context.WithCancel(b.Context())
 	var probes sync.WaitGroup
 	var longest [2]time.Duration
 	var failures [2]error
 	for i, p := range []client.Persistence{client.NonPersistent, client.Persistent} {
-		conn := m.dial()
+		conn := m.Dial()
 		probes.Go(func() { longest[i], failures[i] = longestPut(working, conn, p) })
 	}
 	work()
@@ -64,10 +61,10 @@ func (m manager) reportHoldUp(b *testing.B, name string, work func()) {
 }
 
 // awaitQuietDisk lets the disk get over a fill.
-func (m manager) awaitQuietDisk() {
-	conn := m.dial()
-	eventually(m.t, func() error {
-		ctx, cancel := context.WithTimeout(m.t.Context(), 5*time.Second)
+func awaitQuietDisk(m harness.Manager) {
+	conn := m.Dial()
+	harness.Eventually(m.T, func() error {
+		ctx, cancel := context.WithTimeout(m.T.Context(), 5*time.Second)
 		defer cancel()
 		longest, err := longestPut(ctx, conn, client.Persistent)
 		if longest > 20*time.Millisecond {
@@ -84,21 +81,21 @@ func BenchmarkHoldUp(b *testing.B) {
 	for n := range 10_000 {
 		fmt.Fprintf(&queues, "[[queue]]\nname = 'Q.%d'\n", n)
 	}
-	m := startManager(b, oneQueue+queues.String())
+	m := harness.StartManager(b, harness.OneQueue+queues.String())
 	command := func(name string, status int, args ...string) {
 		cmd := m.Command(append(args, "--timeout", "10m")...)
 		cmd.Stdout = io.Discard
 		cmd.Stdin = strings.NewReader("DISPLAY QLOCAL(*) ALL\nDISPLAY QSTATUS(*)\nDEFINE QLOCAL(NEW)\n")
-		m.reportHoldUp(b, name, func() {
-			o := run(b, cmd)
-			require.Equal(b, status, o.status, o.stderr)
+		reportHoldUp(m, b, name, func() {
+			o := harness.Run(b, cmd)
+			require.Equal(b, status, o.Status, o.Stderr)
 		})
 	}
-	m.barge("queue", "define", "DEEP")
-	m.barge("queue", "define", "MOVED")
-	m.putMany("DEEP", b.N, never)
-	m.awaitQuietDisk()
-	m.reportHoldUp(b, "idle", func() { <-time.After(30 * time.Second) })
+	m.Barge("queue", "define", "DEEP")
+	m.Barge("queue", "define", "MOVED")
+	putMany(m, "DEEP", b.N, never)
+	awaitQuietDisk(m)
+	reportHoldUp(m, b, "idle", func() { <-time.After(30 * time.Second) })
 	command("by-correl-id", 3, "browse", "DEEP", "--correl-id", "absent")
 	command("by-id", 3, "get", "DEEP", "--id", strings.Repeat("ab", 24))
 	command("by-type", 3, "get", "DEEP", "--type", "101")
@@ -108,57 +105,19 @@ func BenchmarkHoldUp(b *testing.B) {
 	command("dump", 0, "dump")
 	command("mqsc", 0, "mqsc")
 	command("alter", 0, "queue", "alter", "DEEP", "--max-length", "1MiB")
-	require.NoError(b, m.Define(oneQueue+strings.ReplaceAll(queues.String(), "name =", "max_depth = 5\nname =")))
+	require.NoError(b, m.Define(harness.OneQueue+strings.ReplaceAll(queues.String(), "name =", "max_depth = 5\nname =")))
 	command("reload", 0, "reload")
 	command("backup", 0, "backup", "-")
 	command("move", 0, "queue", "move", "DEEP", "MOVED")
 	command("clear", 0, "queue", "clear", "MOVED")
 
-	m.putMany("DEEP", b.N, never)
-	m.awaitQuietDisk()
+	putMany(m, "DEEP", b.N, never)
+	awaitQuietDisk(m)
 	command("delete", 0, "queue", "delete", "DEEP", "--purge")
 
 	due := time.Now().Add(time.Duration(b.N)*25*time.Microsecond + 5*time.Second)
-	m.putMany("MOVED", b.N, func() time.Duration { return time.Until(due) })
-	require.Equal(b, b.N, m.depth("MOVED"), "they were put too slowly")
+	putMany(m, "MOVED", b.N, func() time.Duration { return time.Until(due) })
+	require.Equal(b, b.N, m.Depth("MOVED"), "they were put too slowly")
 	<-time.After(time.Until(due) - time.Second)
-	m.reportHoldUp(b, "expiry", func() { m.awaitDepth("MOVED", 0) })
-}
-
-// BenchmarkShares has three channels, a forwarder and a waiting put compete for a queue of 100, from
-// which b.N messages are taken. It gives the least and the most that one gets, as parts of an equal share.
-func BenchmarkShares(b *testing.B) {
-	for _, order := range []config.Order{config.ChannelOrder, config.QueueOrder} {
-		b.Run(string(order), func(b *testing.B) {
-			hq := startStation(b, "HQ", "[[queue]]\nname = 'K'"+kernelKeys()+"forward = 'Q1'\n[[queue]]\nname = 'Q1'\nmax_depth = 100")
-			backlog := func(name string) string { return strings.Repeat(name+"\n", b.N+200) }
-			hq.barge("put", "Q1", "--lines", strings.Repeat("first\n", 100))
-			for _, name := range []string{"A", "B", "C"} {
-				s := startStation(b, name, "")
-				s.link(hq, "--order", string(order))
-				put := s.Command("put", "Q1@HQ", "--lines")
-				put.Stdin = strings.NewReader(backlog(name))
-				require.NoError(b, put.Run())
-			}
-			kernel, local := hq.program("K"), hq.Command("put", "Q1", "--lines", "--wait", "1h")
-			go func() {
-				for err := error(nil); err == nil; {
-					err = kernel.Send(b.Context(), sysv.NewMessage(1, []byte("K")))
-				}
-			}()
-			local.Stdin = strings.NewReader(backlog("L"))
-			require.NoError(b, local.Start())
-			defer func() { require.NoError(b, local.Process.Kill()); _ = local.Wait() }()
-			hq.awaitQueue("Q1", func(q admin.QueueStatus) bool { return q.WaitingForRoom == 5 })
-
-			taken := hq.barge("get", "Q1", "--count", fmt.Sprint(b.N+100), "--wait", "1m")
-			var shares []float64
-			for _, name := range []string{"A", "B", "C", "K", "L"} {
-				shares = append(shares, float64(strings.Count(taken, name))*5/float64(b.N))
-			}
-			b.Log(shares)
-			b.ReportMetric(slices.Min(shares), "least-share")
-			b.ReportMetric(slices.Max(shares), "most-share")
-		})
-	}
+	reportHoldUp(m, b, "expiry", func() { m.AwaitDepth("MOVED", 0) })
 }

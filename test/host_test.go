@@ -17,13 +17,14 @@ import (
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/home"
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
 
-// inOwnNetwork is inOwnNamespace with a network that has only loopback.
+// inOwnNetwork is InOwnNamespace with a network that has only loopback.
 func inOwnNetwork(t *testing.T) bool {
-	needProgram(t, "ip")
-	if !inOwnNamespaces(t, syscall.CLONE_NEWNET) {
+	harness.NeedProgram(t, "ip")
+	if !harness.InOwnNamespaces(t, syscall.CLONE_NEWNET) {
 		return false
 	}
 	ip(t, "link set lo up")
@@ -31,47 +32,47 @@ func inOwnNetwork(t *testing.T) bool {
 }
 
 func ip(t *testing.T, args string) {
-	o := run(t, exec.Command("ip", strings.Fields(args)...))
-	require.Zero(t, o.status, o.stderr)
+	o := harness.Run(t, exec.Command("ip", strings.Fields(args)...))
+	require.Zero(t, o.Status, o.Stderr)
 }
 
-// startInBackground returns what `barge start` says.
-func (m manager) startInBackground() string {
-	m.t.Cleanup(func() { _ = m.Command("stop", "--now").Run() })
-	o := run(m.t, m.Command("start"))
-	require.Zero(m.t, o.status, o.stderr)
-	return o.stderr
+// startDetached returns what `barge start` says.
+func startDetached(m harness.Manager) string {
+	m.T.Cleanup(func() { _ = m.Command("stop", "--now").Run() })
+	o := harness.Run(m.T, m.Command("start"))
+	require.Zero(m.T, o.Status, o.Stderr)
+	return o.Stderr
 }
 
 func TestListenerWaitsForItsAddress(t *testing.T) {
 	if !inOwnNetwork(t) {
 		return
 	}
-	m := startManager(t, oneQueue)
+	m := harness.StartManager(t, harness.OneQueue)
 	for n, name := range []string{"LATE", "ALTERED", "DELETED"} {
 		ip(t, fmt.Sprintf("address add 192.0.2.%d/32 dev lo", n+1))
-		m.barge("listener", "define", name, "--address", fmt.Sprintf("192.0.2.%d:%d", n+1, 1414+n))
+		m.Barge("listener", "define", name, "--address", fmt.Sprintf("192.0.2.%d:%d", n+1, 1414+n))
 		ip(t, fmt.Sprintf("address delete 192.0.2.%d/32 dev lo", n+1))
 	}
-	m.barge("listener", "define", "LOCAL", "--address", "127.0.0.1:1500")
+	m.Barge("listener", "define", "LOCAL", "--address", "127.0.0.1:1500")
 	require.NoError(t, m.Stop())
 
 	const cause = "listener LATE cannot listen on 192.0.2.1:1414: cannot assign requested address"
-	require.Contains(t, m.startInBackground(), "warning: "+cause)
-	m.barge("put", "Q", "local")
-	require.Equal(t, "QM1", dial(t, "barge://127.0.0.1:1500").Manager())
-	status := run(t, m.Command("status"))
-	require.Equal(t, 6, status.status)
-	require.Regexp(t, `since \d{4}-[-0-9]+ [:0-9]+, `+cause+": bring up the network", status.stdout)
-	m.requireFinding("ports", "attention", cause)
+	require.Contains(t, startDetached(m), "warning: "+cause)
+	m.Barge("put", "Q", "local")
+	require.Equal(t, "QM1", harness.Dial(t, "barge://127.0.0.1:1500").Manager())
+	status := harness.Run(t, m.Command("status"))
+	require.Equal(t, 6, status.Status)
+	require.Regexp(t, `since \d{4}-[-0-9]+ [:0-9]+, `+cause+": bring up the network", status.Stdout)
+	m.RequireFinding("ports", "attention", cause)
 
-	m.barge("listener", "alter", "ALTERED", "--address", "127.0.0.1:1415")
-	require.Equal(t, "QM1", dial(t, "barge://127.0.0.1:1415").Manager())
-	m.barge("listener", "delete", "DELETED")
+	m.Barge("listener", "alter", "ALTERED", "--address", "127.0.0.1:1415")
+	require.Equal(t, "QM1", harness.Dial(t, "barge://127.0.0.1:1415").Manager())
+	m.Barge("listener", "delete", "DELETED")
 	ip(t, "address add 192.0.2.1/32 dev lo")
-	m.awaitCalm()
-	require.Equal(t, "QM1", dial(t, "barge://192.0.2.1:1414").Manager())
-	require.Equal(t, "local", m.barge("get", "Q"))
+	m.AwaitCalm()
+	require.Equal(t, "QM1", harness.Dial(t, "barge://192.0.2.1:1414").Manager())
+	require.Equal(t, "local", m.Barge("get", "Q"))
 	require.Equal(t, 3, strings.Count(m.Log(), "waiting for its address"))
 }
 
@@ -79,28 +80,28 @@ func TestListenerWaitsForItsNameAndHoldsUpNothing(t *testing.T) {
 	if !inOwnNetwork(t) {
 		return
 	}
-	hosts := writeFile(t, "hosts", "")
+	hosts := harness.WriteFile(t, "hosts", "")
 	require.NoError(t, syscall.Mount(hosts, "/etc/hosts", "", syscall.MS_BIND, ""))
-	resolver := writeFile(t, "resolv.conf", "nameserver 127.0.0.1\n")
+	resolver := harness.WriteFile(t, "resolv.conf", "nameserver 127.0.0.1\n")
 	require.NoError(t, syscall.Mount(resolver, "/etc/resolv.conf", "", syscall.MS_BIND, ""))
 	silent, err := net.ListenPacket("udp", "127.0.0.1:53")
 	require.NoError(t, err)
 	defer func() { require.NoError(t, silent.Close()) }()
 
 	// One after another, these lookups would keep the supervisor from answering at all.
-	definitions := oneQueue
+	definitions := harness.OneQueue
 	for n := range 4 {
 		definitions += fmt.Sprintf("[[listener]]\nname = 'L%d'\naddress = 'vpn.test:%d'\n", n, 1414+n)
 	}
-	m := newManager(t, definitions)
-	require.Contains(t, m.startInBackground(), "listener L0 cannot listen on vpn.test:1414: lookup vpn.test")
+	m := harness.NewManager(t, definitions)
+	require.Contains(t, startDetached(m), "listener L0 cannot listen on vpn.test:1414: lookup vpn.test")
 	for range 3 {
-		status := run(t, m.Command("status"))
-		require.Equal(t, 4, strings.Count(status.stdout, "it is tried every second"), status.stdout)
+		status := harness.Run(t, m.Command("status"))
+		require.Equal(t, 4, strings.Count(status.Stdout, "it is tried every second"), status.Stdout)
 	}
 	require.NoError(t, os.WriteFile(hosts, []byte("127.0.0.1 vpn.test\n"), 0o644))
-	m.awaitCalm()
-	require.Equal(t, "QM1", dial(t, "barge://127.0.0.1:1417").Manager())
+	m.AwaitCalm()
+	require.Equal(t, "QM1", harness.Dial(t, "barge://127.0.0.1:1417").Manager())
 }
 
 // runFiles lists the sockets, locks and notes that a manager has while it runs.
@@ -136,37 +137,37 @@ func TestRemovedLocksAndSocketsAreMadeAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			address := site.FreeAddress()
-			b := startManager(t, receiver(address, "127.0.0.1"))
-			before := b.running()
+			b := harness.StartManager(t, harness.Receiver(address, "127.0.0.1"))
+			before := b.Running()
 			files := runFiles(t, b.Dir)
 			require.Len(t, files, 8)
-			open := b.dial().Begin()
+			open := b.Dial().Begin()
 			volatile := client.Message{Body: []byte("in memory,"), Persistence: client.NonPersistent}
-			_, err := open.Put(patient(t), "Q", volatile)
+			_, err := open.Put(harness.Context(t), "Q", volatile)
 			require.NoError(t, err)
 
 			runDir := filepath.Dir(b.Dir.Lock())
 			require.NoError(t, harm(runDir, files))
-			run(t, b.Command("verify")).requireFailure(t, 1, "is running")
-			run(t, b.Command("start")).requireFailure(t, 1, "a manager is already running")
-			eventually(t, func() error { return wholeAgain(files) })
+			harness.Run(t, b.Command("verify")).RequireFailure(t, 1, "is running")
+			harness.Run(t, b.Command("start")).RequireFailure(t, 1, "a manager is already running")
+			harness.Eventually(t, func() error { return wholeAgain(files) })
 			info, err := os.Stat(runDir)
 			require.NoError(t, err)
 			require.Equal(t, fs.FileMode(0o700), info.Mode().Perm())
 
-			require.NoError(t, open.Commit(patient(t)))
-			require.Equal(t, "B", dial(t, "barge://"+address).Manager())
-			startManager(t, sender(address)).barge("put", "Q@B", "by channel")
-			require.Equal(t, "in memory,by channel", b.barge("get", "Q", "--count", "2", "--wait", "2m"))
-			b.awaitCalm()
-			for i, p := range b.running() {
+			require.NoError(t, open.Commit(harness.Context(t)))
+			require.Equal(t, "B", harness.Dial(t, "barge://"+address).Manager())
+			harness.StartManager(t, harness.Sender(address)).Barge("put", "Q@B", "by channel")
+			require.Equal(t, "in memory,by channel", b.Barge("get", "Q", "--count", "2", "--wait", "2m"))
+			b.AwaitCalm()
+			for i, p := range b.Running() {
 				require.Equal(t, before[i].PID, p.PID)
 			}
 
 			// The next qmgr inherits the new sockets, and still knows what was applied.
-			b.kill(admin.RoleQmgr)
-			require.NoError(t, b.Define(receiver(address, "127.0.0.1")+"# edited\n"))
-			b.awaitAttention("has changed since it was applied")
+			b.KillRole(admin.RoleQmgr)
+			require.NoError(t, b.Define(harness.Receiver(address, "127.0.0.1")+"# edited\n"))
+			b.AwaitAttention("has changed since it was applied")
 		})
 	}
 }
@@ -200,30 +201,30 @@ func isLocked(path string) bool {
 // With the supervisor frozen and qmgr dead, nothing is made again and no file is locked.
 func TestSecondStartOrRestoreLeavesALiveManagerAlone(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
+	m := harness.StartManager(t, harness.OneQueue)
 	backup := filepath.Join(t.TempDir(), "backup")
-	m.barge("backup", backup)
-	m.barge("put", "Q", "kept")
-	supervisor, qmgr := m.process(admin.RoleSupervisor), m.process(admin.RoleQmgr)
+	m.Barge("backup", backup)
+	m.Barge("put", "Q", "kept")
+	supervisor, qmgr := m.Process(admin.RoleSupervisor), m.Process(admin.RoleQmgr)
 	require.NoError(t, m.Signal(supervisor, syscall.SIGSTOP))
 	require.NoError(t, m.Kill(t.Context(), qmgr))
 	for _, file := range runFiles(t, m.Dir) {
 		require.NoError(t, os.Remove(file))
 	}
-	second := run(t, m.Command("start"))
-	restore := run(t, m.Command("restore", "--replace", backup))
+	second := harness.Run(t, m.Command("start"))
+	restore := harness.Run(t, m.Command("restore", "--replace", backup))
 	require.NoError(t, m.Signal(supervisor, syscall.SIGCONT))
-	second.requireFailure(t, 1, "a manager is already running")
-	restore.requireFailure(t, 1, "is running")
-	require.Equal(t, supervisor.PID, m.process(admin.RoleSupervisor).PID)
-	m.awaitDepth("Q", 1)
+	second.RequireFailure(t, 1, "a manager is already running")
+	restore.RequireFailure(t, 1, "is running")
+	require.Equal(t, supervisor.PID, m.Process(admin.RoleSupervisor).PID)
+	m.AwaitDepth("Q", 1)
 }
 
 func TestStopWaitsForARemovedSocket(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
+	m := harness.StartManager(t, harness.OneQueue)
 	require.NoError(t, os.RemoveAll(filepath.Dir(m.Dir.Lock())))
-	m.barge("stop")
+	m.Barge("stop")
 	status, err := m.Exit()
 	require.NoError(t, err)
 	require.Zero(t, status)
@@ -231,20 +232,20 @@ func TestStopWaitsForARemovedSocket(t *testing.T) {
 
 func TestSocketThatCannotBeMadeAgainNeedsAttention(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
+	m := harness.StartManager(t, harness.OneQueue)
 	socket := m.Dir.Path(home.ClientSocket)
-	supervisor := m.process(admin.RoleSupervisor)
+	supervisor := m.Process(admin.RoleSupervisor)
 	require.NoError(t, m.Signal(supervisor, syscall.SIGSTOP))
 	err := errors.Join(os.Remove(socket), os.MkdirAll(filepath.Join(socket, "in the way"), 0o700))
 	require.NoError(t, errors.Join(err, m.Signal(supervisor, syscall.SIGCONT)))
-	m.awaitAttention("cannot be made again: socket " + socket)
+	m.AwaitAttention("cannot be made again: socket " + socket)
 	require.NoError(t, os.Remove(filepath.Join(socket, "in the way")))
-	m.awaitCalm()
+	m.AwaitCalm()
 }
 
 func TestEmptiedStoreStopsAnIdleManager(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
+	m := harness.StartManager(t, harness.OneQueue)
 	files, err := filepath.Glob(filepath.Join(m.Dir.Data(), "*"))
 	require.NoError(t, err)
 	for _, file := range files {

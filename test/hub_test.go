@@ -17,6 +17,7 @@ import (
 
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
 
@@ -24,31 +25,31 @@ const spokes = 200
 
 // A hub has a receiver and a queue for each spoke. One other manager stands for all of those.
 type hub struct {
-	manager
-	spokes manager
+	harness.Manager
+	spokes harness.Manager
 	b      *testing.B
 }
 
 func startHub(b *testing.B) hub {
-	address, ca := site.FreeAddress(), newAuthority(b, "CA")
+	address, ca := site.FreeAddress(), harness.NewAuthority(b, "CA")
 	atHub := fmt.Sprintf("name = 'HUB'\n[[listener]]\nname = 'L'\naddress = %q\n[[grant]]\nwho = 'ANONYMOUS'\nqueue = '*'\nprivileges = 'deliver'\n", address)
 	atSpokes := "name = 'SPOKES'\n"
-	tls := fmt.Sprintf("certificate = %q\nca = %q\npeers = 'O=Shop'\n", ca.issue("both", "both", year), ca.ca)
+	tls := fmt.Sprintf("certificate = %q\nca = %q\npeers = 'O=Shop'\n", ca.Issue("both", "both", harness.Year), ca.CA)
 	for n := range spokes {
 		atHub += fmt.Sprintf("[[queue]]\nname = 'Q%d'\n[[channel]]\nname = 'C%[1]d'\ntype = 'receiver'\npartner = 'SPOKES'\n", n) + tls
 		atSpokes += fmt.Sprintf("[[queue]]\nname = 'Q%d'\ntype = 'remote'\nremote_queue = 'Q%[1]d'\nremote_manager = 'HUB'\ntransmission_queue = 'X%[1]d'\n"+
 			"[[queue]]\nname = 'X%[1]d'\nusage = 'transmission'\nmax_depth = 2000\n"+
 			"[[channel]]\nname = 'C%[1]d'\ntype = 'sender'\npartner = 'HUB'\ntransmission_queue = 'X%[1]d'\naddress = %q\n", n, address) + tls
 	}
-	h := hub{startManager(b, atHub), startManager(b, atSpokes), b}
+	h := hub{harness.StartManager(b, atHub), harness.StartManager(b, atSpokes), b}
 	h.awaitAllRunning()
 	return h
 }
 
 func (h hub) awaitAllRunning() {
-	until(h.b, "every channel to run", func() bool {
+	harness.Until(h.b, "every channel to run", func() bool {
 		time.Sleep(100 * time.Millisecond) // looking is work too
-		return strings.Count(h.barge("channel", "list"), string(admin.Running)) == spokes
+		return strings.Count(h.Barge("channel", "list"), string(admin.Running)) == spokes
 	})
 }
 
@@ -69,7 +70,7 @@ func (h hub) cpu(processes []admin.Process) (total time.Duration) {
 }
 
 func (h hub) mebibytes() (total float64) {
-	for _, p := range h.running() {
+	for _, p := range h.Running() {
 		total += float64(p.MemoryBytes) / (1 << 20)
 	}
 	return total
@@ -83,7 +84,7 @@ func (h hub) load(first int, d time.Duration) (rate, memory float64) {
 	var all sync.WaitGroup
 	for n := first; n < spokes; n++ {
 		queue, onTheWay := fmt.Sprint("Q", n), make(chan struct{}, 128)
-		producer, consumer := h.spokes.dial(), h.dial()
+		producer, consumer := h.spokes.Dial(), h.Dial()
 		all.Go(func() {
 			p, body := producer.Pipeline(queue), make([]byte, 1024)
 			defer func() { _ = producer.Close() }()
@@ -130,7 +131,7 @@ func BenchmarkHub(b *testing.B) {
 	const idleTime, loadTime, outage = 125 * time.Second, 6 * time.Second, 25 * time.Second
 	h := startHub(b)
 	for b.Loop() {
-		processes := h.running()
+		processes := h.Running()
 		before := h.cpu(processes)
 		time.Sleep(idleTime)
 		b.ReportMetric(100*(h.cpu(processes)-before).Seconds()/idleTime.Seconds(), "idle-cpu-%")
@@ -138,17 +139,17 @@ func BenchmarkHub(b *testing.B) {
 		rate, memory := h.load(2, loadTime)
 		b.ReportMetric(rate, "msgs/s")
 		// One channel is paused at a full queue, and another's partner is frozen with a backlog.
-		h.barge("queue", "alter", "Q0", "--max-depth", "0")
+		h.Barge("queue", "alter", "Q0", "--max-depth", "0")
 		frozen := processes[0]
-		frozen.PID = h.spokes.channel("C1").PID
+		frozen.PID = h.spokes.ChannelStatus("C1").PID
 		require.NoError(b, h.spokes.Signal(frozen, syscall.SIGSTOP))
 		for _, queue := range []string{"Q0", "Q1"} {
-			h.spokes.barge("put", queue, "--lines", strings.Repeat("x\n", 1000))
+			h.spokes.Barge("put", queue, "--lines", strings.Repeat("x\n", 1000))
 		}
 		rate, _ = h.load(2, loadTime)
 		b.ReportMetric(rate, "msgs/s-beside-stuck")
 		_ = h.spokes.Signal(frozen, syscall.SIGCONT) // unless it has been replaced
-		h.barge("queue", "alter", "Q0", "--max-depth", "-1")
+		h.Barge("queue", "alter", "Q0", "--max-depth", "-1")
 		h.awaitAllRunning()
 		_, everyChannel := h.load(0, loadTime)
 		b.ReportMetric(max(memory, everyChannel), "PSS-MiB")
@@ -156,7 +157,7 @@ func BenchmarkHub(b *testing.B) {
 		require.NoError(b, h.Stop())
 		time.Sleep(outage) // so that every spoke has backed off in full
 		start := time.Now()
-		h.start()
+		h.MustStart()
 		h.awaitAllRunning()
 		b.ReportMetric(time.Since(start).Seconds(), "s-to-all-running")
 	}

@@ -18,29 +18,30 @@ import (
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/secure"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
 
 func TestPasswordsAreThrottledKeptSecretAndEndWhatTheyLetIn(t *testing.T) {
 	t.Parallel()
-	f := newFortress(t)
-	f.barge("grant", "ann", "Q", "all")
-	ctx := patient(t)
+	f := harness.StartSecuredManager(t)
+	f.Barge("grant", "ann", "Q", "all")
+	ctx := harness.Context(t)
 	login := func(user, password string) (*client.Conn, error) {
-		return client.Dial(ctx, f.pinned(user+"@"), client.WithPassword(password))
+		return client.Dial(ctx, pinnedURL(f, user+"@"), client.WithPassword(password))
 	}
 	conn, err := login("ann", "sesame")
 	require.NoError(t, err)
 	r := conn.Receive("Q", client.ReceiveOptions{})
 	require.NoError(t, r.Flush(ctx))
-	f.setPassword("ann", "barley")
+	f.SetPassword("ann", "barley")
 	_, err = r.Next(ctx)
 	require.ErrorIs(t, errors.Join(err, conn.Close()), client.ErrNotAuthorised)
 
 	_, unknownUser := login("nobody", "guess-word")
 	_, wrongPassword := login("ann", "guess-word")
 	require.Equal(t, unknownUser, wrongPassword)
-	eventually(t, func() error {
+	harness.Eventually(t, func() error {
 		_, _ = login("ann", "guess-word")
 		conn, err := login("ann", "barley")
 		if err == nil {
@@ -49,100 +50,85 @@ func TestPasswordsAreThrottledKeptSecretAndEndWhatTheyLetIn(t *testing.T) {
 		require.ErrorContains(t, err, "too many wrong passwords")
 		return nil
 	})
-	f.awaitLog("the user or the password is wrong")
-	for _, text := range []string{f.Log(), f.barge("dump"), f.barge("user", "list", "--json"), f.barge("user", "show", "ann")} {
+	f.AwaitLog("the user or the password is wrong")
+	for _, text := range []string{f.Log(), f.Barge("dump"), f.Barge("user", "list", "--json"), f.Barge("user", "show", "ann")} {
 		require.NotRegexp(t, `sesame|barley|guess-word|\$2a\$`, text)
 	}
 	require.Regexp(t, `"user":"ann","from":"127.0.0.1:\d+ by listener TLS","error":"the user or the password is wrong`, f.Log())
 	require.Regexp(t, `"user":"\w+","from":"process \d+","command":"grant.add","changes":\["set grant ann on Q`, f.Log())
-	o := run(t, exec.Command("barge", "--server", "barge://ann:barley@"+f.plain, "status"))
-	o.requireFailure(t, 2, "a password in an address")
-	require.NotContains(t, o.stderr, "barley")
+	o := harness.Run(t, exec.Command("barge", "--server", "barge://ann:barley@"+f.Plain, "status"))
+	o.RequireFailure(t, 2, "a password in an address")
+	require.NotContains(t, o.Stderr, "barley")
 }
 
 func TestPasswordFileIsReadAtEachReload(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	m := newManager(t, openToAll(address)+"[[user]]\nname = 'till'\npassword_file = 'till.txt'\n")
+	m := harness.NewManager(t, harness.OpenToAll(address)+"[[user]]\nname = 'till'\npassword_file = 'till.txt'\n")
 	write := func(password string) {
 		require.NoError(t, os.WriteFile(filepath.Join(string(m.Dir), "till.txt"), []byte("\ufeff"+password+"\r\n"), 0o600))
 	}
 	login := func(password string) error {
-		conn, err := client.Dial(patient(t), "barge://till@"+address, client.WithPassword(password))
+		conn, err := client.Dial(harness.Context(t), "barge://till@"+address, client.WithPassword(password))
 		if err != nil {
 			return err
 		}
 		return conn.Close()
 	}
 	write("one")
-	m.start()
+	m.MustStart()
 	require.NoError(t, login("one"))
-	require.Contains(t, run(t, m.Command("reload")).stderr, "nothing changed")
+	require.Contains(t, harness.Run(t, m.Command("reload")).Stderr, "nothing changed")
 	write("two")
-	m.barge("reload")
+	m.Barge("reload")
 	require.ErrorIs(t, login("one"), client.ErrNotAuthorised)
 	require.NoError(t, login("two"))
 }
 
-// ownAddress returns one of this host's that is not loopback.
-func ownAddress(t *testing.T) (own net.IP) {
-	addresses, err := net.InterfaceAddrs()
-	require.NoError(t, err)
-	for _, a := range addresses {
-		if ip := a.(*net.IPNet).IP; ip.To4() != nil && !ip.IsLoopback() {
-			own = ip
-		}
-	}
-	if own == nil {
-		t.Skip("this host has only loopback")
-	}
-	return own
-}
-
 func TestPasswordIsNeitherSentNorTakenInTheClear(t *testing.T) {
 	t.Parallel()
-	own := ownAddress(t)
+	own := harness.OwnAddress(t)
 	_, port, _ := net.SplitHostPort(site.FreeAddress())
 	address := net.JoinHostPort(own.String(), port)
-	m := startManager(t, "[[user]]\nname = 'ann'\n[[listener]]\nname = 'L'\naddress = '"+address+"'\nallow = ['"+own.String()+"']")
-	m.setPassword("ann", "sesame")
-	_, err := client.Dial(patient(t), "barge://ann@"+address, client.WithPassword("sesame"))
+	m := harness.StartManager(t, "[[user]]\nname = 'ann'\n[[listener]]\nname = 'L'\naddress = '"+address+"'\nallow = ['"+own.String()+"']")
+	m.SetPassword("ann", "sesame")
+	_, err := client.Dial(harness.Context(t), "barge://ann@"+address, client.WithPassword("sesame"))
 	require.ErrorContains(t, err, "has not been sent")
 	conn, err := net.Dial("tcp", address)
 	require.NoError(t, err)
-	_, err = wire.Greet(patient(t), conn, wire.Hello{User: "ann", Secret: "sesame"})
+	_, err = wire.Greet(harness.Context(t), conn, wire.Hello{User: "ann", Secret: "sesame"})
 	require.ErrorContains(t, errors.Join(err, conn.Close()), "only over TLS or loopback")
 }
 
 func TestClientCertificateIsAUserOnlyIfListedAndValid(t *testing.T) {
 	t.Parallel()
-	f, other := newFortress(t), newAuthority(t, "Other")
-	f.barge("grant", "ann", "--admin", "unlimited")
-	with := func(certificate string, args ...string) outcome {
-		return run(t, exec.Command("barge", append([]string{"--server", "barges://" + f.overTLS, "--server-ca", f.certificates.ca, "--client-cert", certificate}, args...)...))
+	f, other := harness.StartSecuredManager(t), harness.NewAuthority(t, "Other")
+	f.Barge("grant", "ann", "--admin", "unlimited")
+	with := func(certificate string, args ...string) harness.Outcome {
+		return harness.Run(t, exec.Command("barge", append([]string{"--server", "barges://" + f.OverTLS, "--server-ca", f.Certificates.CA, "--client-cert", certificate}, args...)...))
 	}
-	good, revoked, forged := f.certificates.issue("good", "ann", year), f.certificates.issue("revoked", "ann", year), other.issue("forged", "ann", year)
+	good, revoked, forged := f.Certificates.Issue("good", "ann", harness.Year), f.Certificates.Issue("revoked", "ann", harness.Year), other.Issue("forged", "ann", harness.Year)
 	pair, err := secure.LoadPair(revoked, revoked)
 	require.NoError(t, err)
-	conn, err := client.Dial(patient(t), f.pinned(""), client.WithTLS(&tls.Config{Certificates: []tls.Certificate{pair}}))
+	conn, err := client.Dial(harness.Context(t), pinnedURL(f, ""), client.WithTLS(&tls.Config{Certificates: []tls.Certificate{pair}}))
 	require.NoError(t, err)
-	f.certificates.revoke(revoked)
+	f.Certificates.Revoke(revoked)
 	for certificate, want := range map[string]string{
 		revoked: "has been revoked", forged: "is the wrong one",
-		f.certificates.issue("old", "ann", -time.Hour): "expired on", f.certificates.issue("bob", "bob", year): "not among the certificates of any user",
+		f.Certificates.Issue("old", "ann", -time.Hour): "expired on", f.Certificates.Issue("bob", "bob", harness.Year): "not among the certificates of any user",
 	} {
-		with(certificate, "queue", "list").requireFailure(t, 1, want)
+		with(certificate, "queue", "list").RequireFailure(t, 1, want)
 	}
-	_, err = conn.Get(patient(t), "Q", site.Patience)
+	_, err = conn.Get(harness.Context(t), "Q", site.Patience)
 	require.ErrorIs(t, errors.Join(err, conn.Close()), client.ErrBadCertificate, "one that was connected")
 
-	run(t, exec.Command("barge", "--server", "barges://"+f.overTLS, "--server-ca", other.ca, "status")).requireFailure(t, 1, "is not trusted")
-	run(t, exec.Command("barge", "--server", "barges://"+f.overTLS+"?pin="+secure.Pin(other.own), "status")).requireFailure(t, 1, "not the pinned one")
-	run(t, exec.Command("barge", "--server", "barges://"+f.plain, "status")).requireFailure(t, 1, "does not speak TLS")
-	f.barge("user", "alter", "ann", "--certificates", secure.Pin(other.issued[forged]), "--certificates", "CN=ann,O=Shop")
-	require.Zero(t, with(forged, "queue", "list").status)
+	harness.Run(t, exec.Command("barge", "--server", "barges://"+f.OverTLS, "--server-ca", other.CA, "status")).RequireFailure(t, 1, "is not trusted")
+	harness.Run(t, exec.Command("barge", "--server", "barges://"+f.OverTLS+"?pin="+secure.Pin(other.Certificate), "status")).RequireFailure(t, 1, "not the pinned one")
+	harness.Run(t, exec.Command("barge", "--server", "barges://"+f.Plain, "status")).RequireFailure(t, 1, "does not speak TLS")
+	f.Barge("user", "alter", "ann", "--certificates", secure.Pin(other.Issued[forged]), "--certificates", "CN=ann,O=Shop")
+	require.Zero(t, with(forged, "queue", "list").Status)
 
-	require.Equal(t, outcome{stderr: "the manager is stopping\n"}, with(good, "stop"))
+	require.Equal(t, harness.Outcome{Stderr: "the manager is stopping\n"}, with(good, "stop"))
 	status, err := f.Exit()
 	require.NoError(t, err)
 	require.Zero(t, status)
@@ -150,10 +136,10 @@ func TestClientCertificateIsAUserOnlyIfListedAndValid(t *testing.T) {
 
 func TestProgramKeepsAQueuesGrantsAndTheyGoWithIt(t *testing.T) {
 	t.Parallel()
-	f := newFortress(t)
-	f.barge("queue", "define", "MODEL", "--type", "model")
-	f.barge("grant", "ann", "MODEL", "fetch")
-	ctx, ann, anyone := patient(t), dial(t, "barge://"+f.staffed), dial(t, "barge://"+f.plain)
+	f := harness.StartSecuredManager(t)
+	f.Barge("queue", "define", "MODEL", "--type", "model")
+	f.Barge("grant", "ann", "MODEL", "fetch")
+	ctx, ann, anyone := harness.Context(t), harness.Dial(t, "barge://"+f.WithUser), harness.Dial(t, "barge://"+f.Plain)
 	made, err := ann.Open(ctx, "MODEL", client.ToFetch, client.Named("MINE"))
 	require.NoError(t, err)
 	require.NoError(t, ann.Grant(ctx, "MINE", "ANONYMOUS", client.MayDeliver, client.MayBrowse))
@@ -173,13 +159,13 @@ func TestProgramKeepsAQueuesGrantsAndTheyGoWithIt(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, 1, info.Handles)
 	require.NoError(t, made.Close(ctx))
-	require.NotContains(t, f.barge("grant"), "MINE")
+	require.NotContains(t, f.Barge("grant"), "MINE")
 }
 
 func TestSilentCallersAreDroppedAndCrowdNobodyOut(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	startManager(t, openToAll(address))
+	harness.StartManager(t, harness.OpenToAll(address))
 	var silent []net.Conn
 	for range 4096 + 100 {
 		conn, err := net.Dial("tcp", address)
@@ -187,7 +173,7 @@ func TestSilentCallersAreDroppedAndCrowdNobodyOut(t *testing.T) {
 		t.Cleanup(func() { require.NoError(t, conn.Close()) })
 		silent = append(silent, conn)
 	}
-	_, err := dial(t, "barge://"+address).Put(patient(t), "Q", text("x"))
+	_, err := harness.Dial(t, "barge://"+address).Put(harness.Context(t), "Q", harness.Text("x"))
 	require.NoError(t, err)
 	last := silent[len(silent)-1]
 	require.NoError(t, last.SetDeadline(time.Now().Add(site.Patience)))
@@ -197,10 +183,10 @@ func TestSilentCallersAreDroppedAndCrowdNobodyOut(t *testing.T) {
 
 func TestOnlyApplyHasADryRun(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	conn, welcome, err := m.Dir.Connect(patient(t), home.ClientSocket, wire.Hello{})
+	m := harness.StartManager(t, harness.OneQueue)
+	conn, welcome, err := m.Dir.Connect(harness.Context(t), home.ClientSocket, wire.Hello{})
 	require.NoError(t, err)
-	_, err = admin.Call[admin.Changed](patient(t), admin.NewConn(conn, welcome), admin.Request{Verb: admin.DeleteQueue, Name: "Q", DryRun: true})
+	_, err = admin.Call[admin.Changed](harness.Context(t), admin.NewConn(conn, welcome), admin.Request{Verb: admin.DeleteQueue, Name: "Q", DryRun: true})
 	require.ErrorContains(t, errors.Join(err, conn.Close()), "has no dry run")
-	require.Zero(t, m.depth("Q"))
+	require.Zero(t, m.Depth("Q"))
 }

@@ -14,25 +14,26 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
 
-// launch starts a supervisor that the test ends, or that ends with the test.
-func (m manager) launch(supervisor *exec.Cmd) error {
+// launchSupervisor starts a supervisor that the test ends, or that ends with the test.
+func launchSupervisor(m harness.Manager, supervisor *exec.Cmd) error {
 	log, err := os.Create(m.Dir.Log())
-	require.NoError(m.t, err)
+	require.NoError(m.T, err)
 	defer func() { _ = log.Close() }()
 	supervisor.Stderr = log
 	if err := supervisor.Start(); err != nil {
 		return err
 	}
-	m.t.Cleanup(func() { _, _ = supervisor.Process.Kill(), supervisor.Wait() })
+	m.T.Cleanup(func() { _, _ = supervisor.Process.Kill(), supervisor.Wait() })
 	return nil
 }
 
 func TestSystemdIsKeptInformed(t *testing.T) {
 	t.Parallel()
-	m := newManager(t, "")
+	m := harness.NewManager(t, "")
 	address := fmt.Sprint("@barge-test-", os.Getpid())
 	systemd, err := net.ListenPacket("unixgram", address)
 	require.NoError(t, err)
@@ -50,13 +51,13 @@ func TestSystemdIsKeptInformed(t *testing.T) {
 	// qmgr cannot finish starting until it has read this.
 	require.NoError(t, os.Remove(m.Dir.Config()))
 	require.NoError(t, syscall.Mkfifo(m.Dir.Config(), 0o600))
-	supervisor := exec.Command(filepath.Join(bin, "barge-supervisor"), "--dir", string(m.Dir))
+	supervisor := exec.Command(filepath.Join(harness.Bin(), "barge-supervisor"), "--dir", string(m.Dir))
 	supervisor.Env = append(os.Environ(), "NOTIFY_SOCKET="+address)
-	require.NoError(t, m.launch(supervisor))
+	require.NoError(t, launchSupervisor(m, supervisor))
 	require.NotContains(t, until("EXTEND_TIMEOUT_USEC=30000000"), "READY")
-	require.NoError(t, m.Define(oneQueue))
+	require.NoError(t, m.Define(harness.OneQueue))
 	until("READY=1")
-	m.barge("put", "Q", "at once")
+	m.Barge("put", "Q", "at once")
 	require.NotContains(t, until("WATCHDOG=1"), "EXTEND")
 	require.NoError(t, supervisor.Process.Signal(syscall.SIGTERM))
 	until("STOPPING=1")
@@ -82,7 +83,7 @@ func childrenOf(parent int) (names []string, pids map[string]int) {
 
 func TestFirstProcessOfAContainer(t *testing.T) {
 	t.Parallel()
-	m := newManager(t, oneQueue)
+	m := harness.NewManager(t, harness.OneQueue)
 	// The entry script leaves orphans, which last until their input ends.
 	first := exec.Command("sh", "-c", `exec 3<&0; for _ in 1 2 3; do (cat <&3 &); done; exec barge run -d "$0" 3<&-`, string(m.Dir))
 	first.SysProcAttr = &syscall.SysProcAttr{
@@ -92,11 +93,11 @@ func TestFirstProcessOfAContainer(t *testing.T) {
 	}
 	input, err := first.StdinPipe()
 	require.NoError(t, err)
-	if err := m.launch(first); err != nil {
-		lacks(t, fmt.Sprint("user namespaces: ", err))
+	if err := launchSupervisor(m, first); err != nil {
+		harness.Lacks(t, fmt.Sprint("user namespaces: ", err))
 	}
 	awaitChildren := func(want ...string) (pids map[string]int) {
-		eventually(t, func() error {
+		harness.Eventually(t, func() error {
 			var names []string
 			if names, pids = childrenOf(first.Process.Pid); !slices.Equal(names, want) {
 				return fmt.Errorf("the children are %v", names)
@@ -105,21 +106,21 @@ func TestFirstProcessOfAContainer(t *testing.T) {
 		})
 		return pids
 	}
-	m.awaitLog(`"message":"ready"`)
+	m.AwaitLog(`"message":"ready"`)
 	require.Contains(t, m.Log(), `"pid":1,`)
-	m.barge("put", "Q", "kept")
+	m.Barge("put", "Q", "kept")
 	qmgr := awaitChildren("barge-qmgr", "cat", "cat", "cat")["barge-qmgr"]
 
 	// Its own child's status must not be taken for an orphan's.
 	require.NoError(t, input.Close())
 	require.NoError(t, syscall.Kill(qmgr, syscall.SIGKILL))
-	m.awaitLog("signal: killed")
+	m.AwaitLog("signal: killed")
 	awaitChildren("barge-qmgr")
-	require.Equal(t, "kept", m.barge("get", "Q"))
+	require.Equal(t, "kept", m.Barge("get", "Q"))
 
 	require.NoError(t, first.Process.Signal(syscall.SIGHUP))
-	m.awaitLog(`"from":"SIGHUP"`)
+	m.AwaitLog(`"from":"SIGHUP"`)
 	require.NoError(t, first.Process.Signal(syscall.SIGTERM))
 	require.NoError(t, first.Wait())
-	m.awaitLog(`"message":"stopped"`)
+	m.AwaitLog(`"message":"stopped"`)
 }

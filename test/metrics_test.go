@@ -10,13 +10,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
 
 func TestMetricsTellWhatHasHappened(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	p := startPair(t, "[[queue]]\nname = 'HERE'\nmax_depth = 9\nwarn_age = '1m'\n[[listener]]\nname = 'WEB'\nprotocols = ['http']\naddress = '"+address+"'\n", "")
+	p := harness.StartPair(t, "[[queue]]\nname = 'HERE'\nmax_depth = 9\nwarn_age = '1m'\n[[listener]]\nname = 'WEB'\nprotocols = ['http']\naddress = '"+address+"'\n", "")
 	scrape := func() (int, string) {
 		response, err := http.Get("http://" + address + "/metrics")
 		require.NoError(t, err)
@@ -28,17 +29,17 @@ func TestMetricsTellWhatHasHappened(t *testing.T) {
 	status, _ := scrape()
 	require.Equal(t, http.StatusUnauthorized, status)
 
-	p.a.barge("grant", "ANONYMOUS", "--admin", "display")
-	p.a.kill(admin.RoleListener)
-	p.send(3, 10)
-	p.requireArrived(3)
-	p.a.barge("channel", "stop", "LINK")
-	p.send(2, 10)
-	p.a.barge("put", "HERE", "--lines", "1\n2\n3\n4")
-	p.a.barge("get", "HERE")
-	p.a.barge("queue", "clear", "HERE")
-	p.a.barge("put", "HERE", "5")
-	p.a.barge("put", "SYSTEM.DEAD.LETTER.QUEUE", "dead")
+	p.A.Barge("grant", "ANONYMOUS", "--admin", "display")
+	p.A.KillRole(admin.RoleListener)
+	p.Send(3, 10)
+	p.RequireArrived(3)
+	p.A.Barge("channel", "stop", "LINK")
+	p.Send(2, 10)
+	p.A.Barge("put", "HERE", "--lines", "1\n2\n3\n4")
+	p.A.Barge("get", "HERE")
+	p.A.Barge("queue", "clear", "HERE")
+	p.A.Barge("put", "HERE", "5")
+	p.A.Barge("put", "SYSTEM.DEAD.LETTER.QUEUE", "dead")
 
 	_, metrics := scrape()
 	for _, sample := range []string{

@@ -2,7 +2,6 @@ package test
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -15,142 +14,130 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/classic"
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
 
-func runMQSC(t testing.TB, cmd *exec.Cmd, status int, script string) string {
-	t.Helper()
-	cmd.Stdin = strings.NewReader(script)
-	o := run(t, cmd)
-	require.Equal(t, status, o.status, o.stdout+o.stderr)
-	return o.stdout
-}
-
-func (m manager) mqsc(format string, args ...any) string {
-	m.t.Helper()
-	return runMQSC(m.t, m.Command("mqsc"), 0, fmt.Sprintf(format, args...))
-}
-
 // listenByMQSC returns the address of a new listener, and the same as a CONNAME.
-func (m manager) listenByMQSC() (address, conname string) {
+func listenByMQSC(m harness.Manager) (address, conname string) {
 	address = site.FreeAddress()
 	host, port, _ := strings.Cut(address, ":")
-	require.Contains(m.t, m.mqsc("DEFINE LISTENER(L) IPADDR('%s') PORT(%s)\nSTART LISTENER(L)\nDISPLAY LSSTATUS(L)", host, port), "STATUS(RUNNING)")
+	require.Contains(m.T, m.MQSC("DEFINE LISTENER(L) IPADDR('%s') PORT(%s)\nSTART LISTENER(L)\nDISPLAY LSSTATUS(L)", host, port), "STATUS(RUNNING)")
 	return address, host + "(" + port + ")"
 }
 
 func TestMQSCPair(t *testing.T) {
 	t.Parallel()
-	branch, hq := startManager(t, "name = 'BRANCH'"), startManager(t, "name = 'HQ'")
-	_, conname := hq.listenByMQSC()
-	hq.mqsc("DEFINE QL(ORDERS)\nDEFINE QL(SYSTEM.SECRET)\nDEFINE CHL(C) CHLTYPE(RCVR)")
-	branch.mqsc(`DEFINE QR(ORDERS) RNAME(ORDERS) RQMNAME(HQ) XMITQ(WAY) DEFPSIST(YES)
+	branch, hq := harness.StartManager(t, "name = 'BRANCH'"), harness.StartManager(t, "name = 'HQ'")
+	_, conname := listenByMQSC(hq)
+	hq.MQSC("DEFINE QL(ORDERS)\nDEFINE QL(SYSTEM.SECRET)\nDEFINE CHL(C) CHLTYPE(RCVR)")
+	branch.MQSC(`DEFINE QR(ORDERS) RNAME(ORDERS) RQMNAME(HQ) XMITQ(WAY) DEFPSIST(YES)
 DEFINE CHL(C) CHLTYPE(SDR) CONNAME('%s') XMITQ(WAY) BARGE('max_retry_pause=100ms')
 DEFINE QL(WAY) USAGE(XMITQ) TRIGGER INITQ(SYSTEM.CHANNEL.INITQ)
 ALTER QMGR DEFXMITQ(WAY)
 PING CHL(C)`, conname)
-	branch.awaitChannel("C", admin.Inactive, "")
-	branch.barge("put", "ORDERS", "one")
-	branch.barge("put", "SYSTEM.SECRET@HQ", "no")
-	hq.awaitDepth("ORDERS", 1)
-	hq.awaitDepth(config.DeadLetterQueue, 1)
-	branch.awaitChannel("C", admin.Running, "")
-	require.Regexp(t, `(?s)RQMNAME\(HQ\).*STATUS\(RUNNING\)`, branch.mqsc("DISPLAY CHSTATUS(C)"))
+	branch.AwaitChannel("C", admin.Inactive, "")
+	branch.Barge("put", "ORDERS", "one")
+	branch.Barge("put", "SYSTEM.SECRET@HQ", "no")
+	hq.AwaitDepth("ORDERS", 1)
+	hq.AwaitDepth(config.DeadLetterQueue, 1)
+	branch.AwaitChannel("C", admin.Running, "")
+	require.Regexp(t, `(?s)RQMNAME\(HQ\).*STATUS\(RUNNING\)`, branch.MQSC("DISPLAY CHSTATUS(C)"))
 
 	// Rules reach a channel that is running, and so does one that fails.
-	hq.mqsc("SET CHLAUTH(C) TYPE(QMGRMAP) QMNAME(BR*) USERSRC(NOACCESS)")
-	branch.awaitChannel("C", admin.Retrying, "blocks this caller")
-	runMQSC(t, hq.Command("mqsc"), 10, "SET CHLAUTH(C) TYPE(QMGRMAP) ACTION(REMOVEALL)\nSET CHLAUTH(C) TYPE(ADDRESSMAP) ADDRESS('bad.invalid') USERSRC(NOACCESS)")
-	branch.awaitChannel("C", admin.Retrying, "locked")
-	hq.mqsc("DELETE LOCKOUT(*)\nSET CHLAUTH(C) TYPE(QMGRMAP) QMNAME(BRANCH) MCAUSER('branch')")
-	branch.barge("put", "ORDERS", "two")
-	branch.awaitChannel("C", admin.Retrying, "user branch, who may put to no queue")
-	hq.mqsc("SET AUTHREC PROFILE(ORD*) OBJTYPE(QUEUE) PRINCIPAL('branch') AUTHADD(PUT)")
-	hq.awaitDepth("ORDERS", 2)
-	require.Equal(t, 1, hq.depth(config.DeadLetterQueue))
+	hq.MQSC("SET CHLAUTH(C) TYPE(QMGRMAP) QMNAME(BR*) USERSRC(NOACCESS)")
+	branch.AwaitChannel("C", admin.Retrying, "blocks this caller")
+	harness.RunMQSC(t, hq.Command("mqsc"), 10, "SET CHLAUTH(C) TYPE(QMGRMAP) ACTION(REMOVEALL)\nSET CHLAUTH(C) TYPE(ADDRESSMAP) ADDRESS('bad.invalid') USERSRC(NOACCESS)")
+	branch.AwaitChannel("C", admin.Retrying, "locked")
+	hq.MQSC("DELETE LOCKOUT(*)\nSET CHLAUTH(C) TYPE(QMGRMAP) QMNAME(BRANCH) MCAUSER('branch')")
+	branch.Barge("put", "ORDERS", "two")
+	branch.AwaitChannel("C", admin.Retrying, "user branch, who may put to no queue")
+	hq.MQSC("SET AUTHREC PROFILE(ORD*) OBJTYPE(QUEUE) PRINCIPAL('branch') AUTHADD(PUT)")
+	hq.AwaitDepth("ORDERS", 2)
+	require.Equal(t, 1, hq.Depth(config.DeadLetterQueue))
 
-	ca := newAuthority(t, "Shop")
-	for name, m := range map[string]manager{"branch": branch, "hq": hq} {
-		stem := strings.TrimSuffix(ca.issue(name+".pem", name+".shop.invalid", year), ".pem")
-		require.NoError(t, os.Link(ca.ca, stem+".ca.pem"))
-		m.mqsc("ALTER QMGR SSLKEYR('%s')\nALTER CHL(C) SSLCIPH(ANY_TLS12) SSLPEER('CN=hq.*')", stem)
+	ca := harness.NewAuthority(t, "Shop")
+	for name, m := range map[string]harness.Manager{"branch": branch, "hq": hq} {
+		stem := strings.TrimSuffix(ca.Issue(name+".pem", name+".shop.invalid", harness.Year), ".pem")
+		require.NoError(t, os.Link(ca.CA, stem+".ca.pem"))
+		m.MQSC("ALTER QMGR SSLKEYR('%s')\nALTER CHL(C) SSLCIPH(ANY_TLS12) SSLPEER('CN=hq.*')", stem)
 	}
-	branch.awaitChannel("C", admin.Retrying, "fits SSLPEER")
-	hq.mqsc("ALTER CHL(C) CHLTYPE(RCVR) SSLPEER('CN=branch.*, O=Shop')")
-	branch.barge("put", "ORDERS", "three")
-	hq.awaitDepth("ORDERS", 3)
-	branch.mqsc("STOP CHL(C) MODE(FORCE)\nRESET CHL(C) SEQNUM(1)")
-	branch.awaitChannel("C", admin.Stopped, "")
+	branch.AwaitChannel("C", admin.Retrying, "fits SSLPEER")
+	hq.MQSC("ALTER CHL(C) CHLTYPE(RCVR) SSLPEER('CN=branch.*, O=Shop')")
+	branch.Barge("put", "ORDERS", "three")
+	hq.AwaitDepth("ORDERS", 3)
+	branch.MQSC("STOP CHL(C) MODE(FORCE)\nRESET CHL(C) SEQNUM(1)")
+	branch.AwaitChannel("C", admin.Stopped, "")
 }
 
 func TestMQSCPartnerCannotTakeAnothersName(t *testing.T) {
 	t.Parallel()
-	east, hq := startManager(t, "name = 'EAST'"), startManager(t, "name = 'HQ'")
-	ca := newAuthority(t, "Shop")
-	certify := func(m manager, name string) {
-		stem := strings.TrimSuffix(ca.issue(name+".pem", name, year), ".pem")
-		require.NoError(t, os.Link(ca.ca, stem+".ca.pem"))
-		m.mqsc("ALTER QMGR SSLKEYR('%s')", stem)
+	east, hq := harness.StartManager(t, "name = 'EAST'"), harness.StartManager(t, "name = 'HQ'")
+	ca := harness.NewAuthority(t, "Shop")
+	certify := func(m harness.Manager, name string) {
+		stem := strings.TrimSuffix(ca.Issue(name+".pem", name, harness.Year), ".pem")
+		require.NoError(t, os.Link(ca.CA, stem+".ca.pem"))
+		m.MQSC("ALTER QMGR SSLKEYR('%s')", stem)
 	}
 	certify(hq, "hq")
 	certify(east, "WEST")
-	_, conname := hq.listenByMQSC()
-	hq.mqsc("DEFINE QL(Q)\nDEFINE CHL(C) CHLTYPE(RCVR) SSLCIPH(ANY)")
-	east.mqsc("DEFINE CHL(C) CHLTYPE(SDR) CONNAME('%s') XMITQ(HQ) SSLCIPH(ANY) BARGE('max_retry_pause=100ms')", conname)
-	east.barge("put", "Q@HQ", "x")
-	east.awaitChannel("C", admin.Retrying, `is the wrong one for manager "EAST"`)
-	require.Zero(t, hq.depth("Q"))
+	_, conname := listenByMQSC(hq)
+	hq.MQSC("DEFINE QL(Q)\nDEFINE CHL(C) CHLTYPE(RCVR) SSLCIPH(ANY)")
+	east.MQSC("DEFINE CHL(C) CHLTYPE(SDR) CONNAME('%s') XMITQ(HQ) SSLCIPH(ANY) BARGE('max_retry_pause=100ms')", conname)
+	east.Barge("put", "Q@HQ", "x")
+	east.AwaitChannel("C", admin.Retrying, `is the wrong one for manager "EAST"`)
+	require.Zero(t, hq.Depth("Q"))
 	certify(east, "EAST")
-	hq.awaitDepth("Q", 1)
+	hq.AwaitDepth("Q", 1)
 }
 
 func TestMQSCClients(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	address, _ := m.listenByMQSC()
-	m.mqsc("DEFINE CHL(S) CHLTYPE(SVRCONN) MCAUSER('app')\nSET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) PRINCIPAL('app') AUTHADD(PUT)")
-	m.barge("grant", "app", "--admin", "unlimited")
+	m := harness.StartManager(t, harness.OneQueue)
+	address, _ := listenByMQSC(m)
+	m.MQSC("DEFINE CHL(S) CHLTYPE(SVRCONN) MCAUSER('app')\nSET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) PRINCIPAL('app') AUTHADD(PUT)")
+	m.Barge("grant", "app", "--admin", "unlimited")
 	remote := func(args ...string) *exec.Cmd {
 		return exec.Command("barge", append([]string{"--server", "barge://" + address}, args...)...)
 	}
-	conn := dial(t, "barge://"+address)
-	_, err := conn.Put(patient(t), "Q", text("as app"))
+	conn := harness.Dial(t, "barge://"+address)
+	_, err := conn.Put(harness.Context(t), "Q", harness.Text("as app"))
 	require.NoError(t, err)
-	run(t, remote("get", "Q")).requireFailure(t, 1, `user "app" has no fetch privilege`)
-	runMQSC(t, remote("mqsc"), 20, "DEFINE QL(MINE)")
-	require.Contains(t, m.barge("status"), "makes the clients that it admits user app")
+	harness.Run(t, remote("get", "Q")).RequireFailure(t, 1, `user "app" has no fetch privilege`)
+	harness.RunMQSC(t, remote("mqsc"), 20, "DEFINE QL(MINE)")
+	require.Contains(t, m.Barge("status"), "makes the clients that it admits user app")
 
-	m.mqsc("SET CHLAUTH(*) TYPE(BLOCKADDR) ADDRLIST('127.*')")
-	if _, err = conn.Put(patient(t), "Q", text("too late")); errors.Is(err, client.ErrOutcomeUnknown) {
-		_, err = conn.Put(patient(t), "Q", text("too late")) // the first crossed with the end of the connection
+	m.MQSC("SET CHLAUTH(*) TYPE(BLOCKADDR) ADDRLIST('127.*')")
+	if _, err = conn.Put(harness.Context(t), "Q", harness.Text("too late")); errors.Is(err, client.ErrOutcomeUnknown) {
+		_, err = conn.Put(harness.Context(t), "Q", harness.Text("too late")) // the first crossed with the end of the connection
 	}
 	require.ErrorIs(t, err, client.ErrNotAuthorised)
-	require.Equal(t, 1, m.depth("Q"))
+	require.Equal(t, 1, m.Depth("Q"))
 
 	// Someone who may only look can neither change anything nor lock anyone out.
-	m.mqsc("SET CHLAUTH(*) TYPE(BLOCKADDR) ACTION(REMOVEALL)\nDELETE CHL(S)\nALTER LISTENER(L) BARGE('user=watcher')")
-	m.barge("grant", "watcher", "--admin", "display")
-	shown := runMQSC(t, remote("mqsc"), 10, "CLEAR QL(Q)\nDELETE QL(Q) PURGE\nSET CHLAUTH(*) TYPE(NONSENSE)\nSTOP LISTENER(L)\nDISPLAY QL(Q)\nDISPLAY LOCKOUT(*)")
+	m.MQSC("SET CHLAUTH(*) TYPE(BLOCKADDR) ACTION(REMOVEALL)\nDELETE CHL(S)\nALTER LISTENER(L) BARGE('user=watcher')")
+	m.Barge("grant", "watcher", "--admin", "display")
+	shown := harness.RunMQSC(t, remote("mqsc"), 10, "CLEAR QL(Q)\nDELETE QL(Q) PURGE\nSET CHLAUTH(*) TYPE(NONSENSE)\nSTOP LISTENER(L)\nDISPLAY QL(Q)\nDISPLAY LOCKOUT(*)")
 	require.Equal(t, 4, strings.Count(shown, "AMQ8135E"), shown)
 	require.Contains(t, shown, "CURDEPTH(1)")
 	require.NotContains(t, shown, "REASON(")
 
-	ca := newAuthority(t, "Shop")
-	m.mqsc(`ALTER LISTENER(L) BARGE('user=', 'certificate=%s', 'ca=%s')
+	ca := harness.NewAuthority(t, "Shop")
+	m.MQSC(`ALTER LISTENER(L) BARGE('user=', 'certificate=%s', 'ca=%s')
 DEFINE CHL(S) CHLTYPE(SVRCONN) SSLCIPH(ANY)
-SET CHLAUTH(S) TYPE(SSLPEERMAP) SSLPEER('CN=till') MCAUSER('app')`, ca.issue("own", "shop", year), ca.ca)
-	put := func(certificate string) outcome {
-		return run(t, exec.Command("barge", "--server", "barges://"+address, "--server-ca", ca.ca, "--client-cert", certificate, "put", "Q", "x"))
+SET CHLAUTH(S) TYPE(SSLPEERMAP) SSLPEER('CN=till') MCAUSER('app')`, ca.Issue("own", "shop", harness.Year), ca.CA)
+	put := func(certificate string) harness.Outcome {
+		return harness.Run(t, exec.Command("barge", "--server", "barges://"+address, "--server-ca", ca.CA, "--client-cert", certificate, "put", "Q", "x"))
 	}
-	require.Zero(t, put(ca.issue("till", "till", year)).status)
-	require.NotZero(t, put(ca.issue("other", "other", year)).status)
-	require.NotZero(t, put(newAuthority(t, "Thief").issue("till", "till", year)).status)
-	require.Equal(t, 2, m.depth("Q"))
+	require.Zero(t, put(ca.Issue("till", "till", harness.Year)).Status)
+	require.NotZero(t, put(ca.Issue("other", "other", harness.Year)).Status)
+	require.NotZero(t, put(harness.NewAuthority(t, "Thief").Issue("till", "till", harness.Year)).Status)
+	require.Equal(t, 2, m.Depth("Q"))
 }
 
 func TestMQSCPromptHasHistoryAndIsInert(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, "[[queue]]\nname = 'Q'\ndescription = \"\\u202e\"\n")
+	m := harness.StartManager(t, "[[queue]]\nname = 'Q'\ndescription = \"\\u202e\"\n")
 	user, terminal := openTerminal(t)
 	cmd := m.Command("mqsc")
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = terminal, terminal, terminal
@@ -177,65 +164,65 @@ func TestMQSCResolve(t *testing.T) {
 	for action, queue := range map[string]string{"BACKOUT": "Q", "COMMIT": config.DeadLetterQueue} {
 		t.Run(action, func(t *testing.T) {
 			t.Parallel()
-			a, b := restoreSender(t)
-			require.Contains(t, runMQSC(t, a.Command("mqsc"), 10, "RESOLVE CHL(LINK)"), "needs ACTION")
-			require.Contains(t, a.mqsc("RESOLVE CHL(LINK) ACTION(%s)", action), "AMQ8017I")
-			holder := map[string]manager{"BACKOUT": b, "COMMIT": a}[action]
-			require.Equal(t, "once", holder.barge("get", queue, "--wait", "2m"))
-			a.barge("put", "Q@B", "next")
-			require.Equal(t, "next", b.barge("get", "Q", "--wait", "2m"))
-			require.Zero(t, a.depth(config.DeadLetterQueue))
+			a, b := harness.RestoreSender(t)
+			require.Contains(t, harness.RunMQSC(t, a.Command("mqsc"), 10, "RESOLVE CHL(LINK)"), "needs ACTION")
+			require.Contains(t, a.MQSC("RESOLVE CHL(LINK) ACTION(%s)", action), "AMQ8017I")
+			holder := map[string]harness.Manager{"BACKOUT": b, "COMMIT": a}[action]
+			require.Equal(t, "once", holder.Barge("get", queue, "--wait", "2m"))
+			a.Barge("put", "Q@B", "next")
+			require.Equal(t, "next", b.Barge("get", "Q", "--wait", "2m"))
+			require.Zero(t, a.Depth(config.DeadLetterQueue))
 		})
 	}
 }
 
 func TestMQSCRuleSwitchesClassicOff(t *testing.T) {
 	t.Parallel()
-	m, address := startClassic(t, "")
-	put := frame(t, classic.Put, "Q", 1, "x")
-	m.mqsc("SET CHLAUTH(*) TYPE(BLOCKADDR) ADDRLIST('127.*')")
-	_, _ = io.ReadAll(callClassic(t, address, put).finish()) // it ends, one way or another
-	require.Zero(t, m.depth("Q"))
-	require.Contains(t, run(t, m.Command("status")).stdout, "refuses the classic protocol")
+	m, address := harness.StartClassic(t, "")
+	put := harness.ClassicFrame(t, classic.Put, "Q", 1, "x")
+	m.MQSC("SET CHLAUTH(*) TYPE(BLOCKADDR) ADDRLIST('127.*')")
+	_, _ = io.ReadAll(harness.CallClassic(t, address, put).Finish()) // it ends, one way or another
+	require.Zero(t, m.Depth("Q"))
+	require.Contains(t, harness.Run(t, m.Command("status")).Stdout, "refuses the classic protocol")
 
-	m.mqsc("SET CHLAUTH(*) TYPE(BLOCKADDR) ACTION(REMOVEALL)")
-	require.Empty(t, callClassic(t, address, put).finish().answer())
-	require.Equal(t, 1, m.depth("Q"))
+	m.MQSC("SET CHLAUTH(*) TYPE(BLOCKADDR) ACTION(REMOVEALL)")
+	require.Empty(t, harness.CallClassic(t, address, put).Finish().Answer())
+	require.Equal(t, 1, m.Depth("Q"))
 }
 
 func TestMQSCRequesterNeedsItsUserToGet(t *testing.T) {
 	t.Parallel()
-	branch, hq := startManager(t, "name = 'BRANCH'"), startManager(t, "name = 'HQ'")
-	_, conname := hq.listenByMQSC()
-	hq.mqsc("DEFINE CHL(C) CHLTYPE(SVR) XMITQ(BRANCH)\nSET CHLAUTH(*) TYPE(ADDRESSMAP) ADDRESS(*) MCAUSER('guest')")
-	hq.barge("put", "Q@BRANCH", "secret")
-	branch.mqsc("DEFINE QL(Q)\nDEFINE CHL(C) CHLTYPE(RQSTR) CONNAME('%s') BARGE('max_retry_pause=100ms')", conname)
-	branch.awaitChannel("C", admin.Retrying, "may not get from BRANCH")
-	hq.mqsc("SET AUTHREC PROFILE(BRANCH) OBJTYPE(QUEUE) PRINCIPAL('guest') AUTHADD(GET)")
-	branch.awaitDepth("Q", 1)
-	require.Contains(t, runMQSC(t, branch.Command("mqsc", "--json"), 0, "DISPLAY QL(Q) CURDEPTH"), `"CURDEPTH": "1"`)
+	branch, hq := harness.StartManager(t, "name = 'BRANCH'"), harness.StartManager(t, "name = 'HQ'")
+	_, conname := listenByMQSC(hq)
+	hq.MQSC("DEFINE CHL(C) CHLTYPE(SVR) XMITQ(BRANCH)\nSET CHLAUTH(*) TYPE(ADDRESSMAP) ADDRESS(*) MCAUSER('guest')")
+	hq.Barge("put", "Q@BRANCH", "secret")
+	branch.MQSC("DEFINE QL(Q)\nDEFINE CHL(C) CHLTYPE(RQSTR) CONNAME('%s') BARGE('max_retry_pause=100ms')", conname)
+	branch.AwaitChannel("C", admin.Retrying, "may not get from BRANCH")
+	hq.MQSC("SET AUTHREC PROFILE(BRANCH) OBJTYPE(QUEUE) PRINCIPAL('guest') AUTHADD(GET)")
+	branch.AwaitDepth("Q", 1)
+	require.Contains(t, harness.RunMQSC(t, branch.Command("mqsc", "--json"), 0, "DISPLAY QL(Q) CURDEPTH"), `"CURDEPTH": "1"`)
 }
 
 func TestMQSCShutsOutLocalCallersWhoAreAlreadyIn(t *testing.T) {
 	t.Parallel()
 	if os.Geteuid() != 0 {
-		lacks(t, "root, to act as a second user")
+		harness.Lacks(t, "root, to act as a second user")
 	}
 	for restriction, status := range map[string]int{
 		"SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('nobody') AUTHRMV(CONNECT)": 0,
 		"SET POLICY(Q) SIGNALG(SHA256) ENCALG(AES256) RECIP('CN=ann')":   10,
 	} {
-		m := startManager(t, oneQueue+"[[grant]]\nwho = 'nobody'\nqueue = 'Q'\nprivileges = ['fetch']\n")
-		fortress{manager: m}.admitSystemUsers(t)
-		m.barge("put", "Q", "let in")
+		m := harness.StartManager(t, harness.OneQueue+"[[grant]]\nwho = 'nobody'\nqueue = 'Q'\nprivileges = ['fetch']\n")
+		m.AdmitSystemUsers(t)
+		m.Barge("put", "Q", "let in")
 		var said strings.Builder
-		get := asOrdinaryUser(m.Command("get", "Q", "--count", "2", "--wait", "2m"))
+		get := harness.AsOrdinaryUser(m.Command("get", "Q", "--count", "2", "--wait", "2m"))
 		get.Stderr = &said
 		require.NoError(t, get.Start())
-		m.awaitDepth("Q", 0)
-		runMQSC(t, m.Command("mqsc"), status, restriction)
-		m.barge("put", "Q", "kept back")
+		m.AwaitDepth("Q", 0)
+		harness.RunMQSC(t, m.Command("mqsc"), status, restriction)
+		m.Barge("put", "Q", "kept back")
 		require.Error(t, get.Wait(), restriction)
-		require.Equal(t, 1, m.depth("Q"), said.String())
+		require.Equal(t, 1, m.Depth("Q"), said.String())
 	}
 }

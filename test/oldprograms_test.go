@@ -21,34 +21,27 @@ import (
 
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/sysv"
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
 
-func compile(t testing.TB, name string) string {
-	needProgram(t, "cc")
-	program := filepath.Join(t.TempDir(), name)
-	o := run(t, exec.Command("cc", "-O", "-Wall", "-o", program, "testdata/sysv/"+name+".c"))
-	require.Zero(t, o.status, o.stderr)
-	return program
-}
-
 // A bridge is two managers: what is written to OUT at one comes out of Q at the other.
 type bridge struct {
-	a, b    manager
-	link    *proxy
+	a, b    harness.Manager
+	link    *harness.Proxy
 	out, in admin.KernelStatus
 }
 
 func startBridge(t testing.TB, viaProxy bool) (br bridge) {
 	address := site.FreeAddress()
-	br.b = startManager(t, strings.Replace(receiver(address, "127.0.0.1"), `name = "Q"`, `name = "Q"`+kernelKeys(), 1))
+	br.b = harness.StartManager(t, strings.Replace(harness.Receiver(address, "127.0.0.1"), `name = "Q"`, `name = "Q"`+harness.KernelKeys(), 1))
 	if viaProxy {
-		br.link = newProxy(t, address)
-		address = br.link.address
+		br.link = harness.NewProxy(t, address)
+		address = br.link.Address
 	}
-	br.a = startManager(t, sender(address)+"[[queue]]\nname = 'OUT'\nforward = 'Q@B'"+kernelKeys())
-	br.a.awaitChannel("LINK", admin.Running, "")
-	br.out, br.in = br.a.kernel("OUT"), br.b.kernel("Q")
+	br.a = harness.StartManager(t, harness.Sender(address)+"[[queue]]\nname = 'OUT'\nforward = 'Q@B'"+harness.KernelKeys())
+	br.a.AwaitChannel("LINK", admin.Running, "")
+	br.out, br.in = br.a.KernelStatus("OUT"), br.b.KernelStatus("Q")
 	return br
 }
 
@@ -139,10 +132,10 @@ func (p *oldPrograms) finish(t testing.TB, total int64) {
 
 func TestOldProgramsTalkThroughCutsAndKills(t *testing.T) {
 	t.Run("C", func(t *testing.T) {
-		talkThroughFaults(t, []string{compile(t, "send")}, []string{compile(t, "receive")})
+		talkThroughFaults(t, []string{harness.Compile(t, "send")}, []string{harness.Compile(t, "receive")})
 	})
 	t.Run("Perl", func(t *testing.T) {
-		needProgram(t, "perl")
+		harness.NeedProgram(t, "perl")
 		talkThroughFaults(t, []string{"perl", "testdata/sysv/send.pl"}, []string{"perl", "testdata/sysv/receive.pl"})
 	})
 }
@@ -151,12 +144,12 @@ func talkThroughFaults(t *testing.T, send, receive []string) {
 	const total, rounds = 100_000, 4
 	br := startBridge(t, true)
 	feederDeaths := 0
-	faults := []func(){func() { br.link.cutting.Store(true) }, func() { br.link.cutting.Store(true) }}
-	for _, m := range []manager{br.a, br.b} {
-		for _, p := range m.running() {
+	faults := []func(){func() { br.link.Cutting.Store(true) }, func() { br.link.Cutting.Store(true) }}
+	for _, m := range []harness.Manager{br.a, br.b} {
+		for _, p := range m.Running() {
 			faults = append(faults, func() {
-				if m.kill(p.Role); p.Role == admin.RoleSupervisor {
-					m.start()
+				if m.KillRole(p.Role); p.Role == admin.RoleSupervisor {
+					m.MustStart()
 				}
 				if m == br.b && (p.Role == admin.RoleQmgr || p.Role == admin.RoleSupervisor) {
 					feederDeaths++
@@ -171,8 +164,8 @@ func talkThroughFaults(t *testing.T, send, receive []string) {
 	programs := startOldPrograms(t, br, total, send, receive, awkwardBody)
 	for i, fault := range faults {
 		from, to := int64(i*total/len(faults)), int64((i+1)*total/len(faults))
-		br.a.running()
-		br.b.running()
+		br.a.Running()
+		br.b.Running()
 		written := make(chan error, 1)
 		go func() { written <- programs.write(from, to, awkwardBody) }()
 		programs.await(t, from+1+random.Int64N((to-from)/2))
@@ -186,14 +179,14 @@ func talkThroughFaults(t *testing.T, send, receive []string) {
 	for _, n := range programs.repeated {
 		require.Regexp(t, fmt.Sprintf(`"type":%d,.*it may be repeated`, n), br.b.Log())
 	}
-	br.a.awaitDepth("B", 0)
-	br.b.awaitQueue("Q", func(q admin.QueueStatus) bool { return q.Kernel.Waiting+q.Kernel.Fed == 0 })
+	br.a.AwaitDepth("B", 0)
+	br.b.AwaitQueue("Q", func(q admin.QueueStatus) bool { return q.Kernel.Waiting+q.Kernel.Fed == 0 })
 }
 
 // BenchmarkKernelToKernel has the two C programs exchange 256-byte messages across two managers.
 func BenchmarkKernelToKernel(b *testing.B) {
 	body := func(int64) []byte { return make([]byte, 256) }
-	programs := startOldPrograms(b, startBridge(b, false), int64(b.N), []string{compile(b, "send")}, []string{compile(b, "receive")}, body)
+	programs := startOldPrograms(b, startBridge(b, false), int64(b.N), []string{harness.Compile(b, "send")}, []string{harness.Compile(b, "receive")}, body)
 	b.ResetTimer()
 	require.NoError(b, programs.write(0, int64(b.N), body))
 	programs.finish(b, int64(b.N))
@@ -228,11 +221,11 @@ func BenchmarkKernelLoneMessage(b *testing.B) {
 func BenchmarkIdle(b *testing.B) {
 	for _, count := range []int{0, 50} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
-			definitions := oneQueue
+			definitions := harness.OneQueue
 			for n := range count {
-				definitions += fmt.Sprintf("[[queue]]\nname = 'K%d'\nforward = 'Q'\nforward_types = [1, 2]%s", n, kernelKeys())
+				definitions += fmt.Sprintf("[[queue]]\nname = 'K%d'\nforward = 'Q'\nforward_types = [1, 2]%s", n, harness.KernelKeys())
 			}
-			threads := fmt.Sprintf("/proc/%d/task/*/status", startManager(b, definitions).process(admin.RoleQmgr).PID)
+			threads := fmt.Sprintf("/proc/%d/task/*/status", harness.StartManager(b, definitions).Process(admin.RoleQmgr).PID)
 			wakes := func() (total float64) {
 				paths, _ := filepath.Glob(threads)
 				for _, path := range paths {

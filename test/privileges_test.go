@@ -18,7 +18,7 @@ import (
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/secure"
-	"github.com/bargemq/barge/test/site"
+	"github.com/bargemq/barge/test/harness"
 )
 
 // An operation is a command, and the privilege that it needs.
@@ -71,69 +71,11 @@ func (o operation) allowedBy(p config.Privilege) bool {
 	return p == o.needs || p == config.Unlimited || p == config.Display && o.shows
 }
 
-// A wayIn tries an operation, and says whether it was allowed, if the way has it at all.
-type wayIn func(o operation) (allowed, has bool)
-
-// A fortress is a manager with every kind of door.
-type fortress struct {
-	manager
-	plain, staffed, overTLS string // listeners
-	certificates            *authority
-}
-
-func newFortress(t *testing.T) fortress {
-	f := fortress{plain: site.FreeAddress(), staffed: site.FreeAddress(), overTLS: site.FreeAddress(), certificates: newAuthority(t, "CA")}
-	f.manager = startManager(t, oneQueue+fmt.Sprintf(`
-[[queue]]
-name = "ALIAS"
-type = "alias"
-target = "Q"
-[[channel]]
-name = "OUT"
-type = "sender"
-partner = "FAR"
-allow = ["127.0.0.1"]
-[[channel]]
-name = "LINK"
-type = "receiver"
-user = "ann"
-allow = ["127.0.0.1"]
-[[user]]
-name = "ann"
-certificates = ["CN=ann,O=Shop"]
-[[group]]
-name = "staff"
-members = ["ann"]
-[[listener]]
-name = "PLAIN"
-address = %q
-protocols = ["barge", "http", "stomp"]
-[[listener]]
-name = "STAFFED"
-address = %q
-user = "ann"
-protocols = ["barge", "classic", "http", "stomp"]
-[[listener]]
-name = "TLS"
-address = %q
-protocols = ["barge", "http", "stomp"]
-certificate = %q
-ca = %q
-crl = %q
-`, f.plain, f.staffed, f.overTLS, f.certificates.issue("server", "server", year), f.certificates.ca, f.certificates.crl))
-	f.setPassword("ann", "sesame")
-	return f
-}
-
-func (m manager) setPassword(user, password string) {
-	set := m.Command("user", "password", user)
-	set.Stdin = strings.NewReader(password + "\r\n")
-	o := run(m.t, set)
-	require.Zero(m.t, o.status, o.stderr)
-}
+// An accessPath tries an operation, and says whether it was allowed, if the path has it at all.
+type accessPath func(o operation) (allowed, has bool)
 
 // byCommand runs operations with some flags, as whatever user dress makes it.
-func (f fortress) byCommand(dress func(*exec.Cmd), flags ...string) wayIn {
+func byCommand(f harness.SecuredManager, dress func(*exec.Cmd), flags ...string) accessPath {
 	return func(o operation) (allowed, has bool) {
 		args := slices.Concat(flags, strings.Fields(o.args))
 		cmd := exec.Command("barge", args...)
@@ -144,9 +86,9 @@ func (f fortress) byCommand(dress func(*exec.Cmd), flags ...string) wayIn {
 		if cmd.Env = append(cmd.Env, "BARGE_PASSWORD=sesame"); dress != nil {
 			dress(cmd)
 		}
-		result := run(f.t, cmd)
-		refused := strings.Contains(result.stderr, "privilege")
-		require.Contains(f.t, map[bool][]int{true: {1}, false: {0, 3, 6}}[refused], result.status, "%s: %s", o.args, result.stderr)
+		result := harness.Run(f.T, cmd)
+		refused := strings.Contains(result.Stderr, "privilege")
+		require.Contains(f.T, map[bool][]int{true: {1}, false: {0, 3, 6}}[refused], result.Status, "%s: %s", o.args, result.Stderr)
 		return !refused, true
 	}
 }
@@ -177,22 +119,13 @@ func openAndExit(args []string) {
 	os.Exit(0)
 }
 
-func (f fortress) pinned(user string) string {
-	return fmt.Sprintf("barges://%s%s?pin=%s", user, f.overTLS, secure.Pin(f.certificates.issued[filepath.Join(f.certificates.dir, "server")]))
+func pinnedURL(f harness.SecuredManager, user string) string {
+	return fmt.Sprintf("barges://%s%s?pin=%s", user, f.OverTLS, secure.Pin(f.Certificates.Issued[filepath.Join(f.Certificates.Dir, "server")]))
 }
 
-func (f fortress) admitSystemUsers(t *testing.T) {
-	if os.Geteuid() != 0 {
-		lacks(t, "root, to act as a second user")
-	}
-	for dir := filepath.Dir(string(f.Dir)); dir != os.TempDir(); dir = filepath.Dir(dir) {
-		require.NoError(t, os.Chmod(dir, 0o755))
-	}
-}
-
-func (f fortress) asSystemUser(t *testing.T, groups ...uint32) wayIn {
-	f.admitSystemUsers(t)
-	return f.byCommand(func(cmd *exec.Cmd) { asOrdinaryUser(cmd, groups...) }, "-d", string(f.Dir))
+func asSystemUser(f harness.SecuredManager, t *testing.T, groups ...uint32) accessPath {
+	f.AdmitSystemUsers(t)
+	return byCommand(f, func(cmd *exec.Cmd) { harness.AsOrdinaryUser(cmd, groups...) }, "-d", string(f.Dir))
 }
 
 // routes are the operations that HTTP has.
@@ -210,110 +143,192 @@ var routes = map[string][]struct{ method, path, body string }{
 	"channel start OUT":       {{"POST", "channels/OUT/start", ""}, {"POST", "channels/OUT/restart", ""}},
 }
 
-func byJSON(v visitor) wayIn {
+func byJSON(v harness.HTTPClient) accessPath {
 	return func(o operation) (allowed, has bool) {
 		for i, route := range routes[o.args] {
-			r := v.do(route.method, "/api/v1/"+route.path, route.body)
-			refused := strings.Contains(r.body, "privilege")
-			require.Contains(v.t, map[bool][]int{true: {401, 403}, false: {200, 404}}[refused], r.status, "%s: %s", route.path, r.body)
-			require.True(v.t, i == 0 || allowed != refused, "%s differs from the route before", route.path)
+			r := v.Do(route.method, "/api/v1/"+route.path, route.body)
+			refused := strings.Contains(r.Body, "privilege")
+			require.Contains(v.T, map[bool][]int{true: {401, 403}, false: {200, 404}}[refused], r.Status, "%s: %s", route.path, r.Body)
+			require.True(v.T, i == 0 || allowed != refused, "%s differs from the route before", route.path)
 			allowed, has = !refused, true
 		}
 		return allowed, has
 	}
 }
 
-func (f fortress) byConsoleLink(t *testing.T, groups ...uint32) wayIn {
-	f.admitSystemUsers(t)
+// byREST tries the operations that IBM's REST API has.
+func byREST(v harness.HTTPClient) accessPath {
+	routes := map[string][]string{
+		"put Q x": {"POST " + harness.RESTQ}, "put Q@QM1 x": {"POST " + harness.RESTPath("v1", "Q@QM1")},
+		"put ALIAS x": {"POST " + harness.RESTPath("v2", "ALIAS")}, "put Q@FAR x": {"POST " + harness.RESTPath("v3", "Q@FAR")},
+		"get Q --skip-attachments": {"DELETE " + harness.RESTQ, "DELETE " + harness.RESTQ + "?wait=1"},
+		"browse Q":                 {"GET " + harness.RESTQ, "GET " + harness.RESTQ + "list"}, "browse FAR": {"GET " + harness.RESTPath("v3", "FAR")},
+	}
+	return func(o operation) (allowed, has bool) {
+		for i, route := range routes[o.args] {
+			method, path, _ := strings.Cut(route, " ")
+			r := v.With(harness.CSRFHeader, "").Do(method, path, "")
+			refused := strings.Contains(r.Body, "privilege")
+			require.Contains(v.T, map[bool][]int{true: {401, 403}, false: {200, 201, 204}}[refused], r.Status, "%s: %s", route, r.Body)
+			require.True(v.T, i == 0 || allowed != refused, "%s differs from the route before", route)
+			allowed, has = !refused, true
+		}
+		return allowed, has
+	}
+}
+
+// byHTTP has a client try an operation by both kinds of route, which must agree.
+func byHTTP(v harness.HTTPClient) accessPath {
+	return func(o operation) (allowed, has bool) {
+		allowed, has = byJSON(v)(o)
+		allowedByREST, inREST := byREST(v)(o)
+		require.True(v.T, !has || !inREST || allowed == allowedByREST, "%q differs by REST", o.args)
+		return allowed || allowedByREST, has || inREST
+	}
+}
+
+// stompFrames are the operations that STOMP has.
+var stompFrames = map[string][]string{
+	"put Q x":                  {harness.SendTo("Q", "x"), harness.SendTo("Q", "x", "transaction:t"), harness.SendTo("Q", "x", "reply-to:/temp-queue/r")},
+	"put Q@QM1 x":              {harness.SendTo("Q@QM1", "x")},
+	"put ALIAS x":              {harness.SendTo("ALIAS", "x")},
+	"put Q@FAR x":              {harness.SendTo("Q@FAR", "x")},
+	"get Q --skip-attachments": {harness.Frame("SUBSCRIBE", "", "id:1", "destination:/queue/Q")},
+
+	"put Q x --attach /etc/passwd": {harness.SendTo("Q", strings.Repeat("x", 300<<10))}, // which is cargo too
+}
+
+func bySTOMP(connect func() harness.STOMPClient) accessPath {
+	return func(o operation) (allowed, has bool) {
+		for i, frame := range stompFrames[o.args] {
+			c := connect()
+			c.Send(harness.Frame("BEGIN", "", "transaction:t"), strings.Replace(frame, "\n", "\nreceipt:1\nack:client\nprefetch-count:1\n", 1))
+			answer := c.Next()
+			if answer.Command == "MESSAGE" {
+				require.Equal(c.T, config.Fetch, o.needs)
+				answer = c.Next()
+			}
+			refused := strings.Contains(answer.Body, "privilege")
+			require.Equal(c.T, map[bool]string{true: "ERROR", false: "RECEIPT"}[refused], answer.Command, answer.Body)
+			require.True(c.T, i == 0 || allowed != refused, "%.80q differs from the frame before", frame)
+			allowed, has = !refused, true
+			_ = c.Close()
+		}
+		return allowed, has
+	}
+}
+
+func byConsoleLink(f harness.SecuredManager, t *testing.T, groups ...uint32) accessPath {
+	f.AdmitSystemUsers(t)
 	link := f.Command("console")
-	asOrdinaryUser(link, groups...)
-	return byHTTP(visit(t, f.plain).signedIn(codeIn(t, run(t, link).stdout)))
+	harness.AsOrdinaryUser(link, groups...)
+	return byHTTP(harness.NewHTTPClient(t, f.Plain).SignedIn(harness.CodeIn(t, harness.Run(t, link).Stdout)))
 }
 
 // byClassic and byChannel have no administrators, and tell by what becomes of a message.
-func (f fortress) byClassic(o operation) (allowed, has bool) {
-	mode, has := map[string]string{"put Q x": "0", "get Q --skip-attachments": "1"}[o.args]
-	if !has {
-		return false, false
+func byClassic(f harness.SecuredManager) accessPath {
+	return func(o operation) (allowed, has bool) {
+		mode, has := map[string]string{"put Q x": "0", "get Q --skip-attachments": "1"}[o.args]
+		if !has {
+			return false, false
+		}
+		classic := exec.Command("barge", "classic", f.WithUser, "Q", mode)
+		f.Barge("queue", "clear", "Q")
+		f.Barge("put", "Q", "x")
+		classic.Stdin = strings.NewReader("x")
+		harness.Run(f.T, classic)
+		return f.Depth("Q") != 1, true
 	}
-	classic := exec.Command("barge", "classic", f.staffed, "Q", mode)
-	f.barge("queue", "clear", "Q")
-	f.barge("put", "Q", "x")
-	classic.Stdin = strings.NewReader("x")
-	run(f.t, classic)
-	return f.depth("Q") != 1, true
 }
 
-func (f fortress) byChannel(t *testing.T) wayIn {
-	partner := startManager(t, strings.Replace(sender(f.plain), "'B'", "'QM1'", 1))
+func byChannel(f harness.SecuredManager, t *testing.T) accessPath {
+	partner := harness.StartManager(t, strings.Replace(harness.Sender(f.Plain), "'B'", "'QM1'", 1))
 	return func(o operation) (allowed, has bool) {
 		args := strings.Fields(o.args)
 		if args[0] != "put" || strings.Contains(args[1], "@") {
 			return false, false
 		}
 		args[1] += "@QM1"
-		before := f.depth(config.DeadLetterQueue)
-		partner.barge(args...)
-		partner.awaitDepth("QM1", 0)
-		return f.depth(config.DeadLetterQueue) == before, true
+		before := f.Depth(config.DeadLetterQueue)
+		partner.Barge(args...)
+		partner.AwaitDepth("QM1", 0)
+		return f.Depth(config.DeadLetterQueue) == before, true
 	}
 }
 
 func TestEveryPrivilegeAgainstEveryOperationOnEveryWayIn(t *testing.T) {
 	t.Parallel()
-	stranger, err := user.LookupId(strconv.Itoa(nobody))
+	stranger, err := user.LookupId(strconv.Itoa(harness.Nobody))
 	require.NoError(t, err)
 	group, err := user.LookupGroupId("1")
 	require.NoError(t, err)
 	for _, way := range []struct {
 		name, who string
-		open      func(*testing.T, fortress) wayIn
+		open      func(*testing.T, harness.SecuredManager) accessPath
 	}{
-		{"system user", stranger.Username, func(t *testing.T, f fortress) wayIn { return f.asSystemUser(t) }},
-		{"system group", group.Name, func(t *testing.T, f fortress) wayIn { return f.asSystemUser(t, 1) }},
-		{"nobody", config.Anonymous, func(_ *testing.T, f fortress) wayIn { return f.byCommand(nil, "--server", "barge://"+f.plain) }},
-		{"listener's user", "ann", func(_ *testing.T, f fortress) wayIn { return f.byCommand(nil, "--server", "barge://"+f.staffed) }},
-		{"password on loopback", "ann", func(_ *testing.T, f fortress) wayIn { return f.byCommand(nil, "--server", "barge://ann@"+f.plain) }},
-		{"password on TLS, in a group", "staff", func(_ *testing.T, f fortress) wayIn { return f.byCommand(nil, "--server", f.pinned("ann@")) }},
-		{"certificate", "ann", func(_ *testing.T, f fortress) wayIn {
-			return f.byCommand(nil, "--server", f.pinned(""), "--client-cert", f.certificates.issue("ann", "ann", year))
+		{"system user", stranger.Username, func(t *testing.T, f harness.SecuredManager) accessPath { return asSystemUser(f, t) }},
+		{"system group", group.Name, func(t *testing.T, f harness.SecuredManager) accessPath { return asSystemUser(f, t, 1) }},
+		{"nobody", config.Anonymous, func(_ *testing.T, f harness.SecuredManager) accessPath {
+			return byCommand(f, nil, "--server", "barge://"+f.Plain)
 		}},
-		{"HTTP as nobody", config.Anonymous, func(t *testing.T, f fortress) wayIn { return byHTTP(visit(t, f.plain)) }},
-		{"HTTP as the listener's user", "ann", func(t *testing.T, f fortress) wayIn { return byHTTP(visit(t, f.staffed)) }},
-		{"HTTPS with a password", "ann", func(_ *testing.T, f fortress) wayIn { return byHTTP(f.visitOverTLS("").as("ann", "sesame")) }},
-		{"HTTPS with a certificate", "ann", func(_ *testing.T, f fortress) wayIn {
-			return byHTTP(f.visitOverTLS(f.certificates.issue("ann", "ann", year)))
+		{"listener's user", "ann", func(_ *testing.T, f harness.SecuredManager) accessPath {
+			return byCommand(f, nil, "--server", "barge://"+f.WithUser)
 		}},
-		{"console by password", "staff", func(t *testing.T, f fortress) wayIn {
-			return byHTTP(visit(t, f.plain).as("ann", "sesame").signedIn(""))
+		{"password on loopback", "ann", func(_ *testing.T, f harness.SecuredManager) accessPath {
+			return byCommand(f, nil, "--server", "barge://ann@"+f.Plain)
 		}},
-		{"console by link, in a system group", group.Name, func(t *testing.T, f fortress) wayIn { return f.byConsoleLink(t, 1) }},
-		{"STOMP as nobody", config.Anonymous, func(t *testing.T, f fortress) wayIn {
-			return bySTOMP(func() stompClient { return stomp(t, f.plain) })
+		{"password on TLS, in a group", "staff", func(_ *testing.T, f harness.SecuredManager) accessPath {
+			return byCommand(f, nil, "--server", pinnedURL(f, "ann@"))
 		}},
-		{"STOMP on TLS with a password", "staff", func(_ *testing.T, f fortress) wayIn {
-			return bySTOMP(func() stompClient { return stompOverTLS(f.visitOverTLS("")).connect("login:ann", "passcode:sesame") })
+		{"certificate", "ann", func(_ *testing.T, f harness.SecuredManager) accessPath {
+			return byCommand(f, nil, "--server", pinnedURL(f, ""), "--client-cert", f.Certificates.Issue("ann", "ann", harness.Year))
 		}},
-		{"STOMP on a WebSocket as the listener's user", "ann", func(t *testing.T, f fortress) wayIn {
-			return bySTOMP(func() stompClient { return stompOverWebSocket(visit(t, f.staffed)).connect() })
+		{"HTTP as nobody", config.Anonymous, func(t *testing.T, f harness.SecuredManager) accessPath {
+			return byHTTP(harness.NewHTTPClient(t, f.Plain))
 		}},
-		{"STOMP on a secure WebSocket with a certificate", "ann", func(_ *testing.T, f fortress) wayIn {
-			v := f.visitOverTLS(f.certificates.issue("ann", "ann", year))
-			return bySTOMP(func() stompClient { return stompOverWebSocket(v).connect() })
+		{"HTTP as the listener's user", "ann", func(t *testing.T, f harness.SecuredManager) accessPath {
+			return byHTTP(harness.NewHTTPClient(t, f.WithUser))
 		}},
-		{"classic", "ann", func(_ *testing.T, f fortress) wayIn { return f.byClassic }},
-		{"channel", "ann", func(t *testing.T, f fortress) wayIn { return f.byChannel(t) }},
+		{"HTTPS with a password", "ann", func(_ *testing.T, f harness.SecuredManager) accessPath {
+			return byHTTP(f.HTTPSClient("").As("ann", "sesame"))
+		}},
+		{"HTTPS with a certificate", "ann", func(_ *testing.T, f harness.SecuredManager) accessPath {
+			return byHTTP(f.HTTPSClient(f.Certificates.Issue("ann", "ann", harness.Year)))
+		}},
+		{"console by password", "staff", func(t *testing.T, f harness.SecuredManager) accessPath {
+			return byHTTP(harness.NewHTTPClient(t, f.Plain).As("ann", "sesame").SignedIn(""))
+		}},
+		{"console by link, in a system group", group.Name, func(t *testing.T, f harness.SecuredManager) accessPath { return byConsoleLink(f, t, 1) }},
+		{"STOMP as nobody", config.Anonymous, func(t *testing.T, f harness.SecuredManager) accessPath {
+			return bySTOMP(func() harness.STOMPClient { return harness.ConnectSTOMP(t, f.Plain) })
+		}},
+		{"STOMP on TLS with a password", "staff", func(_ *testing.T, f harness.SecuredManager) accessPath {
+			return bySTOMP(func() harness.STOMPClient {
+				return harness.STOMPOverTLS(f.HTTPSClient("")).Connect("login:ann", "passcode:sesame")
+			})
+		}},
+		{"STOMP on a WebSocket as the listener's user", "ann", func(t *testing.T, f harness.SecuredManager) accessPath {
+			return bySTOMP(func() harness.STOMPClient {
+				return harness.STOMPOverWebSocket(harness.NewHTTPClient(t, f.WithUser)).Connect()
+			})
+		}},
+		{"STOMP on a secure WebSocket with a certificate", "ann", func(_ *testing.T, f harness.SecuredManager) accessPath {
+			v := f.HTTPSClient(f.Certificates.Issue("ann", "ann", harness.Year))
+			return bySTOMP(func() harness.STOMPClient { return harness.STOMPOverWebSocket(v).Connect() })
+		}},
+		{"classic", "ann", func(_ *testing.T, f harness.SecuredManager) accessPath { return byClassic(f) }},
+		{"channel", "ann", func(t *testing.T, f harness.SecuredManager) accessPath { return byChannel(f, t) }},
 	} {
 		t.Run(way.name, func(t *testing.T) {
 			t.Parallel()
-			f := newFortress(t)
+			f := harness.StartSecuredManager(t)
 			try := way.open(t, f)
 			for _, privilege := range slices.Concat(config.QueuePrivileges, config.AdminPrivileges) {
 				grant, revoke := []string{"grant", way.who, "Q", string(privilege)}, []string{"revoke", way.who, "Q"}
 				if slices.Contains(config.AdminPrivileges, privilege) {
 					grant[2], revoke[2] = "--admin", "--admin"
 				}
-				f.barge(grant...)
+				f.Barge(grant...)
 				for _, o := range operations {
 					want := o.allowedBy(privilege) && (way.name != "channel" || privilege != config.Unlimited)
 					if want && o.args == "stop" {
@@ -323,9 +338,9 @@ func TestEveryPrivilegeAgainstEveryOperationOnEveryWayIn(t *testing.T) {
 						require.Equal(t, want, allowed, "%q with %s", o.args, privilege)
 					}
 				}
-				f.barge(revoke...)
+				f.Barge(revoke...)
 			}
-			f.awaitLog(`"message":"refused a caller"`)
+			f.AwaitLog(`"message":"refused a caller"`)
 		})
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
 
@@ -27,9 +28,9 @@ import (
 // An exchange has a line for each frame: > from the caller or < from the manager, and its bytes.
 var record = flag.String("record", "", "the name for new files in testdata/released, to be made by this version")
 
-func startCalled(t *testing.T) (m manager, address string) {
+func startCalled(t *testing.T) (m harness.Manager, address string) {
 	address = site.FreeAddress()
-	return startManager(t, receiver(address, "127.0.0.1")+"[[grant]]\nwho = 'ANONYMOUS'\nqueue = 'Q'\nprivileges = ['all']\n"), address
+	return harness.StartManager(t, harness.Receiver(address, "127.0.0.1")+"[[grant]]\nwho = 'ANONYMOUS'\nqueue = 'Q'\nprivileges = ['all']\n"), address
 }
 
 func TestReleasedCallersAreAnsweredAsTheyWere(t *testing.T) {
@@ -65,7 +66,7 @@ func TestReleasedCallersAreAnsweredAsTheyWere(t *testing.T) {
 			require.Equal(t, gist(t, want), gist(t, got), path)
 		}
 		require.NoError(t, conn.Close())
-		require.Equal(t, "first\nlast\n", m.barge("get", "Q", "--all", "--lines", "--skip-attachments"), path)
+		require.Equal(t, "first\nlast\n", m.Barge("get", "Q", "--all", "--lines", "--skip-attachments"), path)
 	}
 }
 
@@ -75,11 +76,11 @@ func TestReleasedBackupsAreRestored(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, paths)
 	for _, path := range paths {
-		m := newManager(t, "")
+		m := harness.NewManager(t, "")
 		require.NoError(t, os.Remove(m.Dir.Config()))
-		m.barge("restore", path)
-		m.start()
-		require.Equal(t, "first\nlast\n", m.barge("get", "Q", "--all", "--lines"), path)
+		m.Barge("restore", path)
+		m.MustStart()
+		require.Equal(t, "first\nlast\n", m.Barge("get", "Q", "--all", "--lines"), path)
 	}
 }
 
@@ -141,12 +142,12 @@ func tap(t *testing.T, target string) (address string, exchange func() []byte) {
 }
 
 func recordReleased(t *testing.T, name string) {
-	ctx := patient(t)
+	ctx := harness.Context(t)
 	save := func(suffix string, content []byte) {
 		require.NoFileExists(t, name+suffix)
 		require.NoError(t, os.WriteFile(name+suffix, content, 0o644))
 	}
-	attached := text("last")
+	attached := harness.Text("last")
 	attached.Attachments = []client.Attachment{{Name: "file", Open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("cargo")), nil }}}
 
 	_, address := startCalled(t)
@@ -158,27 +159,27 @@ func recordReleased(t *testing.T, name string) {
 
 	b, address := startCalled(t)
 	address, exchange = tap(t, address)
-	a := startManager(t, sender(address))
-	a.awaitChannel("LINK", admin.Running, "")
-	for n, message := range []client.Message{text("first"), attached} {
-		_, err := a.dial().Put(ctx, "Q@B", message)
+	a := harness.StartManager(t, harness.Sender(address))
+	a.AwaitChannel("LINK", admin.Running, "")
+	for n, message := range []client.Message{harness.Text("first"), attached} {
+		_, err := a.Dial().Put(ctx, "Q@B", message)
 		require.NoError(t, err)
-		b.awaitDepth("Q", int64(n+1))
-		a.awaitDepth("B", 0)
+		b.AwaitDepth("Q", int64(n+1))
+		a.AwaitDepth("B", 0)
 	}
-	a.barge("channel", "stop", "LINK")
+	a.Barge("channel", "stop", "LINK")
 	save("-channel.exchange", exchange())
 
-	m := startManager(t, oneQueue)
-	m.barge("put", "Q", "--lines", "first\nlast")
-	save(".backup", []byte(m.barge("backup", "-")))
+	m := harness.StartManager(t, harness.OneQueue)
+	m.Barge("put", "Q", "--lines", "first\nlast")
+	save(".backup", []byte(m.Barge("backup", "-")))
 }
 
 func recordClient(t *testing.T, conn *client.Conn, last client.Message) {
-	ctx := patient(t)
+	ctx := harness.Context(t)
 	must := func(_ client.ID, err error) { require.NoError(t, err) }
 	got := func(m *client.Message, err error) *client.Message { require.NoError(t, err); return m }
-	_, err := conn.Put(ctx, "NONE", text("refused"))
+	_, err := conn.Put(ctx, "NONE", harness.Text("refused"))
 	require.ErrorIs(t, err, client.ErrNotAuthorised)
 	must(conn.Put(ctx, "Q", client.Message{Body: []byte("selected"), Type: 5, Priority: 3, CorrelID: []byte("c"), ReplyTo: "Q", Properties: map[string]string{"k": "v"}}))
 	h, err := conn.Open(ctx, "Q", client.ToBrowse)
@@ -190,8 +191,8 @@ func recordClient(t *testing.T, conn *client.Conn, last client.Message) {
 	require.NoError(t, r.Close(ctx))
 	tx := conn.Begin()
 	got(tx.Get(ctx, "Q", 0, client.WithCorrelID([]byte("c"))))
-	must(tx.Put(ctx, "Q", text("got")))
-	must(tx.Put(ctx, "Q", text("first")))
+	must(tx.Put(ctx, "Q", harness.Text("got")))
+	must(tx.Put(ctx, "Q", harness.Text("first")))
 	require.NoError(t, tx.Commit(ctx))
 	got(conn.Get(ctx, "Q", 0))
 	p := conn.Pipeline("Q")

@@ -11,7 +11,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"regexp"
 	"strconv"
@@ -25,157 +24,118 @@ import (
 
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
 
-const (
-	csrfHeader = "ibm-mq-rest-csrf-token"
-	roomyQueue = "[[queue]]\nname = 'Q'\nmax_length = '100MiB'\n"
-)
+const roomyQueue = "[[queue]]\nname = 'Q'\nmax_length = '100MiB'\n"
 
-func restPath(version, queue string) string {
-	return "/ibmmq/rest/" + version + "/messaging/qmgr/QM1/queue/" + url.PathEscape(queue) + "/message"
-}
-
-var restQ = restPath("v3", "Q")
-
-func startWithREST(t *testing.T, definitions string) (manager, visitor) {
+func startWithREST(t *testing.T, definitions string) (harness.Manager, harness.HTTPClient) {
 	m, v := startWithHTTP(t, definitions)
-	return m, v.with(csrfHeader, "")
-}
-
-// byREST is a way in, for the table of privileges.
-func byREST(v visitor) wayIn {
-	routes := map[string][]string{
-		"put Q x": {"POST " + restQ}, "put Q@QM1 x": {"POST " + restPath("v1", "Q@QM1")},
-		"put ALIAS x": {"POST " + restPath("v2", "ALIAS")}, "put Q@FAR x": {"POST " + restPath("v3", "Q@FAR")},
-		"get Q --skip-attachments": {"DELETE " + restQ, "DELETE " + restQ + "?wait=1"},
-		"browse Q":                 {"GET " + restQ, "GET " + restQ + "list"}, "browse FAR": {"GET " + restPath("v3", "FAR")},
-	}
-	return func(o operation) (allowed, has bool) {
-		for i, route := range routes[o.args] {
-			method, path, _ := strings.Cut(route, " ")
-			r := v.with(csrfHeader, "").do(method, path, "")
-			refused := strings.Contains(r.body, "privilege")
-			require.Contains(v.t, map[bool][]int{true: {401, 403}, false: {200, 201, 204}}[refused], r.status, "%s: %s", route, r.body)
-			require.True(v.t, i == 0 || allowed != refused, "%s differs from the route before", route)
-			allowed, has = !refused, true
-		}
-		return allowed, has
-	}
-}
-
-// byHTTP has a visitor try an operation by both kinds of route, which must agree.
-func byHTTP(v visitor) wayIn {
-	return func(o operation) (allowed, has bool) {
-		allowed, has = byJSON(v)(o)
-		allowedByREST, inREST := byREST(v)(o)
-		require.True(v.t, !has || !inREST || allowed == allowedByREST, "%q differs by REST", o.args)
-		return allowed || allowedByREST, has || inREST
-	}
+	return m, v.With(harness.CSRFHeader, "")
 }
 
 func TestRESTCarriesAMessageInEachVersion(t *testing.T) {
 	t.Parallel()
-	m, v := startWithREST(t, oneQueue+"[[queue]]\nname = 'A/B%'\n")
+	m, v := startWithREST(t, harness.OneQueue+"[[queue]]\nname = 'A/B%'\n")
 	for version, mark := range map[string]string{"v1": "", "v2": "", "v3": "ID:"} {
-		path, correlID := restPath(version, "A/B%"), mark+strings.Repeat("c0", 24)
-		v.get(path).requireThat(204, "")
-		v.do("POST", path, "\xff\x00").requireThat(201, "")
-		put := v.with("Content-Type", "text/html").with("ibm-mq-md-correlationId", correlID).with("ibm-mq-md-expiry", "600000").
-			with("ibm-mq-md-persistence", "nonPersistent").with("ibm-mq-md-replyTo", "Q").do("POST", path, "<script>€</script>")
-		put.requireThat(201, "")
-		id := put.header.Get("ibm-mq-md-messageId")
+		path, correlID := harness.RESTPath(version, "A/B%"), mark+strings.Repeat("c0", 24)
+		v.Get(path).RequireThat(204, "")
+		v.Do("POST", path, "\xff\x00").RequireThat(201, "")
+		put := v.With("Content-Type", "text/html").With("ibm-mq-md-correlationId", correlID).With("ibm-mq-md-expiry", "600000").
+			With("ibm-mq-md-persistence", "nonPersistent").With("ibm-mq-md-replyTo", "Q").Do("POST", path, "<script>€</script>")
+		put.RequireThat(201, "")
+		id := put.Header.Get("ibm-mq-md-messageId")
 		require.Regexp(t, "^"+mark+"[0-9a-f]{48}$", id)
-		v.get(path+"list?limit=1").requireThat(200, `"format":"MQNONE"}]}`)
-		require.JSONEq(t, fmt.Sprintf(`{"messages": [{"messageId": %q, "correlationId": %q, "format": "MQSTR"}]}`, id, correlID), v.get(path+"list?messageId="+id).body)
-		for _, r := range []response{v.get(path + "?messageId=" + id), v.do("DELETE", path+"?correlationId="+correlID, "")} {
-			require.Equal(t, "<script>€</script>", r.body)
+		v.Get(path+"list?limit=1").RequireThat(200, `"format":"MQNONE"}]}`)
+		require.JSONEq(t, fmt.Sprintf(`{"messages": [{"messageId": %q, "correlationId": %q, "format": "MQSTR"}]}`, id, correlID), v.Get(path+"list?messageId="+id).Body)
+		for _, r := range []harness.Response{v.Get(path + "?messageId=" + id), v.Do("DELETE", path+"?correlationId="+correlID, "")} {
+			require.Equal(t, "<script>€</script>", r.Body)
 			for name, want := range map[string]string{
 				"ibm-mq-md-messageId": id, "ibm-mq-md-correlationId": correlID, "ibm-mq-md-expiry": `(5\d|60)\d{4}`, "ibm-mq-md-persistence": "nonPersistent", "ibm-mq-md-replyTo": "Q@QM1",
 				"Content-Type": "text/plain;charset=utf-8", "X-Content-Type-Options": "nosniff", "Content-Security-Policy": "sandbox;.*", "Content-Disposition": "attachment;.*",
 			} {
-				require.Regexp(t, "^"+want+"$", r.header.Get(name))
+				require.Regexp(t, "^"+want+"$", r.Header.Get(name))
 			}
 		}
-		v.do("DELETE", path+"?wait=1&messageId="+id, "").requireThat(204, "")
-		binary := v.do("DELETE", path+"?messageId="+mark+strings.Repeat("0", 48), "")
+		v.Do("DELETE", path+"?wait=1&messageId="+id, "").RequireThat(204, "")
+		binary := v.Do("DELETE", path+"?messageId="+mark+strings.Repeat("0", 48), "")
 		require.Equal(t, []string{"\xff\x00", "application/octet-stream", "persistent", "unlimited"},
-			[]string{binary.body, binary.header.Get("Content-Type"), binary.header.Get("ibm-mq-md-persistence"), binary.header.Get("ibm-mq-md-expiry")})
-		visit(t, v.address()).get(path+"list").requireThat(200, `{"messages":[]}`)
+			[]string{binary.Body, binary.Header.Get("Content-Type"), binary.Header.Get("ibm-mq-md-persistence"), binary.Header.Get("ibm-mq-md-expiry")})
+		harness.NewHTTPClient(t, addressOf(v)).Get(path+"list").RequireThat(200, `{"messages":[]}`)
 	}
 
-	conn := m.dial()
-	v.with("ibm-mq-md-correlationId", "order 7").with("ibm-mq-md-priority", "7").with("ibm-mq-usr", `n;5;short,s;"a,\"b";string`).do("POST", restQ, "").requireThat(201, "")
-	got, err := conn.Get(patient(t), "Q", 0, client.WithCorrelID([]byte("order 7")))
+	conn := m.Dial()
+	v.With("ibm-mq-md-correlationId", "order 7").With("ibm-mq-md-priority", "7").With("ibm-mq-usr", `n;5;short,s;"a,\"b";string`).Do("POST", harness.RESTQ, "").RequireThat(201, "")
+	got, err := conn.Get(harness.Context(t), "Q", 0, client.WithCorrelID([]byte("order 7")))
 	require.NoError(t, err)
 	require.Equal(t, []any{7, map[string]string{"n": "5", "s": `a,"b`}, "ops"}, []any{got.Priority, got.Properties, got.User})
 
 	const lines = "a\r\nX-Added: b"
-	_, err = conn.Put(patient(t), "Q", client.Message{CorrelID: []byte(lines), Properties: map[string]string{"p": lines}})
+	_, err = conn.Put(harness.Context(t), "Q", client.Message{CorrelID: []byte(lines), Properties: map[string]string{"p": lines}})
 	require.NoError(t, err)
-	header := v.do("DELETE", restQ, "").header
+	header := v.Do("DELETE", harness.RESTQ, "").Header
 	require.Equal(t, []string{"", "ID:" + hex.EncodeToString([]byte(lines)), `p;"a\u000d\u000aX-Added: b";string`},
 		[]string{header.Get("X-Added"), header.Get("ibm-mq-md-correlationId"), header.Get("ibm-mq-usr")})
 }
 
 func TestRESTRefusesAndChangesNothing(t *testing.T) {
 	t.Parallel()
-	m, v := startWithREST(t, oneQueue+"backout_threshold = 1\n[[queue]]\nname = 'SHUT'\ninhibit_put = true\ninhibit_get = true\n[[queue]]\nname = 'TINY'\nmax_depth = 1\nmax_length = 10\n")
-	m.barge("put", "Q", "kept", "--attach", openAPIFile)
+	m, v := startWithREST(t, harness.OneQueue+"backout_threshold = 1\n[[queue]]\nname = 'SHUT'\ninhibit_put = true\ninhibit_get = true\n[[queue]]\nname = 'TINY'\nmax_depth = 1\nmax_length = 10\n")
+	m.Barge("put", "Q", "kept", "--attach", harness.OpenAPIFile)
 	for name, value := range map[string]string{
 		"ibm-mq-md-correlationId": "ID:xy", "ibm-mq-md-expiry": "-1", "ibm-mq-md-persistence": "yes", "ibm-mq-md-priority": "10", "ibm-mq-md-replyTo": "a b@@", "ibm-mq-usr": "a",
 		"ibm-mq-md-correlId": "a",
 	} {
-		v.with(name, value).do("POST", restQ, "x").requireThat(400, `"completionCode":2`)
+		v.With(name, value).Do("POST", harness.RESTQ, "x").RequireThat(400, `"completionCode":2`)
 	}
 	for _, query := range []string{"wait=-1", "wait=86400001", "messageId=12", "messageId=", "correlationId=", "correlationId=ID:", "correlId=a"} {
-		v.do("DELETE", restQ+"?"+query, "").requireThat(400, `"reasonCode":2046`)
+		v.Do("DELETE", harness.RESTQ+"?"+query, "").RequireThat(400, `"reasonCode":2046`)
 	}
 	for _, method := range []string{"POST", "DELETE"} {
-		visit(t, v.address()).do(method, restQ, "").requireThat(403, csrfHeader)
-		v.with("Origin", "http://other.test").do(method, restQ, "").requireThat(403, `"reasonCode":2035`)
-		v.as("ops", "guess").do(method, restQ, "").requireThat(401, `"reasonCode":2035`)
-		v.do(method, strings.Replace(restQ, "QM1", "QM2", 1), "").requireThat(404, `"reasonCode":2058`)
-		v.do(method, restPath("v4", "Q"), "").requireThat(404, "use v1")
-		v.do(method, restPath("v3", "QQ"), "").requireThat(404, `"reasonCode":2085`)
-		v.do(method, restPath("v3", "SHUT"), "").requireThat(405, "inhibit")
+		harness.NewHTTPClient(t, addressOf(v)).Do(method, harness.RESTQ, "").RequireThat(403, harness.CSRFHeader)
+		v.With("Origin", "http://other.test").Do(method, harness.RESTQ, "").RequireThat(403, `"reasonCode":2035`)
+		v.As("ops", "guess").Do(method, harness.RESTQ, "").RequireThat(401, `"reasonCode":2035`)
+		v.Do(method, strings.Replace(harness.RESTQ, "QM1", "QM2", 1), "").RequireThat(404, `"reasonCode":2058`)
+		v.Do(method, harness.RESTPath("v4", "Q"), "").RequireThat(404, "use v1")
+		v.Do(method, harness.RESTPath("v3", "QQ"), "").RequireThat(404, `"reasonCode":2085`)
+		v.Do(method, harness.RESTPath("v3", "SHUT"), "").RequireThat(405, "inhibit")
 	}
-	v.with("Content-Encoding", "gzip").do("POST", restQ, "x").requireThat(415, "leave out")
-	tiny := restPath("v3", "TINY")
-	v.do("POST", tiny, "eleven long").requireThat(413, `"reasonCode":2030`)
-	v.do("POST", tiny, "x").requireThat(201, "")
-	v.do("POST", tiny, "x").requireThat(503, `"reasonCode":2053`)
-	v.do("DELETE", restQ, "").requireThat(501, `"reasonCode":9013`)
-	v.get(restQ).requireThat(200, "kept")
+	v.With("Content-Encoding", "gzip").Do("POST", harness.RESTQ, "x").RequireThat(415, "leave out")
+	tiny := harness.RESTPath("v3", "TINY")
+	v.Do("POST", tiny, "eleven long").RequireThat(413, `"reasonCode":2030`)
+	v.Do("POST", tiny, "x").RequireThat(201, "")
+	v.Do("POST", tiny, "x").RequireThat(503, `"reasonCode":2053`)
+	v.Do("DELETE", harness.RESTQ, "").RequireThat(501, `"reasonCode":9013`)
+	v.Get(harness.RESTQ).RequireThat(200, "kept")
 
 	for _, length := range []int{100, 1 << 20} { // cut short
-		caller := v.begin("POST", restQ, length)
+		caller := beginRequest(v, "POST", harness.RESTQ, length)
 		_, err := caller.Write(make([]byte, length-1))
 		require.NoError(t, errors.Join(err, caller.CloseWrite()))
 		require.Equal(t, 400, answerOn(t, caller).StatusCode)
 	}
-	require.Equal(t, 1, m.depth("Q"))
+	require.Equal(t, 1, m.Depth("Q"))
 
-	id, err := m.dial().Put(patient(t), "Q", client.Message{Properties: map[string]string{"p": strings.Repeat("\n", 20_000)}})
+	id, err := m.Dial().Put(harness.Context(t), "Q", client.Message{Properties: map[string]string{"p": strings.Repeat("\n", 20_000)}})
 	require.NoError(t, err)
-	v.do("DELETE", restQ+"?messageId="+id.String(), "").requireThat(501, "too long for a header")
-	v.do("DELETE", restPath("v2", "Q")+"?wait=30000&messageId="+id.String(), "").requireThat(200, "")
+	v.Do("DELETE", harness.RESTQ+"?messageId="+id.String(), "").RequireThat(501, "too long for a header")
+	v.Do("DELETE", harness.RESTPath("v2", "Q")+"?wait=30000&messageId="+id.String(), "").RequireThat(200, "")
 }
 
-func (v visitor) address() string { return strings.TrimPrefix(v.origin, "http://") }
+func addressOf(v harness.HTTPClient) string { return strings.TrimPrefix(v.Origin, "http://") }
 
-// begin sends a request's headers, from a caller whose host takes in little that it has not read.
-func (v visitor) begin(method, path string, length int) *net.TCPConn {
+// beginRequest sends a request's headers, from a caller whose host takes in little that it has not read.
+func beginRequest(v harness.HTTPClient, method, path string, length int) *net.TCPConn {
 	dialer := net.Dialer{Control: func(_, _ string, raw syscall.RawConn) (err error) {
 		return errors.Join(raw.Control(func(fd uintptr) { err = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_RCVBUF, 4096) }), err)
 	}}
-	conn, err := dialer.Dial("tcp", v.address())
-	require.NoError(v.t, err)
-	v.t.Cleanup(func() { _ = conn.Close() })
-	deadline, _ := patient(v.t).Deadline()
-	_, err = fmt.Fprintf(conn, "%s %s HTTP/1.1\r\nHost: localhost\r\n%s:\r\nContent-Length: %d\r\n\r\n", method, path, csrfHeader, length)
-	require.NoError(v.t, errors.Join(err, conn.SetDeadline(deadline)))
+	conn, err := dialer.Dial("tcp", addressOf(v))
+	require.NoError(v.T, err)
+	v.T.Cleanup(func() { _ = conn.Close() })
+	deadline, _ := harness.Context(v.T).Deadline()
+	_, err = fmt.Fprintf(conn, "%s %s HTTP/1.1\r\nHost: localhost\r\n%s:\r\nContent-Length: %d\r\n\r\n", method, path, harness.CSRFHeader, length)
+	require.NoError(v.T, errors.Join(err, conn.SetDeadline(deadline)))
 	return conn.(*net.TCPConn)
 }
 
@@ -191,52 +151,52 @@ func TestRESTKeepsAMessageThatDidNotArrive(t *testing.T) {
 	// The first fits in the listener's socket, so that every write succeeds.
 	for _, length := range []int{20_000, 8 << 20} {
 		body := strings.Repeat("x", length)
-		caller := v.begin("DELETE", restQ+"?wait=600000", 0)
-		v.do("POST", restQ, body).requireThat(201, "")
+		caller := beginRequest(v, "DELETE", harness.RESTQ+"?wait=600000", 0)
+		v.Do("POST", harness.RESTQ, body).RequireThat(201, "")
 		require.Equal(t, 200, answerOn(t, caller).StatusCode)
-		v.get(restQ).requireThat(204, "")
+		v.Get(harness.RESTQ).RequireThat(204, "")
 		require.NoError(t, caller.Close())
-		require.True(t, body == v.do("DELETE", restQ+"?wait=30000", "").body, "of %d bytes", length) //nolint:testifylint // too long to show
-		m.awaitDepth("Q", 0)
+		require.True(t, body == v.Do("DELETE", harness.RESTQ+"?wait=30000", "").Body, "of %d bytes", length) //nolint:testifylint // too long to show
+		m.AwaitDepth("Q", 0)
 	}
 
-	gone := v.begin("DELETE", restQ+"?wait=600000", 0)
+	gone := beginRequest(v, "DELETE", harness.RESTQ+"?wait=600000", 0)
 	require.NoError(t, gone.CloseWrite())
 	require.NotEqual(t, 200, answerOn(t, gone).StatusCode)
 
-	v.do("POST", restQ, strings.Repeat("x", 20_000)).requireThat(201, "")
-	require.Equal(t, 200, answerOn(t, v.begin("DELETE", restQ, 0)).StatusCode)
-	m.kill(admin.RoleListener)
-	m.awaitQueue("Q", func(q admin.QueueStatus) bool { return q.Depth == 1 && q.Held == 0 })
+	v.Do("POST", harness.RESTQ, strings.Repeat("x", 20_000)).RequireThat(201, "")
+	require.Equal(t, 200, answerOn(t, beginRequest(v, "DELETE", harness.RESTQ, 0)).StatusCode)
+	m.KillRole(admin.RoleListener)
+	m.AwaitQueue("Q", func(q admin.QueueStatus) bool { return q.Depth == 1 && q.Held == 0 })
 }
 
 func TestRESTTakesAMessageOverTLS(t *testing.T) {
 	t.Parallel()
-	f := newFortress(t)
-	f.barge("grant", "ann", "Q", "fetch")
-	f.barge("put", "Q", "sealed")
-	f.visitOverTLS("").as("ann", "sesame").with(csrfHeader, "").do("DELETE", restQ, "").requireThat(200, "sealed")
-	f.awaitDepth("Q", 0)
+	f := harness.StartSecuredManager(t)
+	f.Barge("grant", "ann", "Q", "fetch")
+	f.Barge("put", "Q", "sealed")
+	f.HTTPSClient("").As("ann", "sesame").With(harness.CSRFHeader, "").Do("DELETE", harness.RESTQ, "").RequireThat(200, "sealed")
+	f.AwaitDepth("Q", 0)
 }
 
 func TestRESTWaitOutlastsARequestsUsualTimeAndQmgr(t *testing.T) {
 	t.Parallel()
-	m, v := startWithREST(t, oneQueue)
-	caller := v.begin("DELETE", restQ+"?wait=600000&correlationId=late", 0)
-	v.do("DELETE", restQ+"?wait=32000", "").requireThat(204, "")
-	m.kill(admin.RoleQmgr)
-	m.barge("put", "Q", "x", "--correl-id", "late")
+	m, v := startWithREST(t, harness.OneQueue)
+	caller := beginRequest(v, "DELETE", harness.RESTQ+"?wait=600000&correlationId=late", 0)
+	v.Do("DELETE", harness.RESTQ+"?wait=32000", "").RequireThat(204, "")
+	m.KillRole(admin.RoleQmgr)
+	m.Barge("put", "Q", "x", "--correl-id", "late")
 	require.Equal(t, 200, answerOn(t, caller).StatusCode)
 }
 
-// stream makes a request without holding its answer, and returns the status and the body's hash.
-func (v visitor) stream(method string, body io.Reader) (status int, sum string, err error) {
-	request, err := http.NewRequestWithContext(v.t.Context(), method, v.origin+restQ, body)
+// streamRequest makes a request without holding its answer, and returns the status and the body's hash.
+func streamRequest(v harness.HTTPClient, method string, body io.Reader) (status int, sum string, err error) {
+	request, err := http.NewRequestWithContext(v.T.Context(), method, v.Origin+harness.RESTQ, body)
 	if err != nil {
 		return 0, "", err
 	}
-	request.Header = v.header
-	answer, err := v.client.Do(request)
+	request.Header = v.Header
+	answer, err := v.Client.Do(request)
 	if err != nil {
 		return 0, "", err
 	}
@@ -253,7 +213,7 @@ func TestRESTPassesLongBodiesInLittleMemory(t *testing.T) {
 	_, _ = rand.Read(body)
 	want := sha256.Sum256(body)
 	peak := func() int {
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", m.process(admin.RoleListener).PID))
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", m.Process(admin.RoleListener).PID))
 		require.NoError(t, err)
 		kib, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
 		require.NoError(t, err)
@@ -268,7 +228,7 @@ func TestRESTPassesLongBodiesInLittleMemory(t *testing.T) {
 				if method == "POST" { // half of them do not say how long it is
 					sent = []io.Reader{bytes.NewReader(body), io.MultiReader(bytes.NewReader(body))}[i%2]
 				}
-				status, sum, err := v.stream(method, sent)
+				status, sum, err := streamRequest(v, method, sent)
 				if err == nil && status != 201 && sum != string(want[:]) {
 					err = fmt.Errorf("%s gave %d, and not the body", method, status)
 				}
@@ -277,11 +237,11 @@ func TestRESTPassesLongBodiesInLittleMemory(t *testing.T) {
 		}
 		require.NoError(t, all.Wait())
 	}
-	m.awaitDepth("Q", 0)
+	m.AwaitDepth("Q", 0)
 	t.Logf("the listener grew by %d MiB", (peak()-before)>>20)
 	require.Less(t, peak()-before, callers*length*3/4)
 
-	tooLong := v.begin("POST", restQ, 100<<20+1)
+	tooLong := beginRequest(v, "POST", harness.RESTQ, 100<<20+1)
 	_, err := tooLong.Write(body[:256<<10+1])
 	require.NoError(t, err)
 	require.Equal(t, 413, answerOn(t, tooLong).StatusCode)
@@ -301,7 +261,7 @@ func TestRESTPutsOnceWhileQmgrIsKilled(t *testing.T) {
 		all.Go(func() error {
 			for !enough.Load() {
 				name := fmt.Sprintf("%08d", sent.Add(1))
-				status, _, err := v.stream("POST", strings.NewReader(name+strings.Repeat(" ", i/3*300_000)))
+				status, _, err := streamRequest(v, "POST", strings.NewReader(name+strings.Repeat(" ", i/3*300_000)))
 				if err != nil { // as when a refusal comes before all has been sent
 					status = 0
 				}
@@ -312,14 +272,14 @@ func TestRESTPutsOnceWhileQmgrIsKilled(t *testing.T) {
 		})
 	}
 	for range 4 {
-		require.NoError(t, site.AwaitCount(patient(t), &answered, answered.Load()+40))
-		m.kill(admin.RoleQmgr)
-		m.awaitQueue("Q", func(admin.QueueStatus) bool { return true })
+		require.NoError(t, site.AwaitCount(harness.Context(t), &answered, answered.Load()+40))
+		m.KillRole(admin.RoleQmgr)
+		m.AwaitQueue("Q", func(admin.QueueStatus) bool { return true })
 	}
 	enough.Store(true)
 	require.NoError(t, all.Wait())
 	stored := map[string]int{}
-	for message, err := range m.dial().Skim(patient(t), "Q", 8) {
+	for message, err := range m.Dial().Skim(harness.Context(t), "Q", 8) {
 		require.NoError(t, err)
 		stored[string(message.Body)]++
 	}
@@ -333,34 +293,34 @@ func TestRESTPutsOnceWhileQmgrIsKilled(t *testing.T) {
 
 func TestRESTGivesAKernelQueuesMessagesNoID(t *testing.T) {
 	t.Parallel()
-	m, v := startWithREST(t, withKernelQueue(""))
-	m.barge("put", "K", "job")
-	m.awaitDepth("K", 1)
-	path := restPath("v3", "K")
-	require.JSONEq(t, `{"messages": [{"format": "MQSTR"}]}`, v.get(path+"list").body)
+	m, v := startWithREST(t, harness.WithKernelQueue(""))
+	m.Barge("put", "K", "job")
+	m.AwaitDepth("K", 1)
+	path := harness.RESTPath("v3", "K")
+	require.JSONEq(t, `{"messages": [{"format": "MQSTR"}]}`, v.Get(path+"list").Body)
 	for _, method := range []string{"GET", "DELETE"} {
 		for _, digit := range []string{"0", "1"} {
-			require.Contains(t, v.do(method, path+"?messageId="+strings.Repeat(digit, 48), "").body, "have no ids")
+			require.Contains(t, v.Do(method, path+"?messageId="+strings.Repeat(digit, 48), "").Body, "have no ids")
 		}
-		got := v.do(method, path, "")
-		got.requireThat(200, "job")
-		require.Empty(t, got.header.Values("ibm-mq-md-messageId"))
+		got := v.Do(method, path, "")
+		got.RequireThat(200, "job")
+		require.Empty(t, got.Header.Values("ibm-mq-md-messageId"))
 	}
 }
 
 func TestRESTIsNotHeldUpByStalledReadersOfPages(t *testing.T) {
 	t.Parallel()
-	m, v := startWithREST(t, oneQueue)
-	fill(t, m.dial(), 100, 64<<10)
+	m, v := startWithREST(t, harness.OneQueue)
+	harness.Fill(t, m.Dial(), 100, 64<<10)
 	const long = "/api/v1/queues/Q/messages?limit=100&body_bytes=65536"
 	var stalled []net.Conn
 	for range 4 {
-		stalled = append(stalled, v.begin("GET", long, 0))
+		stalled = append(stalled, beginRequest(v, "GET", long, 0))
 		require.Equal(t, 200, answerOn(t, stalled[len(stalled)-1]).StatusCode)
 	}
-	fifth := v.begin("GET", long, 0)
-	v.get(restQ+"list").requireThat(200, "messageId")
-	v.get("/api/v1/queues/Q/messages?limit=1").requireThat(200, "length")
+	fifth := beginRequest(v, "GET", long, 0)
+	v.Get(harness.RESTQ+"list").RequireThat(200, "messageId")
+	v.Get("/api/v1/queues/Q/messages?limit=1").RequireThat(200, "length")
 	require.NoError(t, stalled[0].Close())
 	require.Equal(t, 200, answerOn(t, fifth).StatusCode)
 }

@@ -13,41 +13,42 @@ import (
 
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/test/harness"
 )
 
 // A client's calls share its socket's reads and writes. These show that none is left waiting for another.
 
 func TestPutsAndAcksLeaveThoughTheProgramDoesNothingMore(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	ctx, conn := patient(t), m.dial()
+	m := harness.StartManager(t, harness.OneQueue)
+	ctx, conn := harness.Context(t), m.Dial()
 	p := conn.Pipeline("Q")
 	for range 3 {
-		require.NoError(t, p.Send(ctx, text("x")))
+		require.NoError(t, p.Send(ctx, harness.Text("x")))
 	}
-	m.awaitDepth("Q", 3)
+	m.AwaitDepth("Q", 3)
 	r := conn.Receive("Q", client.ReceiveOptions{})
 	got, err := r.Next(ctx)
 	require.NoError(t, errors.Join(err, r.Ack(got)))
-	m.awaitDepth("Q", 2)
+	m.AwaitDepth("Q", 2)
 }
 
 func TestNextWithAnEndedContextTakesWhatHasCome(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	r := m.dial().Receive("Q", client.ReceiveOptions{})
+	m := harness.StartManager(t, harness.OneQueue)
+	r := m.Dial().Receive("Q", client.ReceiveOptions{})
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	_, err := r.Next(ended)
 	require.ErrorIs(t, err, context.Canceled)
-	m.barge("put", "Q", "x")
-	eventually(t, func() error { _, err := r.Next(ended); return err })
+	m.Barge("put", "Q", "x")
+	harness.Eventually(t, func() error { _, err := r.Next(ended); return err })
 }
 
 func TestCloseEndsANextThoughTheManagerIsFrozen(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	conn, qmgr := m.dial(), m.process(admin.RoleQmgr)
+	m := harness.StartManager(t, harness.OneQueue)
+	conn, qmgr := m.Dial(), m.Process(admin.RoleQmgr)
 	require.NoError(t, m.Signal(qmgr, syscall.SIGSTOP))
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -55,7 +56,7 @@ func TestCloseEndsANextThoughTheManagerIsFrozen(t *testing.T) {
 		r, began, result := conn.Receive("Q", client.ReceiveOptions{}), make(chan struct{}), make(chan error)
 		go func() {
 			close(began)
-			_, err := r.Next(patient(t))
+			_, err := r.Next(harness.Context(t))
 			result <- err
 		}()
 		<-began
@@ -68,8 +69,8 @@ func TestCloseEndsANextThoughTheManagerIsFrozen(t *testing.T) {
 func TestWorkersShareOneConnectionAndOneReceiver(t *testing.T) {
 	t.Parallel()
 	const workers, each = 8, 300
-	m := startManager(t, oneQueue)
-	ctx, conn := patient(t), m.dial()
+	m := harness.StartManager(t, harness.OneQueue)
+	ctx, conn := harness.Context(t), m.Dial()
 	r := conn.Receive("Q", client.ReceiveOptions{Prefetch: 4})
 	var all sync.WaitGroup
 	for worker := range workers {
@@ -92,13 +93,13 @@ func TestWorkersShareOneConnectionAndOneReceiver(t *testing.T) {
 	}
 	all.Wait()
 	require.NoError(t, r.Close(ctx))
-	require.Zero(t, m.depth("Q"))
+	require.Zero(t, m.Depth("Q"))
 }
 
 func TestEveryWorkerSeesAStreamEnd(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	ctx, conn := patient(t), m.dial()
+	m := harness.StartManager(t, harness.OneQueue)
+	ctx, conn := harness.Context(t), m.Dial()
 	for range 100 {
 		r := conn.Receive("Q", client.ReceiveOptions{NoWait: true})
 		var all sync.WaitGroup
@@ -115,16 +116,16 @@ func TestEveryWorkerSeesAStreamEnd(t *testing.T) {
 
 func TestAPutAfterACrashIsNotInDoubt(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	ctx, conn, volatile := patient(t), m.dial(), client.Message{Persistence: client.NonPersistent}
-	p := m.dial().Pipeline("Q")
+	m := harness.StartManager(t, harness.OneQueue)
+	ctx, conn, volatile := harness.Context(t), m.Dial(), client.Message{Persistence: client.NonPersistent}
+	p := m.Dial().Pipeline("Q")
 	for range 3 {
-		qmgr := m.process(admin.RoleQmgr)
+		qmgr := m.Process(admin.RoleQmgr)
 		_, err := conn.Put(ctx, "Q", volatile)
 		require.NoError(t, errors.Join(err, p.Send(ctx, volatile)))
 		_, err = p.Confirm(ctx)
 		require.NoError(t, errors.Join(err, m.Signal(qmgr, syscall.SIGKILL)))
-		eventually(t, func() error { // until it has been reaped, and so has closed its sockets
+		harness.Eventually(t, func() error { // until it has been reaped, and so has closed its sockets
 			if syscall.Kill(qmgr.PID, 0) == nil {
 				return errors.New("qmgr is still there")
 			}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
 
@@ -29,17 +30,17 @@ import (
 func BenchmarkSoak(b *testing.B) {
 	address := site.FreeAddress()
 	const more = "[[queue]]\nname = 'UNREAD'\n[[queue]]\nname = 'SIDE'\n"
-	to := startManager(b, strings.Replace(receiver(address, "127.0.0.1"), `name = "Q"`, "name = 'Q'\nmax_depth = 50_000", 1)+more)
-	from := startManager(b, sender(address)+more)
-	sites := []manager{from, to}
+	to := harness.StartManager(b, strings.Replace(harness.Receiver(address, "127.0.0.1"), `name = "Q"`, "name = 'Q'\nmax_depth = 50_000", 1)+more)
+	from := harness.StartManager(b, harness.Sender(address)+more)
+	sites := []harness.Manager{from, to}
 	for _, m := range sites {
-		m.barge("put", "UNREAD", "still here")
+		m.Barge("put", "UNREAD", "still here")
 	}
 	ctx, stop := context.WithCancel(b.Context())
 	defer stop()
 	load, ctx := errgroup.WithContext(ctx)
 	var arrived, visits atomic.Int64
-	pipeline, receiver := from.dial().Pipeline("Q@B"), to.dial().Receive("Q", client.ReceiveOptions{})
+	pipeline, receiver := from.Dial().Pipeline("Q@B"), to.Dial().Receive("Q", client.ReceiveOptions{})
 	load.Go(func() error { return flood(ctx, pipeline, &arrived) })
 	load.Go(func() error { return drainInOrder(ctx, receiver, &arrived) })
 	load.Go(func() (err error) {
@@ -55,7 +56,7 @@ func BenchmarkSoak(b *testing.B) {
 			require.NoError(b, load.Wait())
 		}
 		for _, m := range sites {
-			m.sample(samples)
+			sampleUsage(m, samples)
 		}
 	}
 	stop()
@@ -72,8 +73,8 @@ func BenchmarkSoak(b *testing.B) {
 		}
 	}
 	for _, m := range sites {
-		require.Equal(b, "still here", m.barge("get", "UNREAD"))
-		require.False(b, slices.ContainsFunc(m.running(), func(p admin.Process) bool { return p.Restarts > 0 }), "a process was restarted")
+		require.Equal(b, "still here", m.Barge("get", "UNREAD"))
+		require.False(b, slices.ContainsFunc(m.Running(), func(p admin.Process) bool { return p.Restarts > 0 }), "a process was restarted")
 	}
 }
 
@@ -110,14 +111,14 @@ func drainInOrder(ctx context.Context, r *client.Receiver, arrived *atomic.Int64
 }
 
 // shortLife is a program's: a transaction, an attachment, and a handle and a put that it abandons.
-func shortLife(ctx context.Context, m manager) error {
+func shortLife(ctx context.Context, m harness.Manager) error {
 	conn, err := client.Dial(ctx, string(m.Dir))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = conn.Close() }()
 	_, errOpen := conn.Open(ctx, "SIDE", client.ToBrowse)
-	_, errAbandoned := conn.Begin().Put(ctx, "SIDE", text("abandoned"))
+	_, errAbandoned := conn.Begin().Put(ctx, "SIDE", harness.Text("abandoned"))
 	_, errPut := conn.Put(ctx, "SIDE", client.Message{Expiry: time.Hour, CorrelID: []byte("id"), Attachments: []client.Attachment{{
 		Name: "file", Open: func(context.Context) (io.ReadCloser, error) {
 			return io.NopCloser(bytes.NewReader(make([]byte, 100_000))), nil
@@ -128,19 +129,19 @@ func shortLife(ctx context.Context, m manager) error {
 	return errors.Join(errOpen, errAbandoned, errPut, errGet, tx.Commit(ctx))
 }
 
-// sample adds what the whole manager uses now.
-func (m manager) sample(samples map[string][]int64) {
+// sampleUsage adds what the whole manager uses now.
+func sampleUsage(m harness.Manager, samples map[string][]int64) {
 	used := map[string]int64{}
-	processes := m.running()
+	processes := m.Running()
 	for _, p := range processes {
 		open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", p.PID))
-		require.NoError(m.t, err)
+		require.NoError(m.T, err)
 		used["KiB"] += p.MemoryBytes >> 10
 		used["goroutines"] += int64(p.Goroutines)
 		used["descriptors"] += int64(len(open))
 	}
 	files, err := filepath.Glob(m.Dir.Data() + "/*")
-	require.NoError(m.t, err)
+	require.NoError(m.T, err)
 	for _, file := range files {
 		if info, err := os.Stat(file); err == nil { // or it has just been recycled
 			used["disk-KiB"] += info.Size() >> 10

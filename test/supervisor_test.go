@@ -20,6 +20,7 @@ import (
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
 
@@ -32,20 +33,20 @@ func TestDeadOrFrozenChildAloneIsReplaced(t *testing.T) {
 			t.Run(fmt.Sprint(role, " ", signal), func(t *testing.T) {
 				t.Parallel()
 				address := site.FreeAddress()
-				b := startManager(t, receiver(address, "127.0.0.1"))
-				before, victim := b.running(), b.process(role)
+				b := harness.StartManager(t, harness.Receiver(address, "127.0.0.1"))
+				before, victim := b.Running(), b.Process(role)
 				require.NoError(t, b.Signal(victim, signal))
 				require.NoError(t, site.AwaitGone(t.Context(), []admin.Process{victim}))
 
-				for i, p := range b.running() {
+				for i, p := range b.Running() {
 					if p.Role == role {
 						require.Equal(t, 1, p.Restarts)
 					} else {
 						require.Equal(t, before[i].PID, p.PID)
 					}
 				}
-				startManager(t, sender(address)).barge("put", "Q@B", "through all three")
-				require.Equal(t, "through all three", b.barge("get", "Q", "--wait", "2m"))
+				harness.StartManager(t, harness.Sender(address)).Barge("put", "Q@B", "through all three")
+				require.Equal(t, "through all three", b.Barge("get", "Q", "--wait", "2m"))
 			})
 		}
 	}
@@ -54,67 +55,56 @@ func TestDeadOrFrozenChildAloneIsReplaced(t *testing.T) {
 func TestCallersWaitWhileAChildRestarts(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	b := startManager(t, receiver(address, "127.0.0.1"))
+	b := harness.StartManager(t, harness.Receiver(address, "127.0.0.1"))
 	for range 5 { // far enough into the back-off for the child to be absent
-		b.kill(admin.RoleListener)
-		b.kill(admin.RoleQmgr)
-		require.Equal(t, "B", dial(t, "barge://"+address).Manager())
+		b.KillRole(admin.RoleListener)
+		b.KillRole(admin.RoleQmgr)
+		require.Equal(t, "B", harness.Dial(t, "barge://"+address).Manager())
 	}
 }
 
 func TestKilledSupervisorLeavesNothing(t *testing.T) {
 	t.Parallel()
-	b := startManager(t, receiver(site.FreeAddress(), "127.0.0.1"))
-	b.barge("put", "Q", "kept")
-	processes := b.running()
-	require.NoError(t, b.Signal(b.process(admin.RoleListener), syscall.SIGSTOP))
+	b := harness.StartManager(t, harness.Receiver(site.FreeAddress(), "127.0.0.1"))
+	b.Barge("put", "Q", "kept")
+	processes := b.Running()
+	require.NoError(t, b.Signal(b.Process(admin.RoleListener), syscall.SIGSTOP))
 	require.NoError(t, b.Kill(t.Context(), processes[0]))
 	require.NoError(t, site.AwaitGone(t.Context(), processes))
 	_, err := b.ControlQueue()
 	require.ErrorIs(t, err, os.ErrNotExist)
-	run(t, b.Command("status")).requireFailure(t, 4, "no manager is running")
+	harness.Run(t, b.Command("status")).RequireFailure(t, 4, "no manager is running")
 
-	b.start()
-	require.Equal(t, "kept", b.barge("get", "Q"))
-}
-
-// killOutright kills every process with no chance to tidy up.
-func (m manager) killOutright() {
-	processes := m.running()
-	for _, p := range processes {
-		require.NoError(m.t, m.Signal(p, syscall.SIGSTOP))
-	}
-	for i := range processes {
-		require.NoError(m.t, m.Kill(m.t.Context(), processes[len(processes)-1-i]))
-	}
+	b.MustStart()
+	require.Equal(t, "kept", b.Barge("get", "Q"))
 }
 
 func TestControlQueueOfAKilledManagerIsClearedUp(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	m.killOutright()
+	m := harness.StartManager(t, harness.OneQueue)
+	m.KillOutright()
 	left, err := m.ControlQueue()
 	require.NoError(t, err)
-	m.start()
+	m.MustStart()
 	_, err = left.Stat()
 	require.Error(t, err)
 
-	m.killOutright()
-	run(t, m.Command("stop")).requireFailure(t, 4, "no manager is running")
+	m.KillOutright()
+	harness.Run(t, m.Command("stop")).RequireFailure(t, 4, "no manager is running")
 	_, err = m.ControlQueue()
 	require.ErrorIs(t, err, os.ErrNotExist)
 }
 
 func TestLeftoverQmgrIsEnded(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	supervisor, qmgr := m.process(admin.RoleSupervisor), m.process(admin.RoleQmgr)
+	m := harness.StartManager(t, harness.OneQueue)
+	supervisor, qmgr := m.Process(admin.RoleSupervisor), m.Process(admin.RoleQmgr)
 	// Holding the supervisor's end of the lifeline keeps qmgr from seeing it go.
 	pidfd, err := unix.PidfdOpen(supervisor.PID, 0)
 	require.NoError(t, err)
 	for fd := range 64 {
 		if copied, err := unix.PidfdGetfd(pidfd, fd, 0); errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) {
-			lacks(t, "pidfd_getfd")
+			harness.Lacks(t, "pidfd_getfd")
 		} else if err == nil {
 			if peer, _ := unix.Getpeername(copied); peer == nil {
 				require.NoError(t, unix.Close(copied))
@@ -125,54 +115,54 @@ func TestLeftoverQmgrIsEnded(t *testing.T) {
 	}
 	require.NoError(t, errors.Join(unix.Close(pidfd), m.Kill(t.Context(), supervisor)))
 
-	m.start()
+	m.MustStart()
 	require.NoError(t, site.AwaitGone(t.Context(), []admin.Process{qmgr}))
-	m.awaitLog("ended a qmgr that an earlier supervisor left")
+	m.AwaitLog("ended a qmgr that an earlier supervisor left")
 }
 
 func TestRemovedControlQueueIsMadeAgain(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	qmgr := m.process(admin.RoleQmgr)
+	m := harness.StartManager(t, harness.OneQueue)
+	qmgr := m.Process(admin.RoleQmgr)
 	queue, err := m.ControlQueue()
 	require.NoError(t, err)
 	info, err := queue.Stat()
 	require.NoError(t, err)
 	require.EqualValues(t, 0o600, info.Mode)
 	require.NoError(t, queue.Remove())
-	m.awaitLog("the control queue was removed")
+	m.AwaitLog("the control queue was removed")
 
-	m.barge("channel", "define", "C", "--type", "receiver", "--allow", "127.0.0.1")
-	require.Equal(t, "C", m.process(admin.RoleChanmgr).Name)
-	require.Equal(t, qmgr.PID, m.process(admin.RoleQmgr).PID)
+	m.Barge("channel", "define", "C", "--type", "receiver", "--allow", "127.0.0.1")
+	require.Equal(t, "C", m.Process(admin.RoleChanmgr).Name)
+	require.Equal(t, qmgr.PID, m.Process(admin.RoleQmgr).PID)
 	require.NoError(t, m.Stop())
 	require.NotContains(t, m.Log(), "did not stop")
 }
 
 func TestFileIsAppliedAtStartAndReloadButNotWhenAChildRestarts(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
+	m := harness.StartManager(t, harness.OneQueue)
 	require.NoError(t, m.Define("[[queue]]\nname = 'NEW'\n"))
-	m.kill(admin.RoleQmgr)
-	require.NotContains(t, m.barge("queue", "list"), "NEW")
+	m.KillRole(admin.RoleQmgr)
+	require.NotContains(t, m.Barge("queue", "list"), "NEW")
 
-	require.NoError(t, m.Signal(m.process(admin.RoleSupervisor), syscall.SIGHUP))
-	eventually(t, func() error { _, err := m.Queue(t.Context(), "NEW"); return err })
+	require.NoError(t, m.Signal(m.Process(admin.RoleSupervisor), syscall.SIGHUP))
+	harness.Eventually(t, func() error { _, err := m.Queue(t.Context(), "NEW"); return err })
 }
 
 func TestReloadMovesAListenerAndTouchesNothingElse(t *testing.T) {
 	t.Parallel()
 	first, second := site.FreeAddress(), site.FreeAddress()
-	b := startManager(t, receiver(first, "127.0.0.1"))
-	chanmgr := b.process(admin.RoleChanmgr)
-	for _, file := range []string{receiver(second, "127.0.0.1"), strings.Replace(receiver(second, "127.0.0.1"), "MAIN", "RENAMED", 1)} {
+	b := harness.StartManager(t, harness.Receiver(first, "127.0.0.1"))
+	chanmgr := b.Process(admin.RoleChanmgr)
+	for _, file := range []string{harness.Receiver(second, "127.0.0.1"), strings.Replace(harness.Receiver(second, "127.0.0.1"), "MAIN", "RENAMED", 1)} {
 		require.NoError(t, b.Define(file))
-		b.barge("reload")
-		require.Equal(t, "B", dial(t, "barge://"+second).Manager())
+		b.Barge("reload")
+		require.Equal(t, "B", harness.Dial(t, "barge://"+second).Manager())
 	}
-	_, err := client.Dial(patient(t), "barge://"+first)
+	_, err := client.Dial(harness.Context(t), "barge://"+first)
 	require.ErrorIs(t, err, client.ErrUnavailable)
-	require.Equal(t, chanmgr.PID, b.process(admin.RoleChanmgr).PID)
+	require.Equal(t, chanmgr.PID, b.Process(admin.RoleChanmgr).PID)
 }
 
 func TestPortInUse(t *testing.T) {
@@ -181,26 +171,26 @@ func TestPortInUse(t *testing.T) {
 	require.NoError(t, err)
 	defer func() { require.NoError(t, taken.Close()) }()
 	complaint := fmt.Sprintf("listener MAIN cannot listen on %s: address already in use", taken.Addr())
-	b := newManager(t, receiver(taken.Addr().String(), "127.0.0.1"))
-	run(t, b.Command("start")).requireFailure(t, 1, complaint)
-	run(t, b.Command("status")).requireFailure(t, 4, "no manager is running")
+	b := harness.NewManager(t, harness.Receiver(taken.Addr().String(), "127.0.0.1"))
+	harness.Run(t, b.Command("start")).RequireFailure(t, 1, complaint)
+	harness.Run(t, b.Command("status")).RequireFailure(t, 4, "no manager is running")
 
 	free := site.FreeAddress()
-	require.NoError(t, b.Define(receiver(free, "127.0.0.1")))
-	b.start()
-	require.NoError(t, b.Define(receiver(taken.Addr().String(), "127.0.0.1")))
-	run(t, b.Command("reload")).requireFailure(t, 1, complaint)
-	require.NoError(t, b.Define(receiver(strings.Replace(free, "127.0.0.1", "192.0.2.1", 1), "127.0.0.1")))
-	run(t, b.Command("reload")).requireFailure(t, 1, "cannot assign requested address")
-	require.Equal(t, "B", dial(t, "barge://"+free).Manager())
+	require.NoError(t, b.Define(harness.Receiver(free, "127.0.0.1")))
+	b.MustStart()
+	require.NoError(t, b.Define(harness.Receiver(taken.Addr().String(), "127.0.0.1")))
+	harness.Run(t, b.Command("reload")).RequireFailure(t, 1, complaint)
+	require.NoError(t, b.Define(harness.Receiver(strings.Replace(free, "127.0.0.1", "192.0.2.1", 1), "127.0.0.1")))
+	harness.Run(t, b.Command("reload")).RequireFailure(t, 1, "cannot assign requested address")
+	require.Equal(t, "B", harness.Dial(t, "barge://"+free).Manager())
 }
 
 func TestStopWaitsForAnOpenTransactionUnlessHurried(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	ctx, conn, idle := patient(t), m.dial(), m.dial()
+	m := harness.StartManager(t, harness.OneQueue)
+	ctx, conn, idle := harness.Context(t), m.Dial(), m.Dial()
 	tx := conn.Begin()
-	_, err := tx.Put(ctx, "Q", text("finished"))
+	_, err := tx.Put(ctx, "Q", harness.Text("finished"))
 	require.NoError(t, err)
 	stop := m.Command("stop")
 	require.NoError(t, stop.Start())
@@ -209,20 +199,20 @@ func TestStopWaitsForAnOpenTransactionUnlessHurried(t *testing.T) {
 	require.NoError(t, tx.Commit(ctx))
 	require.NoError(t, stop.Wait())
 
-	m.start()
-	_, err = m.dial().Begin().Put(ctx, "Q", text("abandoned"))
+	m.MustStart()
+	_, err = m.Dial().Begin().Put(ctx, "Q", harness.Text("abandoned"))
 	require.NoError(t, err)
-	m.barge("stop", "--now")
+	m.Barge("stop", "--now")
 	require.NotContains(t, m.Log(), "still busy")
-	m.start()
-	require.Equal(t, "finished", m.barge("get", "Q", "--all"))
+	m.MustStart()
+	require.Equal(t, "finished", m.Barge("get", "Q", "--all"))
 }
 
 func TestStopConfirmsTheAcknowledgementThatItWaitedFor(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue+"persistent = false\n") // so that no answer waits for the disk
-	m.barge("put", "Q", "job")
-	ctx, busy, idle := patient(t), m.dial(), m.dial()
+	m := harness.StartManager(t, harness.OneQueue+"persistent = false\n") // so that no answer waits for the disk
+	m.Barge("put", "Q", "job")
+	ctx, busy, idle := harness.Context(t), m.Dial(), m.Dial()
 	r := busy.Receive("Q", client.ReceiveOptions{})
 	job, err := r.Next(ctx)
 	require.NoError(t, err)
@@ -233,7 +223,7 @@ func TestStopConfirmsTheAcknowledgementThatItWaitedFor(t *testing.T) {
 
 	// The put is answered only after the acknowledgement, so the flush cannot arrive with that.
 	require.NoError(t, r.Ack(job))
-	_, err = busy.Put(ctx, "Q", text("new work"))
+	_, err = busy.Put(ctx, "Q", harness.Text("new work"))
 	require.ErrorIs(t, err, client.ErrQuiescing)
 	require.NoError(t, r.Flush(ctx))
 	require.NoError(t, stop.Wait())
@@ -242,9 +232,9 @@ func TestStopConfirmsTheAcknowledgementThatItWaitedFor(t *testing.T) {
 
 func TestDamagedStoreStopsTheManagerAndNamesThePlace(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	m.barge("put", "Q", "precious")
-	m.barge("put", "Q", "later")
+	m := harness.StartManager(t, harness.OneQueue)
+	m.Barge("put", "Q", "precious")
+	m.Barge("put", "Q", "later")
 	segment := filepath.Join(m.Dir.Data(), "000000000000.log")
 	data, err := os.ReadFile(segment)
 	require.NoError(t, err)
@@ -253,36 +243,36 @@ func TestDamagedStoreStopsTheManagerAndNamesThePlace(t *testing.T) {
 	_, err = f.WriteAt([]byte("P"), int64(strings.Index(string(data), "precious")))
 	require.NoError(t, errors.Join(err, f.Close()))
 
-	require.Empty(t, run(t, m.Command("get", "Q")).stdout)
+	require.Empty(t, harness.Run(t, m.Command("get", "Q")).Stdout)
 	status, err := m.Exit()
 	require.NoError(t, err)
 	require.Equal(t, 1, status)
 	require.Contains(t, m.Log(), segment+": a message fails its checksum (offset ")
-	run(t, m.Command("start")).requireFailure(t, 1, segment+": a record that had been synced is damaged (offset ")
+	harness.Run(t, m.Command("start")).RequireFailure(t, 1, segment+": a record that had been synced is damaged (offset ")
 }
 
 func TestRunningManagerKeepsItsOwnPrograms(t *testing.T) {
 	t.Parallel()
 	installed := t.TempDir()
-	require.Zero(t, run(t, exec.Command("sh", "-c", `cp "$0"/barge* "$1"`, bin, installed)).status)
-	s, err := site.New(installed, t.TempDir(), oneQueue)
+	require.Zero(t, harness.Run(t, exec.Command("sh", "-c", `cp "$0"/barge* "$1"`, harness.Bin(), installed)).Status)
+	s, err := site.New(installed, t.TempDir(), harness.OneQueue)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Stop()) })
-	m := manager{s, t}
-	m.start()
+	m := harness.Manager{Site: s, T: t}
+	m.MustStart()
 
 	upgraded := filepath.Join(installed, "barge-qmgr")
 	require.NoError(t, errors.Join(os.Remove(upgraded), os.WriteFile(upgraded, []byte("#!/bin/false\n"), 0o755)))
-	m.kill(admin.RoleQmgr)
-	name, err := os.ReadFile(fmt.Sprintf("/proc/%d/comm", m.process(admin.RoleQmgr).PID))
+	m.KillRole(admin.RoleQmgr)
+	name, err := os.ReadFile(fmt.Sprintf("/proc/%d/comm", m.Process(admin.RoleQmgr).PID))
 	require.NoError(t, err)
 	require.Equal(t, "barge-qmgr\n", string(name))
 }
 
 func TestLogIsJSONThatNamesEachProcessAndChannel(t *testing.T) {
 	t.Parallel()
-	branch, _ := startExamples(t)
-	branch.awaitChannel("BRANCH.HQ", admin.Running, "")
+	branch, _ := harness.StartExamples(t)
+	branch.AwaitChannel("BRANCH.HQ", admin.Running, "")
 	require.NoError(t, branch.Stop())
 	seen := map[string]bool{}
 	for line := range strings.Lines(branch.Log()) {
@@ -300,10 +290,10 @@ func BenchmarkRestart(b *testing.B) {
 	for _, role := range childRoles {
 		b.Run(string(role), func(b *testing.B) {
 			address := site.FreeAddress()
-			m := startManager(b, receiver(address, "127.0.0.1"))
+			m := harness.StartManager(b, harness.Receiver(address, "127.0.0.1"))
 			var times []time.Duration
 			for b.Loop() {
-				victim, start := m.process(role), time.Now()
+				victim, start := m.Process(role), time.Now()
 				require.NoError(b, m.Kill(b.Context(), victim))
 				conn, err := net.Dial("tcp", address)
 				require.NoError(b, err)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
 
@@ -28,11 +29,11 @@ func slowSyncs(count *atomic.Int64) func(*exec.Cmd) error {
 
 func TestNoConfirmComesBeforeItsSync(t *testing.T) {
 	t.Parallel()
-	m := newManager(t, oneQueue)
+	m := harness.NewManager(t, harness.OneQueue)
 	var syncs atomic.Int64
 	m.Launch = slowSyncs(&syncs)
-	m.start()
-	ctx, conn := patient(t), m.dial()
+	m.MustStart()
+	ctx, conn := harness.Context(t), m.Dial()
 	fastest := time.Hour
 	confirm := func(what string, act func() error) {
 		start := time.Now()
@@ -41,9 +42,9 @@ func TestNoConfirmComesBeforeItsSync(t *testing.T) {
 		require.GreaterOrEqual(t, fastest, syncDelay, what)
 	}
 	for range 10 {
-		confirm("put", func() error { _, err := conn.Put(ctx, "Q", text("x")); return err })
+		confirm("put", func() error { _, err := conn.Put(ctx, "Q", harness.Text("x")); return err })
 		tx := conn.Begin()
-		_, err := tx.Put(ctx, "Q", text("x"))
+		_, err := tx.Put(ctx, "Q", harness.Text("x"))
 		require.NoError(t, err)
 		confirm("commit", func() error { return tx.Commit(ctx) })
 		confirm("get", func() error { _, err := conn.Get(ctx, "Q", 0); return err })
@@ -59,7 +60,7 @@ func TestNoConfirmComesBeforeItsSync(t *testing.T) {
 	for confirmed := 0; confirmed < puts; {
 		if len(sentAt) < puts && p.Unconfirmed() < inFlight {
 			sentAt = append(sentAt, time.Now())
-			require.NoError(t, p.Send(ctx, text("x")))
+			require.NoError(t, p.Send(ctx, harness.Text("x")))
 			continue
 		}
 		_, err := p.Confirm(ctx)
@@ -75,16 +76,16 @@ func TestNoConfirmComesBeforeItsSync(t *testing.T) {
 func TestSenderKeepsAMessageUntilTheReceiverHasSyncedIt(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	a, b := startManager(t, sender(address)), newManager(t, receiver(address, "127.0.0.1"))
+	a, b := harness.StartManager(t, harness.Sender(address)), harness.NewManager(t, harness.Receiver(address, "127.0.0.1"))
 	b.Launch = slowSyncs(new(atomic.Int64))
-	b.start()
-	a.awaitChannel("LINK", admin.Running, "")
-	conn := a.dial()
+	b.MustStart()
+	a.AwaitChannel("LINK", admin.Running, "")
+	conn := a.Dial()
 	for range 10 {
 		start := time.Now()
-		_, err := conn.Put(patient(t), "Q@B", text("x"))
+		_, err := conn.Put(harness.Context(t), "Q@B", harness.Text("x"))
 		require.NoError(t, err)
-		for deadline := start.Add(site.Patience); a.depth("B") > 0; {
+		for deadline := start.Add(site.Patience); a.Depth("B") > 0; {
 			require.True(t, time.Now().Before(deadline))
 		}
 		require.GreaterOrEqual(t, time.Since(start), syncDelay)
@@ -93,7 +94,7 @@ func TestSenderKeepsAMessageUntilTheReceiverHasSyncedIt(t *testing.T) {
 
 func TestFailedSyncIsNotConfirmedAndEndsQmgr(t *testing.T) {
 	t.Parallel()
-	m := newManager(t, oneQueue)
+	m := harness.NewManager(t, harness.OneQueue)
 	var failing atomic.Bool
 	m.Launch = site.OnSync(func() unix.Errno {
 		if failing.Load() {
@@ -101,9 +102,9 @@ func TestFailedSyncIsNotConfirmedAndEndsQmgr(t *testing.T) {
 		}
 		return 0
 	})
-	m.start()
-	conn, qmgr := m.dial(), m.process(admin.RoleQmgr)
-	_, err := conn.Put(patient(t), "Q", text("safe"))
+	m.MustStart()
+	conn, qmgr := m.Dial(), m.Process(admin.RoleQmgr)
+	_, err := conn.Put(harness.Context(t), "Q", harness.Text("safe"))
 	require.NoError(t, err)
 	failing.Store(true)
 	untilGone, gone := context.WithCancel(t.Context())
@@ -111,20 +112,20 @@ func TestFailedSyncIsNotConfirmedAndEndsQmgr(t *testing.T) {
 		defer gone()
 		_ = site.AwaitGone(untilGone, []admin.Process{qmgr}) // if it stays, the put succeeds
 	}()
-	_, err = conn.Put(untilGone, "Q", text("doubtful"))
+	_, err = conn.Put(untilGone, "Q", harness.Text("doubtful"))
 	require.ErrorIs(t, err, client.ErrOutcomeUnknown)
-	m.awaitLog("input/output error")
+	m.AwaitLog("input/output error")
 
 	failing.Store(false)
-	require.Equal(t, "safe", m.barge("get", "Q"))
+	require.Equal(t, "safe", m.Barge("get", "Q"))
 }
 
 func TestGetIntoAFileWaitsForTheFilesSync(t *testing.T) {
 	t.Parallel()
-	m := startManager(t, oneQueue)
-	m.barge("put", "Q", "precious")
+	m := harness.StartManager(t, harness.OneQueue)
+	m.Barge("put", "Q", "precious")
 	get := exec.Command("sh", "-c", `barge -d "$0" get Q >"$1"`, string(m.Dir), t.TempDir()+"/out")
 	require.NoError(t, site.OnSync(func() unix.Errno { return unix.EIO })(get))
 	require.Error(t, get.Wait())
-	require.Equal(t, "precious", m.barge("get", "Q"))
+	require.Equal(t, "precious", m.Barge("get", "Q"))
 }

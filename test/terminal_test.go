@@ -17,6 +17,7 @@ import (
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
 
@@ -58,28 +59,28 @@ func requireInert(t *testing.T, screen string, what any) {
 func TestNothingThatUsersWroteDrivesATerminal(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	m := newManager(t, receiver(address, "127.0.0.1")+"[[queue]]\nname = 'K'"+kernelKeys()+"[[queue]]\nname = 'ONCE'\nbackout_threshold = 1\ndescription = \"\\u202e\"\n")
+	m := harness.NewManager(t, harness.Receiver(address, "127.0.0.1")+"[[queue]]\nname = 'K'"+harness.KernelKeys()+"[[queue]]\nname = 'ONCE'\nbackout_threshold = 1\ndescription = \"\\u202e\"\n")
 	var log func() string
 	m.Launch = func(cmd *exec.Cmd) error { log = startOnTerminal(t, cmd); return nil }
-	m.start()
+	m.MustStart()
 	message := client.Message{Body: []byte(unruly + "\x9b"), CorrelID: []byte(unruly), Properties: map[string]string{"note": unruly}}
 	for _, queue := range []string{"Q", "Q", "Q", "ONCE"} {
-		_, err := m.dial().Put(patient(t), queue, message)
+		_, err := m.Dial().Put(harness.Context(t), queue, message)
 		require.NoError(t, err)
 	}
-	m.program("K").send(1, unruly)
-	run(t, m.Command("get", "ONCE", "--exec", "--", "false")).requireFailure(t, 1, "backed out")
-	m.awaitDepth(config.DeadLetterQueue, 1)
+	m.KernelProgram("K").SendEach(1, unruly)
+	harness.Run(t, m.Command("get", "ONCE", "--exec", "--", "false")).RequireFailure(t, 1, "backed out")
+	m.AwaitDepth(config.DeadLetterQueue, 1)
 	stranger, err := net.Dial("tcp", address)
 	require.NoError(t, err)
-	_, err = wire.Greet(patient(t), stranger, wire.Hello{Role: wire.RoleSender, Name: unruly, Manager: unruly})
+	_, err = wire.Greet(harness.Context(t), stranger, wire.Hello{Role: wire.RoleSender, Name: unruly, Manager: unruly})
 	require.Error(t, err)
 	require.NoError(t, stranger.Close())
 	key, _ := json.Marshal(unruly)
 	require.NoError(t, m.Define("include = ["+strings.ReplaceAll(string(key), "\x7f", "")+"]"))
-	run(t, m.Command("reload"))
-	m.barge("queue", "define", "R")
-	m.awaitLog("set queue R")
+	harness.Run(t, m.Command("reload"))
+	m.Barge("queue", "define", "R")
+	m.AwaitLog("set queue R")
 
 	for _, command := range []string{
 		"browse Q", "browse Q --all --lines", "browse Q --json", "browse K", "browse " + config.DeadLetterQueue, "get Q", "get Q --json",
@@ -92,10 +93,10 @@ func TestNothingThatUsersWroteDrivesATerminal(t *testing.T) {
 	}
 
 	var shown struct{ Properties map[string]string }
-	require.NoError(t, json.Unmarshal([]byte(m.barge("browse", "Q", "--json")), &shown))
+	require.NoError(t, json.Unmarshal([]byte(m.Barge("browse", "Q", "--json")), &shown))
 	require.Equal(t, message.Properties, shown.Properties)
-	require.Equal(t, string(message.Body), m.barge("browse", "Q"))
-	require.Equal(t, string(message.Body), m.barge("get", "Q"))
+	require.Equal(t, string(message.Body), m.Barge("browse", "Q"))
+	require.Equal(t, string(message.Body), m.Barge("get", "Q"))
 
 	require.NoError(t, m.Stop())
 	screen := log()

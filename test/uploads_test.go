@@ -26,21 +26,22 @@ import (
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/classic"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
 
-// A dock is a manager that takes uploads in every protocol.
-type dock struct {
-	manager
+// A protocolManager is a manager that takes uploads in every protocol.
+type protocolManager struct {
+	harness.Manager
 	plain, overTLS string
 	trust          *tls.Config
 }
 
-func newDock(t testing.TB, programs string) dock {
-	ca := newAuthority(t, "CA")
-	d := dock{plain: site.FreeAddress(), overTLS: site.FreeAddress(), trust: &tls.Config{RootCAs: x509.NewCertPool()}}
-	d.trust.RootCAs.AddCert(ca.own)
-	d.manager = newManagerOf(t, programs, roomyQueue+fmt.Sprintf(`max_depth = 10_000_000
+func startProtocolManager(t testing.TB, programs string) protocolManager {
+	ca := harness.NewAuthority(t, "CA")
+	d := protocolManager{plain: site.FreeAddress(), overTLS: site.FreeAddress(), trust: &tls.Config{RootCAs: x509.NewCertPool()}}
+	d.trust.RootCAs.AddCert(ca.Certificate)
+	d.Manager = harness.NewManagerOf(t, programs, roomyQueue+fmt.Sprintf(`max_depth = 10_000_000
 [[listener]]
 name = "PLAIN"
 address = %q
@@ -56,8 +57,8 @@ certificate = %q
 who = "app"
 queue = "*"
 privileges = ["deliver", "fetch"]
-`, d.plain, d.overTLS, ca.issue("server", "server", year)))
-	d.start()
+`, d.plain, d.overTLS, ca.Issue("server", "server", harness.Year)))
+	d.MustStart()
 	return d
 }
 
@@ -73,7 +74,7 @@ func httpUpload(path string, status int) uploadProtocol {
 		greet: func(net.Conn) error { return nil },
 		request: func(body []byte) []byte {
 			return fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: localhost\r\n%s: x\r\n"+
-				"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", path, csrfHeader, len(body), body)
+				"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", path, harness.CSRFHeader, len(body), body)
 		},
 		stored: func(conn net.Conn) error {
 			answer, err := http.ReadResponse(bufio.NewReader(conn), nil)
@@ -98,13 +99,13 @@ func awaitSTOMP(conn net.Conn, command string) error {
 }
 
 var (
-	restUpload  = httpUpload(restQ, http.StatusCreated)
+	restUpload  = httpUpload(harness.RESTQ, http.StatusCreated)
 	stompUpload = uploadProtocol{
 		greet: func(conn net.Conn) error {
-			_, err := io.WriteString(conn, frameOf("CONNECT", ""))
+			_, err := io.WriteString(conn, harness.Frame("CONNECT", ""))
 			return errors.Join(err, awaitSTOMP(conn, "CONNECTED"))
 		},
-		request: func(body []byte) []byte { return []byte(sendTo("Q", string(body), "receipt:1")) },
+		request: func(body []byte) []byte { return []byte(harness.SendTo("Q", string(body), "receipt:1")) },
 		stored:  func(conn net.Conn) error { return awaitSTOMP(conn, "RECEIPT") },
 	}
 	// frameUpload puts a body within one frame, however long.
@@ -133,8 +134,8 @@ type uploadCrowd struct {
 	conns    []net.Conn
 }
 
-func (d dock) crowd(size int, protocol uploadProtocol, secure bool) uploadCrowd {
-	c := uploadCrowd{t: d.t, protocol: protocol}
+func (d protocolManager) crowd(size int, protocol uploadProtocol, secure bool) uploadCrowd {
+	c := uploadCrowd{t: d.T, protocol: protocol}
 	for range size {
 		var conn net.Conn
 		var err error
@@ -143,9 +144,9 @@ func (d dock) crowd(size int, protocol uploadProtocol, secure bool) uploadCrowd 
 		} else {
 			conn, err = net.Dial("tcp", d.plain)
 		}
-		require.NoError(d.t, err)
-		d.t.Cleanup(func() { _ = conn.Close() })
-		require.NoError(d.t, errors.Join(protocol.greet(conn), conn.SetDeadline(time.Now().Add(site.Patience))))
+		require.NoError(d.T, err)
+		d.T.Cleanup(func() { _ = conn.Close() })
+		require.NoError(d.T, errors.Join(protocol.greet(conn), conn.SetDeadline(time.Now().Add(site.Patience))))
 		c.conns = append(c.conns, conn)
 	}
 	return c
@@ -184,11 +185,11 @@ func letters(size int) []byte {
 	return text
 }
 
-// More than the budget stalls, and then each way in must still take a body of each kind.
+// More than the budget stalls, and then each protocol must still take a body of each kind.
 func TestStalledUploadsHoldUpNobodyAndArriveWhole(t *testing.T) {
 	t.Parallel()
 	const stalled = 80
-	d := newDock(t, bin)
+	d := startProtocolManager(t, harness.Bin())
 	protocols := []uploadProtocol{restUpload, stompUpload, frameUpload}
 	want := map[string]int{}
 	var resume []func()
@@ -209,7 +210,7 @@ func TestStalledUploadsHoldUpNobodyAndArriveWhole(t *testing.T) {
 	for _, finish := range resume {
 		finish()
 	}
-	for _, body := range d.bodies("Q") {
+	for _, body := range d.Bodies("Q") {
 		want[body]--
 	}
 	for body, missing := range want {
@@ -221,16 +222,16 @@ func TestStalledUploadsHoldUpNobodyAndArriveWhole(t *testing.T) {
 // A stalled crowd stops short of its last byte until all have got that far.
 func BenchmarkUploadCrowd(b *testing.B) {
 	const size = 1000
-	run := func(name string, messages int, upload func(d dock)) {
+	run := func(name string, messages int, upload func(d protocolManager)) {
 		b.Run(name, func(b *testing.B) {
 			peaks := map[admin.Role]int64{}
 			var busy time.Duration
 			for b.Loop() {
-				d := newDock(b, plainBin())
+				d := startProtocolManager(b, harness.PlainBin())
 				upload(d)
-				require.Equal(b, messages, d.depth("Q"))
-				for _, p := range d.running() {
-					peaks[p.Role] = max(peaks[p.Role], peakMemory(b, p.PID))
+				require.Equal(b, messages, d.Depth("Q"))
+				for _, p := range d.Running() {
+					peaks[p.Role] = max(peaks[p.Role], harness.PeakMemory(b, p.PID))
 				}
 				busy += d.processorTime()
 				require.NoError(b, d.Stop())
@@ -241,8 +242,8 @@ func BenchmarkUploadCrowd(b *testing.B) {
 		})
 	}
 	both := func(name string, messages int, protocol uploadProtocol, secure bool, request []byte) {
-		run(name, messages, func(d dock) { d.crowd(size, protocol, secure).finish(request) })
-		run(name+"-stalled", messages+messages/size, func(d dock) {
+		run(name, messages, func(d protocolManager) { d.crowd(size, protocol, secure).finish(request) })
+		run(name+"-stalled", messages+messages/size, func(d protocolManager) {
 			crowd := d.crowd(size, protocol, secure)
 			crowd.send(request[:len(request)-1])
 			d.crowd(1, protocol, secure).finish(request) // which comes behind them all
@@ -255,10 +256,10 @@ func BenchmarkUploadCrowd(b *testing.B) {
 		both("stomp-"+name, size, stompUpload, false, stompUpload.request(body))
 		both("frame-"+name, size, frameUpload, false, frameUpload.request(body))
 		both("frame-tls-"+name, size, frameUpload, true, frameUpload.request(body))
-		run("client-"+name, size, func(d dock) { d.putTogether(size, client.Message{Body: body}) })
+		run("client-"+name, size, func(d protocolManager) { d.putTogether(size, client.Message{Body: body}) })
 	}
 	attachment := letters(1_000_000)
-	run("client-attachment", size, func(d dock) {
+	run("client-attachment", size, func(d protocolManager) {
 		open := func(context.Context) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(attachment)), nil }
 		d.putTogether(size, client.Message{Attachments: []client.Attachment{{Name: "a", Open: open}}})
 	})
@@ -268,7 +269,7 @@ func BenchmarkUploadCrowd(b *testing.B) {
 	both("json-64KB", 0, moves, false, moves.request([]byte(options)))
 
 	const pipelined = 250
-	short := strings.Repeat(sendTo("Q", string(letters(4000))), pipelined-1)
+	short := strings.Repeat(harness.SendTo("Q", string(letters(4000))), pipelined-1)
 	both("stomp-pipelined-4KB", size*pipelined, stompUpload, false, append([]byte(short), stompUpload.request(nil)...))
 
 	const frames = 120
@@ -282,20 +283,20 @@ func BenchmarkUploadCrowd(b *testing.B) {
 }
 
 // putTogether has so many local programs each put m.
-func (d dock) putTogether(programs int, m client.Message) {
+func (d protocolManager) putTogether(programs int, m client.Message) {
 	var all errgroup.Group
 	var connected sync.WaitGroup
 	connected.Add(programs)
 	for range programs {
-		conn := d.dial()
+		conn := d.Dial()
 		all.Go(func() error {
 			connected.Done()
 			connected.Wait()
-			_, err := conn.Put(patient(d.t), "Q", m)
+			_, err := conn.Put(harness.Context(d.T), "Q", m)
 			return err
 		})
 	}
-	require.NoError(d.t, all.Wait())
+	require.NoError(d.T, all.Wait())
 }
 
 // BenchmarkLoneUploader keeps one connection busy, and reports the processor time that the manager takes for each MB.
@@ -310,7 +311,7 @@ func BenchmarkLoneUploader(b *testing.B) {
 	} {
 		for _, size := range []int{1000, 20_000, 200_000, 1_000_000} {
 			b.Run(fmt.Sprint(way.name, "-", size), func(b *testing.B) {
-				d := newDock(b, plainBin())
+				d := startProtocolManager(b, harness.PlainBin())
 				conn, request := d.crowd(1, way.protocol, way.secure).conns[0], way.protocol.request(letters(size))
 				b.SetBytes(int64(size))
 				before := d.processorTime()
@@ -325,8 +326,8 @@ func BenchmarkLoneUploader(b *testing.B) {
 }
 
 // processorTime sums that of all the manager's threads.
-func (d dock) processorTime() (total time.Duration) {
-	for _, p := range d.running() {
+func (d protocolManager) processorTime() (total time.Duration) {
+	for _, p := range d.Running() {
 		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.PID))
 		for _, thread := range threads {
 			var ran time.Duration
