@@ -14,8 +14,8 @@ import (
 	"github.com/bargemq/barge/ipc/claim"
 )
 
-// Checkout is the top of the repository, from the folder in which a test runs.
-const Checkout = ".."
+// Checkout is the top of the repository, from an area's folder.
+const Checkout = "../.."
 
 // buildDir keeps the programs from one area, and one run, to the next. `go build` links only those that are stale.
 const buildDir = Checkout + "/.tools/test-programs"

@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -41,17 +40,33 @@ func Until(ctx context.Context, check func() error) error {
 	}
 }
 
-var portsGiven sync.Map
-
 // FreeAddress returns a loopback address that nothing listens on. Its port is
 // below the kernel's range for outgoing connections, which could take it first.
 func FreeAddress() string {
 	for {
 		port := 15_000 + rand.IntN(17_000)
-		if _, given := portsGiven.LoadOrStore(port, true); !given && isFree(port) {
+		if reserve(port) && isFree(port) {
 			return fmt.Sprint("127.0.0.1:", port)
 		}
 	}
+}
+
+// reserve keeps a port from every other call of FreeAddress, in any process, until this process ends. It binds an
+// abstract socket that is named for the port. Like the port, that name belongs to the network namespace.
+func reserve(port int) bool {
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		panic(os.NewSyscallError("socket", err))
+	}
+	err = unix.Bind(fd, &unix.SockaddrUnix{Name: fmt.Sprint("@barge-test-port-", port)})
+	if errors.Is(err, unix.EADDRINUSE) {
+		_ = unix.Close(fd)
+		return false
+	}
+	if err != nil {
+		panic(os.NewSyscallError("bind", err))
+	}
+	return true
 }
 
 // isFree only binds. If it listened, a child that another test is starting could hold the port for a moment.

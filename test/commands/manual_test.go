@@ -1,0 +1,76 @@
+package commands
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bargemq/barge/test/harness"
+	"github.com/bargemq/barge/test/site"
+)
+
+var (
+	consoleBlock = regexp.MustCompile("(?s)```console\n(.*?)```")
+	prompt       = regexp.MustCompile(`(?m)^\$ `)
+)
+
+// TestManual runs each page's console blocks, in order, in a scratch copy of the
+// clone, with ports and keys of its own. In their output, ... stands for anything.
+func TestManual(t *testing.T) {
+	t.Parallel()
+	pages, err := filepath.Glob(harness.Checkout + "/docs/*.md")
+	require.NoError(t, err)
+	for _, page := range append(pages, harness.Checkout+"/README.md") {
+		text, err := os.ReadFile(page)
+		require.NoError(t, err)
+		blocks := consoleBlock.FindAllStringSubmatch(string(text), -1)
+		if len(blocks) == 0 {
+			continue
+		}
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			t.Parallel()
+			for _, program := range []string{"perl", "curl"} {
+				if strings.Contains(string(text), "$ "+program) {
+					harness.NeedProgram(t, program)
+				}
+			}
+			private := strings.NewReplacer("127.0.0.1:1414", site.FreeAddress(), "127.0.0.1:1415", site.FreeAddress(), "127.0.0.1:1416", site.FreeAddress(), "0x4d510", harness.FreeKey().String()[:7])
+			dir := scratchClone(t, private)
+			for _, block := range blocks {
+				for _, exchange := range prompt.Split(block[1], -1)[1:] {
+					command, want, _ := strings.Cut(private.Replace(exchange), "\n")
+					shell := exec.Command("sh", "-c", "exec 2>&1; "+command)
+					shell.Dir, shell.Env = dir, append(os.Environ(), "BARGE_DIR="+dir+"/default", "no_proxy=*")
+					require.Regexp(t, `(?s)\A`+strings.ReplaceAll(regexp.QuoteMeta(want), `\.\.\.`, ".*")+`\z`, harness.Run(t, shell).Stdout, command)
+				}
+			}
+		})
+	}
+}
+
+func scratchClone(t *testing.T, private *strings.Replacer) string {
+	dir := t.TempDir()
+	for _, part := range []string{"docs", "client", "internal", "ipc"} {
+		require.NoError(t, os.CopyFS(filepath.Join(dir, part), os.DirFS(filepath.Join(harness.Checkout, part))))
+	}
+	examples, err := filepath.Glob(dir + "/docs/examples/*.toml")
+	copyModule := exec.Command("cp", harness.Checkout+"/go.mod", harness.Checkout+"/go.sum", dir)
+	require.NoError(t, errors.Join(err, copyModule.Run()))
+	for _, path := range examples {
+		text, err := os.ReadFile(path)
+		require.NoError(t, errors.Join(err, os.WriteFile(path, []byte(private.Replace(string(text))), 0o600)))
+	}
+	t.Cleanup(func() {
+		managers, _ := filepath.Glob(dir + "/*/run")
+		for _, runDir := range managers {
+			harness.StopDetached(t, filepath.Dir(runDir))
+		}
+	})
+	return dir
+}
