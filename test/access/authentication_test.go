@@ -51,11 +51,15 @@ func TestPasswordsAreThrottledKeptSecretAndEndWhatTheyLetIn(t *testing.T) {
 		return nil
 	})
 	f.AwaitLog("the user or the password is wrong")
-	for _, text := range []string{f.Log(), f.Barge("dump"), f.Barge("user", "list", "--json"), f.Barge("user", "show", "ann")} {
+	for _, text := range []string{
+		f.Log(), f.Barge("dump"), f.Barge("user", "list", "--json"), f.Barge("user", "show", "ann"),
+	} {
 		require.NotRegexp(t, `sesame|barley|guess-word|\$2a\$`, text)
 	}
-	require.Regexp(t, `"user":"ann","from":"127.0.0.1:\d+ by listener TLS","error":"the user or the password is wrong`, f.Log())
-	require.Regexp(t, `"user":"\w+","from":"process \d+","command":"grant.add","changes":\["set grant ann on Q`, f.Log())
+	require.Regexp(t, `"user":"ann","from":"127.0.0.1:\d+ by listener TLS","error":"the user or the password is wrong`,
+		f.Log())
+	require.Regexp(t, `"user":"\w+","from":"process \d+","command":"grant.add","changes":\["set grant ann on Q`,
+		f.Log())
 	o := harness.Run(t, exec.Command("barge", "--server", "barge://ann:barley@"+f.Plain, "status"))
 	o.RequireFailure(t, 2, "a password in an address")
 	require.NotContains(t, o.Stderr, "barley")
@@ -66,7 +70,8 @@ func TestPasswordFileIsReadAtEachReload(t *testing.T) {
 	address := site.FreeAddress()
 	m := harness.NewManager(t, harness.OpenToAll(address)+"[[user]]\nname = 'till'\npassword_file = 'till.txt'\n")
 	write := func(password string) {
-		require.NoError(t, os.WriteFile(filepath.Join(string(m.Dir), "till.txt"), []byte("\ufeff"+password+"\r\n"), 0o600))
+		require.NoError(t, os.WriteFile(filepath.Join(string(m.Dir), "till.txt"),
+			[]byte("\ufeff"+password+"\r\n"), 0o600))
 	}
 	login := func(password string) error {
 		conn, err := client.Dial(harness.Context(t), "barge://till@"+address, client.WithPassword(password))
@@ -90,7 +95,8 @@ func TestPasswordIsNeitherSentNorTakenInTheClear(t *testing.T) {
 	own := harness.OwnAddress(t)
 	_, port, _ := net.SplitHostPort(site.FreeAddress())
 	address := net.JoinHostPort(own.String(), port)
-	m := harness.StartManager(t, "[[user]]\nname = 'ann'\n[[listener]]\nname = 'L'\naddress = '"+address+"'\nallow = ['"+own.String()+"']")
+	m := harness.StartManager(t,
+		"[[user]]\nname = 'ann'\n[[listener]]\nname = 'L'\naddress = '"+address+"'\nallow = ['"+own.String()+"']")
 	m.SetPassword("ann", "sesame")
 	_, err := client.Dial(harness.Context(t), "barge://ann@"+address, client.WithPassword("sesame"))
 	require.ErrorContains(t, err, "has not been sent")
@@ -102,30 +108,41 @@ func TestPasswordIsNeitherSentNorTakenInTheClear(t *testing.T) {
 
 func TestClientCertificateIsAUserOnlyIfListedAndValid(t *testing.T) {
 	t.Parallel()
-	f, other := harness.StartSecuredManager(t), harness.NewAuthority(t, "Other")
+	f := harness.StartSecuredManager(t)
+	other := harness.NewAuthority(t, "Other")
 	f.Barge("grant", "ann", "--admin", "unlimited")
 	with := func(certificate string, args ...string) harness.Outcome {
-		return harness.Run(t, exec.Command("barge", append([]string{"--server", "barges://" + f.OverTLS, "--server-ca", f.Certificates.CA, "--client-cert", certificate}, args...)...))
+		return harness.Run(t, exec.Command("barge", append([]string{
+			"--server", "barges://" + f.OverTLS, "--server-ca", f.Certificates.CA, "--client-cert", certificate,
+		}, args...)...))
 	}
-	good, revoked, forged := f.Certificates.Issue("good", "ann", harness.Year), f.Certificates.Issue("revoked", "ann", harness.Year), other.Issue("forged", "ann", harness.Year)
+	good := f.Certificates.Issue("good", "ann", harness.Year)
+	revoked := f.Certificates.Issue("revoked", "ann", harness.Year)
+	forged := other.Issue("forged", "ann", harness.Year)
 	pair, err := secure.LoadPair(revoked, revoked)
 	require.NoError(t, err)
-	conn, err := client.Dial(harness.Context(t), pinnedURL(f, ""), client.WithTLS(&tls.Config{Certificates: []tls.Certificate{pair}}))
+	conn, err := client.Dial(harness.Context(t), pinnedURL(f, ""),
+		client.WithTLS(&tls.Config{Certificates: []tls.Certificate{pair}}))
 	require.NoError(t, err)
 	f.Certificates.Revoke(revoked)
 	for certificate, want := range map[string]string{
 		revoked: "has been revoked", forged: "is the wrong one",
-		f.Certificates.Issue("old", "ann", -time.Hour): "expired on", f.Certificates.Issue("bob", "bob", harness.Year): "not among the certificates of any user",
+		f.Certificates.Issue("old", "ann", -time.Hour):   "expired on",
+		f.Certificates.Issue("bob", "bob", harness.Year): "not among the certificates of any user",
 	} {
 		with(certificate, "queue", "list").RequireFailure(t, 1, want)
 	}
 	_, err = conn.Get(harness.Context(t), "Q", site.Patience)
 	require.ErrorIs(t, errors.Join(err, conn.Close()), client.ErrBadCertificate, "one that was connected")
 
-	harness.Run(t, exec.Command("barge", "--server", "barges://"+f.OverTLS, "--server-ca", other.CA, "status")).RequireFailure(t, 1, "is not trusted")
-	harness.Run(t, exec.Command("barge", "--server", "barges://"+f.OverTLS+"?pin="+secure.Pin(other.Certificate), "status")).RequireFailure(t, 1, "not the pinned one")
-	harness.Run(t, exec.Command("barge", "--server", "barges://"+f.Plain, "status")).RequireFailure(t, 1, "does not speak TLS")
-	f.Barge("user", "alter", "ann", "--certificates", secure.Pin(other.Issued[forged]), "--certificates", "CN=ann,O=Shop")
+	harness.Run(t, exec.Command("barge", "--server", "barges://"+f.OverTLS, "--server-ca", other.CA, "status")).
+		RequireFailure(t, 1, "is not trusted")
+	harness.Run(t, exec.Command("barge", "--server", "barges://"+f.OverTLS+"?pin="+secure.Pin(other.Certificate),
+		"status")).RequireFailure(t, 1, "not the pinned one")
+	harness.Run(t, exec.Command("barge", "--server", "barges://"+f.Plain, "status")).
+		RequireFailure(t, 1, "does not speak TLS")
+	f.Barge("user", "alter", "ann", "--certificates", secure.Pin(other.Issued[forged]), "--certificates",
+		"CN=ann,O=Shop")
 	require.Zero(t, with(forged, "queue", "list").Status)
 
 	require.Equal(t, harness.Outcome{Stderr: "the manager is stopping\n"}, with(good, "stop"))
@@ -139,7 +156,9 @@ func TestProgramKeepsAQueuesGrantsAndTheyGoWithIt(t *testing.T) {
 	f := harness.StartSecuredManager(t)
 	f.Barge("queue", "define", "MODEL", "--type", "model")
 	f.Barge("grant", "ann", "MODEL", "fetch")
-	ctx, ann, anyone := harness.Context(t), harness.Dial(t, "barge://"+f.WithUser), harness.Dial(t, "barge://"+f.Plain)
+	ctx := harness.Context(t)
+	ann := harness.Dial(t, "barge://"+f.WithUser)
+	anyone := harness.Dial(t, "barge://"+f.Plain)
 	made, err := ann.Open(ctx, "MODEL", client.ToFetch, client.Named("MINE"))
 	require.NoError(t, err)
 	require.NoError(t, ann.Grant(ctx, "MINE", "ANONYMOUS", client.MayDeliver, client.MayBrowse))
@@ -186,7 +205,8 @@ func TestOnlyApplyHasADryRun(t *testing.T) {
 	m := harness.StartManager(t, harness.OneQueue)
 	conn, welcome, err := m.Dir.Connect(harness.Context(t), home.ClientSocket, wire.Hello{})
 	require.NoError(t, err)
-	_, err = admin.Call[admin.Changed](harness.Context(t), admin.NewConn(conn, welcome), admin.Request{Verb: admin.DeleteQueue, Name: "Q", DryRun: true})
+	_, err = admin.Call[admin.Changed](harness.Context(t), admin.NewConn(conn, welcome),
+		admin.Request{Verb: admin.DeleteQueue, Name: "Q", DryRun: true})
 	require.ErrorContains(t, errors.Join(err, conn.Close()), "has no dry run")
 	require.Zero(t, m.Depth("Q"))
 }

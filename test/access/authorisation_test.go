@@ -28,10 +28,12 @@ func TestCreatorTouchesOnlyTheGrantsThatGoWithHerQueue(t *testing.T) {
 		f.Barge("grant", "ann", "MODEL", "fetch")
 		f.Barge("grant", "ann", "PAYROLL", "fetch")
 		f.Barge("grant", "bob", "PAYROLL", "deliver")
-		ctx, ann := harness.Context(t), harness.Dial(t, "barge://"+f.WithUser)
+		ctx := harness.Context(t)
+		ann := harness.Dial(t, "barge://"+f.WithUser)
 		made, err := ann.Open(ctx, "MODEL", client.ToFetch, client.Named("PAYROLL"))
 		require.NoError(t, err)
-		require.ErrorIs(t, ann.Grant(ctx, "PAYROLL", "ann", client.MayDeliver, client.MaySetSec), client.ErrNotAuthorised)
+		require.ErrorIs(t, ann.Grant(ctx, "PAYROLL", "ann", client.MayDeliver, client.MaySetSec),
+			client.ErrNotAuthorised)
 		require.ErrorIs(t, ann.Revoke(ctx, "PAYROLL", "bob"), client.ErrNotAuthorised)
 		require.NoError(t, ann.Grant(ctx, "PAYROLL", "staff", client.MayDeliver, client.MaySetSec))
 		require.NoError(t, ann.Grant(ctx, "PAYROLL", "eve", client.MayDeliver))
@@ -53,7 +55,8 @@ func TestGrantThatRacesWithItsQueuesEndDoesNotOutliveIt(t *testing.T) {
 	f := harness.StartSecuredManager(t)
 	f.Barge("queue", "define", "MODEL", "--type", "model")
 	f.Barge("grant", "ann", "MODEL", "fetch")
-	ctx, creator := harness.Context(t), harness.Dial(t, "barge://"+f.WithUser)
+	ctx := harness.Context(t)
+	creator := harness.Dial(t, "barge://"+f.WithUser)
 	var granters []*client.Conn
 	for range 3 {
 		granters = append(granters, harness.Dial(t, "barge://"+f.WithUser))
@@ -139,7 +142,8 @@ func TestProgramsGrantsLeaveRoomForAdministrators(t *testing.T) {
 	require.NoError(t, os.WriteFile(f.Dir.Config(), file, 0o600))
 	f.Barge("reload")
 	f.Barge("grant", "ann", "Q", "setsec")
-	ctx, ann := harness.Context(t), harness.Dial(t, "barge://"+f.WithUser)
+	ctx := harness.Context(t)
+	ann := harness.Dial(t, "barge://"+f.WithUser)
 	for n := 0; n < 50 && err == nil; n++ {
 		err = ann.Grant(ctx, "Q", fmt.Sprint("nobody", n), client.MayBrowse)
 	}

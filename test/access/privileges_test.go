@@ -83,12 +83,14 @@ func byCommand(f harness.SecuredManager, dress func(*exec.Cmd), flags ...string)
 			cmd = exec.Command("/proc/self/exe", args...)
 			cmd.Env = []string{openVariable + "=1"}
 		}
-		if cmd.Env = append(cmd.Env, "BARGE_PASSWORD=sesame"); dress != nil {
+		cmd.Env = append(cmd.Env, "BARGE_PASSWORD=sesame")
+		if dress != nil {
 			dress(cmd)
 		}
 		result := harness.Run(f.T, cmd)
 		refused := strings.Contains(result.Stderr, "privilege")
-		require.Contains(f.T, map[bool][]int{true: {1}, false: {0, 3, 6}}[refused], result.Status, "%s: %s", o.args, result.Stderr)
+		require.Contains(f.T, map[bool][]int{true: {1}, false: {0, 3, 6}}[refused], result.Status, "%s: %s", o.args,
+			result.Stderr)
 		return !refused, true
 	}
 }
@@ -98,7 +100,8 @@ const openVariable = "BARGE_TEST_OPEN"
 // openAndExit is the test program's other life. Its arguments are byCommand's.
 func openAndExit(args []string) {
 	var options []client.DialOption
-	if at := slices.Index(args, "--client-cert"); at > 0 {
+	at := slices.Index(args, "--client-cert")
+	if at > 0 {
 		pair, _ := secure.LoadPair(args[at+1], args[at+1]) // without it, the dial fails
 		options = append(options, client.WithTLS(&tls.Config{Certificates: []tls.Certificate{pair}}))
 	} else if strings.Contains(args[1], "ann@") {
@@ -106,9 +109,15 @@ func openAndExit(args []string) {
 	}
 	conn, err := client.Dial(context.Background(), args[1], options...)
 	if err == nil {
-		access := map[string]client.Access{"deliver": client.ToDeliver, "fetch": client.ToFetch, "exclusive": client.ToFetchExclusively, "browse": client.ToBrowse}
+		access := map[string]client.Access{
+			"deliver":   client.ToDeliver,
+			"fetch":     client.ToFetch,
+			"exclusive": client.ToFetchExclusively,
+			"browse":    client.ToBrowse,
+		}
 		var h *client.Handle
-		if h, err = conn.Open(context.Background(), "Q", access[args[len(args)-1]]); err == nil {
+		h, err = conn.Open(context.Background(), "Q", access[args[len(args)-1]])
+		if err == nil {
 			err = h.Close(context.Background())
 		}
 	}
@@ -120,10 +129,11 @@ func openAndExit(args []string) {
 }
 
 func pinnedURL(f harness.SecuredManager, user string) string {
-	return fmt.Sprintf("barges://%s%s?pin=%s", user, f.OverTLS, secure.Pin(f.Certificates.Issued[filepath.Join(f.Certificates.Dir, "server")]))
+	return fmt.Sprintf("barges://%s%s?pin=%s", user, f.OverTLS,
+		secure.Pin(f.Certificates.Issued[filepath.Join(f.Certificates.Dir, "server")]))
 }
 
-func asSystemUser(f harness.SecuredManager, t *testing.T, groups ...uint32) accessPath {
+func asSystemUser(t *testing.T, f harness.SecuredManager, groups ...uint32) accessPath {
 	f.AdmitSystemUsers(t)
 	return byCommand(f, func(cmd *exec.Cmd) { harness.AsOrdinaryUser(cmd, groups...) }, "-d", string(f.Dir))
 }
@@ -131,16 +141,18 @@ func asSystemUser(f harness.SecuredManager, t *testing.T, groups ...uint32) acce
 // routes are the operations that HTTP has.
 var routes = map[string][]struct{ method, path, body string }{
 	"queue move Q --reason 1": {{"POST", "queues/Q/move", `{"reason": 1}`}},
-	"browse Q":                {{"GET", "queues/Q/messages", ""}, {"GET", "queues/Q/messages/" + client.ID{1}.String() + "/body", ""}},
-	"browse FAR":              {{"GET", "queues/FAR/messages", ""}},
-	"queue show Q":            {{"GET", "queues/Q", ""}},
-	"status":                  {{"GET", "status", ""}, {"GET", "manager", ""}},
-	"queue list":              {{"GET", "queues", ""}},
-	"channel list":            {{"GET", "channels", ""}},
-	"channel show OUT":        {{"GET", "channels/OUT", ""}},
-	"listener list":           {{"GET", "listeners", ""}},
-	"channel stop OUT":        {{"POST", "channels/OUT/stop", ""}},
-	"channel start OUT":       {{"POST", "channels/OUT/start", ""}, {"POST", "channels/OUT/restart", ""}},
+	"browse Q": {
+		{"GET", "queues/Q/messages", ""}, {"GET", "queues/Q/messages/" + client.ID{1}.String() + "/body", ""},
+	},
+	"browse FAR":        {{"GET", "queues/FAR/messages", ""}},
+	"queue show Q":      {{"GET", "queues/Q", ""}},
+	"status":            {{"GET", "status", ""}, {"GET", "manager", ""}},
+	"queue list":        {{"GET", "queues", ""}},
+	"channel list":      {{"GET", "channels", ""}},
+	"channel show OUT":  {{"GET", "channels/OUT", ""}},
+	"listener list":     {{"GET", "listeners", ""}},
+	"channel stop OUT":  {{"POST", "channels/OUT/stop", ""}},
+	"channel start OUT": {{"POST", "channels/OUT/start", ""}, {"POST", "channels/OUT/restart", ""}},
 }
 
 func byJSON(v harness.HTTPClient) accessPath {
@@ -148,9 +160,11 @@ func byJSON(v harness.HTTPClient) accessPath {
 		for i, route := range routes[o.args] {
 			r := v.Do(route.method, "/api/v1/"+route.path, route.body)
 			refused := strings.Contains(r.Body, "privilege")
-			require.Contains(v.T, map[bool][]int{true: {401, 403}, false: {200, 404}}[refused], r.Status, "%s: %s", route.path, r.Body)
+			require.Contains(v.T, map[bool][]int{true: {401, 403}, false: {200, 404}}[refused], r.Status, "%s: %s",
+				route.path, r.Body)
 			require.True(v.T, i == 0 || allowed != refused, "%s differs from the route before", route.path)
-			allowed, has = !refused, true
+			allowed = !refused
+			has = true
 		}
 		return allowed, has
 	}
@@ -160,18 +174,22 @@ func byJSON(v harness.HTTPClient) accessPath {
 func byREST(v harness.HTTPClient) accessPath {
 	routes := map[string][]string{
 		"put Q x": {"POST " + harness.RESTQ}, "put Q@QM1 x": {"POST " + harness.RESTPath("v1", "Q@QM1")},
-		"put ALIAS x": {"POST " + harness.RESTPath("v2", "ALIAS")}, "put Q@FAR x": {"POST " + harness.RESTPath("v3", "Q@FAR")},
+		"put ALIAS x":              {"POST " + harness.RESTPath("v2", "ALIAS")},
+		"put Q@FAR x":              {"POST " + harness.RESTPath("v3", "Q@FAR")},
 		"get Q --skip-attachments": {"DELETE " + harness.RESTQ, "DELETE " + harness.RESTQ + "?wait=1"},
-		"browse Q":                 {"GET " + harness.RESTQ, "GET " + harness.RESTQ + "list"}, "browse FAR": {"GET " + harness.RESTPath("v3", "FAR")},
+		"browse Q":                 {"GET " + harness.RESTQ, "GET " + harness.RESTQ + "list"},
+		"browse FAR":               {"GET " + harness.RESTPath("v3", "FAR")},
 	}
 	return func(o operation) (allowed, has bool) {
 		for i, route := range routes[o.args] {
 			method, path, _ := strings.Cut(route, " ")
 			r := v.With(harness.CSRFHeader, "").Do(method, path, "")
 			refused := strings.Contains(r.Body, "privilege")
-			require.Contains(v.T, map[bool][]int{true: {401, 403}, false: {200, 201, 204}}[refused], r.Status, "%s: %s", route, r.Body)
+			require.Contains(v.T, map[bool][]int{true: {401, 403}, false: {200, 201, 204}}[refused], r.Status, "%s: %s",
+				route, r.Body)
 			require.True(v.T, i == 0 || allowed != refused, "%s differs from the route before", route)
-			allowed, has = !refused, true
+			allowed = !refused
+			has = true
 		}
 		return allowed, has
 	}
@@ -189,7 +207,11 @@ func byHTTP(v harness.HTTPClient) accessPath {
 
 // stompFrames are the operations that STOMP has.
 var stompFrames = map[string][]string{
-	"put Q x":                  {harness.SendTo("Q", "x"), harness.SendTo("Q", "x", "transaction:t"), harness.SendTo("Q", "x", "reply-to:/temp-queue/r")},
+	"put Q x": {
+		harness.SendTo("Q", "x"),
+		harness.SendTo("Q", "x", "transaction:t"),
+		harness.SendTo("Q", "x", "reply-to:/temp-queue/r"),
+	},
 	"put Q@QM1 x":              {harness.SendTo("Q@QM1", "x")},
 	"put ALIAS x":              {harness.SendTo("ALIAS", "x")},
 	"put Q@FAR x":              {harness.SendTo("Q@FAR", "x")},
@@ -202,7 +224,8 @@ func bySTOMP(connect func() harness.STOMPClient) accessPath {
 	return func(o operation) (allowed, has bool) {
 		for i, frame := range stompFrames[o.args] {
 			c := connect()
-			c.Send(harness.Frame("BEGIN", "", "transaction:t"), strings.Replace(frame, "\n", "\nreceipt:1\nack:client\nprefetch-count:1\n", 1))
+			c.Send(harness.Frame("BEGIN", "", "transaction:t"),
+				strings.Replace(frame, "\n", "\nreceipt:1\nack:client\nprefetch-count:1\n", 1))
 			answer := c.Next()
 			if answer.Command == "MESSAGE" {
 				require.Equal(c.T, config.Fetch, o.needs)
@@ -211,14 +234,15 @@ func bySTOMP(connect func() harness.STOMPClient) accessPath {
 			refused := strings.Contains(answer.Body, "privilege")
 			require.Equal(c.T, map[bool]string{true: "ERROR", false: "RECEIPT"}[refused], answer.Command, answer.Body)
 			require.True(c.T, i == 0 || allowed != refused, "%.80q differs from the frame before", frame)
-			allowed, has = !refused, true
+			allowed = !refused
+			has = true
 			_ = c.Close()
 		}
 		return allowed, has
 	}
 }
 
-func byConsoleLink(f harness.SecuredManager, t *testing.T, groups ...uint32) accessPath {
+func byConsoleLink(t *testing.T, f harness.SecuredManager, groups ...uint32) accessPath {
 	f.AdmitSystemUsers(t)
 	link := f.Command("console")
 	harness.AsOrdinaryUser(link, groups...)
@@ -241,7 +265,7 @@ func byClassic(f harness.SecuredManager) accessPath {
 	}
 }
 
-func byChannel(f harness.SecuredManager, t *testing.T) accessPath {
+func byChannel(t *testing.T, f harness.SecuredManager) accessPath {
 	partner := harness.StartManager(t, strings.Replace(harness.Sender(f.Plain), "'B'", "'QM1'", 1))
 	return func(o operation) (allowed, has bool) {
 		args := strings.Fields(o.args)
@@ -266,8 +290,16 @@ func TestEveryPrivilegeAgainstEveryOperationOnEveryWayIn(t *testing.T) {
 		name, who string
 		open      func(*testing.T, harness.SecuredManager) accessPath
 	}{
-		{"system user", stranger.Username, func(t *testing.T, f harness.SecuredManager) accessPath { return asSystemUser(f, t) }},
-		{"system group", group.Name, func(t *testing.T, f harness.SecuredManager) accessPath { return asSystemUser(f, t, 1) }},
+		{
+			"system user",
+			stranger.Username,
+			func(t *testing.T, f harness.SecuredManager) accessPath { return asSystemUser(t, f) },
+		},
+		{
+			"system group",
+			group.Name,
+			func(t *testing.T, f harness.SecuredManager) accessPath { return asSystemUser(t, f, 1) },
+		},
 		{"nobody", config.Anonymous, func(_ *testing.T, f harness.SecuredManager) accessPath {
 			return byCommand(f, nil, "--server", "barge://"+f.Plain)
 		}},
@@ -281,7 +313,8 @@ func TestEveryPrivilegeAgainstEveryOperationOnEveryWayIn(t *testing.T) {
 			return byCommand(f, nil, "--server", pinnedURL(f, "ann@"))
 		}},
 		{"certificate", "ann", func(_ *testing.T, f harness.SecuredManager) accessPath {
-			return byCommand(f, nil, "--server", pinnedURL(f, ""), "--client-cert", f.Certificates.Issue("ann", "ann", harness.Year))
+			return byCommand(f, nil, "--server", pinnedURL(f, ""), "--client-cert",
+				f.Certificates.Issue("ann", "ann", harness.Year))
 		}},
 		{"HTTP as nobody", config.Anonymous, func(t *testing.T, f harness.SecuredManager) accessPath {
 			return byHTTP(harness.NewHTTPClient(t, f.Plain))
@@ -298,7 +331,11 @@ func TestEveryPrivilegeAgainstEveryOperationOnEveryWayIn(t *testing.T) {
 		{"console by password", "staff", func(t *testing.T, f harness.SecuredManager) accessPath {
 			return byHTTP(harness.NewHTTPClient(t, f.Plain).As("ann", "sesame").SignedIn(""))
 		}},
-		{"console by link, in a system group", group.Name, func(t *testing.T, f harness.SecuredManager) accessPath { return byConsoleLink(f, t, 1) }},
+		{
+			"console by link, in a system group",
+			group.Name,
+			func(t *testing.T, f harness.SecuredManager) accessPath { return byConsoleLink(t, f, 1) },
+		},
 		{"STOMP as nobody", config.Anonymous, func(t *testing.T, f harness.SecuredManager) accessPath {
 			return bySTOMP(func() harness.STOMPClient { return harness.ConnectSTOMP(t, f.Plain) })
 		}},
@@ -312,19 +349,21 @@ func TestEveryPrivilegeAgainstEveryOperationOnEveryWayIn(t *testing.T) {
 				return harness.STOMPOverWebSocket(harness.NewHTTPClient(t, f.WithUser)).Connect()
 			})
 		}},
-		{"STOMP on a secure WebSocket with a certificate", "ann", func(_ *testing.T, f harness.SecuredManager) accessPath {
-			v := f.HTTPSClient(f.Certificates.Issue("ann", "ann", harness.Year))
-			return bySTOMP(func() harness.STOMPClient { return harness.STOMPOverWebSocket(v).Connect() })
-		}},
+		{"STOMP on a secure WebSocket with a certificate", "ann",
+			func(_ *testing.T, f harness.SecuredManager) accessPath {
+				v := f.HTTPSClient(f.Certificates.Issue("ann", "ann", harness.Year))
+				return bySTOMP(func() harness.STOMPClient { return harness.STOMPOverWebSocket(v).Connect() })
+			}},
 		{"classic", "ann", func(_ *testing.T, f harness.SecuredManager) accessPath { return byClassic(f) }},
-		{"channel", "ann", func(t *testing.T, f harness.SecuredManager) accessPath { return byChannel(f, t) }},
+		{"channel", "ann", byChannel},
 	} {
 		t.Run(way.name, func(t *testing.T) {
 			t.Parallel()
 			f := harness.StartSecuredManager(t)
 			try := way.open(t, f)
 			for _, privilege := range slices.Concat(config.QueuePrivileges, config.AdminPrivileges) {
-				grant, revoke := []string{"grant", way.who, "Q", string(privilege)}, []string{"revoke", way.who, "Q"}
+				grant := []string{"grant", way.who, "Q", string(privilege)}
+				revoke := []string{"revoke", way.who, "Q"}
 				if slices.Contains(config.AdminPrivileges, privilege) {
 					grant[2], revoke[2] = "--admin", "--admin"
 				}

@@ -33,7 +33,8 @@ func digestOf(t testing.TB, content io.Reader) []byte {
 // It returns the bytes that the link carried, and the most memory that any process had.
 func crossThroughCuts(t testing.TB, size int64) (carried, peak int64) {
 	const cuts = 3
-	address, dir := site.FreeAddress(), t.TempDir()
+	address := site.FreeAddress()
+	dir := t.TempDir()
 	b := harness.StartManager(t, harness.Receiver(address, "127.0.0.1"))
 	proxy := harness.NewProxy(t, address)
 	proxy.CutEvery.Store(size / (cuts + 1))
@@ -79,7 +80,8 @@ func BenchmarkLargeAttachment(b *testing.B) {
 func TestLongestBodyCrossesWithAttachmentsAndIsPassedOn(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	b, a := harness.StartManager(t, harness.Receiver(address, "127.0.0.1")), harness.StartManager(t, harness.Sender(address))
+	b := harness.StartManager(t, harness.Receiver(address, "127.0.0.1"))
+	a := harness.StartManager(t, harness.Sender(address))
 	b.Barge("queue", "alter", "Q", "--max-length", "100MiB")
 	b.Barge("queue", "define", "NEXT")
 	body, err := io.ReadAll(harness.Noise(wire.MaxBody + 1))
@@ -87,11 +89,13 @@ func TestLongestBodyCrossesWithAttachmentsAndIsPassedOn(t *testing.T) {
 	sizes := []int64{0, 1, wire.ChunkSize, 3*wire.ChunkSize + 7}
 	sent := client.Message{Body: body}
 	for _, size := range sizes {
-		sent.Attachments = append(sent.Attachments, client.Attachment{Name: fmt.Sprint("größe ", size), Open: func(context.Context) (io.ReadCloser, error) {
-			return io.NopCloser(harness.Noise(size)), nil
-		}})
+		sent.Attachments = append(sent.Attachments,
+			client.Attachment{Name: fmt.Sprint("größe ", size), Open: func(context.Context) (io.ReadCloser, error) {
+				return io.NopCloser(harness.Noise(size)), nil
+			}})
 	}
-	ctx, atB := harness.Context(t), b.Dial()
+	ctx := harness.Context(t)
+	atB := b.Dial()
 	_, err = a.Dial().Put(ctx, "Q@B", sent)
 	require.ErrorIs(t, err, client.ErrTooLong)
 	sent.Body = body[2:]
@@ -126,13 +130,23 @@ func TestLongestBodyCrossesWithAttachmentsAndIsPassedOn(t *testing.T) {
 
 func TestAttachmentThatFailsItsChecksumIsNotSaved(t *testing.T) {
 	t.Parallel()
-	m, dir := harness.StartManager(t, harness.OneQueue), t.TempDir()
+	m := harness.StartManager(t, harness.OneQueue)
+	dir := t.TempDir()
 	conn, _, err := m.Dir.Connect(harness.Context(t), home.ClientSocket, wire.Hello{})
 	require.NoError(t, err)
-	put := &wire.Put{Request: 2, Address: "Q", Message: wire.Message{Type: 1, Cargo: 1, Attachments: []wire.Attachment{{Name: "f", Size: 3, SHA256: sha256.Sum256([]byte("abc"))}}}}
+	put := &wire.Put{
+		Request: 2,
+		Address: "Q",
+		Message: wire.Message{
+			Type:        1,
+			Cargo:       1,
+			Attachments: []wire.Attachment{{Name: "f", Size: 3, SHA256: sha256.Sum256([]byte("abc"))}},
+		},
+	}
 	_, err = conn.Write(wire.Append(wire.Append(nil, &wire.Upload{Request: 1, Address: "Q", Data: []byte("abd")}), put))
 	require.NoError(t, err)
-	harness.Run(t, m.Command("get", "Q", "--save-to", dir, "--wait", "2m")).RequireFailure(t, 1, "does not match its checksum")
+	harness.Run(t, m.Command("get", "Q", "--save-to", dir, "--wait", "2m")).
+		RequireFailure(t, 1, "does not match its checksum")
 	left, err := os.ReadDir(dir)
 	require.NoError(t, errors.Join(err, conn.Close()))
 	require.Empty(t, left)

@@ -44,13 +44,17 @@ func TestNeverGivesUpAndDoesNotFloodTheLog(t *testing.T) {
 	t.Parallel()
 	first, second := site.FreeAddress(), site.FreeAddress()
 	broken := harness.NewProxy(t, first)
-	a := harness.StartManager(t, strings.Replace(harness.Sender(""), `""`, fmt.Sprintf("[%q, %q]", broken.Address, second), 1)+"max_retry_pause = '100ms'\n")
+	a := harness.StartManager(t, strings.Replace(harness.Sender(""), `""`,
+		fmt.Sprintf("[%q, %q]", broken.Address, second), 1)+"max_retry_pause = '100ms'\n")
 	a.Barge("put", "Q@B", "at last")
 	harness.Until(t, "fifty attempts", func() bool { return broken.Connections.Load() > 50 })
 	a.AwaitChannel("LINK", admin.Retrying, "cannot reach B at "+second)
 	require.LessOrEqual(t, strings.Count(a.Log(), "channel is not connected"), 5)
-	require.Equal(t, "at last", harness.StartManager(t, harness.Receiver(second, "127.0.0.1")).Barge("get", "Q", "--wait", "2m"))
-	harness.Until(t, "the address to be reported", func() bool { return a.ChannelStatus("LINK").RemoteAddress == second })
+	require.Equal(t, "at last",
+		harness.StartManager(t, harness.Receiver(second, "127.0.0.1")).Barge("get", "Q", "--wait", "2m"))
+	harness.Until(t, "the address to be reported", func() bool {
+		return a.ChannelStatus("LINK").RemoteAddress == second
+	})
 }
 
 func TestNeverSendsAnOversizedMessageTwice(t *testing.T) {
@@ -75,7 +79,8 @@ func TestNeverDropsMessagesAfterAnEndIsRebuilt(t *testing.T) {
 		p.B.Barge("queue", "clear", "Q")
 		p.Send(5, 10)
 		p.RequireArrived(5)
-		require.NoError(t, errors.Join(rebuilt.Stop(), os.RemoveAll(rebuilt.Dir.Data()), os.Remove(rebuilt.Dir.StoreID())))
+		require.NoError(t, errors.Join(rebuilt.Stop(), os.RemoveAll(rebuilt.Dir.Data()),
+			os.Remove(rebuilt.Dir.StoreID())))
 		rebuilt.MustStart()
 		p.B.Barge("queue", "clear", "Q")
 		p.Send(2, 10) // fewer, so that their numbers would be old ones
@@ -96,8 +101,10 @@ func TestCloneIsHeldAndItsMessagesListed(t *testing.T) {
 	p.RequireArrived(2)
 
 	clone.MustStart()
-	harness.Run(t, clone.Command("channel", "start", "LINK", "--wait")).RequireFailure(t, 1, "barge channel resolve LINK")
-	require.Regexp(t, `held_messages.2.id +[0-9a-f]{48}\nheld_messages.2.destination +Q@B`, clone.Barge("channel", "show", "LINK"))
+	harness.Run(t, clone.Command("channel", "start", "LINK", "--wait")).
+		RequireFailure(t, 1, "barge channel resolve LINK")
+	require.Regexp(t, `held_messages.2.id +[0-9a-f]{48}\nheld_messages.2.destination +Q@B`,
+		clone.Barge("channel", "show", "LINK"))
 	p.RequireArrived(2)
 }
 
@@ -176,7 +183,11 @@ func TestFullDiskPausesTheChannelInOrder(t *testing.T) {
 	t.Parallel()
 	const count = 400
 	address := site.FreeAddress()
-	p := harness.Pair{B: harness.StartManager(t, "max_disk = '64MiB'\n"+harness.Receiver(address, "127.0.0.1")+"dead_letter_after = '1ms'\n"), Proxy: harness.NewProxy(t, address)}
+	p := harness.Pair{
+		B: harness.StartManager(t,
+			"max_disk = '64MiB'\n"+harness.Receiver(address, "127.0.0.1")+"dead_letter_after = '1ms'\n"),
+		Proxy: harness.NewProxy(t, address),
+	}
 	p.A = harness.StartManager(t, harness.Sender(p.Address))
 	p.Send(count, 200_000)
 	p.A.AwaitChannel("LINK", admin.Paused, "max_disk")
@@ -204,10 +215,14 @@ func TestWrongPartnerIsRefusedAndBothEndsSayWhy(t *testing.T) {
 		`channel "OTHER"`:                  {"LINK", "OTHER"},
 		"is a receiver at both ends":       {"'sender'", "'receiver'"},
 		"expects partner C, but has met B": {"partner = 'B'", "partner = 'C'\ncompress = true"},
-		"both managers are named B":        {"'A'\n[[channel]]\nname = 'LINK'\ntype = 'sender'\npartner = 'B'", "'B'\n[[channel]]\nname = 'LINK'\ntype = 'sender'\npartner = 'C'"},
+		"both managers are named B": {
+			"'A'\n[[channel]]\nname = 'LINK'\ntype = 'sender'\npartner = 'B'",
+			"'B'\n[[channel]]\nname = 'LINK'\ntype = 'sender'\npartner = 'C'",
+		},
 	} {
 		address := site.FreeAddress()
-		b, a := harness.StartManager(t, harness.Receiver(address, "127.0.0.1")), harness.StartManager(t, strings.Replace(harness.Sender(address), edit[0], edit[1], 1))
+		b := harness.StartManager(t, harness.Receiver(address, "127.0.0.1"))
+		a := harness.StartManager(t, strings.Replace(harness.Sender(address), edit[0], edit[1], 1))
 		a.AwaitAttention(want)
 		b.AwaitAttention(want)
 	}

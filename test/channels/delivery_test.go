@@ -37,7 +37,8 @@ func TestEveryProcessIsKilledAndNothingIsLostOrDoubled(t *testing.T) {
 func TestDemoLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
 	scratch := t.TempDir()
-	demo := exec.Command("demo", "-bin", harness.Bin(), "-docs", harness.Checkout+"/docs", "-messages", "5000", "-pause", "0")
+	demo := exec.Command("demo", "-bin", harness.Bin(), "-docs", harness.Checkout+"/docs", "-messages", "5000",
+		"-pause", "0")
 	demo.Env = append(os.Environ(), "TMPDIR="+scratch, claim.DirVariable+"=")
 	o := harness.Run(t, demo)
 	require.Zero(t, o.Status, o.Stderr)
@@ -75,21 +76,41 @@ func TestBacklogWaitsThroughARestartForThePartner(t *testing.T) {
 func TestMessageCrossesWholeAndIsAnswered(t *testing.T) {
 	t.Parallel()
 	branch, hq := harness.StartExamples(t)
-	ctx, atBranch, atHQ := harness.Context(t), branch.Dial(), hq.Dial()
+	ctx := harness.Context(t)
+	atBranch := branch.Dial()
+	atHQ := hq.Dial()
 	largest := make([]byte, wire.MaxInline-len("till7"))
 	_, _ = rand.NewChaCha8([32]byte{}).Read(largest)
 	for _, sent := range []client.Message{
 		{Type: 1, Persistence: client.Persistent, ReplyTo: "REPLIES"},
-		{Body: []byte("\x00\xff\r\n"), Type: 1<<63 - 1, Priority: 9, Persistence: client.NonPersistent, CorrelID: []byte{0}, ReplyTo: "REPLIES"},
-		{Body: largest, Type: 2, Persistence: client.Persistent, Properties: map[string]string{"till": "7"}, ReplyTo: "REPLIES"},
+		{
+			Body:        []byte("\x00\xff\r\n"),
+			Type:        1<<63 - 1,
+			Priority:    9,
+			Persistence: client.NonPersistent,
+			CorrelID:    []byte{0},
+			ReplyTo:     "REPLIES",
+		},
+		{
+			Body:        largest,
+			Type:        2,
+			Persistence: client.Persistent,
+			Properties:  map[string]string{"till": "7"},
+			ReplyTo:     "REPLIES",
+		},
 	} {
 		id, err := atBranch.Put(ctx, "ORDERS", sent)
 		require.NoError(t, err)
 		got, err := atHQ.Get(ctx, "ORDERS", site.Patience)
 		require.NoError(t, err)
 		require.True(t, bytes.Equal(sent.Body, got.Body))
-		require.Equal(t, []any{id, sent.Type, sent.Priority, sent.Persistence, sent.CorrelID, sent.Properties, "REPLIES@BRANCH", "BRANCH"},
-			[]any{got.ID, got.Type, got.Priority, got.Persistence, got.CorrelID, got.Properties, got.ReplyTo, got.Origin})
+		want := []any{
+			id, sent.Type, sent.Priority, sent.Persistence, sent.CorrelID, sent.Properties, "REPLIES@BRANCH", "BRANCH",
+		}
+		require.Equal(t, want,
+			[]any{
+				got.ID, got.Type, got.Priority, got.Persistence, got.CorrelID, got.Properties, got.ReplyTo, got.Origin,
+			})
 
 		_, err = atHQ.Put(ctx, got.ReplyTo, client.Message{CorrelID: got.ID[:]})
 		require.NoError(t, err)
@@ -123,7 +144,8 @@ func TestHeartbeatsKeepAnIdleLinkAndFindASilentOne(t *testing.T) {
 func TestFullQueuePausesTheChannelAndSaysSo(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	b, a := harness.StartManager(t, harness.Receiver(address, "127.0.0.1")), harness.StartManager(t, harness.Sender(address))
+	b := harness.StartManager(t, harness.Receiver(address, "127.0.0.1"))
+	a := harness.StartManager(t, harness.Sender(address))
 	b.Barge("queue", "alter", "Q", "--max-depth", "2")
 	a.Barge("put", "Q@B", "--lines", "1\n2\n3\n4\n5\n")
 	a.AwaitChannel("LINK", admin.Paused, "queue Q is full")
@@ -135,7 +157,8 @@ func TestFullQueuePausesTheChannelAndSaysSo(t *testing.T) {
 func TestRefusedChannelSaysWhyAndKeepsItsMessages(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	b, a := harness.StartManager(t, harness.Receiver(address, "192.0.2.1")), harness.StartManager(t, harness.Sender(address))
+	b := harness.StartManager(t, harness.Receiver(address, "192.0.2.1"))
+	a := harness.StartManager(t, harness.Sender(address))
 	a.Barge("put", "Q@B", "kept")
 	a.AwaitChannel("LINK", admin.Retrying, "does not allow 127.0.0.1")
 	b.AwaitChannel("LINK", admin.Inactive, "does not allow 127.0.0.1")
@@ -164,14 +187,16 @@ func TestRestoredSenderHoldsUntilResolved(t *testing.T) {
 func TestLossAtARebuiltPartnerNeedsAttentionUntilAccepted(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	b, a := harness.StartManager(t, harness.Receiver(address, "127.0.0.1")), harness.StartManager(t, harness.Sender(address))
+	b := harness.StartManager(t, harness.Receiver(address, "127.0.0.1"))
+	a := harness.StartManager(t, harness.Sender(address))
 	a.Barge("put", "Q@B", "--lines", "1\n2")
 	a.AwaitDepth("B", 0)
 	require.NoError(t, errors.Join(b.Stop(), os.RemoveAll(b.Dir.Data()), os.Remove(b.Dir.StoreID())))
 	b.MustStart()
 	a.AwaitLog("lacks messages that it had confirmed")
 	a.AwaitChannel("LINK", admin.Running, "")
-	require.Contains(t, harness.Run(t, a.Command("status")).Stdout, "B has been rebuilt or restored, and lacks 2 messages")
+	require.Contains(t, harness.Run(t, a.Command("status")).Stdout,
+		"B has been rebuilt or restored, and lacks 2 messages")
 	a.Barge("channel", "resolve", "LINK", "--accept-loss")
 	a.Barge("status")
 }
@@ -184,7 +209,9 @@ func TestRubbishOnThePortHarmsNobody(t *testing.T) {
 	before := b.Running()
 	greeting := func(hello wire.Hello) string { return string(wire.Append([]byte(wire.Magic), &hello)) }
 	asClient := greeting(wire.Hello{Version: wire.Version})
-	asSender := greeting(wire.Hello{Version: wire.Version, Role: wire.RoleSender, Name: "LINK", Manager: "A", Heartbeat: time.Hour})
+	asSender := greeting(wire.Hello{
+		Version: wire.Version, Role: wire.RoleSender, Name: "LINK", Manager: "A", Heartbeat: time.Hour,
+	})
 	for rubbish, want := range map[string]string{
 		"GET / HTTP/1.1\r\n\r\n":         "does not speak HTTP",
 		"x":                              "does not speak Barge's protocol",

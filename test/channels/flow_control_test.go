@@ -31,24 +31,34 @@ type peer struct {
 
 func startPeer(t testing.TB, name, keys string) peer {
 	address := site.FreeAddress()
-	const rest = "[[listener]]\nname = 'L'\naddress = %q\n[[grant]]\nwho = 'partner'\nqueue = 'Q*'\nprivileges = ['deliver']\n"
-	return peer{harness.StartPlainManager(t, fmt.Sprintf("name = %q\n%s\n"+harness.OneQueue+rest, name, keys, address)), name, address}
+	const rest = "[[listener]]\nname = 'L'\naddress = %q\n" +
+		"[[grant]]\nwho = 'partner'\nqueue = 'Q*'\nprivileges = ['deliver']\n"
+	return peer{
+		harness.StartPlainManager(t, fmt.Sprintf("name = %q\n%s\n"+harness.OneQueue+rest, name, keys, address)),
+		name,
+		address,
+	}
 }
 
 // link makes a channel, with more flags for its receiver, and returns its name.
 func (s peer) link(to peer, flags ...string) string {
 	name := s.name + "." + to.name
-	to.Barge(append([]string{"channel", "define", name, "--type", "receiver", "--allow", "127.0.0.1", "--user", "partner"}, flags...)...)
-	s.Barge("channel", "define", name, "--type", "sender", "--partner", to.name, "--address", to.address, "--max-retry-pause", "100ms")
+	to.Barge(append([]string{
+		"channel", "define", name, "--type", "receiver", "--allow", "127.0.0.1", "--user", "partner",
+	}, flags...)...)
+	s.Barge("channel", "define", name, "--type", "sender", "--partner", to.name, "--address", to.address,
+		"--max-retry-pause", "100ms")
 	return name
 }
 
 // fill puts until the store has no room for even a short message, and returns how many it took.
 func (s peer) fill(address string) (count int) {
-	ctx, conn := harness.Context(s.T), s.Dial()
+	ctx := harness.Context(s.T)
+	conn := s.Dial()
 	for _, size := range []int{200_000, 10_000, 100} {
 		for body := make([]byte, size); ; count++ {
-			_, err := conn.Put(ctx, address, client.Message{Body: body, Type: int64(count + 1)}, client.WaitForRoom(100*time.Millisecond))
+			_, err := conn.Put(ctx, address, client.Message{Body: body, Type: int64(count + 1)},
+				client.WaitForRoom(100*time.Millisecond))
 			if err != nil {
 				require.ErrorIs(s.T, err, client.ErrNoSpace)
 				break
@@ -68,10 +78,12 @@ func (s peer) drain(count int) error {
 	r := conn.Receive("Q", client.ReceiveOptions{})
 	for n := int64(1); n <= int64(count) && err == nil; n++ {
 		var m *client.Message
-		if m, err = r.Next(ctx); err != nil {
+		m, err = r.Next(ctx)
+		if err != nil {
 			break
 		}
-		if err = r.Ack(m); m.Type != n {
+		err = r.Ack(m)
+		if m.Type != n {
 			err = fmt.Errorf("%s has got message %d in place of %d", s.name, m.Type, n)
 		}
 	}
@@ -90,11 +102,13 @@ func TestFullSitesDrainIntoOneAnother(t *testing.T) {
 			}
 			channels, counts := make([]string, size), make([]int, size)
 			for n, s := range sites {
-				next, last := sites[(n+1)%size], sites[(n+size-1)%size]
+				next := sites[(n+1)%size]
+				last := sites[(n+size-1)%size]
 				channels[n] = s.link(next)
 				s.Barge("channel", "stop", channels[n])
 				if next.name != last.name {
-					s.Barge("queue", "define", last.name, "--type", "remote", "--remote-manager", last.name, "--transmission-queue", next.name)
+					s.Barge("queue", "define", last.name, "--type", "remote", "--remote-manager", last.name,
+						"--transmission-queue", next.name)
 					s.Barge("grant", "partner", "Q@"+next.name, "deliver")
 				}
 			}
@@ -123,7 +137,8 @@ func emptyFile(t *testing.T, size int64) string {
 
 func TestLargeFilesThatFitOneAtATimeArriveInTurn(t *testing.T) {
 	t.Parallel()
-	hq, file := startPeer(t, "HQ", "max_disk = '64MiB'"), emptyFile(t, 36<<20)
+	hq := startPeer(t, "HQ", "max_disk = '64MiB'")
+	file := emptyFile(t, 36<<20)
 	hq.Barge("queue", "define", "LOCAL")
 	branches := map[string]peer{}
 	for _, name := range []string{"A", "B"} {
@@ -147,7 +162,8 @@ func TestLargeFilesThatFitOneAtATimeArriveInTurn(t *testing.T) {
 
 func TestFileWithNoGrantTakesNoRoomAndARevokedSiteLeavesNone(t *testing.T) {
 	t.Parallel()
-	hq, shop := harness.StartPlainManager(t, "name = 'HQ'\nmax_disk = '64MiB'\n"+harness.OneQueue), harness.StartPlainManager(t, "")
+	hq := harness.StartPlainManager(t, "name = 'HQ'\nmax_disk = '64MiB'\n"+harness.OneQueue)
+	shop := harness.StartPlainManager(t, "")
 	require.Zero(t, joinWith(shop, hq.Barge("invite", "SHOP", "--address", site.FreeAddress(), "--queues", "Q")).Status)
 	halfReceived := func() int64 {
 		health, err := hq.Health(t.Context())
@@ -175,7 +191,8 @@ func TestFileWithNoGrantTakesNoRoomAndARevokedSiteLeavesNone(t *testing.T) {
 func TestChannelsAForwarderAndAWaitingPutShareAFullQueue(t *testing.T) {
 	t.Parallel()
 	const each = 200
-	hq := startPeer(t, "HQ", "[[queue]]\nname = 'K'"+harness.KernelKeys()+"forward = 'Q1'\n[[queue]]\nname = 'Q1'\nmax_depth = 1")
+	hq := startPeer(t, "HQ",
+		"[[queue]]\nname = 'K'"+harness.KernelKeys()+"forward = 'Q1'\n[[queue]]\nname = 'Q1'\nmax_depth = 1")
 	hq.Barge("put", "Q1", "first")
 	for _, name := range []string{"A", "B"} {
 		s := startPeer(t, name, "")
@@ -187,7 +204,8 @@ func TestChannelsAForwarderAndAWaitingPutShareAFullQueue(t *testing.T) {
 	local.Feed(strings.Repeat("L\n", each))
 
 	var taken []byte
-	ctx, conn := harness.Context(t), hq.Dial()
+	ctx := harness.Context(t)
+	conn := hq.Dial()
 	for range 41 {
 		hq.AwaitQueue("Q1", func(q admin.QueueStatus) bool { return q.WaitingForRoom == 4 && q.Depth == 1 })
 		m, err := conn.Get(ctx, "Q1", 0)
@@ -203,7 +221,9 @@ func TestConnectionGoesOnWhileItsPutWaits(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.OneQueue+"max_depth = 1\n")
 	m.Barge("put", "Q", "first")
-	ctx, conn, stored := harness.Context(t), m.Dial(), make(chan error)
+	ctx := harness.Context(t)
+	conn := m.Dial()
+	stored := make(chan error)
 	for _, body := range []string{"short", strings.Repeat("long", 500_000)} {
 		go func() {
 			_, err := conn.Put(ctx, "Q", harness.Text(body), client.WaitForRoom(time.Hour))
@@ -218,7 +238,8 @@ func TestConnectionGoesOnWhileItsPutWaits(t *testing.T) {
 
 func TestOrderByQueueLetsOtherQueuesPass(t *testing.T) {
 	t.Parallel()
-	a, hq := startPeer(t, "A", ""), startPeer(t, "HQ", "[[queue]]\nname = 'Q1'\nmax_depth = 1")
+	a := startPeer(t, "A", "")
+	hq := startPeer(t, "HQ", "[[queue]]\nname = 'Q1'\nmax_depth = 1")
 	channel := a.link(hq)
 	a.Barge("put", "Q1@HQ", "--lines", "1\n2\n3")
 	a.Barge("put", "Q@HQ", "behind them")
@@ -237,7 +258,9 @@ func TestEveryMessageCrossesConnectionsThatCarry16KiB(t *testing.T) {
 	for _, compress := range []string{"--compress=false", "--compress"} {
 		t.Run(compress, func(t *testing.T) {
 			t.Parallel()
-			hq, shop, address := harness.StartPlainManager(t, "name = 'HQ'\n"+harness.OneQueue), harness.StartPlainManager(t, ""), site.FreeAddress()
+			hq := harness.StartPlainManager(t, "name = 'HQ'\n"+harness.OneQueue)
+			shop := harness.StartPlainManager(t, "")
+			address := site.FreeAddress()
 			require.Zero(t, joinWith(shop, hq.Barge("invite", "SHOP", "--address", address, "--queues", "Q")).Status)
 			link := harness.NewProxy(t, address)
 			link.Budget.Store(16 << 10)
@@ -245,7 +268,9 @@ func TestEveryMessageCrossesConnectionsThatCarry16KiB(t *testing.T) {
 			shop.Barge("channel", "alter", "SHOP.HQ", "--address", link.Address, compress)
 			harness.Until(t, "the channel to use it", func() bool { return link.Connections.Load() > 0 })
 
-			ctx, from, to := harness.Context(t), shop.Dial(), hq.Dial()
+			ctx := harness.Context(t)
+			from := shop.Dial()
+			to := hq.Dial()
 			for _, size := range []int64{100, 20_000, 200_000, 300_000} {
 				body, err := io.ReadAll(harness.Noise(size))
 				require.NoError(t, err)
@@ -262,7 +287,9 @@ func TestEveryMessageCrossesConnectionsThatCarry16KiB(t *testing.T) {
 
 func TestTwoManagersWithOneNameAreReportedAtTheHub(t *testing.T) {
 	t.Parallel()
-	hq, first, twin := startPeer(t, "HQ", ""), startPeer(t, "A", ""), startPeer(t, "A", "")
+	hq := startPeer(t, "HQ", "")
+	first := startPeer(t, "A", "")
+	twin := startPeer(t, "A", "")
 	first.link(hq)
 	twin.Barge("channel", "define", "A.HQ", "--type", "sender", "--partner", "HQ", "--address", hq.address)
 	for _, s := range []peer{hq, first, twin} {
@@ -275,7 +302,8 @@ func TestTwoManagersWithOneNameAreReportedAtTheHub(t *testing.T) {
 func BenchmarkShares(b *testing.B) {
 	for _, order := range []config.Order{config.ChannelOrder, config.QueueOrder} {
 		b.Run(string(order), func(b *testing.B) {
-			hq := startPeer(b, "HQ", "[[queue]]\nname = 'K'"+harness.KernelKeys()+"forward = 'Q1'\n[[queue]]\nname = 'Q1'\nmax_depth = 100")
+			hq := startPeer(b, "HQ",
+				"[[queue]]\nname = 'K'"+harness.KernelKeys()+"forward = 'Q1'\n[[queue]]\nname = 'Q1'\nmax_depth = 100")
 			backlog := func(name string) string { return strings.Repeat(name+"\n", b.N+200) }
 			hq.Barge("put", "Q1", "--lines", strings.Repeat("first\n", 100))
 			for _, name := range []string{"A", "B", "C"} {
@@ -285,7 +313,8 @@ func BenchmarkShares(b *testing.B) {
 				put.Stdin = strings.NewReader(backlog(name))
 				require.NoError(b, put.Run())
 			}
-			kernel, local := hq.KernelProgram("K"), hq.Command("put", "Q1", "--lines", "--wait", "1h")
+			kernel := hq.KernelProgram("K")
+			local := hq.Command("put", "Q1", "--lines", "--wait", "1h")
 			go func() {
 				for err := error(nil); err == nil; {
 					err = kernel.Send(b.Context(), sysv.NewMessage(1, []byte("K")))
@@ -293,7 +322,10 @@ func BenchmarkShares(b *testing.B) {
 			}()
 			local.Stdin = strings.NewReader(backlog("L"))
 			require.NoError(b, local.Start())
-			defer func() { require.NoError(b, local.Process.Kill()); _ = local.Wait() }()
+			defer func() {
+				require.NoError(b, local.Process.Kill())
+				_ = local.Wait()
+			}()
 			hq.AwaitQueue("Q1", func(q admin.QueueStatus) bool { return q.WaitingForRoom == 5 })
 
 			taken := hq.Barge("get", "Q1", "--count", fmt.Sprint(b.N+100), "--wait", "1m")

@@ -31,15 +31,20 @@ type hub struct {
 }
 
 func startHub(b *testing.B) hub {
-	address, ca := site.FreeAddress(), harness.NewAuthority(b, "CA")
-	atHub := fmt.Sprintf("name = 'HUB'\n[[listener]]\nname = 'L'\naddress = %q\n[[grant]]\nwho = 'ANONYMOUS'\nqueue = '*'\nprivileges = 'deliver'\n", address)
+	address := site.FreeAddress()
+	ca := harness.NewAuthority(b, "CA")
+	atHub := fmt.Sprintf("name = 'HUB'\n[[listener]]\nname = 'L'\naddress = %q\n"+
+		"[[grant]]\nwho = 'ANONYMOUS'\nqueue = '*'\nprivileges = 'deliver'\n", address)
 	atSpokes := "name = 'SPOKES'\n"
 	tls := fmt.Sprintf("certificate = %q\nca = %q\npeers = 'O=Shop'\n", ca.Issue("both", "both", harness.Year), ca.CA)
 	for n := range spokes {
-		atHub += fmt.Sprintf("[[queue]]\nname = 'Q%d'\n[[channel]]\nname = 'C%[1]d'\ntype = 'receiver'\npartner = 'SPOKES'\n", n) + tls
-		atSpokes += fmt.Sprintf("[[queue]]\nname = 'Q%d'\ntype = 'remote'\nremote_queue = 'Q%[1]d'\nremote_manager = 'HUB'\ntransmission_queue = 'X%[1]d'\n"+
+		atHub += fmt.Sprintf("[[queue]]\nname = 'Q%d'\n"+
+			"[[channel]]\nname = 'C%[1]d'\ntype = 'receiver'\npartner = 'SPOKES'\n", n) + tls
+		atSpokes += fmt.Sprintf("[[queue]]\nname = 'Q%d'\ntype = 'remote'\nremote_queue = 'Q%[1]d'\n"+
+			"remote_manager = 'HUB'\ntransmission_queue = 'X%[1]d'\n"+
 			"[[queue]]\nname = 'X%[1]d'\nusage = 'transmission'\nmax_depth = 2000\n"+
-			"[[channel]]\nname = 'C%[1]d'\ntype = 'sender'\npartner = 'HUB'\ntransmission_queue = 'X%[1]d'\naddress = %q\n", n, address) + tls
+			"[[channel]]\nname = 'C%[1]d'\ntype = 'sender'\npartner = 'HUB'\ntransmission_queue = 'X%[1]d'\n"+
+			"address = %q\n", n, address) + tls
 	}
 	h := hub{harness.StartManager(b, atHub), harness.StartManager(b, atSpokes), b}
 	h.awaitAllRunning()
@@ -83,10 +88,12 @@ func (h hub) load(first int, d time.Duration) (rate, memory float64) {
 	var arrived [spokes]atomic.Int64
 	var all sync.WaitGroup
 	for n := first; n < spokes; n++ {
-		queue, onTheWay := fmt.Sprint("Q", n), make(chan struct{}, 128)
+		queue := fmt.Sprint("Q", n)
+		onTheWay := make(chan struct{}, 128)
 		producer, consumer := h.spokes.Dial(), h.Dial()
 		all.Go(func() {
-			p, body := producer.Pipeline(queue), make([]byte, 1024)
+			p := producer.Pipeline(queue)
+			body := make([]byte, 1024)
 			defer func() { _ = producer.Close() }()
 			for p.Send(ctx, client.Message{Body: body}) == nil {
 				if p.Unconfirmed() > cap(onTheWay) {

@@ -25,7 +25,9 @@ func joinWith(m harness.Manager, token string, args ...string) harness.Outcome {
 
 func TestSiteIsInvitedRevokedAndInvitedAgain(t *testing.T) {
 	t.Parallel()
-	hq, branch, impostor := harness.StartManager(t, "name = 'HQ'\n"+harness.OneQueue), harness.StartManager(t, harness.OneQueue), harness.StartManager(t, "")
+	hq := harness.StartManager(t, "name = 'HQ'\n"+harness.OneQueue)
+	branch := harness.StartManager(t, harness.OneQueue)
+	impostor := harness.StartManager(t, "")
 	invite := []string{"invite", "BRANCH", "--address", site.FreeAddress(), "--queues", "Q"}
 	joinWith(branch, hq.Barge(append(invite, "--expires", "1ns")...)).RequireFailure(t, 1, "the token expired")
 	hq.AwaitAttention("the token expired")
@@ -40,7 +42,8 @@ func TestSiteIsInvitedRevokedAndInvitedAgain(t *testing.T) {
 	namesake := harness.StartManager(t, "name = 'HQ'").Barge("invite", "BRANCH", "--address", site.FreeAddress())
 	joinWith(branch, namesake).RequireFailure(t, 2, "another manager of that name")
 	hq.Barge("grant", "ANONYMOUS", "Q", "browse")
-	harness.Run(t, exec.Command("barge", "--server", fmt.Sprintf("barges://%s?pin=%s", invite[3], strings.TrimSpace(hq.Barge("key"))), "browse", "Q")).
+	harness.Run(t, exec.Command("barge", "--server",
+		fmt.Sprintf("barges://%s?pin=%s", invite[3], strings.TrimSpace(hq.Barge("key"))), "browse", "Q")).
 		RequireFailure(t, 1, "only clients that say who they are")
 
 	// A request needs no grant for its reply, at either site.
@@ -48,8 +51,10 @@ func TestSiteIsInvitedRevokedAndInvitedAgain(t *testing.T) {
 	hq.Barge("grant", "server", "Q", "fetch")
 	hq.SetPassword("server", "sesame")
 	branch.Barge("revoke", "site:HQ", "Q")
-	server := hq.Command("get", "Q", "--count", "1", "--wait", "2m", "--exec", "--", "sh", "-c", `barge put "$BARGE_REPLY_TO" up`)
-	server.Args[1], server.Args[2] = "--server", fmt.Sprintf("barges://server@%s?pin=%s", invite[3], strings.TrimSpace(hq.Barge("key")))
+	server := hq.Command("get", "Q", "--count", "1", "--wait", "2m", "--exec", "--", "sh", "-c",
+		`barge put "$BARGE_REPLY_TO" up`)
+	server.Args[1] = "--server"
+	server.Args[2] = fmt.Sprintf("barges://server@%s?pin=%s", invite[3], strings.TrimSpace(hq.Barge("key")))
 	server.Env = append(os.Environ(), "BARGE_PASSWORD=sesame")
 	require.NoError(t, server.Start())
 	require.Equal(t, "up", branch.Barge("request", "Q@HQ", "?", "--wait", "2m"))
@@ -73,16 +78,21 @@ func TestSiteIsInvitedRevokedAndInvitedAgain(t *testing.T) {
 
 	parsed, err := config.ParseToken(token)
 	require.NoError(t, err)
-	for _, text := range []string{hq.Log(), branch.Log(), branch.Barge("dump"), branch.Barge("channel", "list", "--json")} {
+	for _, text := range []string{
+		hq.Log(), branch.Log(), branch.Barge("dump"), branch.Barge("channel", "list", "--json"),
+	} {
 		require.NotContains(t, text, parsed.Secret)
 	}
 }
 
 func TestEachBadCertificateIsRefusedAndBothEndsSayWhich(t *testing.T) {
 	t.Parallel()
-	address, ours, other := site.FreeAddress(), harness.NewAuthority(t, "CA"), harness.NewAuthority(t, "Other")
+	address := site.FreeAddress()
+	ours := harness.NewAuthority(t, "CA")
+	other := harness.NewAuthority(t, "Other")
 	settings := func(file, name, peers string) string {
-		return fmt.Sprintf("certificate = %q\nca = %q\ncrl = %q\npeers = [%q]\nheartbeat = '1s'\n", ours.Issue(file, name, harness.Year), ours.CA, ours.CRL, peers)
+		return fmt.Sprintf("certificate = %q\nca = %q\ncrl = %q\npeers = [%q]\nheartbeat = '1s'\n",
+			ours.Issue(file, name, harness.Year), ours.CA, ours.CRL, peers)
 	}
 	b := harness.StartManager(t, harness.Receiver(address, "127.0.0.1")+settings("b", "B", "O=Shop,CN=A*"))
 	a := harness.StartManager(t, harness.Sender(address))
@@ -115,6 +125,7 @@ func TestEachBadCertificateIsRefusedAndBothEndsSayWhich(t *testing.T) {
 	ours.Issue("b", "B", harness.Year)
 	a.AwaitChannel("LINK", admin.Running, "")
 
-	require.NoError(t, errors.Join(os.WriteFile(ours.Dir+"/junk", []byte("junk"), 0o600), a.Define(harness.Sender(address)+strings.Replace(aSettings, ours.CA, ours.Dir+"/junk", 1))))
+	require.NoError(t, errors.Join(os.WriteFile(ours.Dir+"/junk", []byte("junk"), 0o600),
+		a.Define(harness.Sender(address)+strings.Replace(aSettings, ours.CA, ours.Dir+"/junk", 1))))
 	harness.Run(t, a.Command("reload")).RequireFailure(t, 2, "holds no certificate")
 }

@@ -36,7 +36,8 @@ func TestStopAtEitherEndFinishesItsBatchesAndStaysStopped(t *testing.T) {
 	p.Rate.Store(500_000)
 	p.Send(count, 1000)
 	for _, m := range []harness.Manager{p.A, p.B} {
-		others, arrived := otherPIDs(m), p.B.Depth("Q")
+		others := otherPIDs(m)
+		arrived := p.B.Depth("Q")
 		harness.Until(t, "messages to flow", func() bool { return p.B.Depth("Q") > arrived })
 		m.Barge("channel", "stop", "LINK", "--timeout", "2m")
 		stopped := p.A.ChannelStatus("LINK")
@@ -80,7 +81,8 @@ func TestRestartReplacesOnlyThatProcessAndStartLeavesItAlone(t *testing.T) {
 	p := harness.StartPair(t, "", "")
 	for _, m := range []harness.Manager{p.A, p.B} {
 		m.AwaitChannel("LINK", admin.Running, "")
-		others, before := otherPIDs(m), m.ChannelStatus("LINK").PID
+		others := otherPIDs(m)
+		before := m.ChannelStatus("LINK").PID
 		m.Barge("channel", "start", "LINK")
 		require.Equal(t, before, m.ChannelStatus("LINK").PID)
 		m.Barge("channel", "restart", "LINK", "--wait", "--timeout", "2m")
@@ -145,13 +147,24 @@ func TestStatusOfASharedReceiverIsByPartner(t *testing.T) {
 	other.Barge("put", "Q@B", "x")
 	harness.Until(t, "the counts", func() bool {
 		c := p.B.ChannelStatus("LINK")
-		return c.Messages == 4 && len(c.Partners) == 2 && c.Partners[0].BytesReceived > 3000 && c.Partners[0].RoundTripMS > 0 && p.A.ChannelStatus("LINK").BytesSent > 3000
+		return c.Messages == 4 && len(c.Partners) == 2 && c.Partners[0].BytesReceived > 3000 &&
+			c.Partners[0].RoundTripMS > 0 && p.A.ChannelStatus("LINK").BytesSent > 3000
 	})
 	other.Barge("channel", "stop", "LINK")
-	harness.Until(t, "it to be seen to go", func() bool { return p.B.ChannelStatus("LINK").Partners[1].State == admin.Inactive })
+	harness.Until(t, "it to be seen to go", func() bool {
+		return p.B.ChannelStatus("LINK").Partners[1].State == admin.Inactive
+	})
 	c := p.B.ChannelStatus("LINK")
 	require.Equal(t, []any{admin.Running, "A", admin.Running, int64(3), "C", int64(1), ""},
-		[]any{c.State, c.Partners[0].Name, c.Partners[0].State, c.Partners[0].Messages, c.Partners[1].Name, c.Partners[1].Messages, c.Partners[1].LastError})
+		[]any{
+			c.State,
+			c.Partners[0].Name,
+			c.Partners[0].State,
+			c.Partners[0].Messages,
+			c.Partners[1].Name,
+			c.Partners[1].Messages,
+			c.Partners[1].LastError,
+		})
 	require.Regexp(t, `\n +A +RUNNING .*/s .*ms .*\n +C +INACTIVE`, p.B.Barge("channel", "list"))
 	sent := p.A.ChannelStatus("LINK")
 	require.Positive(t, sent.Rate)
@@ -160,7 +173,8 @@ func TestStatusOfASharedReceiverIsByPartner(t *testing.T) {
 
 func TestRoutingByAliasAndDefaultOverSeveralHopsAndRoundALoop(t *testing.T) {
 	t.Parallel()
-	names, addresses := []string{"A", "B", "C"}, []string{site.FreeAddress(), site.FreeAddress(), site.FreeAddress()}
+	names := []string{"A", "B", "C"}
+	addresses := []string{site.FreeAddress(), site.FreeAddress(), site.FreeAddress()}
 	var ring []harness.Manager
 	for i, name := range names {
 		next := (i + 1) % 3
@@ -169,11 +183,18 @@ default_transmission_queue = %q
 max_hops = 5
 queue = [{name = "Q"}, {name = "HEAD", type = "remote", remote_manager = "C"}]
 listener = [{name = "L", address = %q}]
-channel = [{name = "TO.%[2]s", type = "sender", partner = %[2]q, address = %[4]q}, {name = "TO.%[1]s", type = "receiver", allow = "127.0.0.1"}]
-grant = [{who = "ANONYMOUS", queue = "*", privileges = "deliver"}, {who = "ANONYMOUS", queue = "*@*", privileges = "deliver"}]
+channel = [
+	{name = "TO.%[2]s", type = "sender", partner = %[2]q, address = %[4]q},
+	{name = "TO.%[1]s", type = "receiver", allow = "127.0.0.1"},
+]
+grant = [
+	{who = "ANONYMOUS", queue = "*", privileges = "deliver"},
+	{who = "ANONYMOUS", queue = "*@*", privileges = "deliver"},
+]
 `, name, names[next], addresses[i], addresses[next])))
 	}
-	a, c := ring[0], ring[2]
+	a := ring[0]
+	c := ring[2]
 	a.Barge("put", "Q@HEAD", "far")
 	require.Contains(t, c.Barge("get", "Q", "--wait", "2m", "--json"), `"body":"far"`)
 	c.Barge("put", "Q@HEAD", "here")
@@ -181,5 +202,6 @@ grant = [{who = "ANONYMOUS", queue = "*", privileges = "deliver"}, {who = "ANONY
 	harness.Run(t, a.Command("put", "HEAD", "x")).RequireFailure(t, 1, "put to QUEUE@HEAD")
 
 	a.Barge("put", "Q@NOWHERE", "round and round")
-	require.Regexp(t, `"destination":"Q@NOWHERE".*"reason":9006.*crossed 5 channels`, c.Barge("get", config.DeadLetterQueue, "--wait", "2m", "--json"))
+	require.Regexp(t, `"destination":"Q@NOWHERE".*"reason":9006.*crossed 5 channels`,
+		c.Barge("get", config.DeadLetterQueue, "--wait", "2m", "--json"))
 }

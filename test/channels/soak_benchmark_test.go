@@ -30,7 +30,8 @@ import (
 func BenchmarkSoak(b *testing.B) {
 	address := site.FreeAddress()
 	const more = "[[queue]]\nname = 'UNREAD'\n[[queue]]\nname = 'SIDE'\n"
-	to := harness.StartManager(b, strings.Replace(harness.Receiver(address, "127.0.0.1"), `name = "Q"`, "name = 'Q'\nmax_depth = 50_000", 1)+more)
+	to := harness.StartManager(b,
+		strings.Replace(harness.Receiver(address, "127.0.0.1"), `name = "Q"`, "name = 'Q'\nmax_depth = 50_000", 1)+more)
 	from := harness.StartManager(b, harness.Sender(address)+more)
 	sites := []harness.Manager{from, to}
 	for _, m := range sites {
@@ -40,7 +41,8 @@ func BenchmarkSoak(b *testing.B) {
 	defer stop()
 	load, ctx := errgroup.WithContext(ctx)
 	var arrived, visits atomic.Int64
-	pipeline, receiver := from.Dial().Pipeline("Q@B"), to.Dial().Receive("Q", client.ReceiveOptions{})
+	pipeline := from.Dial().Pipeline("Q@B")
+	receiver := to.Dial().Receive("Q", client.ReceiveOptions{})
 	load.Go(func() error { return flood(ctx, pipeline, &arrived) })
 	load.Go(func() error { return drainInOrder(ctx, receiver, &arrived) })
 	load.Go(func() (err error) {
@@ -52,7 +54,8 @@ func BenchmarkSoak(b *testing.B) {
 
 	samples := map[string][]int64{}
 	for b.Loop() {
-		if time.Sleep(time.Second); ctx.Err() != nil {
+		time.Sleep(time.Second)
+		if ctx.Err() != nil {
 			require.NoError(b, load.Wait())
 		}
 		for _, m := range sites {
@@ -65,7 +68,8 @@ func BenchmarkSoak(b *testing.B) {
 	b.ReportMetric(float64(visits.Load()), "connections")
 	for resource, values := range samples {
 		third := max(len(values)/3, 1)
-		early, late := slices.Max(values[:third]), slices.Max(values[len(values)-third:])
+		early := slices.Max(values[:third])
+		late := slices.Max(values[len(values)-third:])
 		b.ReportMetric(float64(early), resource+"-early")
 		b.ReportMetric(float64(late), resource+"-late")
 		if late > early+early/4 {
@@ -74,7 +78,8 @@ func BenchmarkSoak(b *testing.B) {
 	}
 	for _, m := range sites {
 		require.Equal(b, "still here", m.Barge("get", "UNREAD"))
-		require.False(b, slices.ContainsFunc(m.Running(), func(p admin.Process) bool { return p.Restarts > 0 }), "a process was restarted")
+		require.False(b, slices.ContainsFunc(m.Running(), func(p admin.Process) bool { return p.Restarts > 0 }),
+			"a process was restarted")
 	}
 }
 
@@ -89,7 +94,8 @@ func flood(ctx context.Context, p *client.Pipeline, arrived *atomic.Int64) (err 
 			err = site.AwaitCount(ctx, arrived, n-backlog+1000)
 		default:
 			binary.BigEndian.PutUint64(body, uint64(n))
-			n, err = n+1, p.Send(ctx, client.Message{Body: body})
+			n++
+			err = p.Send(ctx, client.Message{Body: body})
 		}
 	}
 	return err
@@ -101,7 +107,9 @@ func drainInOrder(ctx context.Context, r *client.Receiver, arrived *atomic.Int64
 		if err != nil {
 			return err
 		}
-		if n, want := int64(binary.BigEndian.Uint64(m.Body)), arrived.Add(1)-1; n != want {
+		n := int64(binary.BigEndian.Uint64(m.Body))
+		want := arrived.Add(1) - 1
+		if n != want {
 			return fmt.Errorf("message %d came in place of %d", n, want)
 		}
 		if err := r.Ack(m); err != nil {
@@ -119,11 +127,12 @@ func shortLife(ctx context.Context, m harness.Manager) error {
 	defer func() { _ = conn.Close() }()
 	_, errOpen := conn.Open(ctx, "SIDE", client.ToBrowse)
 	_, errAbandoned := conn.Begin().Put(ctx, "SIDE", harness.Text("abandoned"))
-	_, errPut := conn.Put(ctx, "SIDE", client.Message{Expiry: time.Hour, CorrelID: []byte("id"), Attachments: []client.Attachment{{
-		Name: "file", Open: func(context.Context) (io.ReadCloser, error) {
-			return io.NopCloser(bytes.NewReader(make([]byte, 100_000))), nil
-		},
-	}}})
+	_, errPut := conn.Put(ctx, "SIDE",
+		client.Message{Expiry: time.Hour, CorrelID: []byte("id"), Attachments: []client.Attachment{{
+			Name: "file", Open: func(context.Context) (io.ReadCloser, error) {
+				return io.NopCloser(bytes.NewReader(make([]byte, 100_000))), nil
+			},
+		}}})
 	tx := conn.Begin()
 	_, errGet := tx.Get(ctx, "SIDE", 0, client.WithCorrelID([]byte("id")))
 	return errors.Join(errOpen, errAbandoned, errPut, errGet, tx.Commit(ctx))

@@ -18,10 +18,14 @@ import (
 
 // putMany puts messages of 1 KiB, each with a correlation id of its own.
 func putMany(m harness.Manager, address string, count int, expiry func() time.Duration) {
-	ctx, pipeline, body := m.T.Context(), m.Dial().Pipeline(address), make([]byte, 1024)
+	ctx := m.T.Context()
+	pipeline := m.Dial().Pipeline(address)
+	body := make([]byte, 1024)
 	for n := 0; n < count || pipeline.Unconfirmed() > 0; n++ {
 		if n < count {
-			message := client.Message{Body: body, Type: int64(n%100 + 1), CorrelID: fmt.Append(nil, n), Expiry: expiry()}
+			message := client.Message{
+				Body: body, Type: int64(n%100 + 1), CorrelID: fmt.Append(nil, n), Expiry: expiry(),
+			}
 			require.NoError(m.T, pipeline.Send(ctx, message))
 		}
 		if n >= count || pipeline.Unconfirmed() > 4096 {
@@ -43,7 +47,7 @@ func longestPut(ctx context.Context, conn *client.Conn, p client.Persistence) (l
 	return longest, err
 }
 
-func reportHoldUp(m harness.Manager, b *testing.B, name string, work func()) {
+func reportHoldUp(b *testing.B, m harness.Manager, name string, work func()) {
 	working, done := context.WithCancel(b.Context())
 	var probes sync.WaitGroup
 	var longest [2]time.Duration
@@ -86,7 +90,7 @@ func BenchmarkHoldUp(b *testing.B) {
 		cmd := m.Command(append(args, "--timeout", "10m")...)
 		cmd.Stdout = io.Discard
 		cmd.Stdin = strings.NewReader("DISPLAY QLOCAL(*) ALL\nDISPLAY QSTATUS(*)\nDEFINE QLOCAL(NEW)\n")
-		reportHoldUp(m, b, name, func() {
+		reportHoldUp(b, m, name, func() {
 			o := harness.Run(b, cmd)
 			require.Equal(b, status, o.Status, o.Stderr)
 		})
@@ -95,7 +99,7 @@ func BenchmarkHoldUp(b *testing.B) {
 	m.Barge("queue", "define", "MOVED")
 	putMany(m, "DEEP", b.N, never)
 	awaitQuietDisk(m)
-	reportHoldUp(m, b, "idle", func() { <-time.After(30 * time.Second) })
+	reportHoldUp(b, m, "idle", func() { <-time.After(30 * time.Second) })
 	command("by-correl-id", 3, "browse", "DEEP", "--correl-id", "absent")
 	command("by-id", 3, "get", "DEEP", "--id", strings.Repeat("ab", 24))
 	command("by-type", 3, "get", "DEEP", "--type", "101")
@@ -105,7 +109,8 @@ func BenchmarkHoldUp(b *testing.B) {
 	command("dump", 0, "dump")
 	command("mqsc", 0, "mqsc")
 	command("alter", 0, "queue", "alter", "DEEP", "--max-length", "1MiB")
-	require.NoError(b, m.Define(harness.OneQueue+strings.ReplaceAll(queues.String(), "name =", "max_depth = 5\nname =")))
+	require.NoError(b,
+		m.Define(harness.OneQueue+strings.ReplaceAll(queues.String(), "name =", "max_depth = 5\nname =")))
 	command("reload", 0, "reload")
 	command("backup", 0, "backup", "-")
 	command("move", 0, "queue", "move", "DEEP", "MOVED")
@@ -119,5 +124,5 @@ func BenchmarkHoldUp(b *testing.B) {
 	putMany(m, "MOVED", b.N, func() time.Duration { return time.Until(due) })
 	require.Equal(b, b.N, m.Depth("MOVED"), "they were put too slowly")
 	<-time.After(time.Until(due) - time.Second)
-	reportHoldUp(m, b, "expiry", func() { m.AwaitDepth("MOVED", 0) })
+	reportHoldUp(b, m, "expiry", func() { m.AwaitDepth("MOVED", 0) })
 }

@@ -28,7 +28,8 @@ func TestClientErrorsCarryTheirReasons(t *testing.T) {
 	address := site.FreeAddress()
 	m := harness.StartManager(t, harness.Receiver(address, "127.0.0.1"))
 	m.Barge("queue", "define", "SMALL", "--max-depth", "0", "--max-length", "2")
-	ctx, conn := harness.Context(t), m.Dial()
+	ctx := harness.Context(t)
+	conn := m.Dial()
 	put := func(conn *client.Conn, address string, size int) error {
 		_, err := conn.Put(ctx, address, client.Message{Body: make([]byte, size)})
 		return err
@@ -68,7 +69,8 @@ who = "root"
 queue = "Q"
 privileges = ["deliver"]
 `, open, closed))
-	ctx, conn := harness.Context(t), harness.Dial(t, "barge://"+open)
+	ctx := harness.Context(t)
+	conn := harness.Dial(t, "barge://"+open)
 	_, err := conn.Put(ctx, "Q", harness.Text("x"))
 	require.NoError(t, err)
 	_, err = conn.Get(ctx, "Q", 0)
@@ -87,7 +89,8 @@ func TestChildRolesCannotAdministerOrPut(t *testing.T) {
 	} {
 		conn, welcome, err := m.Dir.Connect(harness.Context(t), home.ClientSocket, hello)
 		require.NoError(t, err)
-		_, err = admin.Call[admin.Changed](harness.Context(t), admin.NewConn(conn, welcome), admin.Request{Verb: admin.ClearQueue, Name: "Q"})
+		_, err = admin.Call[admin.Changed](harness.Context(t), admin.NewConn(conn, welcome),
+			admin.Request{Verb: admin.ClearQueue, Name: "Q"})
 		require.Equal(t, wire.NotAuthorised, wire.ReasonOf(err))
 
 		_, err = conn.Write(wire.Append(nil, &wire.Put{Request: 2, Address: "Q", Message: wire.Message{Type: 1}}))
@@ -101,7 +104,8 @@ func TestChildRolesCannotAdministerOrPut(t *testing.T) {
 func TestUnansweredPutHasAnUnknownOutcome(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.OneQueue)
-	conn, qmgr := m.Dial(), m.Process(admin.RoleQmgr)
+	conn := m.Dial()
+	qmgr := m.Process(admin.RoleQmgr)
 	tx := conn.Begin()
 	require.NoError(t, m.Signal(qmgr, syscall.SIGSTOP))
 	harness.Run(t, m.Command("get", "Q", "--timeout", "200ms")).RequireFailure(t, 4, "has not answered in 200ms")
@@ -128,7 +132,8 @@ func TestOneConnectionServesManyGoroutines(t *testing.T) {
 	t.Parallel()
 	const workers, each = 8, 100
 	m := harness.StartManager(t, harness.OneQueue)
-	ctx, conn := harness.Context(t), m.Dial()
+	ctx := harness.Context(t)
+	conn := m.Dial()
 	shared := conn.Receive("Q", client.ReceiveOptions{Prefetch: 3})
 	got := make(chan string, workers*each)
 	var all sync.WaitGroup
@@ -146,7 +151,8 @@ func TestOneConnectionServesManyGoroutines(t *testing.T) {
 		})
 		all.Go(func() {
 			for range each {
-				if m, err := shared.Next(ctx); assert.NoError(t, err) {
+				m, err := shared.Next(ctx)
+				if assert.NoError(t, err) {
 					assert.NoError(t, shared.Ack(m))
 					assert.Error(t, shared.Ack(m), "twice")
 					got <- string(m.Body)
@@ -222,7 +228,8 @@ func TestBackedOutMessageKeepsItsPlace(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.OneQueue)
 	m.Barge("put", "Q", "--lines", "first\nsecond")
-	ctx, conn := harness.Context(t), m.Dial()
+	ctx := harness.Context(t)
+	conn := m.Dial()
 	tx := conn.Begin()
 	_, err := tx.Get(ctx, "Q", 0)
 	require.NoError(t, err)
@@ -280,7 +287,8 @@ func TestOnlyAMessageThatWasAskedForIsMovedAside(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.OneQueue+"backout_threshold = 1\n")
 	m.Barge("put", "Q", "--lines", "1\n2\n3\n4")
-	ctx, conn := harness.Context(t), m.Dial()
+	ctx := harness.Context(t)
+	conn := m.Dial()
 	r := conn.Receive("Q", client.ReceiveOptions{})
 	first, err := r.Next(ctx)
 	require.NoError(t, err)
@@ -308,7 +316,8 @@ func TestClientThatStopsReadingHarmsOnlyItself(t *testing.T) {
 	t.Parallel()
 	const count = 200
 	m := harness.StartManager(t, harness.OneQueue)
-	ctx, conn := harness.Context(t), m.Dial()
+	ctx := harness.Context(t)
+	conn := m.Dial()
 	harness.Fill(t, conn, count, 100_000)
 	deaf, _, err := m.Dir.Connect(ctx, home.ClientSocket, wire.Hello{})
 	require.NoError(t, err)
@@ -332,7 +341,8 @@ func TestClientThatStopsReadingHarmsOnlyItself(t *testing.T) {
 func TestMaxDiskRefusesPutsWhileGetsDrain(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, "max_disk = '64MiB'\n"+harness.OneQueue)
-	ctx, conn := harness.Context(t), m.Dial()
+	ctx := harness.Context(t)
+	conn := m.Dial()
 	body := bytes.Repeat([]byte("x"), 1<<20)
 	stored := 0
 	for ; stored <= 64; stored++ {
@@ -348,7 +358,10 @@ func TestMaxDiskRefusesPutsWhileGetsDrain(t *testing.T) {
 
 	conn = m.Dial()
 	for range 100 { // more than the limit in all, so space must come back
-		harness.Eventually(t, func() error { _, err := conn.Put(ctx, "Q", client.Message{Body: body}); return err })
+		harness.Eventually(t, func() error {
+			_, err := conn.Put(ctx, "Q", client.Message{Body: body})
+			return err
+		})
 		_, err := conn.Get(ctx, "Q", 0)
 		require.NoError(t, err)
 	}
@@ -359,7 +372,8 @@ func TestMaxDiskRefusesPutsWhileGetsDrain(t *testing.T) {
 func BenchmarkLoneMessage(b *testing.B) {
 	branch, hq := harness.StartExamples(b)
 	branch.AwaitChannel("BRANCH.HQ", admin.Running, "")
-	ctx, atBranch := b.Context(), branch.Dial()
+	ctx := b.Context()
+	atBranch := branch.Dial()
 	r := hq.Dial().Receive("ORDERS", client.ReceiveOptions{})
 	var times []time.Duration
 	for b.Loop() {
@@ -378,10 +392,12 @@ func BenchmarkLoneMessage(b *testing.B) {
 func TestUnknownOutcomeMatchesNoErrorThatSaysNothingHappened(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.OneQueue)
-	conn, qmgr := m.Dial(), m.Process(admin.RoleQmgr)
+	conn := m.Dial()
+	qmgr := m.Process(admin.RoleQmgr)
 	p := conn.Pipeline("Q")
 	require.NoError(t, m.Signal(qmgr, syscall.SIGSTOP))
-	require.NoError(t, errors.Join(p.Send(harness.Context(t), harness.Text("x")), conn.Close(), m.Signal(qmgr, syscall.SIGCONT)))
+	require.NoError(t, errors.Join(p.Send(harness.Context(t), harness.Text("x")), conn.Close(),
+		m.Signal(qmgr, syscall.SIGCONT)))
 	_, err := p.Confirm(harness.Context(t))
 	require.ErrorIs(t, err, client.ErrOutcomeUnknown)
 	require.NotErrorIs(t, err, client.ErrConnectionBroken)
@@ -390,7 +406,8 @@ func TestUnknownOutcomeMatchesNoErrorThatSaysNothingHappened(t *testing.T) {
 func TestOneTransactionTooManyIsRefusedAndTheConnectionGoesOn(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.OneQueue)
-	ctx, conn := harness.Context(t), m.Dial()
+	ctx := harness.Context(t)
+	conn := m.Dial()
 	harness.Fill(t, conn, wire.MaxOpen+1, 0)
 	var last *client.Tx
 	for range wire.MaxOpen {

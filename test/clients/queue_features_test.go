@@ -48,7 +48,8 @@ func TestTenThousandQueuesOfEachKindOutliveACrash(t *testing.T) {
 		fmt.Fprintf(&file, "[[queue]]\nname = 'predefined:%d'\n", n)
 	}
 	m := harness.StartPlainManager(t, file.String())
-	ctx, conn := harness.Context(t), m.Dial()
+	ctx := harness.Context(t)
+	conn := m.Dial()
 	inParallel := func(do func(n int) error) {
 		failures := make(chan error)
 		for worker := range 50 {
@@ -77,7 +78,8 @@ func TestTenThousandQueuesOfEachKindOutliveACrash(t *testing.T) {
 	require.Equal(t, 2*count+3, strings.Count(m.Barge("queue", "list", "--timeout", "2m"), "\n"))
 	inParallel(func(n int) error {
 		for _, name := range []string{fmt.Sprint("dynamic:", n), fmt.Sprint("predefined:", n)} {
-			if got, err := conn.Get(ctx, name, 0); err != nil || string(got.Body) != name {
+			got, err := conn.Get(ctx, name, 0)
+			if err != nil || string(got.Body) != name {
 				return fmt.Errorf("%s has %v: %w", name, got, err)
 			}
 		}
@@ -88,7 +90,8 @@ func TestTenThousandQueuesOfEachKindOutliveACrash(t *testing.T) {
 func TestRequestIsAnsweredAcrossManagersWithNoGrantOnTheReplyQueue(t *testing.T) {
 	t.Parallel()
 	branch, hq := harness.StartExamples(t)
-	server := hq.Command("get", "ORDERS", "--follow", "--exec", "--", "sh", "-c", `tr a-z A-Z | barge put "$BARGE_REPLY_TO" --correl-id "$BARGE_CORREL_ID"`)
+	server := hq.Command("get", "ORDERS", "--follow", "--exec", "--", "sh", "-c",
+		`tr a-z A-Z | barge put "$BARGE_REPLY_TO" --correl-id "$BARGE_CORREL_ID"`)
 	require.NoError(t, server.Start())
 	require.Equal(t, "PRICE", branch.Barge("request", "ORDERS", "price", "--wait", "2m"))
 	hq.AwaitDepth("ORDERS", 0)
@@ -97,7 +100,8 @@ func TestRequestIsAnsweredAcrossManagersWithNoGrantOnTheReplyQueue(t *testing.T)
 	require.Equal(t, "AGAIN", branch.Barge("request", "ORDERS", "again", "--reply-to", "REPLIES", "--wait", "2m"))
 	require.NoError(t, errors.Join(server.Process.Signal(syscall.SIGTERM), server.Wait()))
 
-	harness.Run(t, branch.Command("request", "ORDERS", "anyone?", "--wait", "1s")).RequireFailure(t, 3, "no reply has come")
+	harness.Run(t, branch.Command("request", "ORDERS", "anyone?", "--wait", "1s")).
+		RequireFailure(t, 3, "no reply has come")
 	harness.Run(t, branch.Command("request", "ORDERS", "x", "--reply-to", "NONE")).RequireFailure(t, 1, "no queue NONE")
 	require.NotContains(t, branch.Barge("queue", "list"), "temporary")
 }
@@ -125,8 +129,11 @@ func TestFollowGoesOnThroughAStop(t *testing.T) {
 func TestProgramsReadAndSetOnlyThePropertiesThatTheyMay(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	m := harness.StartManager(t, harness.OpenToAll(address)+"[[grant]]\nwho = 'ANONYMOUS'\nqueue = 'Q'\nprivileges = ['getprop', 'setprop']\n")
-	ctx, conn, start := harness.Context(t), harness.Dial(t, "barge://"+address), time.Now()
+	m := harness.StartManager(t,
+		harness.OpenToAll(address)+"[[grant]]\nwho = 'ANONYMOUS'\nqueue = 'Q'\nprivileges = ['getprop', 'setprop']\n")
+	ctx := harness.Context(t)
+	conn := harness.Dial(t, "barge://"+address)
+	start := time.Now()
 	_, err := conn.Inquire(ctx, "MODEL")
 	require.ErrorIs(t, err, client.ErrNotAuthorised)
 	require.ErrorIs(t, conn.Alter(ctx, "MODEL", client.SetMaxDepth(1)), client.ErrNotAuthorised)
@@ -143,15 +150,19 @@ func TestProgramsReadAndSetOnlyThePropertiesThatTheyMay(t *testing.T) {
 	info, err := conn.Inquire(ctx, "Q")
 	require.NoError(t, err)
 	require.WithinRange(t, info.LastPut, start, time.Now())
-	info.LastPut, info.OldestAge = time.Time{}, 0
-	require.Equal(t, client.QueueInfo{Kind: "local", Persistent: true, Notices: true, Depth: 1, MaxDepth: 2, MaxLength: 10, Handles: 1}, info)
+	info.LastPut = time.Time{}
+	info.OldestAge = 0
+	require.Equal(t, client.QueueInfo{
+		Kind: "local", Persistent: true, Notices: true, Depth: 1, MaxDepth: 2, MaxLength: 10, Handles: 1,
+	}, info)
 }
 
 func TestNoticesKeepComingAndEndWithTheHandle(t *testing.T) {
 	t.Parallel()
 	const count = 1000 // more than the credit
 	m := harness.StartManager(t, harness.OneQueue+"delivery_mode = 'notice'\n")
-	ctx, conn := harness.Context(t), m.Dial()
+	ctx := harness.Context(t)
+	conn := m.Dial()
 	h, err := conn.Open(ctx, "Q", client.ToFetch)
 	require.NoError(t, err)
 	harness.Fill(t, conn, count, 7)
@@ -161,7 +172,10 @@ func TestNoticesKeepComingAndEndWithTheHandle(t *testing.T) {
 		require.Equal(t, []any{strconv.Itoa(n), 7, 0}, []any{string(notice.CorrelID), notice.Length, len(notice.Body)})
 	}
 	ended := make(chan error)
-	go func() { _, err := h.Notice(context.Background()); ended <- err }()
+	go func() {
+		_, err := h.Notice(context.Background())
+		ended <- err
+	}()
 	require.NoError(t, h.Close(ctx))
 	require.ErrorContains(t, <-ended, "closed")
 }
@@ -180,7 +194,8 @@ func TestInterruptLetsTheCommandFinish(t *testing.T) {
 func TestClosingCanDeleteOnlyADynamicQueue(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.OneQueue+"[[queue]]\nname = 'MODEL'\ntype = 'model'\npermanent = true\n")
-	ctx, conn := harness.Context(t), m.Dial()
+	ctx := harness.Context(t)
+	conn := m.Dial()
 	predefined, err := conn.Open(ctx, "Q", client.ToFetch)
 	require.NoError(t, err)
 	require.ErrorContains(t, predefined.CloseAndPurge(ctx), "an administrator deletes it")

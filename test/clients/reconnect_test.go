@@ -67,11 +67,13 @@ func TestEachCallHappensOnceThroughCutsAndKills(t *testing.T) {
 	address := site.FreeAddress()
 	m := harness.StartManager(t, harness.OpenToAll(address))
 	proxy := harness.NewProxy(t, address)
-	ctx, conn := harness.Context(t), harness.Dial(t, "barge://"+proxy.Address)
+	ctx := harness.Context(t)
+	conn := harness.Dial(t, "barge://"+proxy.Address)
 	var calls atomic.Int64
 	var killing sync.Mutex
 	disturb := func() {
-		if n := calls.Add(1); n%500 == 0 {
+		n := calls.Add(1)
+		if n%500 == 0 {
 			killing.Lock()
 			defer killing.Unlock()
 			m.KillRole(admin.RoleQmgr)
@@ -80,12 +82,14 @@ func TestEachCallHappensOnceThroughCutsAndKills(t *testing.T) {
 		}
 	}
 	put := func(n int, message client.Message) (id client.ID, err error) {
-		if disturb(); n%3 > 0 {
+		disturb()
+		if n%3 > 0 {
 			return conn.Put(ctx, "Q", message)
 		}
 		for err = client.ErrConnectionBroken; errors.Is(err, client.ErrConnectionBroken); {
 			tx := conn.Begin()
-			if id, err = tx.Put(ctx, "Q", message); err == nil {
+			id, err = tx.Put(ctx, "Q", message)
+			if err == nil {
 				err = tx.Commit(ctx)
 			}
 		}
@@ -117,7 +121,8 @@ func TestPipelineLeavesNoGapThroughCuts(t *testing.T) {
 	m := harness.StartManager(t, harness.OpenToAll(address))
 	m.Barge("queue", "alter", "Q", "--max-length", "4")
 	proxy := harness.NewProxy(t, address)
-	ctx, p := harness.Context(t), harness.Dial(t, "barge://"+proxy.Address).Pipeline("Q")
+	ctx := harness.Context(t)
+	p := harness.Dial(t, "barge://"+proxy.Address).Pipeline("Q")
 	for n := range 2 * room {
 		body := strconv.Itoa(n)
 		if n == room {
@@ -153,14 +158,16 @@ func TestWhatARestartEndsAndWhatGoesOn(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.OpenToAll(site.FreeAddress()))
 	m.Barge("put", "Q", "--lines", "held\nnext")
-	ctx, conn := harness.Context(t), m.Dial()
+	ctx := harness.Context(t)
+	conn := m.Dial()
 	alone, err := conn.Open(ctx, "Q", client.ToFetchExclusively|client.ToBrowse)
 	require.NoError(t, err)
 	temporary, err := conn.Open(ctx, "MODEL", client.ToDeliver)
 	require.NoError(t, err)
 	_, err = alone.BrowseNext(ctx)
 	require.NoError(t, err)
-	r, tx := conn.Receive("Q", client.ReceiveOptions{}), conn.Begin()
+	r := conn.Receive("Q", client.ReceiveOptions{})
+	tx := conn.Begin()
 	held, err := r.Next(ctx)
 	require.NoError(t, err)
 	_, err = tx.Put(ctx, "Q", harness.Text("uncommitted"))

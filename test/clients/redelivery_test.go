@@ -16,7 +16,8 @@ import (
 func TestOnlyAProgramThatFailsAMessageDeadLettersIt(t *testing.T) {
 	t.Parallel()
 	ctx := harness.Context(t)
-	m := harness.StartManager(t, "[[queue]]\nname = 'Q'\nbackout_threshold = 1\n[[queue]]\nname = 'AHEAD'\nbackout_threshold = 3")
+	m := harness.StartManager(t,
+		"[[queue]]\nname = 'Q'\nbackout_threshold = 1\n[[queue]]\nname = 'AHEAD'\nbackout_threshold = 3")
 	next := func(r *client.Receiver) *client.Message {
 		message, err := r.Next(ctx)
 		require.NoError(t, err)

@@ -21,7 +21,8 @@ import (
 func TestPutsAndAcksLeaveThoughTheProgramDoesNothingMore(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.OneQueue)
-	ctx, conn := harness.Context(t), m.Dial()
+	ctx := harness.Context(t)
+	conn := m.Dial()
 	p := conn.Pipeline("Q")
 	for range 3 {
 		require.NoError(t, p.Send(ctx, harness.Text("x")))
@@ -42,18 +43,24 @@ func TestNextWithAnEndedContextTakesWhatHasCome(t *testing.T) {
 	_, err := r.Next(ended)
 	require.ErrorIs(t, err, context.Canceled)
 	m.Barge("put", "Q", "x")
-	harness.Eventually(t, func() error { _, err := r.Next(ended); return err })
+	harness.Eventually(t, func() error {
+		_, err := r.Next(ended)
+		return err
+	})
 }
 
 func TestCloseEndsANextThoughTheManagerIsFrozen(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.OneQueue)
-	conn, qmgr := m.Dial(), m.Process(admin.RoleQmgr)
+	conn := m.Dial()
+	qmgr := m.Process(admin.RoleQmgr)
 	require.NoError(t, m.Signal(qmgr, syscall.SIGSTOP))
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	for range 200 {
-		r, began, result := conn.Receive("Q", client.ReceiveOptions{}), make(chan struct{}), make(chan error)
+		r := conn.Receive("Q", client.ReceiveOptions{})
+		began := make(chan struct{})
+		result := make(chan error)
 		go func() {
 			close(began)
 			_, err := r.Next(harness.Context(t))
@@ -70,18 +77,21 @@ func TestWorkersShareOneConnectionAndOneReceiver(t *testing.T) {
 	t.Parallel()
 	const workers, each = 8, 300
 	m := harness.StartManager(t, harness.OneQueue)
-	ctx, conn := harness.Context(t), m.Dial()
+	ctx := harness.Context(t)
+	conn := m.Dial()
 	r := conn.Receive("Q", client.ReceiveOptions{Prefetch: 4})
 	var all sync.WaitGroup
 	for worker := range workers {
 		all.Go(func() {
 			for taken := 0; taken < each && ctx.Err() == nil; taken++ {
-				if _, err := conn.Put(ctx, "Q", client.Message{Persistence: client.NonPersistent}); !assert.NoError(t, err) {
+				message := client.Message{Persistence: client.NonPersistent}
+				if _, err := conn.Put(ctx, "Q", message); !assert.NoError(t, err) {
 					return
 				}
 				var got *client.Message
 				for got == nil && ctx.Err() == nil { // half of them keep giving up, and so interrupt the read
-					waiting, cancel := context.WithTimeout(ctx, []time.Duration{20 * time.Microsecond, time.Hour}[worker%2])
+					waiting, cancel := context.WithTimeout(ctx,
+						[]time.Duration{20 * time.Microsecond, time.Hour}[worker%2])
 					got, _ = r.Next(waiting)
 					cancel()
 				}
@@ -99,7 +109,8 @@ func TestWorkersShareOneConnectionAndOneReceiver(t *testing.T) {
 func TestEveryWorkerSeesAStreamEnd(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.OneQueue)
-	ctx, conn := harness.Context(t), m.Dial()
+	ctx := harness.Context(t)
+	conn := m.Dial()
 	for range 100 {
 		r := conn.Receive("Q", client.ReceiveOptions{NoWait: true})
 		var all sync.WaitGroup
@@ -117,7 +128,9 @@ func TestEveryWorkerSeesAStreamEnd(t *testing.T) {
 func TestAPutAfterACrashIsNotInDoubt(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.OneQueue)
-	ctx, conn, volatile := harness.Context(t), m.Dial(), client.Message{Persistence: client.NonPersistent}
+	ctx := harness.Context(t)
+	conn := m.Dial()
+	volatile := client.Message{Persistence: client.NonPersistent}
 	p := m.Dial().Pipeline("Q")
 	for range 3 {
 		qmgr := m.Process(admin.RoleQmgr)

@@ -26,16 +26,19 @@ func terminalWith(t *testing.T, text string) *os.File {
 func TestReplaceAsksOnATerminalAndIsWholeOrNothing(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, "")
-	file := harness.WriteFile(t, "queues", "QUEUE a MSGPSIST(yes) REPLACE(prompt); QUEUE b MSGPSIST(yes) REPLACE(prompt);")
+	file := harness.WriteFile(t, "queues",
+		"QUEUE a MSGPSIST(yes) REPLACE(prompt); QUEUE b MSGPSIST(yes) REPLACE(prompt);")
 	m.Barge("apply", file)
 	m.Barge("put", "a", "--lines", "1\n2")
 	m.Barge("put", "b", "1")
-	require.Contains(t, m.Barge("apply", file, "--dry-run"), "would ask whether to replace queue a, and delete its 2 messages")
+	require.Contains(t, m.Barge("apply", file, "--dry-run"),
+		"would ask whether to replace queue a, and delete its 2 messages")
 	require.Contains(t, harness.Run(t, m.Command("apply", file)).Stderr, "nobody has said yes on a terminal")
 
 	apply := m.Command("apply", file)
 	apply.Stdin = terminalWith(t, "n\nyes\n")
-	require.Contains(t, harness.Run(t, apply).Stderr, "replace queue a, and delete its 2 messages? [y/N] replace queue b, and delete its 1 message? [y/N] deleted 1 message from queue b")
+	require.Contains(t, harness.Run(t, apply).Stderr, "replace queue a, and delete its 2 messages? [y/N] replace "+
+		"queue b, and delete its 1 message? [y/N] deleted 1 message from queue b")
 	m.KillRole(admin.RoleQmgr)
 	require.Equal(t, []int{2, 0}, []int{m.Depth("a"), m.Depth("b")})
 
@@ -48,7 +51,8 @@ func TestReplaceAsksOnATerminalAndIsWholeOrNothing(t *testing.T) {
 		"QUEUE SYSTEM.DEAD.LETTER.QUEUE REPLACE(yes);": "could lose messages",
 		"QUEUE c MAXDEPTH(x);":                         ":1:51: ",
 	} {
-		o := harness.Run(t, m.Command("apply", harness.WriteFile(t, "f.registry", "QUEUE new; QUEUE a REPLACE(yes); "+text)))
+		o := harness.Run(t, m.Command("apply",
+			harness.WriteFile(t, "f.registry", "QUEUE new; QUEUE a REPLACE(yes); "+text)))
 		require.Contains(t, o.Stderr, want)
 		require.NotZero(t, o.Status)
 	}
@@ -73,7 +77,8 @@ func TestLargeDumpAppliesToAnotherManager(t *testing.T) {
 	for n := range 8000 {
 		fmt.Fprintf(&file, "[[queue]]\nname = 'Q%d'\ndescription = '%0200d'\n", n, n)
 	}
-	dump, other := harness.StartPlainManager(t, "name = 'SAME'\n"+file.String()).Barge("dump", "--timeout", "2m"), harness.StartPlainManager(t, "")
+	dump := harness.StartPlainManager(t, "name = 'SAME'\n"+file.String()).Barge("dump", "--timeout", "2m")
+	other := harness.StartPlainManager(t, "")
 	require.Greater(t, len(dump), admin.MaxPiece)
 	other.Barge("apply", harness.WriteFile(t, "dump", dump), "--timeout", "2m")
 	require.Equal(t, dump, other.Barge("dump", "--timeout", "2m"))

@@ -68,12 +68,14 @@ func TestGetLeavesWhatItCouldNotHandOver(t *testing.T) {
 
 		reader, writer, err = os.Pipe()
 		require.NoError(t, err)
-		getInto(writer, "--timeout", "2s").RequireFailure(t, 1, "the message stays on Q: nothing has been read from the pipe for 2s")
+		getInto(writer, "--timeout", "2s").
+			RequireFailure(t, 1, "the message stays on Q: nothing has been read from the pipe for 2s")
 		late, err := io.ReadAll(reader)
 		require.NoError(t, errors.Join(err, reader.Close()))
 		require.Empty(t, late, "a slow reader would get the message twice")
 
-		require.Contains(t, harness.Run(t, exec.Command("sh", "-c", `barge -d "$0" get Q | true`, string(m.Dir))).Stderr, "stays on Q")
+		require.Contains(t, harness.Run(t,
+			exec.Command("sh", "-c", `barge -d "$0" get Q | true`, string(m.Dir))).Stderr, "stays on Q")
 
 		// Node.js and ksh make their pipes of sockets.
 		pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
@@ -97,14 +99,16 @@ func TestGetIntoHeadCostsOnlyWhatHeadRead(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.OneQueue)
 	m.Barge("put", "Q", "--lines", "1\n2\n3\n4\n5")
-	require.Equal(t, "1\n2\n", harness.Run(t, exec.Command("sh", "-c", `barge -d "$0" get Q --all --lines | head -2`, string(m.Dir))).Stdout)
+	require.Equal(t, "1\n2\n",
+		harness.Run(t, exec.Command("sh", "-c", `barge -d "$0" get Q --all --lines | head -2`, string(m.Dir))).Stdout)
 	require.Equal(t, "345", m.Barge("get", "Q", "--all"))
 }
 
 func TestLinesFlowAsTheyAreTypedAndAnInterruptLosesNone(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.OneQueue)
-	put, get := m.Command("put", "Q", "--lines"), m.Command("get", "Q", "--all", "--lines", "--wait", "2m")
+	put := m.Command("put", "Q", "--lines")
+	get := m.Command("get", "Q", "--all", "--lines", "--wait", "2m")
 	keyboard, putErr := put.StdinPipe()
 	screen, getErr := get.StdoutPipe()
 	require.NoError(t, errors.Join(putErr, getErr, put.Start(), get.Start()))
@@ -134,7 +138,8 @@ func TestUnwritableDirectory(t *testing.T) {
 
 func TestManagerIsFoundWithNoFlags(t *testing.T) {
 	t.Parallel()
-	if system, _ := os.ReadDir("/var/lib/barge"); len(system) > 0 {
+	system, _ := os.ReadDir("/var/lib/barge")
+	if len(system) > 0 {
 		t.Skip("this host has managers of its own, which the command would find")
 	}
 	state := harness.PublicDir(t)
@@ -159,7 +164,8 @@ func TestDirectoryWithALongPath(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), strings.Repeat("a long name ", 20))
 	t.Cleanup(func() { harness.StopDetached(t, dir) })
-	o := harness.Run(t, exec.Command("sh", "-ec", `export BARGE_DIR="$0"; barge start; barge queue define Q; barge put Q far; barge get Q`, dir))
+	o := harness.Run(t, exec.Command("sh", "-ec",
+		`export BARGE_DIR="$0"; barge start; barge queue define Q; barge put Q far; barge get Q`, dir))
 	require.Equal(t, "far", o.Stdout, o.Stderr)
 }
 

@@ -82,7 +82,9 @@ func TestDoctorChecksDefinitionsAndPorts(t *testing.T) {
 	// A child that another test is starting may hold a copy, so to close it is not enough.
 	raw, err := taken.(*net.TCPListener).SyscallConn()
 	require.NoError(t, err)
-	require.NoError(t, errors.Join(raw.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_RD) }), taken.Close()))
+	require.NoError(t, errors.Join(raw.Control(func(fd uintptr) {
+		_ = syscall.Shutdown(int(fd), syscall.SHUT_RD)
+	}), taken.Close()))
 	m.RequireFinding("ports", "ok", "is free")
 	m.MustStart()
 	m.RequireFinding("ports", "ok", "listener MAIN has "+address)
@@ -114,7 +116,9 @@ func TestDoctorsFixesForPermissionsWork(t *testing.T) {
 	t.Parallel()
 	secret := harness.WriteFile(t, "ann's password", "open sesame")
 	m := harness.NewManager(t, fmt.Sprintf("[[user]]\nname = 'ann'\npassword_file = %q\n", secret))
-	for path, mode := range map[string]os.FileMode{string(m.Dir): 0o777, m.Dir.Config(): 0o664, m.Dir.Data(): 0o755, secret: 0o644} {
+	for path, mode := range map[string]os.FileMode{
+		string(m.Dir): 0o777, m.Dir.Config(): 0o664, m.Dir.Data(): 0o755, secret: 0o644,
+	} {
 		require.NoError(t, os.Chmod(path, mode))
 		applyFix(t, m.RequireFinding("permissions", "attention", fmt.Sprintf("%s has mode %04o", path, uint32(mode))))
 		m.RequireFinding("permissions", "ok", "")
@@ -130,7 +134,8 @@ func TestDoctorFindsWhatRootLeftInAUsersManager(t *testing.T) {
 	require.NoError(t, err)
 	m := harness.Manager{Site: s, T: t}
 	for _, verb := range []string{"doctor", "logs"} {
-		harness.Run(t, harness.AsOrdinaryUser(m.Command(verb))).RequireFailure(t, 1, "run this as root or as the directory's owner")
+		harness.Run(t, harness.AsOrdinaryUser(m.Command(verb))).
+			RequireFailure(t, 1, "run this as root or as the directory's owner")
 	}
 	require.NoError(t, os.Chown(string(m.Dir), harness.Nobody, harness.Nobody))
 	require.NoError(t, os.Chmod(m.Dir.Config(), 0o600))
@@ -160,7 +165,8 @@ func TestDoctorChecksTheKernelsLimits(t *testing.T) {
 	m.RequireFinding("kernel", "ok", "are enough")
 
 	under := func(limits string, cmd *exec.Cmd) *exec.Cmd {
-		cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", limits + ` && exec "$@"`, "sh"}, cmd.Args...)
+		cmd.Path = "/bin/sh"
+		cmd.Args = append([]string{"sh", "-c", limits + ` && exec "$@"`, "sh"}, cmd.Args...)
 		return cmd
 	}
 	ample := harness.Findings(t, under("ulimit -n 1024 && ulimit -l 320", m.Command()))

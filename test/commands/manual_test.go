@@ -40,14 +40,17 @@ func TestManual(t *testing.T) {
 					harness.NeedProgram(t, program)
 				}
 			}
-			private := strings.NewReplacer("127.0.0.1:1414", site.FreeAddress(), "127.0.0.1:1415", site.FreeAddress(), "127.0.0.1:1416", site.FreeAddress(), "0x4d510", harness.FreeKey().String()[:7])
+			private := strings.NewReplacer("127.0.0.1:1414", site.FreeAddress(), "127.0.0.1:1415", site.FreeAddress(),
+				"127.0.0.1:1416", site.FreeAddress(), "0x4d510", harness.FreeKey().String()[:7])
 			dir := scratchClone(t, private)
 			for _, block := range blocks {
 				for _, exchange := range prompt.Split(block[1], -1)[1:] {
 					command, want, _ := strings.Cut(private.Replace(exchange), "\n")
 					shell := exec.Command("sh", "-c", "exec 2>&1; "+command)
-					shell.Dir, shell.Env = dir, append(os.Environ(), "BARGE_DIR="+dir+"/default", "no_proxy=*")
-					require.Regexp(t, `(?s)\A`+strings.ReplaceAll(regexp.QuoteMeta(want), `\.\.\.`, ".*")+`\z`, harness.Run(t, shell).Stdout, command)
+					shell.Dir = dir
+					shell.Env = append(os.Environ(), "BARGE_DIR="+dir+"/default", "no_proxy=*")
+					require.Regexp(t, `(?s)\A`+strings.ReplaceAll(regexp.QuoteMeta(want), `\.\.\.`, ".*")+`\z`,
+						harness.Run(t, shell).Stdout, command)
 				}
 			}
 		})

@@ -22,13 +22,15 @@ import (
 func listenByMQSC(m harness.Manager) (address, conname string) {
 	address = site.FreeAddress()
 	host, port, _ := strings.Cut(address, ":")
-	require.Contains(m.T, m.MQSC("DEFINE LISTENER(L) IPADDR('%s') PORT(%s)\nSTART LISTENER(L)\nDISPLAY LSSTATUS(L)", host, port), "STATUS(RUNNING)")
+	require.Contains(m.T, m.MQSC("DEFINE LISTENER(L) IPADDR('%s') PORT(%s)\nSTART LISTENER(L)\nDISPLAY LSSTATUS(L)",
+		host, port), "STATUS(RUNNING)")
 	return address, host + "(" + port + ")"
 }
 
 func TestMQSCPair(t *testing.T) {
 	t.Parallel()
-	branch, hq := harness.StartManager(t, "name = 'BRANCH'"), harness.StartManager(t, "name = 'HQ'")
+	branch := harness.StartManager(t, "name = 'BRANCH'")
+	hq := harness.StartManager(t, "name = 'HQ'")
 	_, conname := listenByMQSC(hq)
 	hq.MQSC("DEFINE QL(ORDERS)\nDEFINE QL(SYSTEM.SECRET)\nDEFINE CHL(C) CHLTYPE(RCVR)")
 	branch.MQSC(`DEFINE QR(ORDERS) RNAME(ORDERS) RQMNAME(HQ) XMITQ(WAY) DEFPSIST(YES)
@@ -47,7 +49,8 @@ PING CHL(C)`, conname)
 	// Rules reach a channel that is running, and so does one that fails.
 	hq.MQSC("SET CHLAUTH(C) TYPE(QMGRMAP) QMNAME(BR*) USERSRC(NOACCESS)")
 	branch.AwaitChannel("C", admin.Retrying, "blocks this caller")
-	harness.RunMQSC(t, hq.Command("mqsc"), 10, "SET CHLAUTH(C) TYPE(QMGRMAP) ACTION(REMOVEALL)\nSET CHLAUTH(C) TYPE(ADDRESSMAP) ADDRESS('bad.invalid') USERSRC(NOACCESS)")
+	harness.RunMQSC(t, hq.Command("mqsc"), 10, "SET CHLAUTH(C) TYPE(QMGRMAP) ACTION(REMOVEALL)\n"+
+		"SET CHLAUTH(C) TYPE(ADDRESSMAP) ADDRESS('bad.invalid') USERSRC(NOACCESS)")
 	branch.AwaitChannel("C", admin.Retrying, "locked")
 	hq.MQSC("DELETE LOCKOUT(*)\nSET CHLAUTH(C) TYPE(QMGRMAP) QMNAME(BRANCH) MCAUSER('branch')")
 	branch.Barge("put", "ORDERS", "two")
@@ -72,7 +75,8 @@ PING CHL(C)`, conname)
 
 func TestMQSCPartnerCannotTakeAnothersName(t *testing.T) {
 	t.Parallel()
-	east, hq := harness.StartManager(t, "name = 'EAST'"), harness.StartManager(t, "name = 'HQ'")
+	east := harness.StartManager(t, "name = 'EAST'")
+	hq := harness.StartManager(t, "name = 'HQ'")
 	ca := harness.NewAuthority(t, "Shop")
 	certify := func(m harness.Manager, name string) {
 		stem := strings.TrimSuffix(ca.Issue(name+".pem", name, harness.Year), ".pem")
@@ -95,7 +99,8 @@ func TestMQSCClients(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.OneQueue)
 	address, _ := listenByMQSC(m)
-	m.MQSC("DEFINE CHL(S) CHLTYPE(SVRCONN) MCAUSER('app')\nSET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) PRINCIPAL('app') AUTHADD(PUT)")
+	m.MQSC("DEFINE CHL(S) CHLTYPE(SVRCONN) MCAUSER('app')\n" +
+		"SET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) PRINCIPAL('app') AUTHADD(PUT)")
 	m.Barge("grant", "app", "--admin", "unlimited")
 	remote := func(args ...string) *exec.Cmd {
 		return exec.Command("barge", append([]string{"--server", "barge://" + address}, args...)...)
@@ -108,8 +113,10 @@ func TestMQSCClients(t *testing.T) {
 	require.Contains(t, m.Barge("status"), "makes the clients that it admits user app")
 
 	m.MQSC("SET CHLAUTH(*) TYPE(BLOCKADDR) ADDRLIST('127.*')")
-	if _, err = conn.Put(harness.Context(t), "Q", harness.Text("too late")); errors.Is(err, client.ErrOutcomeUnknown) {
-		_, err = conn.Put(harness.Context(t), "Q", harness.Text("too late")) // the first crossed with the end of the connection
+	_, err = conn.Put(harness.Context(t), "Q", harness.Text("too late"))
+	if errors.Is(err, client.ErrOutcomeUnknown) {
+		// The first put crossed with the end of the connection.
+		_, err = conn.Put(harness.Context(t), "Q", harness.Text("too late"))
 	}
 	require.ErrorIs(t, err, client.ErrNotAuthorised)
 	require.Equal(t, 1, m.Depth("Q"))
@@ -117,7 +124,8 @@ func TestMQSCClients(t *testing.T) {
 	// Someone who may only look can neither change anything nor lock anyone out.
 	m.MQSC("SET CHLAUTH(*) TYPE(BLOCKADDR) ACTION(REMOVEALL)\nDELETE CHL(S)\nALTER LISTENER(L) BARGE('user=watcher')")
 	m.Barge("grant", "watcher", "--admin", "display")
-	shown := harness.RunMQSC(t, remote("mqsc"), 10, "CLEAR QL(Q)\nDELETE QL(Q) PURGE\nSET CHLAUTH(*) TYPE(NONSENSE)\nSTOP LISTENER(L)\nDISPLAY QL(Q)\nDISPLAY LOCKOUT(*)")
+	shown := harness.RunMQSC(t, remote("mqsc"), 10, "CLEAR QL(Q)\nDELETE QL(Q) PURGE\nSET CHLAUTH(*) TYPE(NONSENSE)\n"+
+		"STOP LISTENER(L)\nDISPLAY QL(Q)\nDISPLAY LOCKOUT(*)")
 	require.Equal(t, 4, strings.Count(shown, "AMQ8135E"), shown)
 	require.Contains(t, shown, "CURDEPTH(1)")
 	require.NotContains(t, shown, "REASON(")
@@ -127,7 +135,8 @@ func TestMQSCClients(t *testing.T) {
 DEFINE CHL(S) CHLTYPE(SVRCONN) SSLCIPH(ANY)
 SET CHLAUTH(S) TYPE(SSLPEERMAP) SSLPEER('CN=till') MCAUSER('app')`, ca.Issue("own", "shop", harness.Year), ca.CA)
 	put := func(certificate string) harness.Outcome {
-		return harness.Run(t, exec.Command("barge", "--server", "barges://"+address, "--server-ca", ca.CA, "--client-cert", certificate, "put", "Q", "x"))
+		return harness.Run(t, exec.Command("barge", "--server", "barges://"+address, "--server-ca", ca.CA,
+			"--client-cert", certificate, "put", "Q", "x"))
 	}
 	require.Zero(t, put(ca.Issue("till", "till", harness.Year)).Status)
 	require.NotZero(t, put(ca.Issue("other", "other", harness.Year)).Status)
@@ -192,7 +201,8 @@ func TestMQSCRuleSwitchesClassicOff(t *testing.T) {
 
 func TestMQSCRequesterNeedsItsUserToGet(t *testing.T) {
 	t.Parallel()
-	branch, hq := harness.StartManager(t, "name = 'BRANCH'"), harness.StartManager(t, "name = 'HQ'")
+	branch := harness.StartManager(t, "name = 'BRANCH'")
+	hq := harness.StartManager(t, "name = 'HQ'")
 	_, conname := listenByMQSC(hq)
 	hq.MQSC("DEFINE CHL(C) CHLTYPE(SVR) XMITQ(BRANCH)\nSET CHLAUTH(*) TYPE(ADDRESSMAP) ADDRESS(*) MCAUSER('guest')")
 	hq.Barge("put", "Q@BRANCH", "secret")
@@ -200,7 +210,8 @@ func TestMQSCRequesterNeedsItsUserToGet(t *testing.T) {
 	branch.AwaitChannel("C", admin.Retrying, "may not get from BRANCH")
 	hq.MQSC("SET AUTHREC PROFILE(BRANCH) OBJTYPE(QUEUE) PRINCIPAL('guest') AUTHADD(GET)")
 	branch.AwaitDepth("Q", 1)
-	require.Contains(t, harness.RunMQSC(t, branch.Command("mqsc", "--json"), 0, "DISPLAY QL(Q) CURDEPTH"), `"CURDEPTH": "1"`)
+	require.Contains(t, harness.RunMQSC(t, branch.Command("mqsc", "--json"), 0, "DISPLAY QL(Q) CURDEPTH"),
+		`"CURDEPTH": "1"`)
 }
 
 func TestMQSCShutsOutLocalCallersWhoAreAlreadyIn(t *testing.T) {
@@ -212,7 +223,8 @@ func TestMQSCShutsOutLocalCallersWhoAreAlreadyIn(t *testing.T) {
 		"SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('nobody') AUTHRMV(CONNECT)": 0,
 		"SET POLICY(Q) SIGNALG(SHA256) ENCALG(AES256) RECIP('CN=ann')":   10,
 	} {
-		m := harness.StartManager(t, harness.OneQueue+"[[grant]]\nwho = 'nobody'\nqueue = 'Q'\nprivileges = ['fetch']\n")
+		m := harness.StartManager(t,
+			harness.OneQueue+"[[grant]]\nwho = 'nobody'\nqueue = 'Q'\nprivileges = ['fetch']\n")
 		m.AdmitSystemUsers(t)
 		m.Barge("put", "Q", "let in")
 		var said strings.Builder

@@ -43,7 +43,8 @@ func TestBadReloadKeepsTheOldDefinitionsAndStatusSaysSo(t *testing.T) {
 	good := harness.Receiver(address, "127.0.0.1")
 	m := harness.StartManager(t, good)
 	m.Barge("put", "Q", "kept")
-	dump, processes := m.Barge("dump"), m.Running()
+	dump := m.Barge("dump")
+	processes := m.Running()
 	for bad, cause := range map[string]string{
 		"[[queue]]\nname = 'NEW'\n[[queue]]\nname = 'R'\nmax_dpeth = 1\n": "barge.toml:5",
 		"[[queue": "barge.toml:1",
@@ -86,7 +87,8 @@ func TestProcessThatKeepsRestartingNeedsAttention(t *testing.T) {
 		m.Barge("status")
 		m.KillRole(admin.RoleChanmgr)
 	}
-	m.AwaitAttention("chanmgr LINK keeps restarting, 3 times or more in 10 minutes, last for this: signal: killed: see `barge logs --channel LINK`")
+	m.AwaitAttention("chanmgr LINK keeps restarting, 3 times or more in 10 minutes, last for this: signal: killed: " +
+		"see `barge logs --channel LINK`")
 	m.Barge("channel", "restart", "LINK")
 	m.AwaitCalm()
 }

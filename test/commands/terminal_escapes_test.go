@@ -38,7 +38,9 @@ func openTerminal(t *testing.T) (user, terminal *os.File) {
 // startOnTerminal starts cmd, and returns a wait for all that it showed.
 func startOnTerminal(t *testing.T, cmd *exec.Cmd) (screen func() string) {
 	user, terminal := openTerminal(t)
-	cmd.Stdout, cmd.Stderr, cmd.Env = terminal, terminal, append(os.Environ(), "NO_COLOR=1")
+	cmd.Stdout = terminal
+	cmd.Stderr = terminal
+	cmd.Env = append(os.Environ(), "NO_COLOR=1")
 	require.NoError(t, errors.Join(cmd.Start(), terminal.Close()))
 	shown := make(chan string, 1)
 	go func() {
@@ -59,11 +61,17 @@ func requireInert(t *testing.T, screen string, what any) {
 func TestNothingThatUsersWroteDrivesATerminal(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	m := harness.NewManager(t, harness.Receiver(address, "127.0.0.1")+"[[queue]]\nname = 'K'"+harness.KernelKeys()+"[[queue]]\nname = 'ONCE'\nbackout_threshold = 1\ndescription = \"\\u202e\"\n")
+	m := harness.NewManager(t, harness.Receiver(address, "127.0.0.1")+"[[queue]]\nname = 'K'"+harness.KernelKeys()+
+		"[[queue]]\nname = 'ONCE'\nbackout_threshold = 1\ndescription = \"\\u202e\"\n")
 	var log func() string
-	m.Launch = func(cmd *exec.Cmd) error { log = startOnTerminal(t, cmd); return nil }
+	m.Launch = func(cmd *exec.Cmd) error {
+		log = startOnTerminal(t, cmd)
+		return nil
+	}
 	m.MustStart()
-	message := client.Message{Body: []byte(unruly + "\x9b"), CorrelID: []byte(unruly), Properties: map[string]string{"note": unruly}}
+	message := client.Message{
+		Body: []byte(unruly + "\x9b"), CorrelID: []byte(unruly), Properties: map[string]string{"note": unruly},
+	}
 	for _, queue := range []string{"Q", "Q", "Q", "ONCE"} {
 		_, err := m.Dial().Put(harness.Context(t), queue, message)
 		require.NoError(t, err)
@@ -83,9 +91,12 @@ func TestNothingThatUsersWroteDrivesATerminal(t *testing.T) {
 	m.AwaitLog("set queue R")
 
 	for _, command := range []string{
-		"browse Q", "browse Q --all --lines", "browse Q --json", "browse K", "browse " + config.DeadLetterQueue, "get Q", "get Q --json",
-		"queue show ONCE", "queue show ONCE --json", "queue list --json", "dump", "status", "status --json", "doctor", "doctor --json",
-		"logs", "logs --json", "reload", "check", "check --json", "put " + unruly + " x", "apply " + unruly, "--" + unruly, "ipcrm " + unruly,
+		"browse Q", "browse Q --all --lines", "browse Q --json", "browse K", "browse " + config.DeadLetterQueue,
+		"get Q", "get Q --json",
+		"queue show ONCE", "queue show ONCE --json", "queue list --json", "dump", "status", "status --json", "doctor",
+		"doctor --json",
+		"logs", "logs --json", "reload", "check", "check --json", "put " + unruly + " x", "apply " + unruly,
+		"--" + unruly, "ipcrm " + unruly,
 	} {
 		cmd := m.Command(strings.Split(command, " ")...)
 		requireInert(t, startOnTerminal(t, cmd)(), command)

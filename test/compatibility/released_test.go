@@ -30,7 +30,8 @@ var record = flag.String("record", "", "the name for new files in testdata/relea
 
 func startCalled(t *testing.T) (m harness.Manager, address string) {
 	address = site.FreeAddress()
-	return harness.StartManager(t, harness.Receiver(address, "127.0.0.1")+"[[grant]]\nwho = 'ANONYMOUS'\nqueue = 'Q'\nprivileges = ['all']\n"), address
+	return harness.StartManager(t, harness.Receiver(address, "127.0.0.1")+
+		"[[grant]]\nwho = 'ANONYMOUS'\nqueue = 'Q'\nprivileges = ['all']\n"), address
 }
 
 func TestReleasedCallersAreAnsweredAsTheyWere(t *testing.T) {
@@ -101,7 +102,8 @@ func gist(t *testing.T, f wire.Frame) string {
 	case *wire.Delivery:
 		var m wire.Message
 		require.NoError(t, new(codec.Codec).Decode(f.Message, &m))
-		return fmt.Sprint("delivery ", f.Request, f.Backouts, string(m.Body), m.Type, m.Priority, string(m.CorrelID), m.ReplyTo, m.Properties, m.Origin)
+		return fmt.Sprint("delivery ", f.Request, f.Backouts, string(m.Body), m.Type, m.Priority, string(m.CorrelID),
+			m.ReplyTo, m.Properties, m.Origin)
 	case *wire.Handle:
 		return fmt.Sprint("handle ", f.Request, f.Queue)
 	case *wire.Opened:
@@ -123,7 +125,8 @@ func tap(t *testing.T, target string) (address string, exchange func() []byte) {
 		defer func() { _ = to.(*net.TCPConn).CloseWrite() }()
 		frames := wire.NewReader(from)
 		for f, err := frames.Next(); err == nil; f, err = frames.Next() {
-			if mu.Lock(); !isHeartbeat(f) {
+			mu.Lock()
+			if !isHeartbeat(f) {
 				lines = fmt.Appendf(lines, "%s %x\n", mark, wire.Append(nil, f))
 			}
 			_, _ = to.Write(wire.Append(nil, f)) // a failure cuts the exchange short, and its test then fails
@@ -138,7 +141,10 @@ func tap(t *testing.T, target string) (address string, exchange func() []byte) {
 		pass(">", far, near)
 		_ = l.Close()
 	})
-	return l.Addr().String(), func() []byte { passing.Wait(); return lines }
+	return l.Addr().String(), func() []byte {
+		passing.Wait()
+		return lines
+	}
 }
 
 func recordReleased(t *testing.T, name string) {
@@ -148,7 +154,9 @@ func recordReleased(t *testing.T, name string) {
 		require.NoError(t, os.WriteFile(name+suffix, content, 0o644))
 	}
 	attached := harness.Text("last")
-	attached.Attachments = []client.Attachment{{Name: "file", Open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("cargo")), nil }}}
+	attached.Attachments = []client.Attachment{{Name: "file", Open: func(context.Context) (io.ReadCloser, error) {
+		return io.NopCloser(strings.NewReader("cargo")), nil
+	}}}
 
 	_, address := startCalled(t)
 	address, exchange := tap(t, address)
@@ -178,10 +186,20 @@ func recordReleased(t *testing.T, name string) {
 func recordClient(t *testing.T, conn *client.Conn, last client.Message) {
 	ctx := harness.Context(t)
 	must := func(_ client.ID, err error) { require.NoError(t, err) }
-	got := func(m *client.Message, err error) *client.Message { require.NoError(t, err); return m }
+	got := func(m *client.Message, err error) *client.Message {
+		require.NoError(t, err)
+		return m
+	}
 	_, err := conn.Put(ctx, "NONE", harness.Text("refused"))
 	require.ErrorIs(t, err, client.ErrNotAuthorised)
-	must(conn.Put(ctx, "Q", client.Message{Body: []byte("selected"), Type: 5, Priority: 3, CorrelID: []byte("c"), ReplyTo: "Q", Properties: map[string]string{"k": "v"}}))
+	must(conn.Put(ctx, "Q", client.Message{
+		Body:       []byte("selected"),
+		Type:       5,
+		Priority:   3,
+		CorrelID:   []byte("c"),
+		ReplyTo:    "Q",
+		Properties: map[string]string{"k": "v"},
+	}))
 	h, err := conn.Open(ctx, "Q", client.ToBrowse)
 	require.NoError(t, err)
 	got(h.BrowseNext(ctx))

@@ -16,7 +16,8 @@ import (
 
 // Sender defines manager A, whose channel LINK sends to B at an address.
 func Sender(address string) string {
-	return fmt.Sprintf("name = 'A'\n[[channel]]\nname = 'LINK'\ntype = 'sender'\npartner = 'B'\naddress = %q\n", address)
+	return fmt.Sprintf("name = 'A'\n[[channel]]\nname = 'LINK'\ntype = 'sender'\npartner = 'B'\naddress = %q\n",
+		address)
 }
 
 // Receiver defines manager B, whose channel LINK delivers to Q for callers from allow.
@@ -57,7 +58,8 @@ func StartPair(t testing.TB, atA, atB string) Pair {
 func (p Pair) Send(count, size int) {
 	body, err := io.ReadAll(Noise(int64(size)))
 	require.NoError(p.A.T, err)
-	ctx, pipeline := Context(p.A.T), p.A.Dial().Pipeline("Q@B")
+	ctx := Context(p.A.T)
+	pipeline := p.A.Dial().Pipeline("Q@B")
 	for n := range count {
 		require.NoError(p.A.T, pipeline.Send(ctx, client.Message{Body: body, Type: int64(n + 1)}))
 	}
@@ -83,7 +85,8 @@ func (p Pair) RequireArrived(count int) {
 // RestoreSender leaves a holding its channel, with a message "once" that b has had already.
 func RestoreSender(t *testing.T) (a, b Manager) {
 	address := site.FreeAddress()
-	a, b = StartManager(t, Sender(address)), NewManager(t, Receiver(address, "127.0.0.1"))
+	a = StartManager(t, Sender(address))
+	b = NewManager(t, Receiver(address, "127.0.0.1"))
 	a.Barge("put", "Q@B", "once")
 	require.NoError(t, a.Stop())
 	backup := t.TempDir() + "/data"

@@ -70,7 +70,8 @@ func (c ClassicCall) Answer() string {
 
 // Finish closes the caller's half of the connection.
 func (c ClassicCall) Finish() ClassicCall {
-	if err := c.CloseWrite(); !errors.Is(err, syscall.ENOTCONN) { // reset already
+	err := c.CloseWrite()
+	if !errors.Is(err, syscall.ENOTCONN) { // reset already
 		require.NoError(c.t, err)
 	}
 	return c

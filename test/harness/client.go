@@ -51,7 +51,8 @@ func Noise(size int64) io.Reader { return io.LimitReader(rand.NewChaCha8([32]byt
 // Fill puts count numbered messages of at least size bytes on Q.
 func Fill(t *testing.T, conn *client.Conn, count, size int) {
 	t.Helper()
-	ctx, p := Context(t), conn.Pipeline("Q")
+	ctx := Context(t)
+	p := conn.Pipeline("Q")
 	defer p.Close()
 	for n := range count {
 		require.NoError(t, p.Send(ctx, client.Message{Body: make([]byte, size), CorrelID: []byte(strconv.Itoa(n))}))

@@ -32,10 +32,12 @@ func (o Outcome) RequireFailure(t testing.TB, status int, text string) {
 func Run(t testing.TB, cmd *exec.Cmd) Outcome {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
-	if cmd.Stderr = &stderr; cmd.Stdout == nil {
+	cmd.Stderr = &stderr
+	if cmd.Stdout == nil {
 		cmd.Stdout = &stdout
 	}
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	err := cmd.Run()
+	if cmd.ProcessState == nil {
 		require.NoError(t, err)
 	}
 	requireSoundLog(t, stderr.String())

@@ -33,7 +33,9 @@ func Findings(t testing.TB, cmd *exec.Cmd) []doctor.Finding {
 }
 
 // RequireAmong returns the finding with a subject and a verdict whose text or fix contains text.
-func RequireAmong(t testing.TB, all []doctor.Finding, subject string, verdict doctor.Verdict, text string) doctor.Finding {
+func RequireAmong(
+	t testing.TB, all []doctor.Finding, subject string, verdict doctor.Verdict, text string,
+) doctor.Finding {
 	t.Helper()
 	at := slices.IndexFunc(all, func(f doctor.Finding) bool {
 		return f.Subject == subject && f.Verdict == verdict && strings.Contains(f.Text+"; "+f.Fix, text)

@@ -86,8 +86,11 @@ const Nobody = 65534
 
 // AsOrdinaryUser makes cmd run without root's powers.
 func AsOrdinaryUser(cmd *exec.Cmd, groups ...uint32) *exec.Cmd {
-	if cmd.Dir = "/"; os.Geteuid() == 0 {
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: Nobody, Gid: Nobody, Groups: groups}}
+	cmd.Dir = "/"
+	if os.Geteuid() == 0 {
+		cmd.SysProcAttr = &syscall.SysProcAttr{
+			Credential: &syscall.Credential{Uid: Nobody, Gid: Nobody, Groups: groups},
+		}
 	}
 	return cmd
 }
@@ -114,7 +117,8 @@ func OwnAddress(t *testing.T) (own net.IP) {
 	addresses, err := net.InterfaceAddrs()
 	require.NoError(t, err)
 	for _, a := range addresses {
-		if ip := a.(*net.IPNet).IP; ip.To4() != nil && !ip.IsLoopback() {
+		ip := a.(*net.IPNet).IP
+		if ip.To4() != nil && !ip.IsLoopback() {
 			own = ip
 		}
 	}

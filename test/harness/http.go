@@ -27,7 +27,9 @@ type HTTPClient struct {
 
 // NewHTTPClient returns a client with no credentials and no TLS.
 func NewHTTPClient(t testing.TB, address string) HTTPClient {
-	v := HTTPClient{t, "http://" + address, http.Header{}, &http.Client{Transport: new(http.Transport), Timeout: site.Patience}}
+	v := HTTPClient{
+		t, "http://" + address, http.Header{}, &http.Client{Transport: new(http.Transport), Timeout: site.Patience},
+	}
 	t.Cleanup(v.Client.CloseIdleConnections)
 	return v
 }
@@ -71,7 +73,8 @@ func (v HTTPClient) Do(method, path, body string) Response {
 	v.T.Helper()
 	request, err := http.NewRequestWithContext(v.T.Context(), method, v.Origin+path, strings.NewReader(body))
 	require.NoError(v.T, err)
-	request.Header, request.Host = v.Header, v.Header.Get("Host")
+	request.Header = v.Header
+	request.Host = v.Header.Get("Host")
 	answer, err := v.Client.Do(request)
 	require.NoError(v.T, err)
 	text, err := io.ReadAll(answer.Body)

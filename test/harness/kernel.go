@@ -17,7 +17,8 @@ import (
 func FreeKey() sysv.Key {
 	for {
 		key := sysv.Key(rand.Int32() | 1)
-		if _, err := sysv.Open(key); errors.Is(err, os.ErrNotExist) {
+		_, err := sysv.Open(key)
+		if errors.Is(err, os.ErrNotExist) {
 			return key
 		}
 	}

@@ -82,7 +82,8 @@ func StartExamples(t testing.TB) (branch, hq Manager) {
 func RemoveKernelQueues(dir home.Dir) {
 	for _, c := range claim.All() {
 		if c.Dir == dir {
-			if info, err := c.ID.Describe(); err == nil && c.Made && c.Covers(info) {
+			info, err := c.ID.Describe()
+			if err == nil && c.Made && c.Covers(info) {
 				_ = c.ID.Remove()
 			}
 			c.File.Remove()
@@ -93,7 +94,8 @@ func RemoveKernelQueues(dir home.Dir) {
 // requireSoundLog catches a race or a panic, which a restart would otherwise hide.
 func requireSoundLog(t testing.TB, log string) {
 	for _, sign := range []string{"DATA RACE", "panic:", "fatal error:"} {
-		if at := strings.Index(log, sign); at >= 0 {
+		at := strings.Index(log, sign)
+		if at >= 0 {
 			require.Fail(t, "a process went wrong", log[at:min(len(log), at+5000)])
 		}
 	}

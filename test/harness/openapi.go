@@ -60,7 +60,8 @@ var LoadContract = sync.OnceValues(func() (*Contract, error) {
 		}
 	}
 	// The file leaves room for new fields. Today's answers may have none.
-	closed, err := jsonschema.UnmarshalJSON(strings.NewReader(strings.ReplaceAll(string(text), `"properties": {`+"\n", `"unevaluatedProperties": false, "properties": {`)))
+	closed, err := jsonschema.UnmarshalJSON(strings.NewReader(strings.ReplaceAll(string(text), `"properties": {`+"\n",
+		`"unevaluatedProperties": false, "properties": {`)))
 	if err != nil {
 		return nil, err
 	}
@@ -86,9 +87,12 @@ func (r Response) requireAsDescribed(request *http.Request) string {
 		require.GreaterOrEqual(r.t, r.Status, 400, "%s has no such answer", pattern)
 		status = "default"
 	}
-	want, at := operation.Responses[status], fmt.Sprintf("#/paths/%s/%s/responses/%s", url.PathEscape(strings.ReplaceAll(path, "/", "~1")), strings.ToLower(method), status)
+	want := operation.Responses[status]
+	at := fmt.Sprintf("#/paths/%s/%s/responses/%s", url.PathEscape(strings.ReplaceAll(path, "/", "~1")),
+		strings.ToLower(method), status)
 	if want.Ref != "" {
-		want, at = c.Components.Responses[lastPart(want.Ref)], want.Ref
+		at = want.Ref
+		want = c.Components.Responses[lastPart(at)]
 	}
 	if status != "default" {
 		unknown := request.URL.Query()
@@ -102,7 +106,8 @@ func (r Response) requireAsDescribed(request *http.Request) string {
 		return pattern
 	}
 	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
-	if require.Contains(r.t, want.Content, mediaType, pattern); mediaType == "application/json" && request.Method != http.MethodHead {
+	require.Contains(r.t, want.Content, mediaType, pattern)
+	if mediaType == "application/json" && request.Method != http.MethodHead {
 		require.NoError(r.t, c.Validate(at+"/content/application~1json/schema", r.Body), "%s: %s", pattern, r.Body)
 	}
 	return pattern

@@ -102,8 +102,11 @@ func installPrograms() error {
 	if err := build(plain, all, "CGO_ENABLED=0"); err != nil {
 		return err
 	}
-	if err := install(plain, PlainBin(), all); err != nil || !raceDetecting() {
+	if err := install(plain, PlainBin(), all); err != nil {
 		return err
+	}
+	if !raceDetecting() {
+		return nil
 	}
 	race := filepath.Join(buildDir, "race")
 	err = build(race, servers, "CGO_ENABLED=1", "-race", "-gcflags=golang.org/x/crypto/blowfish=-race=false")

@@ -38,13 +38,16 @@ func NewProxy(t testing.TB, target string) *Proxy {
 			p.Connections.Add(1)
 			if p.Down.Load() {
 				_ = near.Close()
-			} else if far, err := net.Dial("tcp", target); err != nil {
-				_ = near.Close()
-			} else {
-				c := &connection{era: p.Era.Load()}
-				go p.pass(far, near, c, new(atomic.Int64))
-				go p.pass(near, far, c, &p.Returned)
+				continue
 			}
+			far, err := net.Dial("tcp", target)
+			if err != nil {
+				_ = near.Close()
+				continue
+			}
+			c := &connection{era: p.Era.Load()}
+			go p.pass(far, near, c, new(atomic.Int64))
+			go p.pass(near, far, c, &p.Returned)
 		}
 	}()
 	return p
@@ -70,8 +73,10 @@ func (p *Proxy) pass(to, from net.Conn, c *connection, count *atomic.Int64) {
 	for buf := make([]byte, 32<<10); ; count.Add(1) {
 		n, err := from.Read(buf)
 		for data := buf[:n]; len(data) > 0; {
-			size, rate := len(data), p.Rate.Load()
-			if now := time.Now(); free.Before(now) {
+			size := len(data)
+			rate := p.Rate.Load()
+			now := time.Now()
+			if free.Before(now) {
 				free = now
 			}
 			if rate > 0 {
@@ -95,21 +100,27 @@ func (p *Proxy) deliver(to, from net.Conn, c *connection, onTheWay <-chan packet
 		}
 		time.Sleep(time.Until(next.due))
 		n := int64(len(next.data))
-		if over := c.carried.Add(n) - p.Budget.Load(); over > 0 && p.Budget.Load() > 0 {
+		over := c.carried.Add(n) - p.Budget.Load()
+		if over > 0 && p.Budget.Load() > 0 {
 			_, _ = to.Write(next.data[:max(n-over, 0)])
-			_, _ = to.Close(), from.Close()
+			_ = to.Close()
+			_ = from.Close()
 			cut = true
 			continue
 		}
-		total, every := p.Carried.Add(n), p.CutEvery.Load()
-		if cut = p.Cutting.Swap(false) || every > 0 && total%every < n; cut { // in the middle of whatever this is
+		total := p.Carried.Add(n)
+		every := p.CutEvery.Load()
+		cut = p.Cutting.Swap(false) || every > 0 && total%every < n
+		if cut { // in the middle of whatever this is
 			_, _ = to.Write(next.data[:n/2])
-			_, _ = to.Close(), from.Close()
+			_ = to.Close()
+			_ = from.Close()
 		} else {
 			_, _ = to.Write(next.data)
 		}
 	}
-	if _ = from.Close(); p.Era.Load() == c.era {
+	_ = from.Close()
+	if p.Era.Load() == c.era {
 		_ = to.Close()
 	}
 }

@@ -24,7 +24,12 @@ type SecuredManager struct {
 
 // StartSecuredManager returns one that is running, and has granted nothing.
 func StartSecuredManager(t *testing.T) SecuredManager {
-	f := SecuredManager{Plain: site.FreeAddress(), WithUser: site.FreeAddress(), OverTLS: site.FreeAddress(), Certificates: NewAuthority(t, "CA")}
+	f := SecuredManager{
+		Plain:        site.FreeAddress(),
+		WithUser:     site.FreeAddress(),
+		OverTLS:      site.FreeAddress(),
+		Certificates: NewAuthority(t, "CA"),
+	}
 	f.Manager = StartManager(t, OneQueue+fmt.Sprintf(`
 [[queue]]
 name = "ALIAS"
@@ -62,7 +67,8 @@ protocols = ["barge", "http", "stomp"]
 certificate = %q
 ca = %q
 crl = %q
-`, f.Plain, f.WithUser, f.OverTLS, f.Certificates.Issue("server", "server", Year), f.Certificates.CA, f.Certificates.CRL))
+`, f.Plain, f.WithUser, f.OverTLS, f.Certificates.Issue("server", "server", Year), f.Certificates.CA,
+		f.Certificates.CRL))
 	f.SetPassword("ann", "sesame")
 	return f
 }
@@ -78,12 +84,14 @@ func (m Manager) SetPassword(user, password string) {
 // HTTPSClient shows the certificate in a file, if one is named.
 func (f SecuredManager) HTTPSClient(certificate string) HTTPClient {
 	settings := &tls.Config{RootCAs: x509.NewCertPool()}
-	if settings.RootCAs.AddCert(f.Certificates.Certificate); certificate != "" {
+	settings.RootCAs.AddCert(f.Certificates.Certificate)
+	if certificate != "" {
 		pair, err := secure.LoadPair(certificate, certificate)
 		require.NoError(f.T, err)
 		settings.Certificates = []tls.Certificate{pair}
 	}
 	v := NewHTTPClient(f.T, f.OverTLS)
-	v.Origin, v.Client.Transport.(*http.Transport).TLSClientConfig = "https://"+f.OverTLS, settings
+	v.Origin = "https://" + f.OverTLS
+	v.Client.Transport.(*http.Transport).TLSClientConfig = settings
 	return v
 }

@@ -70,7 +70,8 @@ func (m Manager) AwaitLog(text string) {
 func (m Manager) AwaitAttention(text string) {
 	m.T.Helper()
 	Eventually(m.T, func() error {
-		if o := Run(m.T, m.Command("status")); o.Status != 6 || !strings.Contains(o.Stdout, text) {
+		o := Run(m.T, m.Command("status"))
+		if o.Status != 6 || !strings.Contains(o.Stdout, text) {
 			return fmt.Errorf("status lacks %q:\n%s", text, o.Stdout)
 		}
 		return nil
@@ -81,7 +82,8 @@ func (m Manager) AwaitAttention(text string) {
 func (m Manager) AwaitCalm() {
 	m.T.Helper()
 	Eventually(m.T, func() error {
-		if o := Run(m.T, m.Command("status")); o.Status != 0 {
+		o := Run(m.T, m.Command("status"))
+		if o.Status != 0 {
 			return fmt.Errorf("status exits %d:\n%s", o.Status, o.Stdout)
 		}
 		return nil

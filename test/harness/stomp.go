@@ -47,7 +47,8 @@ func STOMPOverTCP(t testing.TB, address string) STOMPClient {
 
 // STOMPOverTLS goes where an HTTPClient would, and with its certificate.
 func STOMPOverTLS(v HTTPClient) STOMPClient {
-	conn, err := tls.Dial("tcp", strings.TrimPrefix(v.Origin, "https://"), v.Client.Transport.(*http.Transport).TLSClientConfig)
+	conn, err := tls.Dial("tcp", strings.TrimPrefix(v.Origin, "https://"),
+		v.Client.Transport.(*http.Transport).TLSClientConfig)
 	require.NoError(v.T, err)
 	return STOMPOn(v.T, conn)
 }
@@ -55,7 +56,8 @@ func STOMPOverTLS(v HTTPClient) STOMPClient {
 // WebSocket asks for a WebSocket that carries STOMP.
 func (v HTTPClient) WebSocket() (*websocket.Conn, *http.Response, error) {
 	return websocket.Dial(Context(v.T), v.Origin+"/ws", &websocket.DialOptions{
-		HTTPClient: v.Client, HTTPHeader: v.Header, Host: v.Header.Get("Host"), Subprotocols: []string{"v10.stomp", "v12.stomp"},
+		HTTPClient: v.Client, HTTPHeader: v.Header, Host: v.Header.Get("Host"),
+		Subprotocols: []string{"v10.stomp", "v12.stomp"},
 	})
 }
 

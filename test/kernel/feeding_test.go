@@ -20,7 +20,8 @@ import (
 
 // feedNumbers puts persistent messages to K, taking the types from 1 up in turn.
 func feedNumbers(m harness.Manager, count, types int) {
-	ctx, p := harness.Context(m.T), m.Dial().Pipeline("K")
+	ctx := harness.Context(m.T)
+	p := m.Dial().Pipeline("K")
 	for n := range count {
 		message := harness.Text(strconv.Itoa(n))
 		message.Type = int64(1 + n%types)
@@ -126,7 +127,8 @@ func BenchmarkKernelBacklog(b *testing.B) {
 	for _, c := range []struct{ types, perSecond int }{{1, 0}, {1, 100}, {4, 100}} {
 		b.Run(fmt.Sprintf("types=%d/read=%d", c.types, c.perSecond), func(b *testing.B) {
 			m := harness.StartManager(b, harness.WithKernelQueue("size = '1MiB'\nmax_depth = 100_000"))
-			k, qmgr := m.KernelProgram("K"), m.Process(admin.RoleQmgr)
+			k := m.KernelProgram("K")
+			qmgr := m.Process(admin.RoleQmgr)
 			feedNumbers(m, backlog, c.types)
 			awaitFeeding(m, "K", 0, backlog)
 			before := processorTime(qmgr.PID)

@@ -27,7 +27,8 @@ func kinds(t *testing.T) (all []string) {
 }
 
 func TestIpcsAgreesWithTheSystemsOwn(t *testing.T) {
-	if harness.NeedProgram(t, "ipcs"); !harness.InOwnNamespace(t) {
+	harness.NeedProgram(t, "ipcs")
+	if !harness.InOwnNamespace(t) {
 		return
 	}
 	m := harness.StartManager(t, harness.WithKernelQueue("mode = '0664'"))
@@ -50,8 +51,10 @@ func TestIpcsAgreesWithTheSystemsOwn(t *testing.T) {
 		require.Equal(t, 3, compared)
 	}
 	require.Regexp(t, `K@QM1\n.*\(foreign\)\n$`, harness.Barge(t, "ipcs").Stdout)
-	require.Regexp(t, `(?s)mode +0664\nbytes +5\nsize +16384\n.*queue +K\n`, harness.Barge(t, "ipcs", "-i", fmt.Sprint(k.Queue)).Stdout)
-	require.Contains(t, harness.Run(t, exec.Command("sh", "-c", "barge ipcs --watch | head -4")).Stdout, "(foreign)\nkey ")
+	require.Regexp(t, `(?s)mode +0664\nbytes +5\nsize +16384\n.*queue +K\n`,
+		harness.Barge(t, "ipcs", "-i", fmt.Sprint(k.Queue)).Stdout)
+	require.Contains(t, harness.Run(t, exec.Command("sh", "-c", "barge ipcs --watch | head -4")).Stdout,
+		"(foreign)\nkey ")
 }
 
 func TestIpcrm(t *testing.T) {
@@ -60,12 +63,15 @@ func TestIpcrm(t *testing.T) {
 	}
 	live := harness.StartManager(t, "name = 'LIVE'\n"+harness.WithKernelQueue(""))
 	down := harness.StartManager(t, "name = 'DOWN'\n"+harness.WithKernelQueue(""))
-	gone := harness.StartManager(t, "name = 'GONE'\n"+harness.WithKernelQueue("[[queue]]\nname = 'HELD'"+harness.KernelKeys()))
+	gone := harness.StartManager(t,
+		"name = 'GONE'\n"+harness.WithKernelQueue("[[queue]]\nname = 'HELD'"+harness.KernelKeys()))
 	foreign := harness.MakeQueue(t, harness.FreeKey())
 	gone.Barge("put", "HELD", "precious")
 	down.KillOutright()
 	require.NoError(t, errors.Join(gone.Stop(), os.RemoveAll(gone.Dir.Data())))
-	before := []string{"control LIVE", "queue LIVE K", "orphan DOWN", "queue DOWN K", "orphan GONE HELD", "orphan GONE K", "foreign"}
+	before := []string{
+		"control LIVE", "queue LIVE K", "orphan DOWN", "queue DOWN K", "orphan GONE HELD", "orphan GONE K", "foreign",
+	}
 	require.ElementsMatch(t, before, kinds(t))
 
 	harness.Barge(t, "ipcrm").RequireFailure(t, 2, "say which")
@@ -89,7 +95,8 @@ func TestIpcrm(t *testing.T) {
 	}()
 	key := foreign.Info().Key.String()
 	harness.Eventually(t, func() error {
-		if o := harness.Barge(t, "ipcrm", "-Q", key, "--dry-run"); !strings.Contains(o.Stderr, "is waiting on it") {
+		o := harness.Barge(t, "ipcrm", "-Q", key, "--dry-run")
+		if !strings.Contains(o.Stderr, "is waiting on it") {
 			return errors.New(o.Stderr)
 		}
 		return nil

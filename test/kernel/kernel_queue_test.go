@@ -40,7 +40,8 @@ func TestKernelQueueIsSharedWithPrograms(t *testing.T) {
 	k.SendEach(5, "five")
 	m.Barge("put", "K", "nine\x01", "--type", "9")
 	k.SendEach(2, "two", "")
-	require.Regexp(t, fmt.Sprintf(`%s +%d +\S+ +640 +12 +4 `, k.Info().Key, k.Queue), harness.Run(t, exec.Command("ipcs", "-q")).Stdout)
+	require.Regexp(t, fmt.Sprintf(`%s +%d +\S+ +640 +12 +4 `, k.Info().Key, k.Queue),
+		harness.Run(t, exec.Command("ipcs", "-q")).Stdout)
 	require.Equal(t, 4, m.Depth("K"))
 	require.Equal(t, "five\nnine\x01\ntwo\n\n", m.Barge("browse", "K", "--all", "--lines"))
 	require.Equal(t, "two\n\nfive\n", m.Barge("browse", "K", "--all", "--lines", "--type", "-5"))
@@ -56,14 +57,16 @@ func TestKernelQueueIsSharedWithPrograms(t *testing.T) {
 
 	m.Barge("queue", "alter", "K", "--mode", "0666", "--size", "4", "--owner", "12345", "--group", "54321")
 	info := k.Info()
-	require.Equal(t, []int64{0o666, 4, 12345, 54321}, []int64{int64(info.Mode), info.Size, int64(info.Owner), int64(info.Group)})
+	require.Equal(t, []int64{0o666, 4, 12345, 54321},
+		[]int64{int64(info.Mode), info.Size, int64(info.Owner), int64(info.Group)})
 }
 
 func TestFullKernelQueueRefusesOrBlocks(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.WithKernelQueue("size = 4"))
 	m.Barge("put", "K", "full")
-	harness.Run(t, m.Command("put", "K", "x")).RequireFailure(t, 1, "kernel queue K is full, with 1 message and 4 of its 4 bytes")
+	harness.Run(t, m.Command("put", "K", "x")).
+		RequireFailure(t, 1, "kernel queue K is full, with 1 message and 4 of its 4 bytes")
 	harness.Run(t, m.Command("put", "K", "never", "--wait", "2m")).RequireFailure(t, 1, "barge queue alter K --size 5")
 	put := m.Command("put", "K", "--lines", "--wait", "2m", "aaa\nbbb\nccc")
 	require.NoError(t, put.Start())
@@ -74,7 +77,9 @@ func TestFullKernelQueueRefusesOrBlocks(t *testing.T) {
 func TestGetsFromAKernelQueueTakeOnlyWhatIsAskedFor(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.WithKernelQueue(""))
-	ctx, conn, k := harness.Context(t), m.Dial(), m.KernelProgram("K")
+	ctx := harness.Context(t)
+	conn := m.Dial()
+	k := m.KernelProgram("K")
 	r := conn.Receive("K", client.ReceiveOptions{}, client.OfType(7))
 	k.SendEach(1, "other")
 	k.SendEach(7, "a", "b", "c")
@@ -97,10 +102,12 @@ func TestExistingQueuesAreAdoptedAndNeverRemoved(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "ftok")
 	require.NoError(t, os.WriteFile(path, nil, 0o600))
 	harness.NeedProgram(t, "perl")
-	ftok, err := strconv.ParseInt(harness.Run(t, exec.Command("perl", "-MIPC::SysV", "-e", `print IPC::SysV::ftok($ARGV[0], 200)`, path)).Stdout, 10, 64)
+	ftok, err := strconv.ParseInt(harness.Run(t,
+		exec.Command("perl", "-MIPC::SysV", "-e", `print IPC::SysV::ftok($ARGV[0], 200)`, path)).Stdout, 10, 64)
 	require.NoError(t, err)
 	m := harness.StartManager(t, "")
-	key, private := harness.FreeKey(), harness.MakeQueue(t, sysv.Private)
+	key := harness.FreeKey()
+	private := harness.MakeQueue(t, sysv.Private)
 	for p, flags := range map[harness.KernelProgram][]string{
 		harness.MakeQueue(t, key):            {"--key", key.String()},
 		harness.MakeQueue(t, sysv.Key(ftok)): {"--ftok-path", path, "--ftok-id", "200"},
@@ -112,10 +119,12 @@ func TestExistingQueuesAreAdoptedAndNeverRemoved(t *testing.T) {
 		m.Barge("queue", "delete", "K")
 		p.Expect(0, "stays")
 	}
-	harness.Run(t, m.Command("queue", "define", "K", "--type", "kernel", "--id", fmt.Sprint(1<<31-1))).RequireFailure(t, 1, "no System V queue with id")
+	harness.Run(t, m.Command("queue", "define", "K", "--type", "kernel", "--id", fmt.Sprint(1<<31-1))).
+		RequireFailure(t, 1, "no System V queue with id")
 	control, err := m.ControlQueue()
 	require.NoError(t, err)
-	harness.Run(t, m.Command("queue", "define", "K", "--type", "kernel", "--key", harness.KernelProgram{Queue: control, T: t}.Info().Key.String())).RequireFailure(t, 1, "is the control queue")
+	harness.Run(t, m.Command("queue", "define", "K", "--type", "kernel", "--key",
+		harness.KernelProgram{Queue: control, T: t}.Info().Key.String())).RequireFailure(t, 1, "is the control queue")
 }
 
 func TestQueueThatBargeMadeGoesOnlyWhenEmpty(t *testing.T) {
@@ -135,17 +144,21 @@ func TestQueueThatBargeMadeGoesOnlyWhenEmpty(t *testing.T) {
 
 func TestKeyOfAnotherUser(t *testing.T) {
 	t.Parallel()
-	if harness.NeedProgram(t, "perl"); os.Geteuid() != 0 {
+	harness.NeedProgram(t, "perl")
+	if os.Geteuid() != 0 {
 		harness.Lacks(t, "root, to act as a second user")
 	}
 	key := harness.FreeKey()
-	require.Zero(t, harness.Run(t, harness.AsOrdinaryUser(exec.Command("perl", "-e", `msgget(hex $ARGV[0], 01666) // die`, key.String()))).Status)
+	require.Zero(t, harness.Run(t,
+		harness.AsOrdinaryUser(exec.Command("perl", "-e", `msgget(hex $ARGV[0], 01666) // die`, key.String()))).Status)
 	theirs, err := sysv.Open(key)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, theirs.Remove()) })
-	m, name := harness.StartManager(t, ""), sysv.UserName(harness.Nobody)
+	m := harness.StartManager(t, "")
+	name := sysv.UserName(harness.Nobody)
 	define := []string{"queue", "define", "K", "--type", "kernel", "--key", key.String()}
-	harness.Run(t, m.Command(define...)).RequireFailure(t, 1, fmt.Sprintf("was made by user %s: if it is the right one, set owner = %q", name, name))
+	harness.Run(t, m.Command(define...)).
+		RequireFailure(t, 1, fmt.Sprintf("was made by user %s: if it is the right one, set owner = %q", name, name))
 	m.Barge(append(define, "--owner", name)...)
 	require.Equal(t, theirs, m.KernelStatus("K").ID)
 }
@@ -153,7 +166,8 @@ func TestKeyOfAnotherUser(t *testing.T) {
 func TestBargeWaitsForAProgramsOwnQueue(t *testing.T) {
 	t.Parallel()
 	key := harness.FreeKey()
-	m := harness.StartManager(t, harness.OneQueue+fmt.Sprintf("[[queue]]\nname = 'K'\ntype = 'kernel'\nkey = %s\ncreate = false\nforward = 'Q'\nforward_types = [1]", key))
+	m := harness.StartManager(t, harness.OneQueue+fmt.Sprintf(
+		"[[queue]]\nname = 'K'\ntype = 'kernel'\nkey = %s\ncreate = false\nforward = 'Q'\nforward_types = [1]", key))
 	harness.Run(t, m.Command("put", "K", "x", "--type", "2")).RequireFailure(t, 1, "does not exist just now")
 	for _, round := range []string{"first", "second"} {
 		m.Barge("put", "K", round, "--type", "2", "--persistent")
@@ -193,7 +207,8 @@ func TestForwardingIsExactlyOnceUnderKills(t *testing.T) {
 				}
 			})
 			for range 30 {
-				qmgr, supervisor := m.Process(admin.RoleQmgr), m.Process(admin.RoleSupervisor)
+				qmgr := m.Process(admin.RoleQmgr)
+				supervisor := m.Process(admin.RoleSupervisor)
 				require.NoError(t, site.AwaitCount(t.Context(), &written, written.Load()+rand.Int64N(1000)))
 				require.NoError(t, errors.Join(m.Kill(t.Context(), qmgr), m.Kill(t.Context(), supervisor)))
 				m.MustStart()
@@ -237,7 +252,8 @@ func TestOneQueueServesBothDirectionsAndNothingLoops(t *testing.T) {
 	address := site.FreeAddress()
 	b := harness.StartManager(t, strings.Replace(harness.Receiver(address, "127.0.0.1"), `name = "Q"`,
 		`name = "OUT"`+"\n[[queue]]\nname = 'Q'\nforward = 'OUT'\nforward_types = [1, 3]"+harness.KernelKeys(), 1))
-	a, k := harness.StartManager(t, harness.Sender(address)), b.KernelProgram("Q")
+	a := harness.StartManager(t, harness.Sender(address))
+	k := b.KernelProgram("Q")
 	a.Barge("put", "Q@B", "would loop", "--type", "3")
 	a.Barge("put", "Q@B", "inbound", "--type", "2")
 	awaitFeeding(b, "Q", 0, 1)
@@ -247,7 +263,8 @@ func TestOneQueueServesBothDirectionsAndNothingLoops(t *testing.T) {
 	require.Contains(t, b.Barge("get", "OUT", "--wait", "2m", "--json"), `"type":3`)
 	require.Regexp(t, `"reason":9012,.*"body":"would loop"`, b.Barge("get", config.DeadLetterQueue, "--json"))
 
-	harness.Run(t, b.Command("queue", "alter", "Q", "--forward-types", "2")).RequireFailure(t, 1, "let them pass before changing which types it forwards")
+	harness.Run(t, b.Command("queue", "alter", "Q", "--forward-types", "2")).
+		RequireFailure(t, 1, "let them pass before changing which types it forwards")
 	harness.Run(t, b.Command("get", "Q", "--type", "-2")).RequireFailure(t, 1, "only reader")
 	require.Equal(t, "inbound", b.Barge("get", "Q", "--type", "2"))
 	require.Equal(t, 0, b.Depth("OUT"))
@@ -287,7 +304,8 @@ func TestCrashWhileFeedingNamesTheOneMessageInDoubt(t *testing.T) {
 	harness.Eventually(t, func() error { // until the feeder is inside msgsnd
 		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/syscall", qmgr.PID))
 		for _, path := range threads {
-			if call, _ := os.ReadFile(path); strings.HasPrefix(string(call), fmt.Sprintf("%d %#x ", syscall.SYS_MSGSND, m.KernelStatus("K").ID)) {
+			call, _ := os.ReadFile(path)
+			if strings.HasPrefix(string(call), fmt.Sprintf("%d %#x ", syscall.SYS_MSGSND, m.KernelStatus("K").ID)) {
 				return nil
 			}
 		}
@@ -303,7 +321,9 @@ func TestCrashWhileFeedingNamesTheOneMessageInDoubt(t *testing.T) {
 func TestTransactionIsFedWhenItCommits(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.WithKernelQueue(""))
-	ctx, conn, k := harness.Context(t), m.Dial(), m.KernelProgram("K")
+	ctx := harness.Context(t)
+	conn := m.Dial()
+	k := m.KernelProgram("K")
 	persistent := func(body string) client.Message {
 		return client.Message{Body: []byte(body), Persistence: client.Persistent}
 	}
@@ -385,7 +405,8 @@ func TestProgramThatChangesItsQueueCausesNoRepeats(t *testing.T) {
 	require.NoError(t, m.Stop())
 	before := k.Info()
 	harness.Eventually(t, func() error {
-		if require.NoError(t, k.Set(before)); k.Info().Changed == before.Changed {
+		require.NoError(t, k.Set(before))
+		if k.Info().Changed == before.Changed {
 			return errors.New("the second has not turned")
 		}
 		return nil
@@ -400,7 +421,8 @@ func TestFtokFileGoesOrIsReplaced(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "ftok")
 	require.NoError(t, os.WriteFile(path, nil, 0o600))
-	m := harness.StartManager(t, fmt.Sprintf("[[queue]]\nname = 'K'\ntype = 'kernel'\nftok_path = %q\nftok_id = 'B'", path))
+	m := harness.StartManager(t,
+		fmt.Sprintf("[[queue]]\nname = 'K'\ntype = 'kernel'\nftok_path = %q\nftok_id = 'B'", path))
 	feedSome(m)
 	old := m.KernelProgram("K")
 	require.NoError(t, errors.Join(m.Stop(), os.Rename(path, path+".away")))
@@ -459,7 +481,8 @@ func TestOrdinaryUsersManagerKnowsWhatItMayNotDo(t *testing.T) {
 	if os.Geteuid() != 0 {
 		harness.Lacks(t, "root, to act as a second user")
 	}
-	parent, claims := harness.PublicDir(t), fmt.Sprint(os.Getenv(claim.DirVariable), "-nobody")
+	parent := harness.PublicDir(t)
+	claims := fmt.Sprint(os.Getenv(claim.DirVariable), "-nobody")
 	require.NoError(t, os.Chmod(parent, 0o777))
 	barge := func(args ...string) harness.Outcome {
 		cmd := harness.AsOrdinaryUser(exec.Command("barge", append([]string{"-d", parent + "/qm"}, args...)...))
@@ -506,16 +529,20 @@ func TestKernelLimitsAreNamedWithTheirFix(t *testing.T) {
 		return
 	}
 	br := startBridge(t, false)
-	b, large := br.b, strings.Repeat("x", 8193)
-	harness.Run(t, b.Command("put", "Q", large)).RequireFailure(t, 1, "kernel.msgmax allows 8192 on kernel queue Q: send less, or raise it with `sysctl -w kernel.msgmax=8193`")
+	b := br.b
+	large := strings.Repeat("x", 8193)
+	harness.Run(t, b.Command("put", "Q", large)).RequireFailure(t, 1,
+		"kernel.msgmax allows 8192 on kernel queue Q: send less, or raise it with `sysctl -w kernel.msgmax=8193`")
 	harness.Run(t, b.Command("put", "Q", "x", "--type", "0")).RequireFailure(t, 2, "use 1 or more")
-	harness.Run(t, b.Command("queue", "alter", "Q", "--size", "16385")).RequireFailure(t, 1, "over kernel.msgmnb, which is 16384: raise it with `sysctl -w kernel.msgmnb=16385`")
+	harness.Run(t, b.Command("queue", "alter", "Q", "--size", "16385")).
+		RequireFailure(t, 1, "over kernel.msgmnb, which is 16384: raise it with `sysctl -w kernel.msgmnb=16385`")
 	br.a.Barge("put", "Q@B", "--lines", large+"\nnext")
 	require.Equal(t, "next", b.Barge("get", "Q", "--wait", "2m"))
 	require.Regexp(t, `kernel.msgmax allows 8192.*"body":"`+large+`"`, b.Barge("get", config.DeadLetterQueue, "--json"))
 
 	harness.SetLimit(t, "msgmni", 4)
-	harness.Run(t, b.Command("queue", "define", "MORE", "--type", "kernel")).RequireFailure(t, 1, "only 4 System V queues (kernel.msgmni)")
+	harness.Run(t, b.Command("queue", "define", "MORE", "--type", "kernel")).
+		RequireFailure(t, 1, "only 4 System V queues (kernel.msgmni)")
 	require.NotContains(t, b.Barge("queue", "list"), "MORE")
 	harness.Run(t, harness.NewManager(t, "").Command("start")).RequireFailure(t, 1, "sysctl -w kernel.msgmni=")
 

@@ -34,12 +34,14 @@ type bridge struct {
 
 func startBridge(t testing.TB, viaProxy bool) (br bridge) {
 	address := site.FreeAddress()
-	br.b = harness.StartManager(t, strings.Replace(harness.Receiver(address, "127.0.0.1"), `name = "Q"`, `name = "Q"`+harness.KernelKeys(), 1))
+	br.b = harness.StartManager(t,
+		strings.Replace(harness.Receiver(address, "127.0.0.1"), `name = "Q"`, `name = "Q"`+harness.KernelKeys(), 1))
 	if viaProxy {
 		br.link = harness.NewProxy(t, address)
 		address = br.link.Address
 	}
-	br.a = harness.StartManager(t, harness.Sender(address)+"[[queue]]\nname = 'OUT'\nforward = 'Q@B'"+harness.KernelKeys())
+	br.a = harness.StartManager(t,
+		harness.Sender(address)+"[[queue]]\nname = 'OUT'\nforward = 'Q@B'"+harness.KernelKeys())
 	br.a.AwaitChannel("LINK", admin.Running, "")
 	br.out, br.in = br.a.KernelStatus("OUT"), br.b.KernelStatus("Q")
 	return br
@@ -69,7 +71,9 @@ type oldPrograms struct {
 	finished      chan error
 }
 
-func startOldPrograms(t testing.TB, br bridge, total int64, send, receive []string, body func(int64) []byte) *oldPrograms {
+func startOldPrograms(
+	t testing.TB, br bridge, total int64, send, receive []string, body func(int64) []byte,
+) *oldPrograms {
 	command := func(line ...string) *exec.Cmd {
 		cmd := exec.CommandContext(t.Context(), line[0], line[1:]...)
 		cmd.Stderr = os.Stderr
@@ -90,14 +94,18 @@ func startOldPrograms(t testing.TB, br bridge, total int64, send, receive []stri
 // check wants every message whole and in order, and allows one to come again at once.
 func (p *oldPrograms) check(records io.Reader, body func(int64) []byte) error {
 	for header, data := make([]byte, 16), make([]byte, 8192); ; {
-		if _, err := io.ReadFull(records, header); errors.Is(err, io.EOF) {
+		_, err := io.ReadFull(records, header)
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		n, got := int64(binary.NativeEndian.Uint64(header)), data[:binary.NativeEndian.Uint64(header[8:])]
-		if _, err := io.ReadFull(records, got); err != nil || !bytes.Equal(got, body(n)) {
+		n := int64(binary.NativeEndian.Uint64(header))
+		got := data[:binary.NativeEndian.Uint64(header[8:])]
+		_, err = io.ReadFull(records, got)
+		if err != nil || !bytes.Equal(got, body(n)) {
 			return errors.Join(fmt.Errorf("message %d is damaged", n), err)
 		}
-		if previous := p.highest.Swap(n); n == previous {
+		previous := p.highest.Swap(n)
+		if n == previous {
 			p.repeated = append(p.repeated, n)
 		} else if n != previous+1 {
 			return fmt.Errorf("message %d came after %d", n, previous)
@@ -109,7 +117,8 @@ func (p *oldPrograms) write(from, to int64, body func(int64) []byte) error {
 	records := bufio.NewWriter(p.input)
 	for n := from + 1; n <= to; n++ {
 		data := body(n)
-		_, _ = records.Write(binary.NativeEndian.AppendUint64(binary.NativeEndian.AppendUint64(nil, uint64(n)), uint64(len(data))))
+		_, _ = records.Write(binary.NativeEndian.AppendUint64(binary.NativeEndian.AppendUint64(nil, uint64(n)),
+			uint64(len(data))))
 		_, _ = records.Write(data) // Flush reports a failure
 	}
 	return records.Flush()
@@ -148,7 +157,8 @@ func talkThroughFaults(t *testing.T, send, receive []string) {
 	for _, m := range []harness.Manager{br.a, br.b} {
 		for _, p := range m.Running() {
 			faults = append(faults, func() {
-				if m.KillRole(p.Role); p.Role == admin.RoleSupervisor {
+				m.KillRole(p.Role)
+				if p.Role == admin.RoleSupervisor {
 					m.MustStart()
 				}
 				if m == br.b && (p.Role == admin.RoleQmgr || p.Role == admin.RoleSupervisor) {
@@ -163,7 +173,8 @@ func talkThroughFaults(t *testing.T, send, receive []string) {
 
 	programs := startOldPrograms(t, br, total, send, receive, awkwardBody)
 	for i, fault := range faults {
-		from, to := int64(i*total/len(faults)), int64((i+1)*total/len(faults))
+		from := int64(i * total / len(faults))
+		to := int64((i + 1) * total / len(faults))
 		br.a.Running()
 		br.b.Running()
 		written := make(chan error, 1)
@@ -174,7 +185,8 @@ func talkThroughFaults(t *testing.T, send, receive []string) {
 	}
 	programs.finish(t, total)
 
-	t.Logf("%d faults, %d of them deaths of the feeder; %d messages repeated", len(faults), feederDeaths, len(programs.repeated))
+	t.Logf("%d faults, %d of them deaths of the feeder; %d messages repeated", len(faults), feederDeaths,
+		len(programs.repeated))
 	require.LessOrEqual(t, len(programs.repeated), feederDeaths)
 	for _, n := range programs.repeated {
 		require.Regexp(t, fmt.Sprintf(`"type":%d,.*it may be repeated`, n), br.b.Log())
@@ -186,7 +198,8 @@ func talkThroughFaults(t *testing.T, send, receive []string) {
 // BenchmarkKernelToKernel has the two C programs exchange 256-byte messages across two managers.
 func BenchmarkKernelToKernel(b *testing.B) {
 	body := func(int64) []byte { return make([]byte, 256) }
-	programs := startOldPrograms(b, startBridge(b, false), int64(b.N), []string{harness.Compile(b, "send")}, []string{harness.Compile(b, "receive")}, body)
+	programs := startOldPrograms(b, startBridge(b, false), int64(b.N), []string{harness.Compile(b, "send")},
+		[]string{harness.Compile(b, "receive")}, body)
 	b.ResetTimer()
 	require.NoError(b, programs.write(0, int64(b.N), body))
 	programs.finish(b, int64(b.N))
@@ -223,9 +236,11 @@ func BenchmarkIdle(b *testing.B) {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			definitions := harness.OneQueue
 			for n := range count {
-				definitions += fmt.Sprintf("[[queue]]\nname = 'K%d'\nforward = 'Q'\nforward_types = [1, 2]%s", n, harness.KernelKeys())
+				definitions += fmt.Sprintf("[[queue]]\nname = 'K%d'\nforward = 'Q'\nforward_types = [1, 2]%s", n,
+					harness.KernelKeys())
 			}
-			threads := fmt.Sprintf("/proc/%d/task/*/status", harness.StartManager(b, definitions).Process(admin.RoleQmgr).PID)
+			threads := fmt.Sprintf("/proc/%d/task/*/status",
+				harness.StartManager(b, definitions).Process(admin.RoleQmgr).PID)
 			wakes := func() (total float64) {
 				paths, _ := filepath.Glob(threads)
 				for _, path := range paths {

@@ -21,11 +21,15 @@ func TestClassicPutAndGet(t *testing.T) {
 	t.Parallel()
 	m, address := harness.StartClassic(t, "")
 	for _, queue := range []string{"Q", "K"} {
-		message := func(mtype int64, data string) string { return harness.ClassicFrame(t, classic.Put, queue, mtype, data) }
+		message := func(mtype int64, data string) string {
+			return harness.ClassicFrame(t, classic.Put, queue, mtype, data)
+		}
 		get := func(mtype int64) harness.ClassicCall {
 			return harness.CallClassic(t, address, harness.ClassicFrame(t, classic.Get, queue, mtype, ""))
 		}
-		five, two, nine := message(5, "a\x00b"), message(2, ""), message(9, strings.Repeat("x", classic.MaxData))
+		five := message(5, "a\x00b")
+		two := message(2, "")
+		nine := message(9, strings.Repeat("x", classic.MaxData))
 		require.Empty(t, harness.CallClassic(t, address, five+two+nine+five).Finish().Answer())
 		require.Equal(t, 4, m.Depth(queue), "the close means stored")
 		require.Equal(t, nine, get(9).Answer())
@@ -45,7 +49,8 @@ func TestClassicPutWaitsWhileTheQueueIsFull(t *testing.T) {
 	t.Parallel()
 	m, address := harness.StartClassic(t, "")
 	m.Barge("queue", "alter", "K", "--size", "1")
-	put := harness.CallClassic(t, address, harness.ClassicFrame(t, classic.Put, "K", 1, "1")+harness.ClassicFrame(t, classic.Put, "K", 1, "2")+harness.ClassicFrame(t, classic.Put, "K", 1, "3")).Finish()
+	put := harness.CallClassic(t, address, harness.ClassicFrame(t, classic.Put, "K", 1, "1")+
+		harness.ClassicFrame(t, classic.Put, "K", 1, "2")+harness.ClassicFrame(t, classic.Put, "K", 1, "3")).Finish()
 	m.KernelProgram("K").Expect(0, "1", "2", "3")
 	require.Empty(t, put.Answer())
 
@@ -62,7 +67,8 @@ func TestClassicFailuresResetAndStoreNothingOfTheFrame(t *testing.T) {
 	good := harness.ClassicFrame(t, classic.Put, "Q", 1, "good")
 	for _, bad := range []string{
 		good[:len(good)-1], good[:10], "GET / HTTP/1.0\r\n\r\n", good[:24] + "\xff\xff\xff\xff" + good[28:],
-		harness.ClassicFrame(t, classic.Put, "Q", 0, "type 0"), harness.ClassicFrame(t, classic.Put, "SECRET", 1, "x"), harness.ClassicFrame(t, classic.Put, "NONE", 1, "x"),
+		harness.ClassicFrame(t, classic.Put, "Q", 0, "type 0"), harness.ClassicFrame(t, classic.Put, "SECRET", 1, "x"),
+		harness.ClassicFrame(t, classic.Put, "NONE", 1, "x"),
 	} {
 		harness.CallClassic(t, address, good+bad).Finish().RequireReset()
 		harness.CallClassic(t, address, bad).Finish().RequireReset()
@@ -70,7 +76,11 @@ func TestClassicFailuresResetAndStoreNothingOfTheFrame(t *testing.T) {
 	}
 	harness.CallClassic(t, address, harness.ClassicFrame(t, classic.Get, "SECRET", 0, "")).RequireReset()
 
-	for _, unfit := range [][]string{{"Q", strings.Repeat("x", classic.MaxData+1)}, {"Q", "x", "--type", "2147483648"}, {"K", "x", "--type", "2147483648"}} {
+	for _, unfit := range [][]string{
+		{"Q", strings.Repeat("x", classic.MaxData+1)},
+		{"Q", "x", "--type", "2147483648"},
+		{"K", "x", "--type", "2147483648"},
+	} {
 		m.Barge(append([]string{"put"}, unfit...)...)
 		harness.CallClassic(t, address, harness.ClassicFrame(t, classic.Get, unfit[0], 0, "")).RequireReset()
 		require.Equal(t, unfit[1], m.Barge("get", unfit[0], "--wait", "2m"), "what no frame can hold stays queued")
@@ -103,10 +113,12 @@ func TestClassicClientsThatWriteTheirStruct(t *testing.T) {
 	old := harness.Compile(t, "struct_client")
 	_, port, _ := net.SplitHostPort(address)
 	require.Zero(t, harness.Run(t, exec.Command(old, port, "K", "0", "from C")).Status)
-	require.Equal(t, harness.ClassicFrame(t, classic.Put, "K", 3, "from C"), harness.Run(t, exec.Command(old, port, "K", "1")).Stdout)
+	require.Equal(t, harness.ClassicFrame(t, classic.Put, "K", 3, "from C"),
+		harness.Run(t, exec.Command(old, port, "K", "1")).Stdout)
 
 	m, address := harness.StartClassic(t, "classic_layout = '32-bit-big-endian'")
-	request := "0Q" + strings.Repeat("\x00", 22) + "\x00\x00\x00\x05\x00\x00\x00\x02SPARC" + strings.Repeat("?", classic.MaxData-5)
+	request := "0Q" + strings.Repeat("\x00", 22) + "\x00\x00\x00\x05\x00\x00\x00\x02SPARC" +
+		strings.Repeat("?", classic.MaxData-5)
 	require.Empty(t, harness.CallClassic(t, address, request).Finish().Answer())
 	require.Equal(t, "SPARC", m.Barge("get", "Q", "--type", "2"))
 }
@@ -115,8 +127,10 @@ func TestClassicCommandAlsoAnswersToMqclient(t *testing.T) {
 	t.Parallel()
 	_, address := harness.StartClassic(t, "")
 	dir := t.TempDir()
-	mqclient, file := filepath.Join(dir, "mqclient"), filepath.Join(dir, "file")
-	require.NoError(t, errors.Join(os.Symlink(filepath.Join(harness.Bin(), "barge"), mqclient), os.WriteFile(file, []byte("a\x00"), 0o600)))
+	mqclient := filepath.Join(dir, "mqclient")
+	file := filepath.Join(dir, "file")
+	require.NoError(t, errors.Join(os.Symlink(filepath.Join(harness.Bin(), "barge"), mqclient),
+		os.WriteFile(file, []byte("a\x00"), 0o600)))
 	require.Zero(t, harness.Run(t, exec.Command(mqclient, address, "Q", "0", file)).Status)
 	require.Zero(t, harness.Barge(t, "classic", address, "Q", "0", file, "--type", "4").Status)
 	require.Equal(t, "a\x00\n", harness.Barge(t, "classic", address, "Q", "1", "--type", "4", "--lines").Stdout)

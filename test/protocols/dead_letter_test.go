@@ -84,14 +84,32 @@ func TestSTOMPDeadLettersOnlyWhatAClientHasFailed(t *testing.T) {
 	for _, way := range []leaving[worker]{
 		{"NACK", true, func(w worker) { w.Do(w.job.Settled("NACK")) }},
 		{"drop", true, drop},
-		{"drop within a frame", true, func(w worker) { w.Send("SEND\n"); drop(w) }},
-		{"drop in a transaction", true, func(w worker) { inTransaction(w); drop(w) }},
-		{"ABORT", true, func(w worker) { inTransaction(w); w.Do(harness.Frame("ABORT", "", "transaction:t")) }},
+		{"drop within a frame", true, func(w worker) {
+			w.Send("SEND\n")
+			drop(w)
+		}},
+		{"drop in a transaction", true, func(w worker) {
+			inTransaction(w)
+			drop(w)
+		}},
+		{"ABORT", true, func(w worker) {
+			inTransaction(w)
+			w.Do(harness.Frame("ABORT", "", "transaction:t"))
+		}},
 		{"UNSUBSCRIBE", false, func(w worker) { w.Do(harness.Frame("UNSUBSCRIBE", "", "id:Q")) }},
 		{"DISCONNECT", false, func(w worker) { w.Do(disconnect) }},
-		{"DISCONNECT in a transaction", false, func(w worker) { inTransaction(w); w.Do(disconnect) }},
-		{"refused SEND", false, func(w worker) { w.Send(harness.SendTo("NONE", "x")); w.Refused("no queue") }},
-		{"bad frame", false, func(w worker) { w.Send(harness.Frame("WHAT", "")); w.Refused("not a command") }},
+		{"DISCONNECT in a transaction", false, func(w worker) {
+			inTransaction(w)
+			w.Do(disconnect)
+		}},
+		{"refused SEND", false, func(w worker) {
+			w.Send(harness.SendTo("NONE", "x"))
+			w.Refused("no queue")
+		}},
+		{"bad frame", false, func(w worker) {
+			w.Send(harness.Frame("WHAT", ""))
+			w.Refused("not a command")
+		}},
 		{"listener stopped", false, func(worker) { d.endListeners(syscall.SIGTERM) }},
 		{"listener killed", false, func(worker) { d.endListeners(syscall.SIGKILL) }},
 	} {
@@ -165,7 +183,8 @@ func TestACallerThatWasNeverSentAMessageHasNotFailedIt(t *testing.T) {
 	d.Barge("queue", "alter", "Q", "--backout-threshold", "1")
 	classicGet, err := classic.Frame{Op: classic.Get, Queue: "Q"}.Encode()
 	require.NoError(t, err)
-	restGet := "DELETE " + harness.RESTQ + "?wait=600000 HTTP/1.1\r\nHost: localhost\r\n" + harness.CSRFHeader + ": x\r\n\r\n"
+	restGet := "DELETE " + harness.RESTQ + "?wait=600000 HTTP/1.1\r\nHost: localhost\r\n" + harness.CSRFHeader +
+		": x\r\n\r\n"
 	for _, request := range []string{restGet, string(classicGet)} {
 		caller := d.crowd(1, restUpload, false)
 		caller.send([]byte(request))
@@ -173,7 +192,8 @@ func TestACallerThatWasNeverSentAMessageHasNotFailedIt(t *testing.T) {
 		harness.Eventually(t, func() error {
 			d.signalListeners(syscall.SIGSTOP)
 			d.PutEach("job")
-			if q, err := d.Queue(t.Context(), "Q"); err != nil || q.Held == 1 {
+			q, err := d.Queue(t.Context(), "Q")
+			if err != nil || q.Held == 1 {
 				return err
 			}
 			d.Barge("queue", "clear", "Q")
@@ -198,7 +218,8 @@ func TestGetDeadLettersOnlyWhatItsCommandHasFailed(t *testing.T) {
 	insist := func(w worker) {
 		harness.Eventually(t, func() error {
 			_ = w.Process.Signal(syscall.SIGTERM)
-			if q, err := m.Queue(t.Context(), "Q"); err != nil || q.Held == 0 {
+			q, err := m.Queue(t.Context(), "Q")
+			if err != nil || q.Held == 0 {
 				return err
 			}
 			return errors.New("the message is held")

@@ -26,7 +26,9 @@ import (
 // startWithHTTP returns a manager, and a client that is its administrator.
 func startWithHTTP(t *testing.T, definitions string) (harness.Manager, harness.HTTPClient) {
 	address := site.FreeAddress()
-	m := harness.StartManager(t, definitions+fmt.Sprintf("[[listener]]\nname = 'WEB'\naddress = %q\nprotocols = ['http']\nhosts = ['Barge.Test']\nuser = 'ops'\n", address))
+	m := harness.StartManager(t,
+		definitions+fmt.Sprintf("[[listener]]\nname = 'WEB'\naddress = %q\nprotocols = ['http']\n"+
+			"hosts = ['Barge.Test']\nuser = 'ops'\n", address))
 	m.Barge("grant", "ops", "--admin", "unlimited")
 	return m, harness.NewHTTPClient(t, address)
 }
@@ -37,7 +39,8 @@ func TestHTTPGivesTheCommandsJSON(t *testing.T) {
 	v.Do("POST", "/api/v1/channels/A%2FB/stop", `{"now": true}`).RequireThat(200, "stopped channel A/B")
 	m.AwaitChannel("A/B", admin.Stopped, "")
 	for path, command := range map[string]string{
-		"queues": "queue list", "queues/Q": "queue show Q", "channels": "channel list", "channels/A%2FB": "channel show A/B", "listeners": "listener list",
+		"queues": "queue list", "queues/Q": "queue show Q", "channels": "channel list",
+		"channels/A%2FB": "channel show A/B", "listeners": "listener list",
 	} {
 		require.JSONEq(t, m.Barge(strings.Fields(command+" --json")...), v.Get("/api/v1/"+path).Body)
 	}
@@ -63,7 +66,8 @@ func TestHTTPGivesTheCommandsJSON(t *testing.T) {
 func TestHTTPPagesThroughMessagesAndMovesOnlyThoseSelected(t *testing.T) {
 	t.Parallel()
 	m, v := startWithHTTP(t, harness.OneQueue+"[[queue]]\nname = 'R'\n")
-	conn, long := m.Dial(), strings.Repeat("€", 400_000)
+	conn := m.Dial()
+	long := strings.Repeat("€", 400_000)
 	var ids []client.ID
 	for _, body := range []string{"one", long, "€€", "four"} {
 		id, err := conn.Put(harness.Context(t), "Q", client.Message{Body: []byte(body), CorrelID: []byte(body[:3])})
@@ -91,15 +95,19 @@ func TestHTTPPagesThroughMessagesAndMovesOnlyThoseSelected(t *testing.T) {
 	require.Equal(t, "application/octet-stream", whole.Header.Get("Content-Type"))
 
 	for body, want := range map[string]string{
-		`{"to": "R", "id": ""}`: "give it a value", `{"to": "R", "id": null}`: "give it a value", `{"to": "R", "count": 0}`: "give it a value",
-		`{"to": "R", "id": "12"}`: "48 hex digits", `{"to": "R", "ids": "12"}`: "unknown field", `{"to": "R", "count": -1}`: "1 or more",
-		`{"to": "R", "count": "1"}`: "cannot be the string", `{"to": "R"} {}`: "not a JSON object", "to=R": "not a JSON object", "null": "not a JSON object",
+		`{"to": "R", "id": ""}`: "give it a value", `{"to": "R", "id": null}`: "give it a value",
+		`{"to": "R", "count": 0}`: "give it a value",
+		`{"to": "R", "id": "12"}`: "48 hex digits", `{"to": "R", "ids": "12"}`: "unknown field",
+		`{"to": "R", "count": -1}`:  "1 or more",
+		`{"to": "R", "count": "1"}`: "cannot be the string", `{"to": "R"} {}`: "not a JSON object",
+		"to=R": "not a JSON object", "null": "not a JSON object",
 	} {
 		v.Do("POST", "/api/v1/queues/Q/move", body).RequireThat(400, want)
 	}
 	v.Do("POST", "/api/v1/queues/Q/move?count=1", `{"to": "R"}`).RequireThat(400, "takes no query")
 	require.Equal(t, 4, m.Depth("Q"))
-	require.Equal(t, admin.Moved{Moved: 1}, harness.Decoded[admin.Moved](v.Do("POST", "/api/v1/queues/Q/move", fmt.Sprintf(`{"to": "R", "id": %q}`, ids[3]))))
+	require.Equal(t, admin.Moved{Moved: 1}, harness.Decoded[admin.Moved](v.Do("POST", "/api/v1/queues/Q/move",
+		fmt.Sprintf(`{"to": "R", "id": %q}`, ids[3]))))
 	require.Equal(t, "four", m.Barge("get", "R", "--all"))
 	v.Get("/api/v1/queues/Q/messages/"+ids[3].String()+"/body").RequireThat(404, "has left Q")
 	m.AwaitLog("moved 1 message from queue Q to R")
@@ -119,7 +127,18 @@ func TestHTTPRefusesBadRequestsAndOtherSites(t *testing.T) {
 	m, v := startWithHTTP(t, harness.OneQueue+"[[queue]]\nname = 'R'\n")
 	m.Barge("put", "Q", "safe")
 	before := m.Running()
-	for _, query := range []string{"limit=0", "limit=501", "skip=-1", "skip=x", "body_bytes=65537", "id=1", "id=", "limt=1", "limit=1&limit=2", "a=%zz"} {
+	for _, query := range []string{
+		"limit=0",
+		"limit=501",
+		"skip=-1",
+		"skip=x",
+		"body_bytes=65537",
+		"id=1",
+		"id=",
+		"limt=1",
+		"limit=1&limit=2",
+		"a=%zz",
+	} {
 		v.Get("/api/v1/queues/Q/messages?"+query).RequireThat(400, `"reason":2046`)
 	}
 	v.Get("/api/v1/queues/QQ").RequireThat(404, "did you mean Q?")
@@ -127,7 +146,8 @@ func TestHTTPRefusesBadRequestsAndOtherSites(t *testing.T) {
 	v.Get("/api/v1/queues/Q/move").RequireThat(405, "")
 	v.Get("/console/..%2Fconsole.go").RequireThat(404, "")
 	v.Do("POST", "/api/v1/queues/Q/move", strings.Repeat(" ", 100_000)).RequireThat(413, "over 64 KiB")
-	v.With("X-Long", strings.Repeat("x", 41<<10)).Get("/healthz").RequireThat(431, "") // package http allows up to 8 KiB over
+	// Package http allows up to 8 KiB over the limit.
+	v.With("X-Long", strings.Repeat("x", 41<<10)).Get("/healthz").RequireThat(431, "")
 	for _, header := range []string{"Basic !", "Bearer", "Digest x", "Bearer " + strings.Repeat("x", 3000)} {
 		v.With("Authorization", header).Get("/api/v1/queues").RequireThat(401, "cannot be read")
 	}
@@ -137,11 +157,13 @@ func TestHTTPRefusesBadRequestsAndOtherSites(t *testing.T) {
 		v.With("Host", host).With("Origin", "https://"+host).Get("/api/v1/queues").RequireThat(200, `"Q"`)
 	}
 	for _, host := range []string{"other.test", "barge.test.other.test", "127.0.0.1.other.test"} {
-		v.With("Host", host).With("Origin", "http://"+host).With("Sec-Fetch-Site", "same-origin").Get("/api/v1/queues").RequireThat(421, "add the name to its hosts")
+		v.With("Host", host).With("Origin", "http://"+host).With("Sec-Fetch-Site", "same-origin").Get("/api/v1/queues").
+			RequireThat(421, "add the name to its hosts")
 	}
 	for _, foreign := range []harness.HTTPClient{
 		v.With("Origin", "http://other.test"), v.With("Origin", "null"), v.With("Origin", v.Origin+"0"),
-		v.With("Sec-Fetch-Site", "cross-site").With("Sec-Fetch-Dest", "document"), v.With("Sec-Fetch-Site", "same-site"),
+		v.With("Sec-Fetch-Site", "cross-site").With("Sec-Fetch-Dest", "document"),
+		v.With("Sec-Fetch-Site", "same-site"),
 	} {
 		foreign.Get("/api/v1/queues").RequireThat(403, "another site")
 		foreign.Do("POST", "/api/v1/queues/Q/move", `{"to": "R"}`).RequireThat(403, "another site")
@@ -152,7 +174,8 @@ func TestHTTPRefusesBadRequestsAndOtherSites(t *testing.T) {
 
 	_, err := client.Dial(harness.Context(t), strings.Replace(v.Origin, "http", "barge", 1))
 	require.ErrorContains(t, err, `add "barge" to its protocols`)
-	harness.Run(t, m.Command("listener", "alter", "WEB", "--hosts", "https://barge.test")).RequireFailure(t, 2, "with no scheme")
+	harness.Run(t, m.Command("listener", "alter", "WEB", "--hosts", "https://barge.test")).
+		RequireFailure(t, 2, "with no scheme")
 	for i, p := range m.Running() {
 		require.Equal(t, before[i].PID, p.PID)
 	}
@@ -168,9 +191,13 @@ func TestHTTPCallersThatIdleCrowdNobodyOut(t *testing.T) {
 		conn, err := net.Dial("tcp", strings.TrimPrefix(v.Origin, "http://"))
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = conn.Close() })
-		_, err = io.WriteString(conn, "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n") // which then idles, for longer than the test waits
+		// After this request the connection idles, for longer than the test waits.
+		_, err = io.WriteString(conn, "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
 		require.NoError(t, errors.Join(err, conn.SetReadDeadline(time.Now().Add(site.Patience))))
-		go func() { _, _ = io.Copy(io.Discard, conn); dropped <- struct{}{} }()
+		go func() {
+			_, _ = io.Copy(io.Discard, conn)
+			dropped <- struct{}{}
+		}()
 	}
 	for range excess {
 		select {
@@ -185,11 +212,13 @@ func TestHTTPCallersThatIdleCrowdNobodyOut(t *testing.T) {
 func TestHTTPProbesNeedNothingAndTellLittle(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	m := harness.StartManager(t, fmt.Sprintf("[[listener]]\nname = 'WEB'\naddress = %q\nprotocols = ['http']\nlogin_required = true", address))
+	m := harness.StartManager(t,
+		fmt.Sprintf("[[listener]]\nname = 'WEB'\naddress = %q\nprotocols = ['http']\nlogin_required = true", address))
 	v := harness.NewHTTPClient(t, address)
 	awaitReadiness := func(status int, body string) {
 		harness.Eventually(t, func() error {
-			if r := v.Get("/readyz"); r.Status != status || r.Body != body {
+			r := v.Get("/readyz")
+			if r.Status != status || r.Body != body {
 				return fmt.Errorf("readiness is %d %s", r.Status, r.Body)
 			}
 			return nil
@@ -212,7 +241,8 @@ func TestHTTPSJudgesACertificateAtEachRequest(t *testing.T) {
 	f := harness.StartSecuredManager(t)
 	certificate := f.Certificates.Issue("ann", "ann", harness.Year)
 	v := f.HTTPSClient(certificate)
-	require.Equal(t, admin.Identity{Manager: "QM1", User: "ann"}, harness.Decoded[admin.Identity](v.Get("/api/v1/session")))
+	require.Equal(t, admin.Identity{Manager: "QM1", User: "ann"},
+		harness.Decoded[admin.Identity](v.Get("/api/v1/session")))
 	v.Get("/api/v1/queues").RequireThat(403, "privilege")
 	v.Do("POST", "/api/v1/session", "").RequireThat(401, "needs a user and a password")
 	f.Certificates.Revoke(certificate)
@@ -224,7 +254,8 @@ func TestConsoleLinkWorksOnceAndSessionsEnd(t *testing.T) {
 	t.Parallel()
 	harness.Run(t, harness.StartManager(t, "").Command("console")).RequireFailure(t, 1, "barge listener define")
 	f := harness.StartSecuredManager(t)
-	v, link := harness.NewHTTPClient(t, f.Plain), f.Barge("console")
+	v := harness.NewHTTPClient(t, f.Plain)
+	link := f.Barge("console")
 	require.True(t, strings.HasPrefix(link, v.Origin+"/#code="), link)
 	require.Contains(t, f.Barge("console", "TLS"), "https://"+f.OverTLS)
 	harness.Run(t, f.Command("console", "NONE")).RequireFailure(t, 1, "no listener named")
@@ -248,11 +279,14 @@ func TestConsoleLinkWorksOnceAndSessionsEnd(t *testing.T) {
 	require.NoError(t, err)
 	welcome, err := wire.Greet(harness.Context(t), socket, wire.Hello{})
 	require.NoError(t, err)
-	_, err = admin.CallOne[admin.SignInCode](harness.Context(t), admin.NewConn(socket, welcome), admin.Request{Verb: admin.ConsoleLink})
+	_, err = admin.CallOne[admin.SignInCode](harness.Context(t), admin.NewConn(socket, welcome),
+		admin.Request{Verb: admin.ConsoleLink})
 	require.ErrorContains(t, errors.Join(err, socket.Close()), "only at the manager's own host")
 
 	f.AwaitLog("opened a console session")
-	for _, secret := range []string{unspent, "sesame", strings.TrimPrefix(owner.Header.Get("Authorization"), "Bearer ")} {
+	for _, secret := range []string{
+		unspent, "sesame", strings.TrimPrefix(owner.Header.Get("Authorization"), "Bearer "),
+	} {
 		require.NotContains(t, f.Log(), secret)
 	}
 }
@@ -261,13 +295,16 @@ func TestHTTPTakesNoSecretInTheClear(t *testing.T) {
 	t.Parallel()
 	own := harness.OwnAddress(t).String()
 	_, port, _ := net.SplitHostPort(site.FreeAddress())
-	m, local := startWithHTTP(t, fmt.Sprintf("[[user]]\nname = 'ann'\n[[listener]]\nname = 'OPEN'\naddress = '%s:%s'\nallow = [%[1]q]\nprotocols = ['http']\n", own, port))
+	m, local := startWithHTTP(t, fmt.Sprintf("[[user]]\nname = 'ann'\n"+
+		"[[listener]]\nname = 'OPEN'\naddress = '%s:%s'\nallow = [%[1]q]\nprotocols = ['http']\n", own, port))
 	m.SetPassword("ann", "sesame")
 	harness.Run(t, m.Command("console", "OPEN")).RequireFailure(t, 1, "has no TLS")
-	v, session := harness.NewHTTPClient(t, own+":"+port), local.SignedIn(harness.CodeIn(t, m.Barge("console")))
+	v := harness.NewHTTPClient(t, own+":"+port)
+	session := local.SignedIn(harness.CodeIn(t, m.Barge("console")))
 	for _, r := range []harness.Response{
 		v.As("ann", "sesame").Get("/api/v1/session"), v.As("ann", "sesame").Do("POST", "/api/v1/session", ""),
-		v.Do("POST", "/api/v1/session", harness.CodeIn(t, m.Barge("console"))), v.With("Authorization", session.Header.Get("Authorization")).Get("/api/v1/session"),
+		v.Do("POST", "/api/v1/session", harness.CodeIn(t, m.Barge("console"))),
+		v.With("Authorization", session.Header.Get("Authorization")).Get("/api/v1/session"),
 	} {
 		r.RequireThat(401, "only over TLS or loopback")
 	}

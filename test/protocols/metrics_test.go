@@ -17,7 +17,9 @@ import (
 func TestMetricsTellWhatHasHappened(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	p := harness.StartPair(t, "[[queue]]\nname = 'HERE'\nmax_depth = 9\nwarn_age = '1m'\n[[listener]]\nname = 'WEB'\nprotocols = ['http']\naddress = '"+address+"'\n", "")
+	p := harness.StartPair(t,
+		"[[queue]]\nname = 'HERE'\nmax_depth = 9\nwarn_age = '1m'\n"+
+			"[[listener]]\nname = 'WEB'\nprotocols = ['http']\naddress = '"+address+"'\n", "")
 	scrape := func() (int, string) {
 		response, err := http.Get("http://" + address + "/metrics")
 		require.NoError(t, err)

@@ -39,21 +39,29 @@ func TestRESTCarriesAMessageInEachVersion(t *testing.T) {
 	t.Parallel()
 	m, v := startWithREST(t, harness.OneQueue+"[[queue]]\nname = 'A/B%'\n")
 	for version, mark := range map[string]string{"v1": "", "v2": "", "v3": "ID:"} {
-		path, correlID := harness.RESTPath(version, "A/B%"), mark+strings.Repeat("c0", 24)
+		path := harness.RESTPath(version, "A/B%")
+		correlID := mark + strings.Repeat("c0", 24)
 		v.Get(path).RequireThat(204, "")
 		v.Do("POST", path, "\xff\x00").RequireThat(201, "")
-		put := v.With("Content-Type", "text/html").With("ibm-mq-md-correlationId", correlID).With("ibm-mq-md-expiry", "600000").
-			With("ibm-mq-md-persistence", "nonPersistent").With("ibm-mq-md-replyTo", "Q").Do("POST", path, "<script>€</script>")
+		put := v.With("Content-Type", "text/html").With("ibm-mq-md-correlationId", correlID).
+			With("ibm-mq-md-expiry", "600000").
+			With("ibm-mq-md-persistence", "nonPersistent").With("ibm-mq-md-replyTo", "Q").
+			Do("POST", path, "<script>€</script>")
 		put.RequireThat(201, "")
 		id := put.Header.Get("ibm-mq-md-messageId")
 		require.Regexp(t, "^"+mark+"[0-9a-f]{48}$", id)
 		v.Get(path+"list?limit=1").RequireThat(200, `"format":"MQNONE"}]}`)
-		require.JSONEq(t, fmt.Sprintf(`{"messages": [{"messageId": %q, "correlationId": %q, "format": "MQSTR"}]}`, id, correlID), v.Get(path+"list?messageId="+id).Body)
-		for _, r := range []harness.Response{v.Get(path + "?messageId=" + id), v.Do("DELETE", path+"?correlationId="+correlID, "")} {
+		require.JSONEq(t, fmt.Sprintf(`{"messages": [{"messageId": %q, "correlationId": %q, "format": "MQSTR"}]}`, id,
+			correlID), v.Get(path+"list?messageId="+id).Body)
+		for _, r := range []harness.Response{
+			v.Get(path + "?messageId=" + id), v.Do("DELETE", path+"?correlationId="+correlID, ""),
+		} {
 			require.Equal(t, "<script>€</script>", r.Body)
 			for name, want := range map[string]string{
-				"ibm-mq-md-messageId": id, "ibm-mq-md-correlationId": correlID, "ibm-mq-md-expiry": `(5\d|60)\d{4}`, "ibm-mq-md-persistence": "nonPersistent", "ibm-mq-md-replyTo": "Q@QM1",
-				"Content-Type": "text/plain;charset=utf-8", "X-Content-Type-Options": "nosniff", "Content-Security-Policy": "sandbox;.*", "Content-Disposition": "attachment;.*",
+				"ibm-mq-md-messageId": id, "ibm-mq-md-correlationId": correlID, "ibm-mq-md-expiry": `(5\d|60)\d{4}`,
+				"ibm-mq-md-persistence": "nonPersistent", "ibm-mq-md-replyTo": "Q@QM1",
+				"Content-Type": "text/plain;charset=utf-8", "X-Content-Type-Options": "nosniff",
+				"Content-Security-Policy": "sandbox;.*", "Content-Disposition": "attachment;.*",
 			} {
 				require.Regexp(t, "^"+want+"$", r.Header.Get(name))
 			}
@@ -61,18 +69,26 @@ func TestRESTCarriesAMessageInEachVersion(t *testing.T) {
 		v.Do("DELETE", path+"?wait=1&messageId="+id, "").RequireThat(204, "")
 		binary := v.Do("DELETE", path+"?messageId="+mark+strings.Repeat("0", 48), "")
 		require.Equal(t, []string{"\xff\x00", "application/octet-stream", "persistent", "unlimited"},
-			[]string{binary.Body, binary.Header.Get("Content-Type"), binary.Header.Get("ibm-mq-md-persistence"), binary.Header.Get("ibm-mq-md-expiry")})
+			[]string{
+				binary.Body,
+				binary.Header.Get("Content-Type"),
+				binary.Header.Get("ibm-mq-md-persistence"),
+				binary.Header.Get("ibm-mq-md-expiry"),
+			})
 		harness.NewHTTPClient(t, addressOf(v)).Get(path+"list").RequireThat(200, `{"messages":[]}`)
 	}
 
 	conn := m.Dial()
-	v.With("ibm-mq-md-correlationId", "order 7").With("ibm-mq-md-priority", "7").With("ibm-mq-usr", `n;5;short,s;"a,\"b";string`).Do("POST", harness.RESTQ, "").RequireThat(201, "")
+	v.With("ibm-mq-md-correlationId", "order 7").With("ibm-mq-md-priority", "7").
+		With("ibm-mq-usr", `n;5;short,s;"a,\"b";string`).Do("POST", harness.RESTQ, "").RequireThat(201, "")
 	got, err := conn.Get(harness.Context(t), "Q", 0, client.WithCorrelID([]byte("order 7")))
 	require.NoError(t, err)
-	require.Equal(t, []any{7, map[string]string{"n": "5", "s": `a,"b`}, "ops"}, []any{got.Priority, got.Properties, got.User})
+	require.Equal(t, []any{7, map[string]string{"n": "5", "s": `a,"b`}, "ops"},
+		[]any{got.Priority, got.Properties, got.User})
 
 	const lines = "a\r\nX-Added: b"
-	_, err = conn.Put(harness.Context(t), "Q", client.Message{CorrelID: []byte(lines), Properties: map[string]string{"p": lines}})
+	_, err = conn.Put(harness.Context(t), "Q",
+		client.Message{CorrelID: []byte(lines), Properties: map[string]string{"p": lines}})
 	require.NoError(t, err)
 	header := v.Do("DELETE", harness.RESTQ, "").Header
 	require.Equal(t, []string{"", "ID:" + hex.EncodeToString([]byte(lines)), `p;"a\u000d\u000aX-Added: b";string`},
@@ -81,15 +97,19 @@ func TestRESTCarriesAMessageInEachVersion(t *testing.T) {
 
 func TestRESTRefusesAndChangesNothing(t *testing.T) {
 	t.Parallel()
-	m, v := startWithREST(t, harness.OneQueue+"backout_threshold = 1\n[[queue]]\nname = 'SHUT'\ninhibit_put = true\ninhibit_get = true\n[[queue]]\nname = 'TINY'\nmax_depth = 1\nmax_length = 10\n")
+	m, v := startWithREST(t, harness.OneQueue+"backout_threshold = 1\n[[queue]]\nname = 'SHUT'\ninhibit_put = true\n"+
+		"inhibit_get = true\n[[queue]]\nname = 'TINY'\nmax_depth = 1\nmax_length = 10\n")
 	m.Barge("put", "Q", "kept", "--attach", harness.OpenAPIFile)
 	for name, value := range map[string]string{
-		"ibm-mq-md-correlationId": "ID:xy", "ibm-mq-md-expiry": "-1", "ibm-mq-md-persistence": "yes", "ibm-mq-md-priority": "10", "ibm-mq-md-replyTo": "a b@@", "ibm-mq-usr": "a",
+		"ibm-mq-md-correlationId": "ID:xy", "ibm-mq-md-expiry": "-1", "ibm-mq-md-persistence": "yes",
+		"ibm-mq-md-priority": "10", "ibm-mq-md-replyTo": "a b@@", "ibm-mq-usr": "a",
 		"ibm-mq-md-correlId": "a",
 	} {
 		v.With(name, value).Do("POST", harness.RESTQ, "x").RequireThat(400, `"completionCode":2`)
 	}
-	for _, query := range []string{"wait=-1", "wait=86400001", "messageId=12", "messageId=", "correlationId=", "correlationId=ID:", "correlId=a"} {
+	for _, query := range []string{
+		"wait=-1", "wait=86400001", "messageId=12", "messageId=", "correlationId=", "correlationId=ID:", "correlId=a",
+	} {
 		v.Do("DELETE", harness.RESTQ+"?"+query, "").RequireThat(400, `"reasonCode":2046`)
 	}
 	for _, method := range []string{"POST", "DELETE"} {
@@ -117,7 +137,8 @@ func TestRESTRefusesAndChangesNothing(t *testing.T) {
 	}
 	require.Equal(t, 1, m.Depth("Q"))
 
-	id, err := m.Dial().Put(harness.Context(t), "Q", client.Message{Properties: map[string]string{"p": strings.Repeat("\n", 20_000)}})
+	id, err := m.Dial().Put(harness.Context(t), "Q",
+		client.Message{Properties: map[string]string{"p": strings.Repeat("\n", 20_000)}})
 	require.NoError(t, err)
 	v.Do("DELETE", harness.RESTQ+"?messageId="+id.String(), "").RequireThat(501, "too long for a header")
 	v.Do("DELETE", harness.RESTPath("v2", "Q")+"?wait=30000&messageId="+id.String(), "").RequireThat(200, "")
@@ -128,13 +149,16 @@ func addressOf(v harness.HTTPClient) string { return strings.TrimPrefix(v.Origin
 // beginRequest sends a request's headers, from a caller whose host takes in little that it has not read.
 func beginRequest(v harness.HTTPClient, method, path string, length int) *net.TCPConn {
 	dialer := net.Dialer{Control: func(_, _ string, raw syscall.RawConn) (err error) {
-		return errors.Join(raw.Control(func(fd uintptr) { err = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_RCVBUF, 4096) }), err)
+		return errors.Join(raw.Control(func(fd uintptr) {
+			err = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_RCVBUF, 4096)
+		}), err)
 	}}
 	conn, err := dialer.Dial("tcp", addressOf(v))
 	require.NoError(v.T, err)
 	v.T.Cleanup(func() { _ = conn.Close() })
 	deadline, _ := harness.Context(v.T).Deadline()
-	_, err = fmt.Fprintf(conn, "%s %s HTTP/1.1\r\nHost: localhost\r\n%s:\r\nContent-Length: %d\r\n\r\n", method, path, harness.CSRFHeader, length)
+	_, err = fmt.Fprintf(conn, "%s %s HTTP/1.1\r\nHost: localhost\r\n%s:\r\nContent-Length: %d\r\n\r\n", method, path,
+		harness.CSRFHeader, length)
 	require.NoError(v.T, errors.Join(err, conn.SetDeadline(deadline)))
 	return conn.(*net.TCPConn)
 }
@@ -156,7 +180,8 @@ func TestRESTKeepsAMessageThatDidNotArrive(t *testing.T) {
 		require.Equal(t, 200, answerOn(t, caller).StatusCode)
 		v.Get(harness.RESTQ).RequireThat(204, "")
 		require.NoError(t, caller.Close())
-		require.True(t, body == v.Do("DELETE", harness.RESTQ+"?wait=30000", "").Body, "of %d bytes", length) //nolint:testifylint // too long to show
+		//nolint:testifylint // too long to show
+		require.True(t, body == v.Do("DELETE", harness.RESTQ+"?wait=30000", "").Body, "of %d bytes", length)
 		m.AwaitDepth("Q", 0)
 	}
 
@@ -175,7 +200,8 @@ func TestRESTTakesAMessageOverTLS(t *testing.T) {
 	f := harness.StartSecuredManager(t)
 	f.Barge("grant", "ann", "Q", "fetch")
 	f.Barge("put", "Q", "sealed")
-	f.HTTPSClient("").As("ann", "sesame").With(harness.CSRFHeader, "").Do("DELETE", harness.RESTQ, "").RequireThat(200, "sealed")
+	f.HTTPSClient("").As("ann", "sesame").With(harness.CSRFHeader, "").Do("DELETE", harness.RESTQ, "").
+		RequireThat(200, "sealed")
 	f.AwaitDepth("Q", 0)
 }
 
@@ -286,7 +312,8 @@ func TestRESTPutsOnceWhileQmgrIsKilled(t *testing.T) {
 	require.NotEmpty(t, stored)
 	for _, byName := range statuses {
 		for name, status := range byName {
-			require.Contains(t, map[int][]int{201: {1}, 503: {0}, 504: {0, 1}, 0: {0}}[status], stored[name], "%s, which got %d", name, status)
+			require.Contains(t, map[int][]int{201: {1}, 503: {0}, 504: {0, 1}, 0: {0}}[status], stored[name],
+				"%s, which got %d", name, status)
 		}
 	}
 }

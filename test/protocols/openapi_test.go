@@ -15,22 +15,31 @@ import (
 func TestEveryRouteSucceedsAsOpenAPIDescribes(t *testing.T) {
 	t.Parallel()
 	partner := site.FreeAddress()
-	m, v := startWithHTTP(t, strings.Replace(harness.Sender(partner), "'A'", "'QM1'", 1)+harness.OneQueue+"[[queue]]\nname = 'K'"+harness.KernelKeys())
+	m, v := startWithHTTP(t, strings.Replace(harness.Sender(partner), "'A'", "'QM1'", 1)+harness.OneQueue+
+		"[[queue]]\nname = 'K'"+harness.KernelKeys())
 	harness.StartManager(t, harness.Receiver(partner, "127.0.0.1"))
 	m.AwaitChannel("LINK", admin.Running, "")
-	id, err := m.Dial().Put(harness.Context(t), "Q", client.Message{Body: []byte{0xff}, Properties: map[string]string{"a": "b"}, Attachments: []client.Attachment{client.AttachFile(harness.OpenAPIFile)}})
+	id, err := m.Dial().Put(harness.Context(t), "Q", client.Message{
+		Body:        []byte{0xff},
+		Properties:  map[string]string{"a": "b"},
+		Attachments: []client.Attachment{client.AttachFile(harness.OpenAPIFile)},
+	})
 	require.NoError(t, err)
 	c, err := harness.LoadContract()
 	require.NoError(t, err)
 
 	v = v.With(harness.CSRFHeader, "")
 	session := v.Do("POST", "/api/v1/session", harness.CodeIn(t, m.Barge("console")))
-	tried := []string{session.Pattern, v.With("Authorization", "Bearer "+harness.Decoded[admin.Session](session).Token).Do("DELETE", "/api/v1/session", "").Pattern}
+	tried := []string{session.Pattern, v.With("Authorization", "Bearer "+harness.Decoded[admin.Session](session).Token).
+		Do("DELETE", "/api/v1/session", "").Pattern}
 	for _, request := range []string{
-		"GET /healthz", "GET /readyz", "GET /metrics", "GET openapi.json", "GET session", "GET status", "GET manager", "GET listeners", "GET queues", "GET queues/K",
-		"GET queues/Q/messages", "GET queues/Q/messages/" + id.String() + "/body", "POST queues/Q/move {\"reason\":1}", "GET channels", "GET channels/LINK",
+		"GET /healthz", "GET /readyz", "GET /metrics", "GET openapi.json", "GET session", "GET status", "GET manager",
+		"GET listeners", "GET queues", "GET queues/K",
+		"GET queues/Q/messages", "GET queues/Q/messages/" + id.String() + "/body", "POST queues/Q/move {\"reason\":1}",
+		"GET channels", "GET channels/LINK",
 		"POST channels/LINK/ping", "POST channels/LINK/restart", "POST channels/LINK/stop", "POST channels/LINK/start",
-		"POST " + harness.RESTPath("v3", "K") + " x", "GET " + harness.RESTPath("v3", "Q"), "GET " + harness.RESTPath("v3", "Q") + "list", "DELETE " + harness.RESTPath("v3", "K") + "?wait=30000",
+		"POST " + harness.RESTPath("v3", "K") + " x", "GET " + harness.RESTPath("v3", "Q"),
+		"GET " + harness.RESTPath("v3", "Q") + "list", "DELETE " + harness.RESTPath("v3", "K") + "?wait=30000",
 	} {
 		parts := append(strings.Fields(request), "")
 		if !strings.HasPrefix(parts[1], "/") {

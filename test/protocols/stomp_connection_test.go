@@ -109,11 +109,13 @@ func TestSTOMPHeartbeatsKeepAConnectionAndFindASilentOne(t *testing.T) {
 	t.Parallel()
 	m, address := startWithSTOMP(t, harness.OneQueue)
 	m.PutEach("job")
-	lively, silent := harness.STOMPOverTCP(t, address).Connect("heart-beat:1000,1"), harness.STOMPOverWebSocket(harness.NewHTTPClient(t, address)).Connect("heart-beat:1100,0")
+	lively := harness.STOMPOverTCP(t, address).Connect("heart-beat:1000,1")
+	silent := harness.STOMPOverWebSocket(harness.NewHTTPClient(t, address)).Connect("heart-beat:1100,0")
 	silent.Subscribe("Q", "client")
 	silent.Message("job")
 	for lively.Subscribe("Q", "client"); ; lively.Send("\n") {
-		if line := lively.Line(); line != "" {
+		line := lively.Line()
+		if line != "" {
 			require.Equal(t, "MESSAGE", line)
 			break
 		}
@@ -126,7 +128,8 @@ func TestSTOMPOverWebSocketChecksHostAndOriginAndSendsAFrameAMessage(t *testing.
 	m, address := startWithSTOMP(t, harness.OneQueue)
 	v := harness.NewHTTPClient(t, address)
 	for status, stranger := range map[int]harness.HTTPClient{
-		http.StatusForbidden: v.With("Origin", "https://shop.test.evil.test"), http.StatusMisdirectedRequest: v.With("Host", "evil.test"),
+		http.StatusForbidden:          v.With("Origin", "https://shop.test.evil.test"),
+		http.StatusMisdirectedRequest: v.With("Host", "evil.test"),
 	} {
 		_, answer, err := stranger.WebSocket()
 		require.Error(t, err)
@@ -143,7 +146,8 @@ func TestSTOMPOverWebSocketChecksHostAndOriginAndSendsAFrameAMessage(t *testing.
 	require.Equal(t, "v12.stomp", conn.Subprotocol())
 	conn.SetReadLimit(-1)
 	long := strings.Repeat("x", 300<<10)
-	frames := harness.Frame("CONNECT", "") + harness.SendTo("Q", "é") + harness.SendTo("Q", "\xff") + harness.SendTo("Q", long) + harness.Frame("SUBSCRIBE", "", "destination:/queue/Q")
+	frames := harness.Frame("CONNECT", "") + harness.SendTo("Q", "é") + harness.SendTo("Q", "\xff") +
+		harness.SendTo("Q", long) + harness.Frame("SUBSCRIBE", "", "destination:/queue/Q")
 	for _, part := range []string{frames[:3], "", frames[3:]} {
 		require.NoError(t, conn.Write(harness.Context(t), websocket.MessageBinary, []byte(part)))
 	}
@@ -155,7 +159,8 @@ func TestSTOMPOverWebSocketChecksHostAndOriginAndSendsAFrameAMessage(t *testing.
 		require.True(t, strings.HasSuffix(string(frame), "\n\n"+body+"\x00\n"))
 	}
 	m.AwaitDepth("Q", 0)
-	m.Barge("listener", "define", "OTHER", "--address", site.FreeAddress(), "--protocols", "stomp,http", "--origins", "http://[::1]:8080")
+	m.Barge("listener", "define", "OTHER", "--address", site.FreeAddress(), "--protocols", "stomp,http", "--origins",
+		"http://[::1]:8080")
 	harness.Run(t, m.Command("listener", "alter", "OTHER", "--origins", "*")).RequireFailure(t, 2, "not an origin")
 }
 
@@ -185,7 +190,8 @@ func TestSTOMPEndsWithWhatLetItIn(t *testing.T) {
 	f := harness.StartSecuredManager(t)
 	f.Barge("grant", "ann", "Q", "fetch")
 	certificate := f.Certificates.Issue("ann", "ann", harness.Year)
-	certified, known := harness.STOMPOverTLS(f.HTTPSClient(certificate)).Connect(), harness.STOMPOverTCP(t, f.Plain).Connect("login:ann", "passcode:sesame")
+	certified := harness.STOMPOverTLS(f.HTTPSClient(certificate)).Connect()
+	known := harness.STOMPOverTCP(t, f.Plain).Connect("login:ann", "passcode:sesame")
 	f.Certificates.Revoke(certificate)
 	f.SetPassword("ann", "another")
 	known.Refused("has changed")
@@ -195,7 +201,9 @@ func TestSTOMPEndsWithWhatLetItIn(t *testing.T) {
 func TestSTOMPAllowsLittleUntilACallerHasUsedARight(t *testing.T) {
 	t.Parallel()
 	_, address := startWithSTOMP(t, harness.OneQueue)
-	for _, pattern := range []string{harness.Frame("BEGIN", "", "transaction:#"), harness.Frame("SUBSCRIBE", "", "destination:/temp-queue/#")} {
+	for _, pattern := range []string{
+		harness.Frame("BEGIN", "", "transaction:#"), harness.Frame("SUBSCRIBE", "", "destination:/temp-queue/#"),
+	} {
 		var many []string
 		for n := range 129 {
 			many = append(many, strings.Replace(pattern, "#", fmt.Sprint(n), 1))
@@ -203,7 +211,9 @@ func TestSTOMPAllowsLittleUntilACallerHasUsedARight(t *testing.T) {
 		stranger := harness.ConnectSTOMP(t, address)
 		stranger.Send(many...)
 		stranger.Refused("has 128 ")
-		for _, first := range []string{harness.SendTo("Q", "x", "expires:1"), harness.Frame("SUBSCRIBE", "", "destination:/queue/Q")} {
+		for _, first := range []string{
+			harness.SendTo("Q", "x", "expires:1"), harness.Frame("SUBSCRIBE", "", "destination:/queue/Q"),
+		} {
 			user := harness.ConnectSTOMP(t, address)
 			user.Send(append([]string{first}, many...)...)
 			user.Do(disconnect)
@@ -218,7 +228,9 @@ func TestSTOMPTakesPaddedCredentialsInVersion10AndBlankLinesFirst(t *testing.T) 
 	f.Barge("listener", "define", "SHARED", "--address", shared, "--protocols", "barge,classic,http,stomp")
 	f.Running()
 	for _, blank := range []string{"", "\n", "\r\n\r\n"} {
-		for _, c := range []harness.STOMPClient{harness.STOMPOverTCP(t, shared), harness.STOMPOverTLS(f.HTTPSClient(""))} {
+		for _, c := range []harness.STOMPClient{
+			harness.STOMPOverTCP(t, shared), harness.STOMPOverTLS(f.HTTPSClient("")),
+		} {
 			c.Send(blank, harness.Frame("CONNECT", "", "login: ann", "passcode: sesame"))
 			require.Equal(t, "1.0", c.Expect("CONNECTED").Headers["version"])
 		}

@@ -45,9 +45,12 @@ var disconnect = harness.Frame("DISCONNECT", "")
 func TestSTOMPHeadersAreTheMessagesFields(t *testing.T) {
 	t.Parallel()
 	m, address := startWithSTOMP(t, harness.OneQueue)
-	c, conn := harness.ConnectSTOMP(t, address), m.Dial()
-	c.Do(harness.SendTo("Q", "a\x00\xff", "content-length:3", "persistent:false", "priority:7", "correlation-id:c", "reply-to:/amq/queue/R", "barge-type:9",
-		"expiration:9000000", fmt.Sprint("expires:", time.Now().Add(time.Hour).UnixMilli()), `a\cb:1\n\\`, `a\cb:2`, "message-id:copied"))
+	c := harness.ConnectSTOMP(t, address)
+	conn := m.Dial()
+	c.Do(harness.SendTo("Q", "a\x00\xff", "content-length:3", "persistent:false", "priority:7", "correlation-id:c",
+		"reply-to:/amq/queue/R", "barge-type:9",
+		"expiration:9000000", fmt.Sprint("expires:", time.Now().Add(time.Hour).UnixMilli()), `a\cb:1\n\\`, `a\cb:2`,
+		"message-id:copied"))
 	for got, err := range conn.Browse(harness.Context(t), "Q") {
 		require.NoError(t, err)
 		require.InDelta(t, 60, got.Expiry.Minutes(), 5)
@@ -56,15 +59,21 @@ func TestSTOMPHeadersAreTheMessagesFields(t *testing.T) {
 	}
 	c.Subscribe("Q", "auto")
 	require.Subset(t, c.Message("a\x00\xff").Headers, map[string]string{
-		"destination": "/queue/Q", "subscription": "Q", "persistent": "false", "priority": "7", "correlation-id": "c", "reply-to": "/queue/R@QM1",
+		"destination": "/queue/Q", "subscription": "Q", "persistent": "false", "priority": "7", "correlation-id": "c",
+		"reply-to":   "/queue/R@QM1",
 		"barge-type": "9", "barge-user": "app", "redelivered": "false", `a\cb`: `1\n\\`,
 	})
 	c.Do(disconnect)
 	c.Ends()
 	require.Zero(t, m.Depth("Q"))
 
-	for version, want := range map[string]string{"1.0": `1\x0aack:\x0d\x00`, "1.1": `1\nack\c\\x0d\\x00`, "1.2": `1\nack\c\r\\x00`} {
-		_, err := conn.Put(harness.Context(t), "Q", client.Message{Body: []byte("x"), Properties: map[string]string{"p": "1\nack:\r\x00", "message-id": "x", "Content-Length\u00a0": "0"}})
+	for version, want := range map[string]string{
+		"1.0": `1\x0aack:\x0d\x00`, "1.1": `1\nack\c\\x0d\\x00`, "1.2": `1\nack\c\r\\x00`,
+	} {
+		_, err := conn.Put(harness.Context(t), "Q", client.Message{
+			Body:       []byte("x"),
+			Properties: map[string]string{"p": "1\nack:\r\x00", "message-id": "x", "Content-Length\u00a0": "0"},
+		})
 		require.NoError(t, err)
 		c := harness.STOMPOverTCP(t, address).Connect("accept-version:" + version)
 		c.Subscribe("Q", "client")
@@ -130,7 +139,8 @@ func TestSTOMPDeadLettersWhatIsNotToBeRequeued(t *testing.T) {
 	m.PutEach("bad")
 	c := harness.ConnectSTOMP(t, address)
 	c.Subscribe("Q", "client")
-	c.Send(harness.Frame("BEGIN", "", "transaction:t"), c.Message("bad").Settled("NACK", "requeue:false", "transaction:t"), harness.Frame("ABORT", "", "transaction:t"))
+	c.Send(harness.Frame("BEGIN", "", "transaction:t"),
+		c.Message("bad").Settled("NACK", "requeue:false", "transaction:t"), harness.Frame("ABORT", "", "transaction:t"))
 	c.Do(c.Message("bad").Settled("NACK", "requeue:false"))
 	require.Zero(t, m.Depth("Q"))
 	c.Subscribe(config.DeadLetterQueue, "client")
@@ -141,10 +151,13 @@ func TestSTOMPTransactionsAreWhole(t *testing.T) {
 	t.Parallel()
 	m, address := startWithSTOMP(t, harness.OneQueue+"[[queue]]\nname = 'OUT'\n")
 	m.PutEach("1", "2")
-	c, begin, commit := harness.ConnectSTOMP(t, address), harness.Frame("BEGIN", "", "transaction:t"), harness.Frame("COMMIT", "", "transaction:t")
+	c := harness.ConnectSTOMP(t, address)
+	begin := harness.Frame("BEGIN", "", "transaction:t")
+	commit := harness.Frame("COMMIT", "", "transaction:t")
 	c.Subscribe("Q", "client-individual")
 	one, two := c.Message("1"), c.Message("2")
-	c.Send(begin, one.Settled("ACK", "transaction:t"), harness.SendTo("OUT", "aborted", "transaction:t"), harness.Frame("ABORT", "", "transaction:t"))
+	c.Send(begin, one.Settled("ACK", "transaction:t"), harness.SendTo("OUT", "aborted", "transaction:t"),
+		harness.Frame("ABORT", "", "transaction:t"))
 	c.Send(begin, c.Message("1").Settled("ACK", "transaction:t"), two.Settled("NACK", "transaction:t"))
 	c.Do(harness.SendTo("OUT", "committed", "transaction:t"))
 	require.Empty(t, m.Bodies("OUT"))
@@ -162,7 +175,8 @@ func TestSTOMPDoesNothingBehindARefusedSend(t *testing.T) {
 	c := harness.ConnectSTOMP(t, address)
 	c.Subscribe("Q", "client-individual")
 	one, two := c.Message("1"), c.Message("2")
-	c.Send(harness.SendTo("OUT", "one", "receipt:a"), one.Settled("ACK", "receipt:b"), harness.SendTo("OUT", "too long", "receipt:c"), two.Settled("ACK"), harness.SendTo("OUT", "gap"))
+	c.Send(harness.SendTo("OUT", "one", "receipt:a"), one.Settled("ACK", "receipt:b"),
+		harness.SendTo("OUT", "too long", "receipt:c"), two.Settled("ACK"), harness.SendTo("OUT", "gap"))
 	require.Equal(t, "a", c.Expect("RECEIPT").Headers["receipt-id"])
 	require.Equal(t, "b", c.Expect("RECEIPT").Headers["receipt-id"])
 	require.Subset(t, c.Refused("max_length").Headers, map[string]string{"receipt-id": "c", "barge-reason": "2030"})
@@ -170,7 +184,8 @@ func TestSTOMPDoesNothingBehindARefusedSend(t *testing.T) {
 	c = harness.ConnectSTOMP(t, address)
 	c.Subscribe("Q", "client")
 	c.Send(harness.Frame("BEGIN", "", "transaction:t"), c.Message("2").Settled("ACK", "transaction:t"),
-		harness.SendTo("OUT", "half", "transaction:t"), harness.SendTo("OUT", "too long", "transaction:t"), harness.Frame("COMMIT", "", "transaction:t"))
+		harness.SendTo("OUT", "half", "transaction:t"), harness.SendTo("OUT", "too long", "transaction:t"),
+		harness.Frame("COMMIT", "", "transaction:t"))
 	c.Refused("max_length")
 	m.AwaitDepth("OUT", 1)
 	require.Equal(t, []string{"one"}, m.Bodies("OUT"))
@@ -180,17 +195,21 @@ func TestSTOMPDoesNothingBehindARefusedSend(t *testing.T) {
 func TestSTOMPReceiptsHoldThroughAKillOfQmgr(t *testing.T) {
 	t.Parallel()
 	m, address := startWithSTOMP(t, harness.OneQueue)
-	c, sent := harness.ConnectSTOMP(t, address), make(chan struct{})
+	c := harness.ConnectSTOMP(t, address)
+	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
 		for n, err := 0, error(nil); err == nil; n++ {
 			_, err = io.WriteString(c, harness.SendTo("Q", strconv.Itoa(n), fmt.Sprint("receipt:", n)))
 		}
 	}()
-	qmgr, receipts, f := m.Process(admin.RoleQmgr), 0, c.Next()
+	qmgr := m.Process(admin.RoleQmgr)
+	receipts := 0
+	f := c.Next()
 	for ; f.Command == "RECEIPT"; f = c.Next() {
 		require.Equal(t, strconv.Itoa(receipts), f.Headers["receipt-id"])
-		if receipts++; receipts == 500 {
+		receipts++
+		if receipts == 500 {
 			require.NoError(t, m.Signal(qmgr, syscall.SIGKILL))
 		}
 	}
@@ -209,7 +228,9 @@ func TestSTOMPFinishesItsWorkInAQuiescingStop(t *testing.T) {
 	t.Parallel()
 	m, address := startWithSTOMP(t, harness.OneQueue+"[[queue]]\nname = 'OUT'\n")
 	m.PutEach("job")
-	busy, idle, silent := harness.ConnectSTOMP(t, address), harness.STOMPOverWebSocket(harness.NewHTTPClient(t, address)).Connect(), harness.ConnectSTOMP(t, address)
+	busy := harness.ConnectSTOMP(t, address)
+	idle := harness.STOMPOverWebSocket(harness.NewHTTPClient(t, address)).Connect()
+	silent := harness.ConnectSTOMP(t, address)
 	busy.Subscribe("Q", "client")
 	job := busy.Message("job")
 	idle.Do(harness.Frame("SUBSCRIBE", "", "id:1", "destination:/queue/OUT"))
@@ -233,14 +254,17 @@ func TestSTOMPRequestIsAnsweredFromAnotherManager(t *testing.T) {
 	require.NoError(t, err)
 	_, atHQ := startWithSTOMP(t, hqFile)
 	branch, atBranch := startWithSTOMP(t, branchFile)
-	asker, server := harness.ConnectSTOMP(t, atBranch), harness.ConnectSTOMP(t, atHQ)
+	asker := harness.ConnectSTOMP(t, atBranch)
+	server := harness.ConnectSTOMP(t, atHQ)
 	server.Subscribe("ORDERS", "auto")
 	asker.Do(harness.Frame("SUBSCRIBE", "", "id:mine", "destination:/temp-queue/subscribed"))
 	for name, subscription := range map[string]string{"implied": "/temp-queue/implied", "subscribed": "mine"} {
 		asker.Send(harness.SendTo("ORDERS", "price?", "reply-to:/temp-queue/"+name, "correlation-id:7"))
 		replyTo := server.Message("price?").Headers["reply-to"]
 		server.Do(harness.Frame("SEND", "12", "destination:"+replyTo, "correlation-id:7", "persistent:true"))
-		require.Subset(t, asker.Message("12").Headers, map[string]string{"subscription": subscription, "destination": "/temp-queue/" + name, "correlation-id": "7"})
+		require.Subset(t, asker.Message("12").Headers, map[string]string{
+			"subscription": subscription, "destination": "/temp-queue/" + name, "correlation-id": "7",
+		})
 		asker.Do(harness.Frame("UNSUBSCRIBE", "", "id:"+subscription))
 		require.NotContains(t, branch.Barge("queue", "list"), "REPLY.")
 	}
@@ -249,10 +273,12 @@ func TestSTOMPRequestIsAnsweredFromAnotherManager(t *testing.T) {
 func TestSTOMPStreamsLongBodiesAndLeavesAttachments(t *testing.T) {
 	t.Parallel()
 	m, address := startWithSTOMP(t, harness.OneQueue+"max_length = 104857600\n")
-	c, listener := harness.ConnectSTOMP(t, address), m.Process(admin.RoleListener).PID
+	c := harness.ConnectSTOMP(t, address)
+	listener := m.Process(admin.RoleListener).PID
 	c.Subscribe("Q", "client")
 	cross := func(size int, counted bool) {
-		body, headers := strings.Repeat("1234567", size/7+1)[:size], []string{"x:y"}
+		body := strings.Repeat("1234567", size/7+1)[:size]
+		headers := []string{"x:y"}
 		if counted {
 			headers[0] = fmt.Sprint("content-length:", size)
 		}
@@ -278,7 +304,8 @@ func TestSTOMPStreamsLongBodiesAndLeavesAttachments(t *testing.T) {
 
 func TestSTOMPTakesFromAKernelQueue(t *testing.T) {
 	t.Parallel()
-	m, address := startWithSTOMP(t, fmt.Sprintf("[[queue]]\nname = 'K'\ntype = 'kernel'\nkey = '%s'\n", harness.FreeKey()))
+	m, address := startWithSTOMP(t,
+		fmt.Sprintf("[[queue]]\nname = 'K'\ntype = 'kernel'\nkey = '%s'\n", harness.FreeKey()))
 	c := harness.ConnectSTOMP(t, address)
 	c.Send(harness.SendTo("K", "1", "barge-type:5"))
 	c.Do(harness.SendTo("K", "2"))
@@ -316,19 +343,27 @@ func BenchmarkPipelinedSTOMP(b *testing.B) {
 			b.Fatal(err)
 		}
 	}
-	message, frame := client.Message{Body: []byte(body), Persistence: client.Persistent}, harness.SendTo("Q", body, "persistent:true", "content-length:1024", "receipt:1")
+	message := client.Message{Body: []byte(body), Persistence: client.Persistent}
+	frame := harness.SendTo("Q", body, "persistent:true", "content-length:1024", "receipt:1")
 	var native, translated time.Duration
 	for b.Loop() {
 		p := harness.Dial(b, "barge://"+address).Pipeline("Q")
-		native += timed(func() { check(p.Send(b.Context(), message)) }, func() { _, err := p.Confirm(b.Context()); check(err) })
+		native += timed(func() { check(p.Send(b.Context(), message)) }, func() {
+			_, err := p.Confirm(b.Context())
+			check(err)
+		})
 		c := harness.ConnectSTOMP(b, address)
 		out := bufio.NewWriterSize(c, 64<<10)
-		translated += timed(func() { _, err := out.WriteString(frame); check(err) }, func() {
+		translated += timed(func() {
+			_, err := out.WriteString(frame)
+			check(err)
+		}, func() {
 			if c.In.Buffered() == 0 {
 				check(out.Flush())
 			}
 			answer, err := c.In.ReadSlice(0)
-			if check(err); answer[0] != 'R' {
+			check(err)
+			if answer[0] != 'R' {
 				b.Fatalf("%s", answer)
 			}
 			_, err = c.In.Discard(len("\n"))
@@ -343,7 +378,8 @@ func BenchmarkPipelinedSTOMP(b *testing.B) {
 func TestSTOMPResponderOutlivesARequester(t *testing.T) {
 	t.Parallel()
 	m, address := startWithSTOMP(t, harness.OneQueue)
-	asker, server := harness.ConnectSTOMP(t, address), harness.ConnectSTOMP(t, address)
+	asker := harness.ConnectSTOMP(t, address)
+	server := harness.ConnectSTOMP(t, address)
 	server.Subscribe("Q", "client")
 	asker.Send(harness.SendTo("Q", "price?", "reply-to:/temp-queue/r"))
 	request := server.Message("price?")
@@ -354,7 +390,8 @@ func TestSTOMPResponderOutlivesARequester(t *testing.T) {
 
 	long := strings.Repeat("x", 300<<10)
 	server.Do(harness.SendTo(replyTo, "late", "persistent:true"))
-	server.Send(harness.Frame("BEGIN", "", "transaction:t"), harness.SendTo(replyTo, long, "transaction:t"), request.Settled("ACK", "transaction:t"))
+	server.Send(harness.Frame("BEGIN", "", "transaction:t"), harness.SendTo(replyTo, long, "transaction:t"),
+		request.Settled("ACK", "transaction:t"))
 	server.Do(harness.Frame("COMMIT", "", "transaction:t"))
 	require.Zero(t, m.Depth("Q"))
 	_, err := m.Dial().Put(harness.Context(t), replyTo, harness.Text("native"))
@@ -368,7 +405,8 @@ func TestSTOMPGivesNoLastReceiptAfterADroppedAck(t *testing.T) {
 	m.PutEach("job")
 	c := harness.ConnectSTOMP(t, address)
 	c.Subscribe("Q", "client-individual")
-	c.Send(harness.Frame("UNSUBSCRIBE", "", "id:Q"), c.Message("job").Settled("ACK"), harness.Frame("DISCONNECT", "", "receipt:r"))
+	c.Send(harness.Frame("UNSUBSCRIBE", "", "id:Q"), c.Message("job").Settled("ACK"),
+		harness.Frame("DISCONNECT", "", "receipt:r"))
 	require.Equal(t, "r", c.Refused("acknowledge first").Headers["receipt-id"])
 	require.Equal(t, []string{"job"}, m.Bodies("Q"))
 }
@@ -379,7 +417,8 @@ func TestSTOMPNeverOffersWhatHasExpired(t *testing.T) {
 	c := harness.ConnectSTOMP(t, address)
 	for _, queue := range []string{"Q", "K"} {
 		c.Do(harness.Frame("SUBSCRIBE", "", "destination:/queue/"+queue))
-		c.Send(harness.SendTo(queue, "stale", "expires:1", "persistent:false"), harness.SendTo(queue, "stale", "expires:1", "persistent:true"), harness.SendTo(queue, "fresh"))
+		c.Send(harness.SendTo(queue, "stale", "expires:1", "persistent:false"),
+			harness.SendTo(queue, "stale", "expires:1", "persistent:true"), harness.SendTo(queue, "fresh"))
 		c.Message("fresh")
 		m.AwaitQueue(queue, func(q admin.QueueStatus) bool { return q.Expired == 2 })
 	}

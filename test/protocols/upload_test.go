@@ -39,7 +39,9 @@ type protocolManager struct {
 
 func startProtocolManager(t testing.TB, programs string) protocolManager {
 	ca := harness.NewAuthority(t, "CA")
-	d := protocolManager{plain: site.FreeAddress(), overTLS: site.FreeAddress(), trust: &tls.Config{RootCAs: x509.NewCertPool()}}
+	d := protocolManager{
+		plain: site.FreeAddress(), overTLS: site.FreeAddress(), trust: &tls.Config{RootCAs: x509.NewCertPool()},
+	}
 	d.trust.RootCAs.AddCert(ca.Certificate)
 	d.Manager = harness.NewManagerOf(t, programs, roomyQueue+fmt.Sprintf(`max_depth = 10_000_000
 [[listener]]
@@ -74,7 +76,8 @@ func httpUpload(path string, status int) uploadProtocol {
 		greet: func(net.Conn) error { return nil },
 		request: func(body []byte) []byte {
 			return fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: localhost\r\n%s: x\r\n"+
-				"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", path, harness.CSRFHeader, len(body), body)
+				"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", path, harness.CSRFHeader,
+				len(body), body)
 		},
 		stored: func(conn net.Conn) error {
 			answer, err := http.ReadResponse(bufio.NewReader(conn), nil)
@@ -195,7 +198,8 @@ func TestStalledUploadsHoldUpNobodyAndArriveWhole(t *testing.T) {
 	var resume []func()
 	for _, protocol := range protocols {
 		body := letters(250_000)
-		request, crowd := protocol.request(body), d.crowd(stalled, protocol, false)
+		request := protocol.request(body)
+		crowd := d.crowd(stalled, protocol, false)
 		crowd.send(request[:len(request)-1])
 		resume = append(resume, func() { crowd.finish(request[len(request)-1:]) })
 		want[string(body)] = stalled
@@ -312,7 +316,8 @@ func BenchmarkLoneUploader(b *testing.B) {
 		for _, size := range []int{1000, 20_000, 200_000, 1_000_000} {
 			b.Run(fmt.Sprint(way.name, "-", size), func(b *testing.B) {
 				d := startProtocolManager(b, harness.PlainBin())
-				conn, request := d.crowd(1, way.protocol, way.secure).conns[0], way.protocol.request(letters(size))
+				conn := d.crowd(1, way.protocol, way.secure).conns[0]
+				request := way.protocol.request(letters(size))
 				b.SetBytes(int64(size))
 				before := d.processorTime()
 				for b.Loop() {

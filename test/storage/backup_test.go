@@ -32,7 +32,8 @@ func TestBackupUnderLoadIsAStateThatTheManagerPassedThrough(t *testing.T) {
 	const definitions = "[[queue]]\nname = 'IN'\n[[queue]]\nname = 'OUT'\n"
 	m := harness.StartManager(t, definitions+harness.OneQueue)
 	numbered := func(n int) client.Message { return harness.Text(fmt.Sprintf("%0*d", size, n)) }
-	ctx, conn := harness.Context(t), m.Dial()
+	ctx := harness.Context(t)
+	conn := m.Dial()
 	fill := conn.Begin()
 	for n := range backlog {
 		_, err := fill.Put(ctx, "IN", numbered(n))
@@ -63,7 +64,8 @@ func TestBackupUnderLoadIsAStateThatTheManagerPassedThrough(t *testing.T) {
 	churn := m.Dial()
 	load.Go(func() (err error) { // which has segments checkpointed, compacted and recycled meanwhile
 		for body := make([]byte, 200_000); loading.Err() == nil && err == nil; {
-			if _, err = churn.Put(ctx, "Q", client.Message{Body: body}); err == nil {
+			_, err = churn.Put(ctx, "Q", client.Message{Body: body})
+			if err == nil {
 				_, err = churn.Get(ctx, "Q", 0)
 			}
 		}
@@ -90,7 +92,8 @@ func TestBackupUnderLoadIsAStateThatTheManagerPassedThrough(t *testing.T) {
 		again.Barge("restore", b.path)
 		again.MustStart()
 		done := again.Depth("OUT")
-		require.True(t, b.from <= int64(done) && int64(done) <= b.to, "%d transactions, and not %d to %d", done, b.from, b.to)
+		require.True(t, b.from <= int64(done) && int64(done) <= b.to, "%d transactions, and not %d to %d", done,
+			b.from, b.to)
 		for queue, first := range map[string]int{"OUT": 0, "IN": done} {
 			for message, err := range again.Dial().Browse(ctx, queue) {
 				require.NoError(t, err)
@@ -112,7 +115,8 @@ func TestRestoreBringsFilesAndIdentityAndDestroysNothing(t *testing.T) {
 	p.B.AwaitDepth("Q", 1)
 	p.A.Barge("channel", "stop", "LINK")
 	p.A.Barge("put", "Q@B", "second")
-	key, backup := p.A.Barge("key"), filepath.Join(t.TempDir(), "backup")
+	key := p.A.Barge("key")
+	backup := filepath.Join(t.TempDir(), "backup")
 	harness.Run(t, p.A.Command("verify")).RequireFailure(t, 1, "is running: stop it first")
 	require.NoError(t, p.A.Stop())
 	require.NoError(t, os.WriteFile(backup, []byte(p.A.Barge("backup", "-")), 0o600))
@@ -289,8 +293,10 @@ func TestStopFinishesBatchesAtEitherEnd(t *testing.T) {
 func TestStopLetsARelayedClientFinish(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	m := harness.StartManager(t, harness.OneQueue+"[[listener]]\nname = 'L'\naddress = '"+address+"'\ntls = true\n[[grant]]\nwho = 'ANONYMOUS'\nqueue = 'Q'\nprivileges = ['all']\n")
-	ctx, idle := harness.Context(t), m.Dial()
+	m := harness.StartManager(t, harness.OneQueue+"[[listener]]\nname = 'L'\naddress = '"+address+
+		"'\ntls = true\n[[grant]]\nwho = 'ANONYMOUS'\nqueue = 'Q'\nprivileges = ['all']\n")
+	ctx := harness.Context(t)
+	idle := m.Dial()
 	tx := harness.Dial(t, "barges://"+address+"?pin="+strings.TrimSpace(m.Barge("key"))).Begin()
 	_, err := tx.Put(ctx, "Q", harness.Text("finished"))
 	require.NoError(t, err)
@@ -320,9 +326,12 @@ func TestRestoreInPlaceFeedsAKernelQueueAgain(t *testing.T) {
 
 func TestBackupAndRestoreSpareWhatIsNotTheirs(t *testing.T) {
 	t.Parallel()
-	m, other := harness.StartManager(t, harness.OneQueue), harness.StartManager(t, "name = 'OTHER'")
-	require.NoError(t, os.Rename(harness.NewAuthority(t, "CA").Issue("site.pem", "site", time.Hour), filepath.Join(string(m.Dir), "site.pem")))
-	m.Barge("listener", "define", "L", "--address", site.FreeAddress(), "--certificate", filepath.Join(string(m.Dir), "site.pem"))
+	m := harness.StartManager(t, harness.OneQueue)
+	other := harness.StartManager(t, "name = 'OTHER'")
+	require.NoError(t, os.Rename(harness.NewAuthority(t, "CA").Issue("site.pem", "site", time.Hour),
+		filepath.Join(string(m.Dir), "site.pem")))
+	m.Barge("listener", "define", "L", "--address", site.FreeAddress(), "--certificate",
+		filepath.Join(string(m.Dir), "site.pem"))
 	require.NoError(t, errors.Join(m.Stop(), other.Stop()))
 	backup := filepath.Join(t.TempDir(), "backup")
 	m.Barge("backup", backup)

@@ -20,14 +20,16 @@ import (
 var damages = map[string]func(path string, content []byte) error{
 	"removal":    func(path string, _ []byte) error { return os.Remove(path) },
 	"truncation": func(path string, content []byte) error { return os.Truncate(path, int64(len(content)/2)) },
-	"early flip": func(path string, content []byte) error { return flip(path, content, 25) }, // in a witness, how far it has fed
+	// In a witness, this byte says how far it has fed.
+	"early flip": func(path string, content []byte) error { return flip(path, content, 25) },
 	"late flip": func(path string, content []byte) error {
 		return flip(path, content, len(bytes.TrimRight(content, "\x00"))*3/4)
 	},
 }
 
 func flip(path string, content []byte, at int) error {
-	if content = bytes.Clone(content); at < len(content) {
+	content = bytes.Clone(content)
+	if at < len(content) {
 		content[at] ^= 0x04
 	}
 	return os.WriteFile(path, content, 0o600)
@@ -36,7 +38,8 @@ func flip(path string, content []byte, at int) error {
 // TestEachKindOfFileDamagedInEachWay leaves out barge.toml, which is the operator's to change.
 func TestEachKindOfFileDamagedInEachWay(t *testing.T) {
 	t.Parallel()
-	m := harness.StartPlainManager(t, harness.OneQueue+"[[listener]]\nname = 'L'\ntls = true\naddress = '"+site.FreeAddress()+"'\n[[queue]]\nname = 'K'\nsize = 10"+harness.KernelKeys())
+	m := harness.StartPlainManager(t, harness.OneQueue+"[[listener]]\nname = 'L'\ntls = true\naddress = '"+
+		site.FreeAddress()+"'\n[[queue]]\nname = 'K'\nsize = 10"+harness.KernelKeys())
 	const messages = "first message\nsecond message\n"
 	m.Barge("put", "Q", "--lines", messages)
 	m.Barge("put", "K", "--lines", "--persistent", "kernel 1\nkernel 2\n")
@@ -47,7 +50,8 @@ func TestEachKindOfFileDamagedInEachWay(t *testing.T) {
 
 	outcomes := map[string]int{}
 	for path, content := range sound {
-		if path == m.Dir.Config() || strings.HasSuffix(path, ".log") && path > filepath.Join(m.Dir.Data(), "000000000001.log") && path != m.Dir.Log() {
+		if path == m.Dir.Config() || strings.HasSuffix(path, ".log") &&
+			path > filepath.Join(m.Dir.Data(), "000000000001.log") && path != m.Dir.Log() {
 			continue // the later segments are spare, as the second is
 		}
 		for how, damage := range damages {
@@ -79,7 +83,10 @@ func TestEachKindOfFileDamagedInEachWay(t *testing.T) {
 // keptFiles returns all that a stopped manager keeps, in its directory and in memory.
 func keptFiles(m harness.Manager) map[string][]byte {
 	files := map[string][]byte{}
-	add := func(path string) (err error) { files[path], err = os.ReadFile(path); return err }
+	add := func(path string) (err error) {
+		files[path], err = os.ReadFile(path)
+		return err
+	}
 	require.NoError(m.T, filepath.WalkDir(string(m.Dir), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
@@ -97,7 +104,8 @@ func keptFiles(m harness.Manager) map[string][]byte {
 func putBack(m harness.Manager, files map[string][]byte) {
 	now := keptFiles(m)
 	for path, content := range files {
-		if there, exists := now[path]; !exists || !bytes.Equal(there, content) {
+		there, exists := now[path]
+		if !exists || !bytes.Equal(there, content) {
 			require.NoError(m.T, os.WriteFile(path, content, 0o600))
 		}
 	}

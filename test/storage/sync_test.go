@@ -33,7 +33,8 @@ func TestNoConfirmComesBeforeItsSync(t *testing.T) {
 	var syncs atomic.Int64
 	m.Launch = slowSyncs(&syncs)
 	m.MustStart()
-	ctx, conn := harness.Context(t), m.Dial()
+	ctx := harness.Context(t)
+	conn := m.Dial()
 	fastest := time.Hour
 	confirm := func(what string, act func() error) {
 		start := time.Now()
@@ -42,12 +43,18 @@ func TestNoConfirmComesBeforeItsSync(t *testing.T) {
 		require.GreaterOrEqual(t, fastest, syncDelay, what)
 	}
 	for range 10 {
-		confirm("put", func() error { _, err := conn.Put(ctx, "Q", harness.Text("x")); return err })
+		confirm("put", func() error {
+			_, err := conn.Put(ctx, "Q", harness.Text("x"))
+			return err
+		})
 		tx := conn.Begin()
 		_, err := tx.Put(ctx, "Q", harness.Text("x"))
 		require.NoError(t, err)
 		confirm("commit", func() error { return tx.Commit(ctx) })
-		confirm("get", func() error { _, err := conn.Get(ctx, "Q", 0); return err })
+		confirm("get", func() error {
+			_, err := conn.Get(ctx, "Q", 0)
+			return err
+		})
 		r := conn.Receive("Q", client.ReceiveOptions{})
 		held, err := r.Next(ctx)
 		require.NoError(t, err)
@@ -55,7 +62,8 @@ func TestNoConfirmComesBeforeItsSync(t *testing.T) {
 	}
 
 	const puts, inFlight = 1000, 100
-	before, p := syncs.Load(), conn.Pipeline("Q")
+	before := syncs.Load()
+	p := conn.Pipeline("Q")
 	var sentAt []time.Time
 	for confirmed := 0; confirmed < puts; {
 		if len(sentAt) < puts && p.Unconfirmed() < inFlight {
@@ -76,7 +84,8 @@ func TestNoConfirmComesBeforeItsSync(t *testing.T) {
 func TestSenderKeepsAMessageUntilTheReceiverHasSyncedIt(t *testing.T) {
 	t.Parallel()
 	address := site.FreeAddress()
-	a, b := harness.StartManager(t, harness.Sender(address)), harness.NewManager(t, harness.Receiver(address, "127.0.0.1"))
+	a := harness.StartManager(t, harness.Sender(address))
+	b := harness.NewManager(t, harness.Receiver(address, "127.0.0.1"))
 	b.Launch = slowSyncs(new(atomic.Int64))
 	b.MustStart()
 	a.AwaitChannel("LINK", admin.Running, "")
@@ -103,7 +112,8 @@ func TestFailedSyncIsNotConfirmedAndEndsQmgr(t *testing.T) {
 		return 0
 	})
 	m.MustStart()
-	conn, qmgr := m.Dial(), m.Process(admin.RoleQmgr)
+	conn := m.Dial()
+	qmgr := m.Process(admin.RoleQmgr)
 	_, err := conn.Put(harness.Context(t), "Q", harness.Text("safe"))
 	require.NoError(t, err)
 	failing.Store(true)

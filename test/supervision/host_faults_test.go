@@ -205,7 +205,8 @@ func TestSecondStartOrRestoreLeavesALiveManagerAlone(t *testing.T) {
 	backup := filepath.Join(t.TempDir(), "backup")
 	m.Barge("backup", backup)
 	m.Barge("put", "Q", "kept")
-	supervisor, qmgr := m.Process(admin.RoleSupervisor), m.Process(admin.RoleQmgr)
+	supervisor := m.Process(admin.RoleSupervisor)
+	qmgr := m.Process(admin.RoleQmgr)
 	require.NoError(t, m.Signal(supervisor, syscall.SIGSTOP))
 	require.NoError(t, m.Kill(t.Context(), qmgr))
 	for _, file := range runFiles(t, m.Dir) {

@@ -27,7 +27,10 @@ func launchSupervisor(m harness.Manager, supervisor *exec.Cmd) error {
 	if err := supervisor.Start(); err != nil {
 		return err
 	}
-	m.T.Cleanup(func() { _, _ = supervisor.Process.Kill(), supervisor.Wait() })
+	m.T.Cleanup(func() {
+		_ = supervisor.Process.Kill()
+		_ = supervisor.Wait()
+	})
 	return nil
 }
 
@@ -72,9 +75,11 @@ func childrenOf(parent int) (names []string, pids map[string]int) {
 		var pid, ppid int
 		var name, state string
 		stat, _ := os.ReadFile(path) // unless it has gone
-		if _, err := fmt.Sscan(string(stat), &pid, &name, &state, &ppid); err == nil && ppid == parent {
+		_, err := fmt.Sscan(string(stat), &pid, &name, &state, &ppid)
+		if err == nil && ppid == parent {
 			name = strings.Trim(name, "()")
-			names, pids[name] = append(names, name), pid
+			names = append(names, name)
+			pids[name] = pid
 		}
 	}
 	slices.Sort(names)
@@ -85,7 +90,8 @@ func TestFirstProcessOfAContainer(t *testing.T) {
 	t.Parallel()
 	m := harness.NewManager(t, harness.OneQueue)
 	// The entry script leaves orphans, which last until their input ends.
-	first := exec.Command("sh", "-c", `exec 3<&0; for _ in 1 2 3; do (cat <&3 &); done; exec barge run -d "$0" 3<&-`, string(m.Dir))
+	first := exec.Command("sh", "-c", `exec 3<&0; for _ in 1 2 3; do (cat <&3 &); done; exec barge run -d "$0" 3<&-`,
+		string(m.Dir))
 	first.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWPID | syscall.CLONE_NEWIPC,
 		UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
@@ -99,7 +105,8 @@ func TestFirstProcessOfAContainer(t *testing.T) {
 	awaitChildren := func(want ...string) (pids map[string]int) {
 		harness.Eventually(t, func() error {
 			var names []string
-			if names, pids = childrenOf(first.Process.Pid); !slices.Equal(names, want) {
+			names, pids = childrenOf(first.Process.Pid)
+			if !slices.Equal(names, want) {
 				return fmt.Errorf("the children are %v", names)
 			}
 			return nil

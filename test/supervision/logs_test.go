@@ -67,8 +67,10 @@ func TestLogsAreChosenByProcessChannelListenerLevelAndTime(t *testing.T) {
 	for flag, wanted := range map[string]func(logs.Entry) bool{
 		"--channel=BRANCH.HQ": func(e logs.Entry) bool { return e.Channel == "BRANCH.HQ" },
 		"--listener=MAIN":     func(e logs.Entry) bool { return e.Listener == "MAIN" },
-		"--process=qmgr":      func(e logs.Entry) bool { return e.Process == admin.RoleQmgr || e.Child == admin.RoleQmgr },
-		"--level=warn":        func(e logs.Entry) bool { return e.Level.String() != "info" },
+		"--process=qmgr": func(e logs.Entry) bool {
+			return e.Process == admin.RoleQmgr || e.Child == admin.RoleQmgr
+		},
+		"--level=warn": func(e logs.Entry) bool { return e.Level.String() != "info" },
 		"--since=" + between.Format(time.RFC3339Nano): func(e logs.Entry) bool { return !e.Time.Before(between) },
 	} {
 		var want []logs.Entry
@@ -103,7 +105,10 @@ func TestLogIsFollowedThroughRotationAndRestart(t *testing.T) {
 	follow := m.Command("logs", "--follow", "--all")
 	follow.Stdout = followed
 	require.NoError(t, errors.Join(follow.Start(), followed.Close()))
-	t.Cleanup(func() { _, _ = follow.Process.Kill(), follow.Wait() })
+	t.Cleanup(func() {
+		_ = follow.Process.Kill()
+		_ = follow.Wait()
+	})
 
 	m.Barge("start")
 	logMuch(m, 500)
@@ -112,7 +117,8 @@ func TestLogIsFollowedThroughRotationAndRestart(t *testing.T) {
 	m.Barge("stop")
 	whole := m.Barge("logs", "--all")
 	harness.Eventually(t, func() error {
-		if text, _ := os.ReadFile(followed.Name()); string(text) != whole {
+		text, _ := os.ReadFile(followed.Name())
+		if string(text) != whole {
 			return fmt.Errorf("the follower has %d bytes of %d", len(text), len(whole))
 		}
 		return nil
@@ -125,23 +131,31 @@ func TestLogIsFollowedThroughRotationAndRestart(t *testing.T) {
 	require.Len(t, files, 5)
 	require.Equal(t, m.Dir.Log()+".000005", files[4])
 
-	pipeline := exec.CommandContext(harness.Context(t), "sh", "-c", `barge -d "$0" logs -f -n 1 | head -1`, string(m.Dir))
+	pipeline := exec.CommandContext(harness.Context(t), "sh", "-c", `barge -d "$0" logs -f -n 1 | head -1`,
+		string(m.Dir))
 	require.Contains(t, harness.Run(t, pipeline).Stdout, "stopped", "and it ends with its reader")
 }
 
 func TestTraceOfACrashIsKept(t *testing.T) {
 	t.Parallel()
-	for name, stderr := range map[string]func(*exec.Cmd){"in the file": func(*exec.Cmd) {}, "elsewhere": func(cmd *exec.Cmd) { cmd.Stderr = nil }} {
+	for name, stderr := range map[string]func(*exec.Cmd){
+		"in the file": func(*exec.Cmd) {},
+		"elsewhere":   func(cmd *exec.Cmd) { cmd.Stderr = nil },
+	} {
 		t.Run("with standard error "+name, func(t *testing.T) {
 			t.Parallel()
 			m := harness.NewManager(t, harness.OneQueue)
-			m.Launch = func(cmd *exec.Cmd) error { stderr(cmd); return cmd.Start() }
+			m.Launch = func(cmd *exec.Cmd) error {
+				stderr(cmd)
+				return cmd.Start()
+			}
 			nearlyFillLog(m)
 			m.MustStart()
 			m.AwaitLog(logMuch(m, 200))
 			require.NoError(t, m.Signal(m.Process(admin.RoleQmgr), syscall.SIGABRT))
 			m.AwaitLog("child is down")
-			require.Regexp(t, `(?s)ERR qmgr SIGABRT: abort.*ERR qmgr +\S+/qmgr.go:\d+.*child is down`, m.Barge("logs", "--all", "--process", "qmgr"))
+			require.Regexp(t, `(?s)ERR qmgr SIGABRT: abort.*ERR qmgr +\S+/qmgr.go:\d+.*child is down`,
+				m.Barge("logs", "--all", "--process", "qmgr"))
 
 			require.NoError(t, m.Signal(m.Process(admin.RoleSupervisor), syscall.SIGABRT))
 			_, err := m.Exit()
@@ -157,7 +171,10 @@ func TestReaderOfStandardErrorCannotHoldTheManagerUp(t *testing.T) {
 	unread, stderr, err := os.Pipe()
 	require.NoError(t, err)
 	m := harness.NewManager(t, harness.OneQueue)
-	m.Launch = func(cmd *exec.Cmd) error { cmd.Stderr = stderr; return errors.Join(cmd.Start(), stderr.Close()) }
+	m.Launch = func(cmd *exec.Cmd) error {
+		cmd.Stderr = stderr
+		return errors.Join(cmd.Start(), stderr.Close())
+	}
 	m.MustStart()
 	m.AwaitLog(logMuch(m, 3000)) // more than both pipes hold
 	m.KillRole(admin.RoleQmgr)

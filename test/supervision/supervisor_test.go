@@ -34,7 +34,8 @@ func TestDeadOrFrozenChildAloneIsReplaced(t *testing.T) {
 				t.Parallel()
 				address := site.FreeAddress()
 				b := harness.StartManager(t, harness.Receiver(address, "127.0.0.1"))
-				before, victim := b.Running(), b.Process(role)
+				before := b.Running()
+				victim := b.Process(role)
 				require.NoError(t, b.Signal(victim, signal))
 				require.NoError(t, site.AwaitGone(t.Context(), []admin.Process{victim}))
 
@@ -98,15 +99,18 @@ func TestControlQueueOfAKilledManagerIsClearedUp(t *testing.T) {
 func TestLeftoverQmgrIsEnded(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.OneQueue)
-	supervisor, qmgr := m.Process(admin.RoleSupervisor), m.Process(admin.RoleQmgr)
+	supervisor := m.Process(admin.RoleSupervisor)
+	qmgr := m.Process(admin.RoleQmgr)
 	// Holding the supervisor's end of the lifeline keeps qmgr from seeing it go.
 	pidfd, err := unix.PidfdOpen(supervisor.PID, 0)
 	require.NoError(t, err)
 	for fd := range 64 {
-		if copied, err := unix.PidfdGetfd(pidfd, fd, 0); errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) {
+		copied, err := unix.PidfdGetfd(pidfd, fd, 0)
+		if errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) {
 			harness.Lacks(t, "pidfd_getfd")
 		} else if err == nil {
-			if peer, _ := unix.Getpeername(copied); peer == nil {
+			peer, _ := unix.Getpeername(copied)
+			if peer == nil {
 				require.NoError(t, unix.Close(copied))
 			} else {
 				t.Cleanup(func() { require.NoError(t, unix.Close(copied)) })
@@ -147,7 +151,10 @@ func TestFileIsAppliedAtStartAndReloadButNotWhenAChildRestarts(t *testing.T) {
 	require.NotContains(t, m.Barge("queue", "list"), "NEW")
 
 	require.NoError(t, m.Signal(m.Process(admin.RoleSupervisor), syscall.SIGHUP))
-	harness.Eventually(t, func() error { _, err := m.Queue(t.Context(), "NEW"); return err })
+	harness.Eventually(t, func() error {
+		_, err := m.Queue(t.Context(), "NEW")
+		return err
+	})
 }
 
 func TestReloadMovesAListenerAndTouchesNothingElse(t *testing.T) {
@@ -155,7 +162,10 @@ func TestReloadMovesAListenerAndTouchesNothingElse(t *testing.T) {
 	first, second := site.FreeAddress(), site.FreeAddress()
 	b := harness.StartManager(t, harness.Receiver(first, "127.0.0.1"))
 	chanmgr := b.Process(admin.RoleChanmgr)
-	for _, file := range []string{harness.Receiver(second, "127.0.0.1"), strings.Replace(harness.Receiver(second, "127.0.0.1"), "MAIN", "RENAMED", 1)} {
+	for _, file := range []string{
+		harness.Receiver(second, "127.0.0.1"),
+		strings.Replace(harness.Receiver(second, "127.0.0.1"), "MAIN", "RENAMED", 1),
+	} {
 		require.NoError(t, b.Define(file))
 		b.Barge("reload")
 		require.Equal(t, "B", harness.Dial(t, "barge://"+second).Manager())
@@ -188,7 +198,9 @@ func TestPortInUse(t *testing.T) {
 func TestStopWaitsForAnOpenTransactionUnlessHurried(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.OneQueue)
-	ctx, conn, idle := harness.Context(t), m.Dial(), m.Dial()
+	ctx := harness.Context(t)
+	conn := m.Dial()
+	idle := m.Dial()
 	tx := conn.Begin()
 	_, err := tx.Put(ctx, "Q", harness.Text("finished"))
 	require.NoError(t, err)
@@ -212,7 +224,9 @@ func TestStopConfirmsTheAcknowledgementThatItWaitedFor(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.OneQueue+"persistent = false\n") // so that no answer waits for the disk
 	m.Barge("put", "Q", "job")
-	ctx, busy, idle := harness.Context(t), m.Dial(), m.Dial()
+	ctx := harness.Context(t)
+	busy := m.Dial()
+	idle := m.Dial()
 	r := busy.Receive("Q", client.ReceiveOptions{})
 	job, err := r.Next(ctx)
 	require.NoError(t, err)
@@ -248,7 +262,8 @@ func TestDamagedStoreStopsTheManagerAndNamesThePlace(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, 1, status)
 	require.Contains(t, m.Log(), segment+": a message fails its checksum (offset ")
-	harness.Run(t, m.Command("start")).RequireFailure(t, 1, segment+": a record that had been synced is damaged (offset ")
+	harness.Run(t, m.Command("start")).
+		RequireFailure(t, 1, segment+": a record that had been synced is damaged (offset ")
 }
 
 func TestRunningManagerKeepsItsOwnPrograms(t *testing.T) {
@@ -293,7 +308,8 @@ func BenchmarkRestart(b *testing.B) {
 			m := harness.StartManager(b, harness.Receiver(address, "127.0.0.1"))
 			var times []time.Duration
 			for b.Loop() {
-				victim, start := m.Process(role), time.Now()
+				victim := m.Process(role)
+				start := time.Now()
 				require.NoError(b, m.Kill(b.Context(), victim))
 				conn, err := net.Dial("tcp", address)
 				require.NoError(b, err)
