@@ -1,118 +1,60 @@
 package main
 
 import (
-	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/bargemq/barge/cmd/barge/internal/display"
+	"github.com/bargemq/barge/cmd/barge/internal/manager"
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
-	"github.com/bargemq/barge/ipc/home"
 )
 
-func (a *app) queueCommand() *cobra.Command {
-	var purge bool
-	remove := a.command("delete NAME", "Delete an empty queue", func(args []string) error {
-		return a.change(admin.Request{Verb: admin.DeleteQueue, Name: args[0], Purge: purge})
-	})
-	remove.Flags().BoolVar(&purge, "purge", false, "delete its messages too")
-	return family("queue", "List, show, define, alter, clear or delete queues, or move their messages",
-		listCommand(a, "List the queues", admin.ListQueues, queueTable),
-		showCommand[admin.QueueStatus](a, "Show a queue's definition and state", admin.ShowQueue),
-		settingsCommand[config.Queue](a, "define NAME", "Define a queue", admin.DefineQueue),
-		settingsCommand[config.Queue](a, "alter NAME", "Change a queue's definition", admin.AlterQueue),
-		a.namingCommand("clear", "Delete the messages on a queue", admin.ClearQueue),
-		remove, a.moveCommand())
-}
-
-func queueTable(queues []admin.QueueStatus) table {
-	t := table{{"NAME", "TYPE", "DEPTH", "OLDEST", "GOES TO"}}
-	for _, q := range queues {
-		kind, oldest := string(q.Type), "-"
-		if q.Usage == config.Transmission {
-			kind = string(q.Usage)
-		} else if q.IsDynamic() {
-			kind = string(q.Source)
-		}
-		if q.Depth > 0 && q.Kernel == nil {
-			oldest = (time.Duration(q.OldestAgeSeconds) * time.Second).String()
-		}
-		if !q.Holds() {
-			t.add(q.Name, kind, "-", "-", q.GoesTo())
-		} else {
-			depth := number(q.Depth)
-			if q.Kernel != nil && q.Kernel.Waiting > 0 {
-				depth += " (+" + number(q.Kernel.Waiting) + " waiting)"
-			}
-			t.add(q.Name, kind, depth, oldest, q.GoesTo())
-		}
-	}
-	return t
-}
-
-func (a *app) listenerCommand() *cobra.Command {
-	return family("listener", "List, show, define, alter or delete listeners",
-		listCommand(a, "List the listeners", admin.ListListeners, func(listeners []config.Listener) table {
-			t := table{{"NAME", "ADDRESS", "TLS", "USER"}}
-			for _, l := range listeners {
-				t.add(l.Name, l.Address, yesOrNo(l.Secure()), cmp.Or(l.User, "-"))
-			}
-			return t
-		}),
-		showCommand[config.Listener](a, "Show a listener's definition", admin.ShowListener),
-		settingsCommand[config.Listener](a, "define NAME", "Define a listener, and start it", admin.DefineListener),
-		settingsCommand[config.Listener](a, "alter NAME", "Change a listener's definition, and restart it", admin.AlterListener),
-		a.namingCommand("delete", "Stop a listener and delete it", admin.DeleteListener))
-}
+// These make the commands that queues, channels, listeners, users and groups have in common.
 
 // namingCommand makes a command that needs only an object's name.
 func (a *app) namingCommand(word, short string, verb admin.Verb) *cobra.Command {
-	return a.command(word+" NAME", short, func(args []string) error { return a.change(admin.Request{Verb: verb, Name: args[0]}) })
+	return a.setRun(newCommand(word+" NAME", short), func(args []string) error {
+		return a.change(admin.Request{Verb: verb, Name: args[0]})
+	})
 }
 
-func listCommand[T any](a *app, short string, verb admin.Verb, tabulate func([]T) table) *cobra.Command {
-	return a.command("list", short, func([]string) error { return list(a, admin.Request{Verb: verb}, tabulate) })
+func listCommand[T any](a *app, short string, verb admin.Verb, tabulate func([]T) display.Table) *cobra.Command {
+	return a.setRun(newCommand("list", short), func([]string) error {
+		return list(a, admin.Request{Verb: verb}, tabulate)
+	})
 }
 
-func list[T any](a *app, request admin.Request, tabulate func([]T) table) error {
-	items, err := ask[T](a, home.ClientSocket, request)
+func list[T any](a *app, request admin.Request, tabulate func([]T) display.Table) error {
+	items, err := manager.Ask[T](&a.mgr, request)
 	if err != nil {
 		return err
 	}
 	if a.json {
-		return printJSON(items)
+		return display.JSON(items)
 	}
-	t := tabulate(items)
-	return t.print()
+	return tabulate(items).Print()
 }
 
 func showCommand[T any](a *app, short string, verb admin.Verb) *cobra.Command {
-	return a.command("show NAME", short, func(args []string) error {
-		item, err := askOne[T](a, home.ClientSocket, admin.Request{Verb: verb, Name: args[0]})
+	return a.setRun(newCommand("show NAME", short), func(args []string) error {
+		item, err := manager.AskOne[T](&a.mgr, admin.Request{Verb: verb, Name: args[0]})
 		if err != nil {
 			return err
 		}
-		return printObject(a, item)
+		return display.Object(item, a.json)
 	})
 }
 
 // settingsCommand makes a command whose flags are a definition's keys.
-func settingsCommand[T config.Definition](a *app, use, short string, verb admin.Verb) *cobra.Command {
+func settingsCommand[T config.Definition](a *app, word, short string, verb admin.Verb) *cobra.Command {
 	var settings []config.Setting
-	command := a.command(use, short, func(args []string) error {
-		for _, setting := range settings {
-			isPath := slices.ContainsFunc(config.Keys[T](), func(key config.Key) bool { return key.Name == setting.Key && key.IsPath })
-			if isPath && setting.Values[0] != "" && a.server() == "" { // as a shell's user means it
-				setting.Values[0], _ = filepath.Abs(setting.Values[0])
-			}
-		}
-		return a.change(admin.Request{Verb: verb, Name: args[0], Settings: settings})
-	})
-	for _, key := range config.Keys[T]() {
+	command := newCommand(word+" NAME", short)
+	keys := config.Keys[T]()
+	for _, key := range keys {
 		if key.Name == "name" {
 			continue
 		}
@@ -121,10 +63,25 @@ func settingsCommand[T config.Definition](a *app, use, short string, verb admin.
 			flag.NoOptDefVal = "true"
 		}
 	}
-	return command
+	return a.setRun(command, func(args []string) error {
+		if a.mgr.Server() == "" {
+			makePathsAbsolute(settings, keys)
+		}
+		return a.change(admin.Request{Verb: verb, Name: args[0], Settings: settings})
+	})
 }
 
-// A settingFlag collects one key's values. A list's add up, and may be separated by commas.
+// makePathsAbsolute takes paths from the working directory, as a shell's user means them.
+func makePathsAbsolute(settings []config.Setting, keys []config.Key) {
+	for _, setting := range settings {
+		isPath := slices.ContainsFunc(keys, func(key config.Key) bool { return key.Name == setting.Key && key.IsPath })
+		if isPath && setting.Values[0] != "" {
+			setting.Values[0], _ = filepath.Abs(setting.Values[0])
+		}
+	}
+}
+
+// A settingFlag collects one key's values. Those of a list add up, and may be separated by commas.
 type settingFlag struct {
 	key      config.Key
 	settings *[]config.Setting
@@ -143,16 +100,20 @@ func (f settingFlag) Type() string {
 }
 
 func (f settingFlag) Set(text string) error {
-	setting := config.Setting{Key: f.key.Name, Values: []string{text}}
+	values := []string{text}
 	if f.key.List {
-		setting.Values = nil
-		for _, earlier := range *f.settings {
-			if earlier.Key == f.key.Name {
-				setting.Values = earlier.Values
-			}
-		}
-		setting.Values = append(setting.Values, strings.FieldsFunc(text, func(r rune) bool { return r == ',' && !f.key.Commas })...)
+		isSeparator := func(r rune) bool { return r == ',' && !f.key.Commas }
+		values = append(f.earlierValues(), strings.FieldsFunc(text, isSeparator)...)
 	}
-	*f.settings = append(*f.settings, setting)
+	*f.settings = append(*f.settings, config.Setting{Key: f.key.Name, Values: values})
+	return nil
+}
+
+func (f settingFlag) earlierValues() []string {
+	for _, setting := range slices.Backward(*f.settings) {
+		if setting.Key == f.key.Name {
+			return setting.Values
+		}
+	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"go/ast"
@@ -43,6 +44,21 @@ func TestNothingThatProgramsUseDisappears(t *testing.T) {
 		return
 	}
 	require.Empty(t, without(s, promised), "these are new: if they are to be kept for good, run this test with -add")
+}
+
+// listedAs gives the name under which the list knows a struct that has since been moved or renamed.
+// Programs see only its JSON, so its lines stay as they were released.
+var listedAs = map[string]string{
+	"backup.report":            "main.storeReport",
+	"bench.result":             "main.benchResult",
+	"console.link":             "main.consoleLink",
+	"definitions.checkProblem": "main.checkProblem",
+	"definitions.checkReport":  "main.checkReport",
+	"health.diagnosis":         "main.diagnosis",
+	"hostqueue.details":        "main.hostQueueJSON",
+	"hostqueue.removal":        "main.removal",
+	"hostqueue.totals":         "main.showSummary()",
+	"produce.putReport":        "main.putReport",
 }
 
 type surface []string
@@ -141,13 +157,26 @@ func jsonName(field *ast.Field) (name string) {
 // addJSON lists a struct's fields, and the structs whose fields it takes in.
 func (s *surface) addJSON(owner string, structure *ast.StructType) {
 	isJSON := slices.ContainsFunc(structure.Fields.List, func(field *ast.Field) bool { return jsonName(field) != "" })
+	listed := cmp.Or(listedAs[owner], owner)
 	for _, field := range structure.Fields.List {
 		if name := jsonName(field); name != "" && name != "-" {
-			s.add("json %s.%s", owner, name)
+			s.add("json %s.%s", listed, name)
 		} else if isJSON && name == "" && len(field.Names) == 0 {
-			s.add("json %s embeds %s", owner, types.ExprString(field.Type))
+			s.add("json %s embeds %s", listed, embeddedAs(owner, types.ExprString(field.Type)))
 		}
 	}
+}
+
+// embeddedAs returns the name under which the list knows a type that owner embeds.
+// The list leaves out the package where the two share it.
+func embeddedAs(owner, embedded string) string {
+	qualified := embedded
+	if !strings.Contains(embedded, ".") {
+		ownPackage, _, _ := strings.Cut(owner, ".")
+		qualified = ownPackage + "." + embedded
+	}
+	listedPackage, _, _ := strings.Cut(cmp.Or(listedAs[owner], owner), ".")
+	return strings.TrimPrefix(cmp.Or(listedAs[qualified], qualified), listedPackage+".")
 }
 
 func (s *surface) addValues(group *ast.GenDecl, isClient bool) {

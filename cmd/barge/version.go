@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bargemq/barge/cmd/barge/internal/display"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -21,9 +22,9 @@ func version() string {
 }
 
 func (a *app) versionCommand() *cobra.Command {
-	return a.command("version", "Print the version", func([]string) error {
+	return a.setRun(newCommand("version", "Print the version"), func([]string) error {
 		if a.json {
-			return printJSON(struct {
+			return display.JSON(struct {
 				Version  string `json:"version"`
 				Protocol int    `json:"protocol"`
 				Go       string `json:"go"`

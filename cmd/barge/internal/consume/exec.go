@@ -1,0 +1,137 @@
+package consume
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/cmd/barge/internal/display"
+	"github.com/bargemq/barge/cmd/barge/internal/exit"
+	"github.com/bargemq/barge/cmd/barge/internal/interrupt"
+	"github.com/bargemq/barge/internal/backoff"
+)
+
+// executeAll runs the command for each message. It fetches none ahead, so that one
+// that fails keeps its place and other consumers can have the rest.
+func (g *getter) executeAll() error {
+	pause := backoff.Pause{First: firstPause, Longest: longestPause}
+	for !g.reached(g.taken) {
+		err := g.executeOne()
+		_, commandFailed := errors.AsType[*exec.ExitError](err)
+		switch {
+		case err == nil:
+			g.taken++
+			pause.Reset()
+		case errors.Is(err, client.ErrNoMessage):
+			return nil
+		case g.Follow && (commandFailed || isOutage(err)) && g.interrupted.Err() == nil:
+			wait := pause.Next()
+			display.Notef("barge: %v; going on in %s", err, wait)
+			backoff.Sleep(g.interrupted, wait)
+		default:
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *getter) executeOne() error {
+	m, err := g.fetchOne()
+	if err == nil {
+		err = g.runFor(m)
+	}
+	end := g.receiver.Decline // the command has succeeded, or has not run
+	if failure, ok := errors.AsType[*exec.ExitError](err); ok {
+		end = g.receiver.Close
+		if !g.stoppedTogether(failure) {
+			_ = g.receiver.Backout(m) // if this fails, the connection's end has done it
+		}
+	}
+	if err := g.dog.During(end); err != nil {
+		return exit.MayRepeat(
+			fmt.Errorf("the command has dealt with message %s, which may be delivered again: %w", m.ID, err))
+	}
+	return err
+}
+
+// fetchOne starts a stream of one message, and leaves it open.
+func (g *getter) fetchOne() (*client.Message, error) {
+	waiting := g.Wait > 0
+	for {
+		g.receive(1, waiting)
+		m, err := g.next(waiting, nil)
+		if !errors.Is(err, errWaitOver) {
+			return m, err
+		}
+		_ = g.receiver.Close(ended)
+		waiting = false // only the manager can say that the queue is empty
+	}
+}
+
+// stoppedTogether reports whether the command and this process have both been told to stop, as a whole service is.
+func (g *getter) stoppedTogether(failure *exec.ExitError) bool {
+	status := failure.Sys().(syscall.WaitStatus)
+	killedBy := status.Signal()
+	if status.Exited() { // a shell exits with 128 more than the signal that killed its child
+		killedBy = syscall.Signal(status.ExitStatus() - 128)
+	}
+	if !interrupt.IsStop(killedBy) {
+		return false
+	}
+	backoff.Sleep(g.interrupted, interrupt.Grace) // our signal may come second
+	return g.interrupted.Err() != nil
+}
+
+// runFor runs the command for m, and acknowledges m if that succeeds.
+func (g *getter) runFor(m *client.Message) error {
+	if err := g.Saver.Save(m, g.dog); err != nil {
+		return fmt.Errorf("the message stays on %s: %w", g.Queue, err)
+	}
+	env, err := g.environment(m)
+	if err != nil {
+		return err
+	}
+	body, err := inMemoryFile(m.Body)
+	if err != nil {
+		return fmt.Errorf("the message stays on %s: cannot pass on its body: %w", g.Queue, err)
+	}
+	defer func() { _ = body.Close() }()
+	command := exec.Command(g.Command[0], g.Command[1:]...)
+	command.Stdin = body
+	command.Stdout = os.Stdout
+	command.Stderr = os.Stderr
+	command.Env = env
+	// Ctrl-C lets it finish. But if we die, the message goes to someone else, so it must stop.
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	if err := command.Run(); err != nil {
+		return fmt.Errorf("%s failed, so the message is backed out: %w", g.Command[0], err)
+	}
+	if err := g.receiver.Ack(m); err != nil {
+		return exit.MayRepeat(fmt.Errorf("the command has dealt with message %s, but %w", m.ID, err))
+	}
+	return nil
+}
+
+// inMemoryFile has all of data in it before anyone reads it. A pipe would give its
+// reader a clean end wherever we had got to, if we were killed.
+func inMemoryFile(data []byte) (*os.File, error) {
+	fd, err := unix.MemfdCreate("barge-body", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("memfd_create", err)
+	}
+	file := os.NewFile(uintptr(fd), "the body")
+	_, err = file.Write(data)
+	if err == nil {
+		_, err = file.Seek(0, io.SeekStart)
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}

@@ -1,0 +1,93 @@
+// Package health asks a manager how it is, and prints the answer. It is barge status, and the part of
+// barge doctor that gathers the facts for package doctor to judge.
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/bargemq/barge/cmd/barge/internal/display"
+	"github.com/bargemq/barge/cmd/barge/internal/manager"
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/terminal"
+)
+
+// qmgrTimeout is short, since status is what people run when qmgr is stuck.
+const qmgrTimeout = 5 * time.Second
+
+// ShowStatus prints the manager's processes and whatever needs attention, and reports whether anything does.
+func ShowStatus(mgr *manager.Handle, asJSON bool) (needsAttention bool, err error) {
+	s, err := askStatus(mgr)
+	if err != nil {
+		return false, err
+	}
+	if asJSON {
+		err = display.JSON(s)
+	} else {
+		_, err = os.Stdout.WriteString(describe(s, cmp.Or(string(s.Dir), mgr.Server())))
+	}
+	return len(s.Attention) > 0, err
+}
+
+func askStatus(mgr *manager.Handle) (admin.Status, error) {
+	var s admin.Status
+	supervision, err := manager.AskSupervisor[admin.Supervision](mgr, admin.Request{Verb: admin.Processes})
+	if err != nil {
+		return s, err
+	}
+	s.Processes = supervision.Processes
+	s.Dir, _ = mgr.Dir() // a manager across the network has none that is of use here
+	quick := mgr.WithTimeout(min(mgr.Timeout, qmgrTimeout))
+	request := admin.Request{Verb: admin.Health}
+	s.ManagerHealth, err = manager.AskOne[admin.ManagerHealth](quick, request)
+	if err != nil {
+		// The supervisor knows the part that qmgr would have passed on.
+		s.ManagerHealth, _ = manager.AskSupervisor[admin.ManagerHealth](quick, request)
+		s.Name = s.Processes[0].Name
+		s.Attention = append(s.Attention, "qmgr is not answering: see `barge logs --process qmgr`")
+	}
+	return s, nil
+}
+
+func describe(s admin.Status, where string) string {
+	heading := fmt.Sprintf("manager %s in %s: %s\n\n", terminal.Line(s.Name), terminal.Line(where), describeStore(s))
+	processes := display.Table{{"ROLE", "NAME", "PID", "STATE", "RESTARTS", "MEMORY"}}
+	for _, p := range s.Processes {
+		processes.Add(string(p.Role), p.Name, display.OrDash(p.PID), string(p.State),
+			display.Number(p.Restarts), humanize.IBytes(uint64(p.MemoryBytes)))
+	}
+	return heading + processes.String() +
+		section("Open, as IBM MQ's defaults have it", s.Openings) +
+		section("Needs attention", s.Attention)
+}
+
+func describeStore(s admin.Status) string {
+	text := fmt.Sprintf("%s, %s on disk", admin.Messages(s.Messages), humanize.IBytes(uint64(s.DiskBytes)))
+	if s.DiskBytes == 0 {
+		text = "its messages cannot be counted just now"
+	} else if s.Waiting > 0 {
+		text += fmt.Sprintf("; %d waiting to be fed to kernel queues", s.Waiting)
+	}
+	if s.HalfReceived > 0 {
+		text += fmt.Sprintf("; %d half received, in %s", s.HalfReceived, humanize.IBytes(uint64(s.HalfReceivedBytes)))
+	}
+	return text
+}
+
+// section lists items under a title, or is empty.
+func section(title string, items []string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	var out strings.Builder
+	fmt.Fprintf(&out, "\n%s:\n", title)
+	for _, item := range items {
+		fmt.Fprintf(&out, "  %s\n", terminal.Line(item))
+	}
+	return out.String()
+}

@@ -1,0 +1,137 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+// pipeAtom is what a pipe with any room takes without blocking.
+const pipeAtom = 4096
+
+// The states of a pipe that await waits for, as poll's events.
+const (
+	pipeEmpty   = 0 // for which there is no event
+	pipeHasRoom = unix.POLLOUT
+)
+
+var errReaderGone = errors.New("the pipe's reader has gone")
+
+// ReaderLeaves waits, and reports whether file is a pipe whose reader goes within that time.
+func ReaderLeaves(file *os.File, within time.Duration) bool {
+	return poll(file, 0, within)&(unix.POLLERR|unix.POLLHUP) != 0
+}
+
+func poll(file *os.File, event int16, wait time.Duration) int16 {
+	fds := []unix.PollFd{{Fd: int32(file.Fd()), Events: event}}
+	timeout := unix.NsecToTimespec(int64(wait))
+	_, _ = unix.Ppoll(fds, &timeout, nil) // if interrupted, it saw nothing
+	return fds[0].Revents
+}
+
+func (s *Sink) writePipe(data []byte) error {
+	if len(data) == 0 && ReaderLeaves(s.file, 0) {
+		return errReaderGone // which no write would tell us
+	}
+	// So that whatever is unread from here on is ours.
+	if err := s.await(pipeEmpty); err != nil {
+		return err
+	}
+	written, err := s.fill(data)
+	if err == nil {
+		err = s.await(pipeEmpty)
+	}
+	if err == nil || errors.Is(err, errReaderGone) || errors.Is(err, unix.EPIPE) {
+		return err
+	}
+	// The reader is only slow. Unless we take the message back, it may get it twice.
+	unread, ok := s.takeBack()
+	if !ok {
+		return fmt.Errorf("%w: %w", ErrStillReadable, err)
+	}
+	if unread == 0 && written == len(data) {
+		return nil
+	}
+	return err
+}
+
+// fill writes data in pieces that cannot block.
+func (s *Sink) fill(data []byte) (written int, err error) {
+	for written < len(data) {
+		if err := s.await(pipeHasRoom); err != nil {
+			return written, err
+		}
+		n, err := s.file.Write(data[written:min(len(data), written+pipeAtom)])
+		written += n
+		if err != nil {
+			return written, err
+		}
+	}
+	return written, nil
+}
+
+// takeBack empties the pipe, and returns how much was in it.
+func (s *Sink) takeBack() (unread int, ok bool) {
+	fd, err := unix.Open(s.procPath(), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return 0, false // a socket, or another user's pipe
+	}
+	defer func() { _ = unix.Close(fd) }()
+	unread, _ = unix.Read(fd, make([]byte, wire.MaxInline)) // one read empties a pipe
+	return max(unread, 0), true
+}
+
+// await waits for the pipe to have room, or to be empty. The kernel signals
+// only the first, so the second is polled, ever more slowly.
+func (s *Sink) await(event int16) error {
+	var pause time.Duration
+	lastUnread := -1
+	since := time.Now()
+	for {
+		unread, ready, err := s.look(event, pause)
+		if err != nil || ready {
+			return err
+		}
+		if unread != lastUnread {
+			lastUnread = unread
+			since = time.Now()
+		}
+		waited := time.Since(since)
+		switch {
+		case waited > s.timeout:
+			return fmt.Errorf("nothing has been read from the pipe for %s: allow longer with --timeout", s.timeout)
+		case waited > time.Second && s.interrupted.Err() != nil:
+			return context.Cause(s.interrupted)
+		case waited > 200*time.Microsecond:
+			pause = min(waited/4, 20*time.Millisecond)
+		default:
+			pause = 0
+			_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // the reader may want this core
+		}
+	}
+}
+
+// look waits up to pause for event, and then says how the pipe stands.
+func (s *Sink) look(event int16, pause time.Duration) (unread int, ready bool, err error) {
+	fd := int(s.file.Fd())
+	events := poll(s.file, event, pause)
+	if s.isSocket {
+		unread, err = unix.IoctlGetInt(fd, unix.SIOCOUTQ)
+		// A socket that closes discards what is unread, but raises an error first.
+		if unread == 0 && poll(s.file, 0, 0)&unix.POLLERR != 0 {
+			return 0, false, errReaderGone
+		}
+	} else {
+		unread, err = unix.IoctlGetInt(fd, unix.TIOCINQ)
+	}
+	if events&unix.POLLERR != 0 && unread > 0 {
+		return unread, false, errReaderGone
+	}
+	return unread, unread == 0 || events&event != 0, err
+}
