@@ -7,31 +7,29 @@ import (
 
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/engine"
-	"github.com/bargemq/barge/qmgr/outbox"
-	"github.com/bargemq/barge/qmgr/store"
+	"github.com/bargemq/barge/qmgr/internal/command"
+	"github.com/bargemq/barge/qmgr/internal/driver"
 )
 
 // farewellTime is how long an ending connection gets to take its last frames.
 const farewellTime = 2 * time.Second
 
-// A conn is one connection, and the engine's Peer for it.
+// A conn is one connection, from a client or from another of the manager's processes.
 type conn struct {
-	server *server
-	socket net.Conn
-	hello  wire.Hello
-	caller engine.Caller
-	life   context.Context
-	text   []byte // of the files for an apply
-	outbox *outbox.Box
-
-	// Under the server's lock.
-	session *engine.Session
-	postDue bool
+	server   *server
+	socket   net.Conn
+	hello    wire.Hello
+	caller   engine.Caller
+	peer     *driver.Peer
+	session  *engine.Session // used under the driver's lock
+	commands *command.Conn
 }
 
-func (s *server) serveConn(ctx context.Context, socket net.Conn, hello wire.Hello, caller engine.Caller, admitted func()) {
-	c := &conn{server: s, life: ctx, socket: socket, hello: hello, caller: caller}
-	c.outbox = s.outboxes.NewBox(socket, c.drained)
+func (s *server) serveConn(
+	ctx context.Context, socket net.Conn, hello wire.Hello, caller engine.Caller, leaveLobby func(),
+) {
+	c := &conn{server: s, socket: socket, hello: hello, caller: caller}
+	c.peer = s.driver.NewPeer(socket, func() { c.session.Drained() })
 	stranger, err := c.open()
 	if err != nil {
 		wire.Refuse(socket, err)
@@ -39,60 +37,77 @@ func (s *server) serveConn(ctx context.Context, socket net.Conn, hello wire.Hell
 	}
 	// A caller with no rights stays in the lobby, where it can crowd nobody out.
 	if !stranger {
-		admitted()
+		leaveLobby()
+	}
+	c.commands = &command.Conn{
+		Life:    ctx,
+		Socket:  socket,
+		Hello:   hello,
+		Caller:  caller,
+		Peer:    c.peer,
+		Session: c.session,
 	}
 	stop := context.AfterFunc(ctx, func() { _ = socket.SetReadDeadline(time.Now()) })
 	err = c.read(ctx)
 	stop()
 
 	c.close(err)
-	c.outbox.Close(time.Now().Add(farewellTime))
+	c.peer.Close(time.Now().Add(farewellTime))
 	wire.Hangup(socket)
 }
 
+// open makes the connection's session, and welcomes it. A stranger is a client with no rights.
 func (c *conn) open() (stranger bool, err error) {
 	s := c.server
-	s.Lock()
-	defer s.Unlock()
+	s.driver.Lock()
+	defer s.driver.DispatchAndUnlock()
 	switch c.hello.Role {
 	case wire.RoleClient:
-		c.session, err = s.engine.Connect(c.caller, c)
+		c.session, err = s.engine.Connect(c.caller, c.peer)
 	case wire.RoleChannel:
-		c.session, err = s.engine.ConnectChannel(c.hello.Name, c)
+		c.session, err = s.engine.ConnectChannel(c.hello.Name, c.peer)
 	case wire.RoleListener:
-		c.session, err = s.engine.ConnectListener(c.hello.Name, c)
+		c.session, err = s.engine.ConnectListener(c.hello.Name, c.peer)
 	default:
 		err = wire.Errorf(wire.ProtocolError, "a channel must connect to a listener's port")
 	}
 	if err != nil {
 		return false, err
 	}
-	welcome := wire.Welcome{Version: wire.Version, Manager: s.catalog().Manager.Name}
+	welcome := wire.Welcome{Version: wire.Version, Manager: s.engine.Catalog().Manager.Name}
 	if c.hello.Role == wire.RoleClient {
 		welcome.Features = c.session.Agree(c.hello.Features)
-		if welcome.Ticket, err = c.session.Ticket(); err != nil {
+		welcome.Ticket, err = c.session.Ticket()
+		if err != nil {
 			c.session.Close()
 			return false, err
 		}
 	}
-	c.Send(&welcome, 0)
+	c.peer.Send(&welcome, 0)
 	return c.hello.Role == wire.RoleClient && c.session.Stranger(), nil
 }
 
 func (c *conn) close(cause error) {
 	s := c.server
-	s.Lock()
-	defer s.Unlock()
+	s.driver.Lock()
+	defer s.driver.DispatchAndUnlock()
 	if c.listenerHasLeft() {
 		c.session.Excuse()
 	}
 	c.session.Close()
-	if s.links[c.hello.Name].from == c {
-		delete(s.links, c.hello.Name)
-	}
+	s.commands.Disconnected(c.commands)
 	if wire.ReasonOf(cause) == wire.ProtocolError {
-		c.Send(wire.Outcome(0, cause), 0)
+		c.peer.Send(wire.Outcome(0, cause), 0)
 	}
+}
+
+// listenerHasLeft reports whether c is a listener's stand-in for a caller, and the listener has closed it, stopped
+// or died. That is no failure of the caller's. When a caller fails, its listener says so in frames, or shuts down
+// only its sending half and waits.
+func (c *conn) listenerHasLeft() bool {
+	_, isUnix := c.socket.(*net.UnixConn)
+	standsIn := c.hello.Role == wire.RoleListener || isUnix && !c.caller.Local
+	return standsIn && wire.PeerClosed(c.socket)
 }
 
 // read handles frames until the connection ends. It returns an error only if
@@ -108,15 +123,15 @@ func (c *conn) read(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		command, unblocked, err := c.handleArrived(f, reader)
+		cmd, unblocked, err := c.handleArrived(f, reader)
 		if err != nil {
 			return err
 		}
-		if command != nil {
+		if cmd != nil {
 			reader.PassTurn()
-			c.command(command)
+			c.server.commands.Handle(c.commands, cmd)
 		}
-		// A peer that writes faster than the disk, or does not read, holds up only itself.
+		// A peer that writes faster than the disk, or does not read, delays only itself.
 		if c.server.log.Pace() != nil {
 			return nil
 		}
@@ -124,7 +139,10 @@ func (c *conn) read(ctx context.Context) error {
 		if unblocked != nil {
 			reader.PassTurn()
 		}
-		if c.outbox.AwaitRoom(ctx) != nil || unblocked != nil && !wire.AwaitUnlessHungUp(ctx, c.socket, unblocked) {
+		if c.peer.AwaitRoom(ctx) != nil {
+			return nil
+		}
+		if unblocked != nil && !wire.AwaitUnlessHungUp(ctx, c.socket, unblocked) {
 			return nil
 		}
 	}
@@ -132,37 +150,22 @@ func (c *conn) read(ctx context.Context) error {
 
 // handleArrived gives the engine f and the frames that arrived with it. It stops at a
 // Command, which may take a while, or when the session is blocked.
-func (c *conn) handleArrived(f wire.Frame, reader *wire.Reader) (_ *wire.Command, unblocked <-chan struct{}, err error) {
-	c.server.Lock()
-	defer c.server.outboxes.Attend(c.server.Unlock) // which may go on to sync
+func (c *conn) handleArrived(
+	f wire.Frame, reader *wire.Reader,
+) (_ *wire.Command, unblocked <-chan struct{}, err error) {
+	c.server.driver.Lock()
+	defer c.server.driver.DispatchUnlockAndSync()
 	for ; err == nil; f, err = reader.Next() {
-		if command, is := f.(*wire.Command); is {
-			return command, nil, nil
+		if cmd, ok := f.(*wire.Command); ok {
+			return cmd, nil, nil
 		}
 		if c.session.Handle(f) != nil {
 			return nil, nil, net.ErrClosed // the engine has said why
 		}
 		unblocked = c.session.Blocked()
-		if unblocked != nil || !reader.Ready() || c.outbox.Congested() {
+		if unblocked != nil || !reader.Ready() || c.peer.Congested() {
 			return nil, unblocked, nil
 		}
 	}
 	return nil, nil, err
-}
-
-// Send implements engine.Peer. The caller holds the server's lock.
-func (c *conn) Send(f wire.Frame, after store.Index) {
-	if c.outbox.Add(f, after); !c.postDue {
-		c.postDue = true
-		c.server.toPost = append(c.server.toPost, c)
-	}
-}
-
-// Congested implements engine.Peer.
-func (c *conn) Congested() bool { return c.outbox.Congested() }
-
-func (c *conn) drained() {
-	c.server.Lock()
-	defer c.server.Unlock()
-	c.session.Drained()
 }

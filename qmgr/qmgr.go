@@ -1,5 +1,15 @@
-// Package qmgr is the process that owns a manager's data. It connects the
-// engine to sockets, the clock and the disk.
+// Package qmgr is the process that owns a manager's data. This package opens the store, accepts
+// connections, reads their frames, and stops in order. It wires these together:
+//
+//	engine               queues, sessions and routing, as a deterministic state machine
+//	kernel               System V queues
+//	internal/driver      the engine's lock, clock and timers, and the posting of what it sends
+//	internal/authn       who a caller is
+//	internal/command     administrative commands, and the wording of status
+//	internal/define      changes to the definitions
+//	internal/configfile  barge.toml, at a start and at a reload
+//	internal/process     which processes the supervisor is to run
+//	internal/datadir     the store's directory and its lock
 //
 // Each connection's goroutine takes the engine's lock once for all the frames that
 // have arrived. What the engine sends waits in an outbox for its sync.
@@ -11,10 +21,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"math"
 	"net"
+	"os"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/bargemq/barge/config"
@@ -22,144 +31,174 @@ import (
 	"github.com/bargemq/barge/ipc/control"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/engine"
+	"github.com/bargemq/barge/qmgr/internal/authn"
+	"github.com/bargemq/barge/qmgr/internal/command"
+	"github.com/bargemq/barge/qmgr/internal/configfile"
+	"github.com/bargemq/barge/qmgr/internal/datadir"
+	"github.com/bargemq/barge/qmgr/internal/define"
+	"github.com/bargemq/barge/qmgr/internal/driver"
+	"github.com/bargemq/barge/qmgr/internal/process"
 	"github.com/bargemq/barge/qmgr/kernel"
-	"github.com/bargemq/barge/qmgr/outbox"
 	"github.com/bargemq/barge/qmgr/store"
 )
 
 const (
-	// lazySync bounds how long a change that nobody waits for goes unsynced.
-	// Mostly it shares the sync of one that somebody does.
-	lazySync = 10 * time.Millisecond
 	// fullDiskRetry is how often a full disk is tried for room.
 	fullDiskRetry = time.Second
 	// fullDiskPause keeps a message that never fits from being retried in a tight loop.
 	fullDiskPause = 20 * time.Millisecond
 )
 
+// A server is the parts of a running qmgr. None is replaced once it serves.
 type server struct {
-	child    *control.Child
-	log      *store.Log
-	disk     *timedDisk
-	files    *ownFiles
-	doors    doors
-	serving  atomic.Bool
-	outboxes *outbox.Group
-	uploads  *wire.Budget
+	child *control.Child
+	data  *datadir.Dir
 
-	passwords *passwords
-	signIns   signIns
-	lobby     control.Lobby
-	refusals  control.Refusals
-
-	definer
+	driver *driver.Driver
+	engine *engine.Engine // used under the driver's lock
+	log    *store.Log
 	kernel *kernel.Set
-	// altering is held, before mu, for as long as the kernel queues are paused.
-	altering sync.Mutex
 
-	mu        sync.Mutex // taken through Lock and Unlock
-	engine    *engine.Engine
-	links     map[string]reportedLink // by channel
-	running   map[string]control.Spec // the channels' processes, as last published
-	revision  uint64                  // of that; 0 until the first
-	pings     map[string]int
-	strays    []stray
-	toPost    []*conn
-	clock     clock
-	syncTimer *time.Timer
-	syncArmed bool
-	alarm     *time.Timer
-	alarmDue  time.Time // when it fires; zero once it has
-	stopWait  stopWait
+	definer    *define.Definer
+	configFile *configfile.Applier
+	commands   *command.Handler
+
+	refusals *authn.Refusals
+	authn    *authn.Authenticator
+	conns    connLimit
+	lobby    control.Lobby
+	uploads  *wire.Budget
 }
 
 // Run recovers the store and serves until ctx ends or the store fails.
 func Run(ctx context.Context, child *control.Child) error {
 	err := run(ctx, child)
-	if damage, damaged := errors.AsType[*store.DamageError](err); damaged {
-		if !damage.Newer() {
-			err = fmt.Errorf("%w: the files in %s have been left as they are; see `barge verify`, `barge salvage` and `barge restore`", err, child.Dir.Data())
-		}
-		return control.NoRetry{Err: err}
+	damage, damaged := errors.AsType[*store.DamageError](err)
+	if !damaged {
+		return err
 	}
-	return err
+	if !damage.Newer() {
+		err = fmt.Errorf("%w: the files in %s have been left as they are; "+
+			"see `barge verify`, `barge salvage` and `barge restore`", err, child.Dir.Data())
+	}
+	return control.NoRetry{Err: err}
 }
 
-func run(ctx context.Context, child *control.Child) (err error) {
-	if err := checkStorePresent(child); err != nil {
+func run(ctx context.Context, child *control.Child) error {
+	if err := datadir.CheckStorePresent(child.Dir, child.First); err != nil {
 		return control.NoRetry{Err: err}
 	}
-	files, err := lockData(child.Dir)
+	data, err := datadir.Lock(child.Dir, child.Log)
 	if err != nil {
 		return err
 	}
-	defer files.close()
+	defer data.Close()
 
-	started := time.Now()
-	s := &server{child: child, files: files, disk: &timedDisk{FS: newDataDir(child.Dir)}, links: map[string]reportedLink{}, pings: map[string]int{}, passwords: newPasswords(), refusals: control.Refusals{Log: child.Log}}
-	env := engine.Env{Now: s.clock.now, Uptime: s.clock.up, Random: rand.Reader, Logger: child.Log, Refused: s.refused, CheckKernel: func(next *config.Catalog) error { return s.kernel.Check(next) }}
-	if s.engine, err = engine.Open(s.disk, env); err != nil {
+	s := &server{child: child, data: data, refusals: authn.NewRefusals(child.Log)}
+	if err := s.openStore(); err != nil {
 		return err
 	}
-	if err := files.watchStore(child.Dir); err != nil {
+	if err := s.assemble(); err != nil {
 		return err
 	}
-	s.log = s.engine.Log()
-	s.outboxes = outbox.NewGroup(s.log)
-	s.uploads = wire.NewBudget(string(child.Dir))
-	s.alarm = time.AfterFunc(math.MaxInt64, s.ring)
-	s.syncTimer = time.AfterFunc(lazySync, s.syncLazily)
-	child.Log.Info().Int64("messages", s.engine.Health().Messages).Int64("took_ms", time.Since(started).Milliseconds()).Msg("opened the store")
 	if err := s.start(); err != nil {
 		return err
 	}
-	s.recordStore()
 	if err := s.serve(ctx); err != nil {
 		return err
 	}
-	s.syncTimer.Stop()
-	s.Lock() // for good: a get from a kernel queue may yet come back
-	s.engine.Finish()
-	if dropped := s.engine.NonPersistent(); dropped > 0 {
-		child.Log.Info().Int("messages", dropped).Msg("dropped the non-persistent messages in memory")
-	}
-	return s.log.Close()
+	return s.closeStore()
 }
 
-// start applies barge.toml when the manager starts, and not when qmgr alone does.
-func (s *server) start() (err error) {
-	if s.doors, err = newDoors(s.child.Dir); err != nil {
+func (s *server) openStore() (err error) {
+	started := time.Now()
+	s.driver, err = driver.Open(s.data.Disk(), engine.Env{
+		Random:      rand.Reader,
+		Logger:      s.child.Log,
+		Refused:     s.refusals.Note,
+		CheckKernel: func(next *config.Catalog) error { return s.kernel.Check(next) },
+	})
+	if err != nil {
 		return err
 	}
-	s.lobby.Size = int(s.doors.limit / 2)
+	if err := s.data.WatchStore(); err != nil {
+		return err
+	}
+	s.engine = s.driver.Engine()
+	s.log = s.engine.Log()
+	s.child.Log.Info().
+		Int64("messages", s.engine.Health().Messages).
+		Int64("took_ms", time.Since(started).Milliseconds()).
+		Msg("opened the store")
+	return nil
+}
+
+// assemble makes the parts that stand on an open store.
+func (s *server) assemble() (err error) {
+	s.conns.max, err = connectionsAllowed()
+	if err != nil {
+		return err
+	}
+	s.lobby.Size = int(s.conns.max / 2)
+	s.uploads = wire.NewBudget(string(s.child.Dir))
+	s.authn, err = authn.New(s.child.Dir, s.child.Log, s.driver, s.refusals)
+	if err != nil {
+		return err
+	}
+
+	publisher := process.NewPublisher(s.engine, s.child.Want)
+	s.driver.OnActivityChange(publisher.Republish)
 	if err := s.openKernel(); err != nil {
 		return err
 	}
-	if s.child.First {
-		return s.declareAtStart()
-	}
-	return s.alter(func() error { return nil })
+	s.definer = define.New(s.child.Dir, s.child.Name, s.driver, s.kernel, publisher)
+	s.configFile = configfile.New(s.child.Dir, s.child.Log, s.definer)
+	s.commands = command.NewHandler(command.Deps{
+		Dir:        s.child.Dir,
+		Log:        s.child.Log,
+		Driver:     s.driver,
+		Definer:    s.definer,
+		ConfigFile: s.configFile,
+		Publisher:  publisher,
+		Authn:      s.authn,
+		SyncTimes:  s.data.Disk().SyncTimes,
+	})
+	return nil
 }
 
-// alter makes a change with no message between the kernel and the log, and then
-// has the kernel queues and the processes follow the catalog.
-func (s *server) alter(change func() error) error {
-	s.altering.Lock()
-	defer s.altering.Unlock()
-	s.kernel.Pause()
-	s.Lock()
-	defer s.Unlock()
-	refusal := change()
-	if err := s.log.Sync(s.engine.Written()); err != nil {
+// openKernel tells the kernel queues of a restore, and forgets that only once they have acted on it.
+func (s *server) openKernel() error {
+	dir := s.child.Dir
+	backupTime, err := os.ReadFile(dir.RestoreNote())
+	restored := err == nil
+	s.driver.Lock()
+	defer s.driver.DispatchAndUnlock()
+	s.kernel = kernel.Open(s.engine, s.driver.Locker(), dir, s.child.Log, restored)
+	if !restored {
+		return nil
+	}
+	s.child.Log.Warn().Bytes("backup_time", backupTime).Msg("the store has been restored: " +
+		"messages taken since the backup will be delivered again, and those put since are not here")
+	return errors.Join(s.log.Sync(s.engine.Written()), os.Remove(dir.RestoreNote()))
+}
+
+// start sets the kernel queues and the other processes going. It applies barge.toml when
+// the manager starts, and not when qmgr alone restarts.
+func (s *server) start() (err error) {
+	if s.child.First {
+		err = s.configFile.ApplyAtStart(s.child.Start)
+	} else {
+		err = s.definer.WithKernelPaused(func() error { return nil })
+	}
+	if err != nil {
 		return err
 	}
-	s.kernel.Reconcile()
-	s.kernel.Run()
-	if refusal == nil {
-		s.engine.Dispatch() // which wakes on-demand channels
-		s.publish()
-	}
-	return refusal
+	s.driver.Lock()
+	manager := s.engine.Catalog().Manager.Name
+	label := s.log.Label()
+	s.driver.DispatchAndUnlock()
+	s.data.RecordStore(manager, label)
+	return nil
 }
 
 func (s *server) serve(stopped context.Context) error {
@@ -178,7 +217,7 @@ func (s *server) serve(stopped context.Context) error {
 	workers.Go(func() { control.Serve(ctx, handed, s.child.Log, func(c net.Conn) { s.serveHanded(ctx, c) }) })
 	maintenance := make(chan error, 1)
 	go func() { maintenance <- s.maintain(ctx) }()
-	s.serving.Store(true)
+	s.definer.BeginTryingPorts()
 	s.child.Ready()
 
 	for {
@@ -189,19 +228,15 @@ func (s *server) serve(stopped context.Context) error {
 		case err := <-maintenance:
 			return err
 		case <-time.After(control.UntilBeat(control.BeatInterval(admin.RoleQmgr))):
-			s.Lock()
+			s.driver.Lock()
 			s.engine.WatchClock()
-			s.Unlock()
+			s.driver.DispatchAndUnlock()
 			// An idle manager has no sync to tell it that its files have gone.
 			if err := cmp.Or(s.checkFiles(), s.log.Vouch()); err != nil {
 				return err
 			}
 		case <-s.child.Reloads:
-			if result, err := s.reload(); err != nil {
-				s.child.Log.Error().Err(err).Msg("cannot reload: the old definitions stay")
-			} else {
-				s.logDeclared("SIGHUP", result)
-			}
+			s.configFile.ReloadOnSignal()
 		case <-stopped.Done():
 			s.quiesce()
 			cancel()
@@ -212,10 +247,21 @@ func (s *server) serve(stopped context.Context) error {
 	}
 }
 
+// checkFiles fails if the store has gone. What has gone besides is made again.
+func (s *server) checkFiles() error {
+	if err := s.data.CheckStore(); err != nil {
+		return err
+	}
+	s.configFile.RenewRecord()
+	return s.data.RenewLock()
+}
+
+// maintain takes checkpoints and reclaims space whenever the log calls for it.
 func (s *server) maintain(ctx context.Context) error {
 	for {
 		var retry <-chan time.Time
-		if _, full := s.log.Usage(); full != nil {
+		_, full := s.log.Usage()
+		if full != nil {
 			time.Sleep(fullDiskPause)
 			retry = time.After(fullDiskRetry)
 		}
@@ -225,62 +271,18 @@ func (s *server) maintain(ctx context.Context) error {
 		case <-s.log.Untidy():
 		case <-retry:
 		}
-		if err := s.engine.Maintain(s); err != nil {
+		if err := s.engine.Maintain(s.driver.Locker()); err != nil {
 			return err
 		}
 	}
 }
 
-// rest is the pause between the slices of a long job. Go looks at the network only when a
-// processor has nothing to do, or else every 10 ms.
-const rest = 100 * time.Microsecond
-
-// Lock gives the caller the engine.
-func (s *server) Lock() {
-	s.mu.Lock()
-	s.clock.uses = 0
-}
-
-// Unlock finishes what the caller's work has set in motion, and lets go.
-func (s *server) Unlock() {
-	s.settle()
-	due := append(make([]*conn, 0, 8), s.toPost...)
-	for _, c := range due {
-		c.postDue = false
+func (s *server) closeStore() error {
+	s.driver.LockForGood() // a get from a kernel queue may yet come back
+	s.engine.Finish()
+	dropped := s.engine.NonPersistent()
+	if dropped > 0 {
+		s.child.Log.Info().Int("messages", dropped).Msg("dropped the non-persistent messages in memory")
 	}
-	clear(s.toPost)
-	s.toPost = s.toPost[:0]
-	s.mu.Unlock()
-	for _, c := range due {
-		c.outbox.Post()
-	}
-}
-
-func (s *server) settle() {
-	if s.engine.Dispatch(); s.engine.ActivityChanged() && s.revision != 0 {
-		s.publish()
-	}
-	if !s.syncArmed && !s.log.Synced(s.engine.Written()) {
-		s.syncArmed = true
-		s.syncTimer.Reset(lazySync)
-	}
-	if next, ok := s.engine.NextAlarm(); ok && (s.alarmDue.IsZero() || next.Before(s.alarmDue)) {
-		s.alarmDue = next
-		s.alarm.Reset(max(time.Until(next), rest))
-	}
-	s.stopWait.check()
-}
-
-// ring has Unlock's Dispatch do what is due by the clock.
-func (s *server) ring() {
-	s.Lock()
-	defer s.Unlock()
-	s.alarmDue = time.Time{}
-}
-
-func (s *server) syncLazily() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.syncArmed = false
-	s.outboxes.Want(s.engine.Written())
+	return s.log.Close()
 }

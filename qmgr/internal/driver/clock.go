@@ -1,4 +1,4 @@
-package qmgr
+package driver
 
 import (
 	"time"
@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A clock is read once for a few messages that are handled together. It is under the server's lock.
+// A clock is read once for a few messages that are handled together. It is under the Driver's lock.
 type clock struct {
 	uses   int
 	wall   time.Time

@@ -1,8 +1,9 @@
-package qmgr
+package define
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -16,9 +17,11 @@ import (
 	"github.com/bargemq/barge/ipc/secure"
 )
 
-// groundwork is what an edit needs of the host, and that may be slow: trying ports and reading password
-// files. An attempt finds out what there is to do, and that is done before the next, with no lock held.
-type groundwork struct {
+var errHostUnchecked = errors.New("the edit has slow work to do first")
+
+// hostChecks is what an edit needs of the host, and that may be slow: trying ports and reading password
+// files. An attempt finds out what there is to do, and that is run before the next, outside every lock.
+type hostChecks struct {
 	listening, untried []config.Listener
 	unread             []config.User
 
@@ -32,7 +35,7 @@ type passwordFile struct {
 }
 
 // setPasswords gives the users that the draft has changed the passwords in their files, as far as those are known.
-func (g *groundwork) setPasswords(d *draft) {
+func (h *hostChecks) setPasswords(d *Draft) {
 	var users []config.User
 	if d.whole {
 		users = d.Users.Sorted()
@@ -40,13 +43,13 @@ func (g *groundwork) setPasswords(d *draft) {
 		change, _ := d.Change()
 		users = change.Users.Set
 	}
-	g.unread = nil
+	h.unread = nil
 	for _, u := range users {
-		hash, read := g.hashes[passwordFile{u.Name, u.PasswordFile}]
+		hash, read := h.hashes[passwordFile{u.Name, u.PasswordFile}]
 		switch {
 		case u.PasswordFile == "":
 		case !read:
-			g.unread = append(g.unread, u)
+			h.unread = append(h.unread, u)
 		default:
 			u.PasswordHash = hash
 			d.Put(u)
@@ -54,51 +57,53 @@ func (g *groundwork) setPasswords(d *draft) {
 	}
 }
 
-// check returns errNotReady if there is anything to do.
-func (g *groundwork) check(d *draft, change config.Change) error {
-	if len(change.Listeners.Set)+len(change.Channels.Set)+len(g.unread) == 0 {
+// check returns errHostUnchecked if there is anything to do.
+func (h *hostChecks) check(d *Draft, change config.Change) error {
+	if len(change.Listeners.Set)+len(change.Channels.Set)+len(h.unread) == 0 {
 		return nil
 	}
 	d.lock.Lock()
-	g.listening = d.server.catalog().Listeners.Sorted()
-	secured := d.server.catalog().Secured()
+	h.listening = d.definer.engine.Catalog().Listeners.Sorted()
+	secured := d.definer.engine.Catalog().Secured()
 	d.lock.Unlock()
-	g.untried = nil
+	h.untried = nil
 	for _, l := range change.Listeners.Set {
-		if d.server.serving.Load() && !g.tried[l.Address] {
-			g.untried = append(g.untried, l)
+		if d.definer.triesPorts.Load() && !h.tried[l.Address] {
+			h.untried = append(h.untried, l)
 		}
 	}
-	if len(g.untried)+len(g.unread) > 0 {
-		return errNotReady
+	if len(h.untried)+len(h.unread) > 0 {
+		return errHostUnchecked
 	}
 	return d.checkCertificates(secured)
 }
 
-func (g *groundwork) do(dir home.Dir) error {
-	if g.tried == nil {
-		g.tried, g.hashes = map[string]bool{}, map[passwordFile]string{}
+func (h *hostChecks) run(dir home.Dir) error {
+	if h.tried == nil {
+		h.tried = map[string]bool{}
+		h.hashes = map[passwordFile]string{}
 	}
-	if err := tryNewPorts(g.listening, g.untried); err != nil {
+	if err := tryNewPorts(h.listening, h.untried); err != nil {
 		return err
 	}
-	for _, l := range g.untried {
-		g.tried[l.Address] = true
+	for _, l := range h.untried {
+		h.tried[l.Address] = true
 	}
-	for _, u := range g.unread {
+	for _, u := range h.unread {
 		hash, err := u.HashOfFile(dir)
 		if err != nil {
 			return err
 		}
-		g.hashes[passwordFile{u.Name, u.PasswordFile}] = hash
+		h.hashes[passwordFile{u.Name, u.PasswordFile}] = hash
 	}
 	return nil
 }
 
 // checkCertificates refuses new settings whose files will not do, and makes the manager's own key if any needs it.
-func (d *draft) checkCertificates(before map[string]config.Certificates) error {
+func (d *Draft) checkCertificates(before map[string]config.Certificates) error {
 	var problems config.Problems
-	dir, loaded := d.server.child.Dir, map[config.Certificates]error{}
+	dir := d.definer.dir
+	loaded := map[config.Certificates]error{}
 	usesOwn := func(c config.Certificates) bool { return c.Certificate == "" }
 	// If it had one, then a key that is missing is lost, and partners have its pin.
 	hadOwn := slices.ContainsFunc(slices.Collect(maps.Values(before)), usesOwn)
@@ -107,13 +112,14 @@ func (d *draft) checkCertificates(before map[string]config.Certificates) error {
 		if !known && usesOwn(certificates) && !hadOwn {
 			_, err = secure.MakeOwn(dir.OwnKey())
 		}
-		if old, had := before[name]; had && old == certificates {
+		if old, ok := before[name]; ok && old == certificates {
 			continue // if they have gone bad, status says so
 		}
 		if !known && err == nil {
 			_, err = certificates.Files(dir).Load()
 		}
-		if loaded[certificates] = err; err != nil {
+		loaded[certificates] = err
+		if err != nil {
 			problems = append(problems, config.Problem{Text: fmt.Sprintf("%s: %v", name, err)})
 		}
 	}
@@ -124,7 +130,8 @@ func (d *draft) checkCertificates(before map[string]config.Certificates) error {
 	return problems
 }
 
-func portOf(address string) string {
+// PortOf returns the port in an address, or the default if it has none.
+func PortOf(address string) string {
 	_, port, _ := net.SplitHostPort(config.WithPort(address))
 	return port
 }
@@ -134,11 +141,12 @@ func tryNewPorts(current, next []config.Listener) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	for _, def := range next {
-		address, port := config.WithPort(def.Address), portOf(def.Address)
+		address := config.WithPort(def.Address)
+		port := PortOf(def.Address)
 		if slices.ContainsFunc(current, func(l config.Listener) bool { return l.Address == def.Address }) {
 			continue
 		}
-		if slices.ContainsFunc(current, func(l config.Listener) bool { return portOf(l.Address) == port }) {
+		if slices.ContainsFunc(current, func(l config.Listener) bool { return PortOf(l.Address) == port }) {
 			address = strings.TrimSuffix(address, port) + "0" // we have the port, so try just the host
 		}
 		l, err := control.ListenTCP(ctx, control.Spec{Name: def.Name, Address: address})

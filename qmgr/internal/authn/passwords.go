@@ -1,4 +1,4 @@
-package qmgr
+package authn
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/backoff"
 	"github.com/bargemq/barge/ipc/control"
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -45,15 +46,22 @@ type failures struct {
 
 func newPasswords() *passwords {
 	return &passwords{
-		turn: make(chan struct{}, 1), salt: rand.Text(), good: map[[sha256.Size]byte]bool{}, failures: map[attempt]failures{},
-		decoy: sync.OnceValue(func() string { hash, _ := config.HashPassword(rand.Text()); return hash }),
+		turn: make(chan struct{}, 1),
+		decoy: sync.OnceValue(func() string {
+			hash, _ := config.HashPassword(rand.Text())
+			return hash
+		}),
+		salt:     rand.Text(),
+		good:     map[[sha256.Size]byte]bool{},
+		failures: map[attempt]failures{},
 	}
 }
 
 func (p *passwords) check(ctx context.Context, from, user, hash, password string) error {
 	try := attempt{control.Source(from), "user " + user[:min(len(user), 255)]}
 	digest := sha256.Sum256([]byte(p.salt + hash + "\x00" + password))
-	if known, err := p.consult(try, digest); known || err != nil {
+	known, err := p.consult(try, digest)
+	if known || err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, wire.GreetingTimeout)
@@ -64,7 +72,8 @@ func (p *passwords) check(ctx context.Context, from, user, hash, password string
 	case <-ctx.Done():
 		return wire.Errorf(wire.Unavailable, "the manager is busy checking other passwords: try again")
 	}
-	if known, err := p.consult(try, digest); known || err != nil { // others have had their turn meanwhile
+	known, err = p.consult(try, digest) // others have had their turn meanwhile
+	if known || err != nil {
 		return err
 	}
 	if hash == "" {
@@ -79,7 +88,8 @@ func (p *passwords) consult(try attempt, digest [sha256.Size]byte) (known bool, 
 	defer p.mu.Unlock()
 	wait := max(p.failures[try].wait(freeForOneUser), p.failures[attempt{source: try.source}].wait(freeInAll))
 	if wait > 0 {
-		return false, wire.Errorf(wire.NotAuthorised, "too many wrong passwords have come from %s: try again in %s", try.source, wait.Truncate(time.Second)+time.Second)
+		return false, wire.Errorf(wire.NotAuthorised, "too many wrong passwords have come from %s: try again in %s",
+			try.source, wait.Truncate(time.Second)+time.Second)
 	}
 	return p.good[digest], nil
 }
@@ -88,7 +98,7 @@ func (f failures) wait(free int) time.Duration {
 	if f.count < free {
 		return 0
 	}
-	return time.Until(f.last.Add(min(firstLockout<<min(f.count-free, 20), longestLockout)))
+	return time.Until(f.last.Add(backoff.Nth(f.count-free, firstLockout, longestLockout)))
 }
 
 func (p *passwords) record(try attempt, digest [sha256.Size]byte, right bool) error {
@@ -104,7 +114,8 @@ func (p *passwords) record(try attempt, digest [sha256.Size]byte, right bool) er
 		return nil
 	}
 	counted := []attempt{try, {source: try.source}}
-	if p.failures[try].count >= freeForOneUser { // so that one stale password does not lock out all who share an address
+	// One stale password must not lock out all who share an address.
+	if p.failures[try].count >= freeForOneUser {
 		counted = counted[:1]
 	}
 	for _, key := range counted {
@@ -114,5 +125,6 @@ func (p *passwords) record(try attempt, digest [sha256.Size]byte, right bool) er
 		}
 		p.failures[key] = failures{f.count + 1, time.Now()}
 	}
-	return wire.Errorf(wire.NotAuthorised, "the user or the password is wrong: check both, or have an administrator run `barge user password`")
+	return wire.Errorf(wire.NotAuthorised,
+		"the user or the password is wrong: check both, or have an administrator run `barge user password`")
 }

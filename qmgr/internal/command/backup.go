@@ -1,4 +1,4 @@
-package qmgr
+package command
 
 import (
 	"context"
@@ -15,18 +15,18 @@ import (
 const backupStall = 5 * time.Minute
 
 func (c call) backup() error {
-	s := c.server
-	s.Lock()
-	backup := s.engine.Copy()
-	s.Unlock()
+	c.Driver.Lock()
+	backup := c.engine.Copy()
+	c.Driver.DispatchAndUnlock()
 	defer backup.Close()
-	if err := s.log.Flush(); err != nil {
+	if err := c.engine.Log().Flush(); err != nil {
 		return err
 	}
-	err := backup.Send(s.child.Dir, c.sendPiece)
-	if _, damaged := errors.AsType[*store.DamageError](err); damaged {
+	err := backup.Send(c.Dir, c.sendPiece)
+	if _, ok := errors.AsType[*store.DamageError](err); ok {
 		return fmt.Errorf("%w: stop the manager, and run `barge salvage`", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	c.audit("backed up " + admin.Messages(backup.Messages))
@@ -35,13 +35,14 @@ func (c call) backup() error {
 
 // sendPiece goes no faster than the caller reads.
 func (c call) sendPiece(piece admin.Copied) error {
-	stalled := wire.Errorf(wire.Failed, "nothing of the backup has been read for %s: write it somewhere that keeps up", backupStall)
-	ctx, cancel := context.WithTimeoutCause(c.life, backupStall, stalled)
+	stalled := wire.Errorf(wire.Failed,
+		"nothing of the backup has been read for %s: write it somewhere that keeps up", backupStall)
+	ctx, cancel := context.WithTimeoutCause(c.Life, backupStall, stalled)
 	defer cancel()
-	if err := c.outbox.AwaitRoom(ctx); err != nil {
+	if err := c.Peer.AwaitRoom(ctx); err != nil {
 		return err
 	}
-	if c.life.Err() != nil || wire.HungUp(c.socket) {
+	if c.Life.Err() != nil || wire.HungUp(c.Socket) {
 		return wire.Errorf(wire.Quiescing, "the manager stopped during the backup: run it again")
 	}
 	if err := c.stillAuthorised(); err != nil {

@@ -1,4 +1,4 @@
-package qmgr
+package command
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/engine"
+	"github.com/bargemq/barge/qmgr/internal/define"
 )
 
 // A scripted call is the manager as an MQSC script sees it.
@@ -21,12 +22,13 @@ type scripted struct {
 func (c call) mqsc() (err error) {
 	var statements []mqsc.Statement
 	err = json.Unmarshal(append(c.text, c.Piece...), &statements)
-	if c.text = nil; err != nil || len(statements) > mqsc.MaxCommands {
+	c.text = nil
+	if err != nil || len(statements) > mqsc.MaxCommands {
 		return wire.Errorf(wire.ProtocolError, "the script is malformed, or has over %d commands", mqsc.MaxCommands)
 	}
 	s := &scripted{call: c}
 	if c.DryRun {
-		c.server.view(func(editor *engine.Editor) { s.trial = editor.Trial() })
+		c.Definer.View(func(editor *engine.Editor) { s.trial = editor.Trial() })
 	}
 	mqsc.Run(s, statements, s.answer)
 	return nil
@@ -35,7 +37,7 @@ func (c call) mqsc() (err error) {
 // answer shows nothing more to a caller who has lost the right to look, and no faster than it reads.
 func (s *scripted) answer(r mqsc.Result) {
 	if r.Shown != nil {
-		_ = s.outbox.AwaitRoom(s.life) // a stop only ends the wait
+		_ = s.Peer.AwaitRoom(s.Life) // a stop only ends the wait
 		if err := s.stillAuthorised(); err != nil {
 			r = r.Refused(err)
 		}
@@ -52,32 +54,34 @@ func (s *scripted) changer() call {
 
 // MayChange asks afresh each time, since a script can take its own caller's rights away.
 func (s *scripted) MayChange() error {
-	if err := s.life.Err(); err != nil {
+	if err := s.Life.Err(); err != nil {
 		return wire.Errorf(wire.Quiescing, "the manager is stopping")
 	}
 	return s.changer().stillAuthorised()
 }
 
 func (s *scripted) Edit(change func(mqsc.Draft)) (admin.Changed, error) {
-	e := &edit{by: new(s.changer()), trial: s.trial, dryRun: s.DryRun}
-	e.make = func(d *draft) error {
+	e := define.Edit{By: s.changer(), Trial: s.trial, DryRun: s.DryRun}
+	e.Make = func(d *define.Draft) error {
 		purged := map[string]bool{}
-		change(mqsc.Draft{Catalog: d.Catalog, Deleting: func(kind config.RecordKind, name string, purge bool) error {
+		deleting := func(kind config.RecordKind, name string, purge bool) error {
 			c := s.call
-			c.Name, c.Purge = name, purge || purged[name]
+			c.Name = name
+			c.Purge = purge || purged[name]
 			if kind == config.ChannelRecord {
 				return c.refuseInDoubt(d)
 			}
-			err := d.require(c.mayDeleteByScript)
-			if err == nil && purge && !purged[name] && s.server.queueStatus(d.lock, name).Kernel == nil {
+			err := d.Require(c.mayDeleteByScript)
+			if err == nil && purge && !purged[name] && s.queueStatus(d.Locker(), name).Kernel == nil {
 				purged[name] = true
 				d.Purge = append(d.Purge, name)
 			}
 			return err
-		}})
+		}
+		change(mqsc.Draft{Catalog: d.Catalog, Deleting: deleting})
 		return nil
 	}
-	result, err := s.server.define(e)
+	result, err := s.Definer.Apply(e)
 	if err == nil && !s.DryRun && len(result.Changes) > 0 {
 		s.audit(result.Changes...)
 	}
@@ -85,10 +89,10 @@ func (s *scripted) Edit(change func(mqsc.Draft)) (admin.Changed, error) {
 }
 
 func (c call) mayDeleteByScript() error {
-	if c.server.engine.Idle(c.Name) { // as is one that the script has just defined
+	if c.engine.Idle(c.Name) { // as is one that the script has just defined
 		return nil
 	}
-	q := c.server.queueStatus(engine.Held{}, c.Name)
+	q := c.queueStatus(engine.Held{}, c.Name)
 	switch {
 	case q.Handles > 0 || q.Held > 0:
 		return wire.Errorf(wire.InUse, "programs or a channel are using queue %s: "+
@@ -127,42 +131,39 @@ func (s *scripted) Do(request admin.Request) (result admin.Changed, err error) {
 
 // redundant spares a long script the cost of commands that would change nothing.
 func (s *scripted) redundant(request admin.Request) bool {
-	s.server.Lock()
-	defer s.server.Unlock()
+	s.Driver.Lock()
+	defer s.Driver.DispatchAndUnlock()
 	switch request.Verb {
 	case admin.ClearQueue:
-		q, err := s.server.engine.QueueStatus(request.Name)
+		q, err := s.engine.QueueStatus(request.Name)
 		return err == nil && q.Kernel == nil && q.Depth == 0
 	case admin.StartChannel:
-		def := s.server.catalog().Channels[request.Name]
-		return s.server.engine.Active(def) && !def.OnDemand && s.server.links[def.Name].State != admin.Retrying
+		def := s.catalog().Channels[request.Name]
+		return s.engine.Active(def) && !def.OnDemand && s.links[def.Name].State != admin.Retrying
 	}
 	return false
 }
 
 func (s *scripted) View(look func(mqsc.View)) {
-	server := s.server
 	view := mqsc.View{
-		Queue: func(name string) (admin.QueueStatus, error) { return server.queueStatus(server, name), nil },
+		Queue: func(name string) (admin.QueueStatus, error) {
+			return s.queueStatus(s.Driver.Locker(), name), nil
+		},
 		Channels: func() []admin.ChannelStatus {
-			server.Lock()
-			defer server.Unlock()
-			return server.channels()
+			s.Driver.Lock()
+			defer s.Driver.DispatchAndUnlock()
+			return s.channelStatuses()
 		},
 	}
-	server.view(func(editor *engine.Editor) {
+	s.Definer.View(func(editor *engine.Editor) {
 		view.Catalog = cmp.Or(s.trial, editor).Catalog
 		look(view)
 	})
 }
 
 func (s *scripted) Processes() ([]admin.Process, error) {
-	s.server.Lock()
-	wait := call{conn: s.conn, Request: admin.Request{Verb: admin.Processes, Revision: s.server.revision}}
-	s.server.Unlock()
-	answers, err := askSupervisor[admin.Supervision](wait)
-	if len(answers) == 0 {
-		return nil, err
-	}
-	return answers[0].Processes, err
+	s.Driver.Lock()
+	revision := s.Publisher.Revision()
+	s.Driver.DispatchAndUnlock()
+	return s.processesAt(revision)
 }

@@ -1,4 +1,4 @@
-package qmgr
+package authn
 
 import (
 	"testing"
@@ -10,7 +10,7 @@ import (
 )
 
 func TestPassesExpireAndOneUserCrowdsOutOnlyItself(t *testing.T) {
-	var p passes
+	var p tokens
 	start := time.Now()
 	valid := func(secret string, after time.Duration) bool {
 		_, valid := p.find(secret, start.Add(after))
@@ -18,7 +18,7 @@ func TestPassesExpireAndOneUserCrowdsOutOnlyItself(t *testing.T) {
 	}
 	bobs, _ := p.issue(engine.Caller{User: "bob"}, start, time.Hour)
 	var anns []string
-	for i := range time.Duration(maxPassesEach + 1) {
+	for i := range time.Duration(maxTokensEach + 1) {
 		secret, _ := p.issue(engine.Caller{User: "ann"}, start.Add(1+i), time.Hour)
 		anns = append(anns, secret)
 	}

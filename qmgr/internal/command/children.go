@@ -1,0 +1,126 @@
+package command
+
+import (
+	"time"
+
+	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/ipc/wire"
+)
+
+var errWrongRole = wire.Errorf(wire.NotAuthorised, "a process in this role may not do that")
+
+func errUndefined(name string) error {
+	return wire.Errorf(wire.UnknownObject, "%s is no longer defined", name)
+}
+
+// forChild carries out a command from one of the manager's own processes.
+func (c call) forChild() error {
+	if c.Hello.Role == wire.RoleChannel {
+		return c.forChannel(c.Hello.Name)
+	}
+	return c.forListener(c.Hello.Name)
+}
+
+func (c call) forChannel(name string) error {
+	c.Driver.Lock()
+	def, defined := c.catalog().Channels[name]
+	active := c.engine.Active(def)
+	switch c.Verb {
+	case admin.OwnDefinition:
+		rights := c.engine.Rights()
+		def = rights.Gate.Channel(def, rights)
+	case admin.ReportLink:
+		c.links[name] = reportedLink{c.Link, c.Conn, c.Control}
+	}
+	c.Driver.DispatchAndUnlock()
+	if !defined {
+		return errUndefined(name)
+	}
+	switch c.Verb {
+	case admin.OwnDefinition:
+		return reply(c, def)
+	case admin.ReportLink:
+		return nil
+	case admin.HasWork:
+		return checkActive(name, active)
+	case admin.Redeem:
+		return c.redeem()
+	}
+	return errWrongRole
+}
+
+func (c call) forListener(name string) error {
+	c.Driver.Lock()
+	def, defined := c.catalog().Listeners[name]
+	active := c.engine.Active(c.catalog().Channels[name])
+	if c.Verb == admin.OwnDefinition {
+		def = c.engine.Rights().Gate.Listener(def)
+	}
+	c.Driver.DispatchAndUnlock()
+	if !defined {
+		return errUndefined(name)
+	}
+	switch c.Verb {
+	case admin.OwnDefinition:
+		return reply(c, def)
+	case admin.HasWork:
+		return checkActive(name, active)
+	case admin.WhyNoChannel:
+		return c.whyNoChannel()
+	case admin.OpenSession:
+		return c.openSession()
+	case admin.CloseSession:
+		c.Authn.CloseSession(c.SignIn.Token)
+		return nil
+	}
+	return errWrongRole
+}
+
+func checkActive(channel string, active bool) error {
+	if !active {
+		return wire.Errorf(wire.ChannelEnded, "channel %s is at rest", channel)
+	}
+	return nil
+}
+
+// A reportedLink is true only while the chanmgr that reported it stays connected.
+type reportedLink struct {
+	admin.Link
+	from    *Conn
+	control config.Control
+}
+
+// A strayCall is a partner's call for a channel that does not exist.
+type strayCall struct {
+	channel, from string
+	at            time.Time
+}
+
+// maxStrays is how many of the latest stray calls are remembered.
+const maxStrays = 8
+
+// whyNoChannel answers a listener that has found no process for a partner's call.
+func (c call) whyNoChannel() error {
+	c.Driver.Lock()
+	defer c.Driver.DispatchAndUnlock()
+	manager := c.catalog().Manager.Name
+	def, defined := c.catalog().Channels[c.Name]
+	switch {
+	case def.Stopped():
+		return c.engine.ErrStopped(c.Name)
+	case defined && def.Address != "":
+		return def.ErrBothDial()
+	case defined:
+		return wire.Errorf(wire.Unavailable, "channel %s is starting at %s: try again", c.Name, manager)
+	}
+	strays := []strayCall{{c.Name, c.Site.Address, time.Now()}}
+	for _, earlier := range c.strays {
+		if earlier.channel != c.Name && len(strays) < maxStrays {
+			strays = append(strays, earlier)
+		}
+	}
+	c.strays = strays
+	return wire.Errorf(wire.UnknownObject,
+		"%s has no channel %.64q: define it there, with the same name at both ends", manager, c.Name)
+}
