@@ -16,7 +16,7 @@ func (c call) emptyForDeletion(d *define.Draft) error {
 		return define.ErrNeedsLock
 	}
 	d.Imply()
-	if _, needed := d.Queues[c.Name]; needed {
+	if _, ok := d.Queues[c.Name]; ok {
 		return wire.Errorf(wire.InUse, "queue %s is needed, by a channel or for dead letters: "+
 			"use `barge queue clear` to empty it", c.Name)
 	}
