@@ -2,6 +2,10 @@ PREFIX ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
+APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
+APIDIFF := .tools/apidiff-$(APIDIFF_VERSION)/apidiff
+RELEASED := d273f87305a72d15091cbd68f271ea3e72aebe5a
+RELEASED_API := $(dir $(APIDIFF))$(RELEASED).api
 NFPM_VERSION := v2.48.0
 NFPM := .tools/nfpm-$(NFPM_VERSION)/nfpm
 STOMPJS_VERSION := 7.5.0
@@ -15,7 +19,7 @@ ARCHES ?= amd64 arm64
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build install uninstall package demo test test-system torture system-tools fuzz lint bench clean
+.PHONY: build install uninstall package demo test test-system torture system-tools fuzz lint lint-new lint-api bench clean
 
 build:
 	go build -ldflags '-X main.stamp=$(VERSION)' -o bin/ ./cmd/...
@@ -77,10 +81,31 @@ $(STOMPJS):
 	cd .tools/prometheus && apt-get download prometheus && dpkg-deb -x prometheus_*.deb . && mv usr/bin/promtool ../bin/
 	rm -r .tools/prometheus
 
-lint: $(GOLANGCI_LINT)
+lint: $(GOLANGCI_LINT) lint-new lint-api
 	go vet -tags system,manual ./...
 	$(GOLANGCI_LINT) run
 	cd test/bench && go vet ./... && ../../$(GOLANGCI_LINT) run
+
+# The commit is looked up, not pinned, because an unreleased commit's id may change.
+NEW_SINCE = $(shell git log --diff-filter=A --format=%H -- .golangci-new.yml | tail -n 1)^
+LINT_NEW = '$(CURDIR)/$(GOLANGCI_LINT)' run -c '$(CURDIR)/.golangci-new.yml' --new-from-rev '$(NEW_SINCE)'
+
+lint-new: $(GOLANGCI_LINT)
+	git rev-parse --verify '$(NEW_SINCE)' >/dev/null
+	$(LINT_NEW)
+	cd test/bench && $(LINT_NEW)
+
+# apidiff exits with 0 whatever it finds, and names on stderr each internal package that it skips.
+lint-api: $(APIDIFF) $(RELEASED_API)
+	@report=$$($(APIDIFF) -m -incompatible $(RELEASED_API) "$$(go list -m)" 2>&1) || { echo "$$report"; exit 1; }; \
+	if printf %s "$$report" | grep -v '^Ignoring internal package '; then \
+		echo 'These changes would break a program that uses the released packages.'; exit 1; fi
+
+$(APIDIFF):
+	GOBIN='$(CURDIR)/$(@D)' go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
+
+$(RELEASED_API): .ci/released-api $(APIDIFF)
+	.ci/released-api $(APIDIFF) $(RELEASED) $@
 
 # It takes minutes to compile, so conda-forge's build is used where it can be had.
 $(GOLANGCI_LINT):
