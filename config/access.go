@@ -1,11 +1,14 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/bargemq/barge/config/internal/authority"
+	"github.com/bargemq/barge/config/internal/names"
+	"github.com/bargemq/barge/config/internal/profile"
+	"github.com/bargemq/barge/config/internal/suggest"
 	"github.com/bargemq/barge/ipc/secure"
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -15,24 +18,24 @@ type Privilege string
 
 // The privileges.
 const (
-	Deliver Privilege = "deliver"
-	Fetch   Privilege = "fetch"
-	Browse  Privilege = "browse"
-	GetProp Privilege = "getprop"
-	SetProp Privilege = "setprop"
-	GetSec  Privilege = "getsec"
-	SetSec  Privilege = "setsec"
+	Deliver = Privilege(authority.Deliver)
+	Fetch   = Privilege(authority.Fetch)
+	Browse  = Privilege(authority.Browse)
+	GetProp = Privilege(authority.GetProp)
+	SetProp = Privilege(authority.SetProp)
+	GetSec  = Privilege(authority.GetSec)
+	SetSec  = Privilege(authority.SetSec)
 	// All is short for those above.
-	All Privilege = "all"
+	All = Privilege(authority.All)
 
-	Display   Privilege = "display"
-	Unlimited Privilege = "unlimited"
+	Display   = Privilege(authority.Display)
+	Unlimited = Privilege(authority.Unlimited)
 )
 
 // The privileges of each kind, in the order that they are shown.
 var (
-	QueuePrivileges = []Privilege{Deliver, Fetch, Browse, GetProp, SetProp, GetSec, SetSec}
-	AdminPrivileges = []Privilege{Display, Unlimited}
+	QueuePrivileges = authority.Convert[Privilege](authority.OnQueue)
+	AdminPrivileges = authority.Convert[Privilege](authority.OnManager)
 )
 
 // Grant gives privileges to a user, a group or Anonymous: on some addresses or,
@@ -88,11 +91,7 @@ func (g Grant) GoesWithQueue() bool { return g.Source == Dynamic || g.Source == 
 
 // JoinPrivileges lists privileges for people.
 func JoinPrivileges(privileges []Privilege) string {
-	words := make([]string, len(privileges))
-	for i, p := range privileges {
-		words[i] = string(p)
-	}
-	return strings.Join(words, ", ")
+	return strings.Join(authority.Convert[string](privileges), ", ")
 }
 
 // tidy spells out All, and puts the privileges in order, once each.
@@ -134,7 +133,7 @@ func (c *Catalog) Revoke(g Grant) error {
 	left, exists := c.Existing(g)
 	gone := tidy(g.Privileges)
 	for _, p := range gone {
-		if err := oneOf(p, slices.Concat(QueuePrivileges, AdminPrivileges)...); err != nil {
+		if err := suggest.OneOf(p, slices.Concat(QueuePrivileges, AdminPrivileges)...); err != nil {
 			return Problems{{Text: "privileges: " + err.Error()}}
 		}
 	}
@@ -198,34 +197,17 @@ func (c *Catalog) Disown(before *Catalog) {
 	}
 }
 
-func checkWho(name string) error {
-	switch {
-	case name == "":
-		return errors.New("a name is missing")
-	case strings.EqualFold(name, Anonymous):
-		return errors.New(Anonymous + " stands for everyone: choose another name")
-	}
-	return checkText(name)
-}
-
-func checkUser(name string) error {
-	if strings.HasPrefix(name, sitePrefix) {
-		return fmt.Errorf("%.64q begins with %s, which is for joined sites: choose another name", name, sitePrefix)
-	}
-	return checkWho(name)
-}
-
 func (v *validator) grant(g Grant) {
 	v.refuse(g.Who == "", "who", "is missing: name a user, a group, or "+Anonymous)
-	v.optional("who", g.Who, checkText)
+	v.optional("who", g.Who, names.CheckText)
 	v.refuse(len(g.Privileges) == 0 && !g.Profile, "privileges", "is missing: list some of deliver, fetch, browse, getprop, setprop, getsec, setsec")
 	if g.Profile {
-		v.check("queue", checkProfile(string(g.Queue)))
+		v.check("queue", profile.Check(string(g.Queue)))
 	} else if g.Queue != "" {
-		v.check("queue", g.Queue.check())
+		v.check("queue", authority.CheckPattern(string(g.Queue)))
 	}
 	for _, privilege := range g.Privileges {
-		v.check("privileges", oneOf(privilege, slices.Concat(QueuePrivileges, AdminPrivileges)...))
+		v.check("privileges", suggest.OneOf(privilege, slices.Concat(QueuePrivileges, AdminPrivileges)...))
 	}
 	onQueue := func(p Privilege) bool { return slices.Contains(QueuePrivileges, p) }
 	onManager := func(p Privilege) bool { return slices.Contains(AdminPrivileges, p) }
@@ -234,18 +216,18 @@ func (v *validator) grant(g Grant) {
 }
 
 func (v *validator) user(u User) {
-	v.check("name", checkUser(u.Name))
-	v.optional("description", u.Description, checkText)
+	v.check("name", names.CheckUser(u.Name))
+	v.optional("description", u.Description, names.CheckText)
 	v.optional("password_file", string(u.PasswordFile), checkPath)
 	v.peers("certificates", u.Certificates)
 }
 
 func (v *validator) group(g Group) {
-	v.check("name", checkWho(g.Name))
+	v.check("name", names.CheckGrantee(g.Name))
 	_, isUser := v.catalog.Users[g.Name]
 	v.refuse(isUser, "name", "is a user's too, and a grant could not tell them apart: rename one")
 	for _, member := range g.Members {
-		v.check("members", checkWho(member))
+		v.check("members", names.CheckGrantee(member))
 		if _, isGroup := v.catalog.Groups[member]; isGroup {
 			v.check("members", fmt.Errorf("%s is a group: list its users instead", member))
 		}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bargemq/barge/config/internal/suggest"
 	"github.com/bargemq/barge/ipc/secure"
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -136,6 +137,6 @@ func (v *validator) channelTuning(c Channel) {
 	v.refuse(c.MaxBandwidth != 0 && c.MaxBandwidth < MinBandwidth, "max_bandwidth", "must be at least 100 bytes a second, or 0 for no cap")
 	v.refuse(c.DeadLetterAfter != 0 && c.Type == Sender, "dead_letter_after", "is only for a receiver")
 	if c.Order != "" {
-		v.check("order", oneOf(c.Order, ChannelOrder, QueueOrder))
+		v.check("order", suggest.OneOf(c.Order, ChannelOrder, QueueOrder))
 	}
 }

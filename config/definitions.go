@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/bargemq/barge/config/internal/names"
 	"github.com/bargemq/barge/ipc/sysv"
 )
 
@@ -19,7 +20,7 @@ const (
 	DefaultPort        = "1414"
 	DeadLetterQueue    = "SYSTEM.DEAD.LETTER.QUEUE"
 	// Anonymous is the grantee that stands for everyone.
-	Anonymous = "ANONYMOUS"
+	Anonymous = names.Anonymous
 	// NoLimit is the max_depth of a queue that has none.
 	NoLimit = -1
 
@@ -35,7 +36,7 @@ const (
 	minDisk          = 64 << 20
 	maxObjects       = 30_000
 	maxProcesses     = 1_000
-	maxText          = 255
+	maxText          = names.MaxText
 	maxAllowed       = 1_000
 )
 

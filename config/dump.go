@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/BurntSushi/toml"
+
+	"github.com/bargemq/barge/config/internal/names"
 )
 
 // Dumpable returns what a dump has of c, and lists what no format can express.
@@ -171,7 +173,7 @@ func (d *dumper) registryPeople() (privileges map[string][]string) {
 	for _, g := range d.Grants.Sorted() {
 		_, hasQueue := d.Queues[string(g.Queue)]
 		_, isGroup := d.Groups[g.Who]
-		if !hasQueue && g.Queue != "" || len(g.Privileges) == 0 || isGroup && !fitsRegistry(g.Who, maxRegistryName) || !isGroup && !fitsRegistry(g.Who, maxLogin) || strings.HasPrefix(g.Who, sitePrefix) {
+		if !hasQueue && g.Queue != "" || len(g.Privileges) == 0 || isGroup && !fitsRegistry(g.Who, maxRegistryName) || !isGroup && !fitsRegistry(g.Who, maxLogin) || strings.HasPrefix(g.Who, names.SitePrefix) {
 			d.omit("the grant to %s", g.key())
 			continue
 		}
@@ -191,7 +193,7 @@ func (d *dumper) registryPeople() (privileges map[string][]string) {
 func (d *dumper) writePeople(logins map[string]bool) {
 	for _, login := range slices.Sorted(maps.Keys(logins)) {
 		_, defined := d.Users[login]
-		if logins[login] = fitsRegistry(login, maxLogin) && !strings.HasPrefix(login, sitePrefix); !logins[login] {
+		if logins[login] = fitsRegistry(login, maxLogin) && !strings.HasPrefix(login, names.SitePrefix); !logins[login] {
 			d.omit("user %s, whose name does not fit", login)
 			continue
 		} else if !defined {

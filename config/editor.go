@@ -5,6 +5,8 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+
+	"github.com/bargemq/barge/config/internal/sets"
 )
 
 // An Editor holds a valid catalog, and makes an edit of it cost in proportion to what that changes.
@@ -24,11 +26,11 @@ type Editor struct {
 	rights    *Rights
 	staleGate bool
 	needs     needs
-	referrers multimap[string, string] // queues, by each queue or manager that they name
-	kept      set[slot]
-	kernel    set[string]
+	referrers sets.Multimap[string, string] // queues, by each queue or manager that they name
+	kept      sets.Set[slot]
+	kernel    sets.Set[string]
 	dynamic   int
-	unsettled set[string] // the queues that Imply or Presume may have to make or drop
+	unsettled sets.Set[string] // the queues that Imply or Presume may have to make or drop
 }
 
 // NewEditor takes c over.
@@ -39,10 +41,10 @@ func NewEditor(c *Catalog) *Editor {
 		before:    map[slot]object{},
 		rights:    c.Rights(),
 		needs:     needs{},
-		referrers: multimap[string, string]{},
-		kept:      set[slot]{},
-		kernel:    set[string]{},
-		unsettled: set[string]{},
+		referrers: sets.Multimap[string, string]{},
+		kept:      sets.Set[slot]{},
+		kernel:    sets.Set[string]{},
+		unsettled: sets.Set[string]{},
 	}
 	for _, q := range c.Queues {
 		ed.indexQueue(q, +1)
@@ -80,13 +82,13 @@ func (ed *Editor) indexQueue(q Queue, sign int) {
 	ed.indexNeeds(q.needs(), sign)
 	for _, name := range q.references() {
 		if sign > 0 {
-			ed.referrers.add(name, q.Name)
+			ed.referrers.Add(name, q.Name)
 		} else {
-			ed.referrers.remove(name, q.Name)
+			ed.referrers.Remove(name, q.Name)
 		}
 	}
-	ed.kept.mark(slot{queueKind, q.Name}, sign > 0 && q.Source == Kept)
-	ed.kernel.mark(q.Name, sign > 0 && q.Type == Kernel)
+	ed.kept.Mark(slot{queueKind, q.Name}, sign > 0 && q.Source == Kept)
+	ed.kernel.Mark(q.Name, sign > 0 && q.Type == Kernel)
 	if q.IsDynamic() {
 		ed.dynamic += sign
 	}
@@ -94,7 +96,7 @@ func (ed *Editor) indexQueue(q Queue, sign int) {
 
 func (ed *Editor) indexChannel(c Channel, sign int) {
 	ed.indexNeeds(c.needs(), sign)
-	ed.kept.mark(slot{channelKind, c.Name}, sign > 0 && c.Source == Kept)
+	ed.kept.Mark(slot{channelKind, c.Name}, sign > 0 && c.Source == Kept)
 }
 
 func (ed *Editor) indexNeeds(all []need, sign int) {
@@ -144,7 +146,7 @@ func (ed *Editor) DropKept() {
 // DropStranded takes from dynamic queues the creators, and from the catalog the grants, that the edit has stranded.
 func (ed *Editor) DropStranded() {
 	goneUsers := Objects[User]{}
-	queues := set[string]{}
+	queues := sets.Set[string]{}
 	for s, old := range ed.before {
 		switch s.kind {
 		case userKind:
@@ -200,7 +202,7 @@ func (ed *Editor) HasKernelQueues() bool { return len(ed.kernel) > 0 }
 // TouchedQueues returns in order the names that the edit has written to, and those
 // of the kernel queues if it has renamed the manager, from whose name their keys derive.
 func (ed *Editor) TouchedQueues() []string {
-	names := set[string]{}
+	names := sets.Set[string]{}
 	for s := range ed.before {
 		if s.kind == queueKind {
 			names[s.key] = true
@@ -214,7 +216,7 @@ func (ed *Editor) TouchedQueues() []string {
 
 // Keep ends the edit, which must have called Imply.
 func (ed *Editor) Keep() {
-	ed.unsettled = set[string]{}
+	ed.unsettled = sets.Set[string]{}
 	ed.end()
 }
 

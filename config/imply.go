@@ -3,6 +3,8 @@ package config
 import (
 	"maps"
 	"slices"
+
+	"github.com/bargemq/barge/config/internal/sets"
 )
 
 // A need is a queue that a definition names, and that must exist.
@@ -51,8 +53,8 @@ func (c Channel) needs() []need {
 }
 
 // unsettled returns the catalog's needs, and the queues that might have to come or go for them.
-func (c *Catalog) unsettled() (needs, set[string]) {
-	all, names := needs{}, set[string]{}
+func (c *Catalog) unsettled() (needs, sets.Set[string]) {
+	all, names := needs{}, sets.Set[string]{}
 	managers := c.Manager.needs()
 	if ed := c.editor; ed != nil {
 		all = ed.needs

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/bargemq/barge/config/internal/names"
 	"github.com/bargemq/barge/ipc/sysv"
 )
 
@@ -120,9 +121,9 @@ func (v *validator) kernelQueue(q Queue) {
 	v.refuse(q.FtokPath != "" && q.FtokID == 0, "ftok_id", "is missing: give the number or letter that the program passes to ftok")
 	v.refuse(q.FtokPath == "" && q.FtokID != 0, "ftok_path", "is missing: give the path that the program passes to ftok")
 	v.refuse(q.Size > math.MaxInt32, "size", "must be under 2GiB")
-	v.optional("ftok_path", q.FtokPath, checkText)
-	v.optional("owner", q.Owner, checkText)
-	v.optional("group", q.Group, checkText)
+	v.optional("ftok_path", q.FtokPath, names.CheckText)
+	v.optional("owner", q.Owner, names.CheckText)
+	v.optional("group", q.Group, names.CheckText)
 
 	v.optional("forward", q.Forward, func(text string) error { _, err := ParseAddress(text); return err })
 	v.refuse(q.Forward == "" && (len(q.ForwardTypes) > 0 || q.ForwardExcept != 0), "forward", "is missing: give the address to forward those types to")

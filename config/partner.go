@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bargemq/barge/config/internal/sets"
 	"github.com/bargemq/barge/ipc/secure"
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -51,8 +52,8 @@ func isExact(pattern string) bool { return pattern != "" && !strings.Contains(pa
 // have one CN between them, or one name, or each a name that is tied to an address.
 func (g *Gate) rulesTellPartnersApart(c Channel) bool {
 	closed := g.UserOf(c) != c.User // since a caller that no rule maps is then refused
-	commonNames := set[string]{}
-	managers := set[string]{}
+	commonNames := sets.Set[string]{}
+	managers := sets.Set[string]{}
 	allTied := true
 	for _, r := range g.rules {
 		switch {
@@ -68,7 +69,7 @@ func (g *Gate) rulesTellPartnersApart(c Channel) bool {
 	return closed && (allTied || isOneExact(commonNames) || isOneExact(managers))
 }
 
-func isOneExact(patterns set[string]) bool {
+func isOneExact(patterns sets.Set[string]) bool {
 	for pattern := range patterns {
 		return len(patterns) == 1 && isExact(pattern)
 	}
@@ -86,7 +87,7 @@ func (g *Gate) shutByUser(c Channel, rights *Rights) bool {
 		return false
 	}
 	user := g.UserOf(c)
-	return user != "" && !rights.delivers(user)
+	return user != "" && !rights.index.Delivers(user)
 }
 
 func errShutByUser(c Channel, user string) error {

@@ -6,16 +6,12 @@ import (
 	"os"
 	"strings"
 
-	"golang.org/x/crypto/bcrypt"
-
+	"github.com/bargemq/barge/config/internal/password"
 	"github.com/bargemq/barge/ipc/home"
 )
 
-const (
-	// PasswordCost takes about a tenth of a second.
-	PasswordCost = 11
-	maxPassword  = 72 // all that bcrypt reads
-)
+// PasswordCost takes about a tenth of a second.
+const PasswordCost = password.Cost
 
 // ReadPassword reads a file of one line.
 func ReadPassword(path string) (string, error) {
@@ -30,29 +26,30 @@ func ReadPassword(path string) (string, error) {
 // DecodePassword is ReadPassword for what is open already.
 func DecodePassword(f io.Reader, path string) (string, error) {
 	text, err := DecodeText(f, path)
-	if password := strings.TrimRight(text, "\n"); err != nil || password != "" && !strings.Contains(password, "\n") {
-		return password, err
+	if err != nil {
+		return "", err
 	}
-	return "", Problems{{Path: path, Text: "a password must be one line, and not an empty one"}}
+	line := strings.TrimRight(text, "\n")
+	if line == "" || strings.Contains(line, "\n") {
+		return "", Problems{{Path: path, Text: "a password must be one line, and not an empty one"}}
+	}
+	return line, nil
 }
 
 // HashPassword returns what is stored of a password.
-func HashPassword(password string) (string, error) {
-	if password == "" || len(password) > maxPassword {
-		return "", Problems{{Text: fmt.Sprintf("the password has %d bytes: use 1 to %d", len(password), maxPassword)}}
+func HashPassword(plain string) (string, error) {
+	if err := password.Check(plain); err != nil {
+		return "", Problems{{Text: err.Error()}}
 	}
-	hash, err := bcrypt.GenerateFromPassword([]byte(password), PasswordCost)
-	return string(hash), err
+	return password.Hash(plain)
 }
 
 // PasswordMatches is slow on purpose.
-func PasswordMatches(hash, password string) bool {
-	return len(password) <= maxPassword && bcrypt.CompareHashAndPassword([]byte(hash), []byte(password)) == nil
-}
+func PasswordMatches(hash, plain string) bool { return password.Matches(hash, plain) }
 
 // CheckHash refuses what HashPassword did not make.
 func CheckHash(hash string) error {
-	if cost, err := bcrypt.Cost([]byte(hash)); err != nil || cost != PasswordCost {
+	if !password.IsHash(hash) {
 		return Problems{{Text: "that is not a password's hash: use `barge user password`"}}
 	}
 	return nil
@@ -60,12 +57,14 @@ func CheckHash(hash string) error {
 
 // HashOfFile returns the hash for the password in u's file: u's own, if that still fits.
 func (u User) HashOfFile(dir home.Dir) (hash string, err error) {
-	password, err := ReadPassword(u.PasswordFile.In(dir))
-	if hash = u.PasswordHash; err == nil && !PasswordMatches(hash, password) {
-		hash, err = HashPassword(password)
+	plain, err := ReadPassword(u.PasswordFile.In(dir))
+	hash = u.PasswordHash
+	if err == nil && !PasswordMatches(hash, plain) {
+		hash, err = HashPassword(plain)
 	}
 	if err != nil {
-		return "", Problems{{Text: fmt.Sprintf("user %q: password_file: %v", u.Name, err), kind: userKind, name: u.Name, key: "password_file"}}
+		text := fmt.Sprintf("user %q: password_file: %v", u.Name, err)
+		return "", Problems{{Text: text, kind: userKind, name: u.Name, key: "password_file"}}
 	}
 	return hash, nil
 }

@@ -8,6 +8,9 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/bargemq/barge/config/internal/names"
+	"github.com/bargemq/barge/config/internal/suggest"
 )
 
 // The registry format's own limits.
@@ -116,7 +119,7 @@ func (p *registryParser) report(at word, format string, args ...any) {
 }
 
 func (p *registryParser) unknown(what string, w word, known []string) {
-	p.report(w, "%v", unknownWord(what, w.text, known))
+	p.report(w, "%v", suggest.Unknown(what, w.text, known))
 }
 
 // atDirective reports whether the next word begins a directive. A name may be spelt like one.
@@ -168,21 +171,21 @@ func (p *registryParser) define(name word, who string, isGroup bool) {
 }
 
 func (p *registryParser) user() {
-	name := p.name("a user's name", maxRegistryName, checkWho)
+	name := p.name("a user's name", maxRegistryName, names.CheckGrantee)
 	if name.text == "" {
 		return
 	}
 	login := name
 	if p.atDirective() && p.peek(0).line > name.line {
 		p.report(name, "a login id is missing after %s", name)
-	} else if login = p.name("a login id", maxLogin, checkUser); login.text != "" {
+	} else if login = p.name("a login id", maxLogin, names.CheckUser); login.text != "" {
 		p.users = append(p.users, located[User]{login.spot, User{Name: login.text}})
 	}
 	p.define(name, login.text, false)
 }
 
 func (p *registryParser) group() {
-	name := p.name("a group's name", maxRegistryName, checkWho)
+	name := p.name("a group's name", maxRegistryName, names.CheckGrantee)
 	if name.text == "" {
 		return
 	}

@@ -3,6 +3,8 @@ package config
 import (
 	"cmp"
 	"slices"
+
+	"github.com/bargemq/barge/config/internal/sets"
 )
 
 // A Review is what an Editor has found of a valid edit.
@@ -63,11 +65,11 @@ func (ed *Editor) bearsOnProcesses(s slot) bool {
 	return s.kind != queueKind && s.kind != userKind
 }
 
-func (ed *Editor) formerWarnings(scope set[slot]) set[string] {
+func (ed *Editor) formerWarnings(scope sets.Set[slot]) sets.Set[string] {
 	change, _ := ed.Change()
 	replaced := ed.replaced
 	ed.Undo()
-	known := set[string]{}
+	known := sets.Set[string]{}
 	for _, warning := range ed.warnings(ed.excerpt(scope), ed.Rights()) {
 		known[warning] = true
 	}
@@ -77,7 +79,7 @@ func (ed *Editor) formerWarnings(scope set[slot]) set[string] {
 }
 
 // excerpt takes nil for everything.
-func (ed *Editor) excerpt(scope set[slot]) *Catalog {
+func (ed *Editor) excerpt(scope sets.Set[slot]) *Catalog {
 	if scope == nil {
 		return ed.Catalog
 	}
@@ -90,12 +92,12 @@ func (ed *Editor) excerpt(scope set[slot]) *Catalog {
 
 // scopeOf returns the objects whose problems or warnings may differ after a change, or nil for all. It
 // must follow every reference that the validator and the warnings do, the other way.
-func (ed *Editor) scopeOf(changed []slot) set[slot] {
+func (ed *Editor) scopeOf(changed []slot) sets.Set[slot] {
 	if ed.replaced || ed.Manager != ed.manager {
 		return nil
 	}
-	scope := set[slot]{}
-	chained := set[string]{}
+	scope := sets.Set[slot]{}
+	chained := sets.Set[string]{}
 	var allChannels, allListeners bool
 	for _, s := range changed {
 		scope[s] = true
@@ -107,7 +109,7 @@ func (ed *Editor) scopeOf(changed []slot) set[slot] {
 		case userKind:
 			scope[slot{groupKind, s.key}] = true
 		case groupKind:
-			for group := range ed.rights.groups[s.key] {
+			for group := range ed.rights.index.GroupsOf(s.key) {
 				scope[slot{groupKind, group}] = true
 			}
 			allChannels = true
@@ -131,13 +133,13 @@ func (ed *Editor) scopeOf(changed []slot) set[slot] {
 	return scope
 }
 
-func addAll[T any](scope set[slot], kind string, keys map[string]T) {
+func addAll[T any](scope sets.Set[slot], kind string, keys map[string]T) {
 	for key := range keys {
 		scope[slot{kind, key}] = true
 	}
 }
 
-func (ed *Editor) hasKernel(scope set[slot]) bool {
+func (ed *Editor) hasKernel(scope sets.Set[slot]) bool {
 	for s := range scope {
 		if s.kind == queueKind && ed.kernel[s.key] {
 			return true
@@ -157,7 +159,7 @@ func (q Queue) references() []string {
 }
 
 // addReferrers adds the queues that name a queue, and those that do so through an alias.
-func (ed *Editor) addReferrers(scope set[slot], name string) {
+func (ed *Editor) addReferrers(scope sets.Set[slot], name string) {
 	for referrer := range ed.referrers[name] {
 		scope[slot{queueKind, referrer}] = true
 		if ed.Queues[referrer].Type == Alias {
@@ -167,7 +169,7 @@ func (ed *Editor) addReferrers(scope set[slot], name string) {
 }
 
 // addBackoutChain adds the queues through which a queue's backouts could come round to it.
-func (ed *Editor) addBackoutChain(scope set[slot], chained set[string], name string) {
+func (ed *Editor) addBackoutChain(scope sets.Set[slot], chained sets.Set[string], name string) {
 	for !chained[name] && ed.Queues[name].BackoutThreshold > 0 {
 		chained[name] = true
 		scope[slot{queueKind, name}] = true
@@ -182,6 +184,5 @@ func (ed *Editor) mayTurnDelivery(s slot, changes int) bool {
 	if !slices.Contains(old.Privileges, Deliver) && !slices.Contains(now.Privileges, Deliver) {
 		return false
 	}
-	h := ed.rights.holdings[cmp.Or(now.Who, old.Who)]
-	return h == nil || h.deliveries <= changes
+	return ed.rights.index.Deliveries(cmp.Or(now.Who, old.Who)) <= changes
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/bargemq/barge/config/internal/profile"
 	"github.com/bargemq/barge/ipc/secure"
 )
 
@@ -22,8 +23,8 @@ func (r rule) String() string { return fmt.Sprintf("CHLAUTH('%s') TYPE(%s)", r["
 
 // byPrecedence puts first the rule that wins when both fit.
 func byPrecedence(a, b rule) int {
-	return cmp.Or(bySpecificity(a["PROFILE"], b["PROFILE"]), cmp.Compare(slices.Index(mappings, a["TYPE"]), slices.Index(mappings, b["TYPE"])),
-		slices.Compare(subjectRanks(a["SSLPEER"]), subjectRanks(b["SSLPEER"])), bySpecificity(cmp.Or(a["QMNAME"], "*"), cmp.Or(b["QMNAME"], "*")),
+	return cmp.Or(profile.BySpecificity(a["PROFILE"], b["PROFILE"]), cmp.Compare(slices.Index(mappings, a["TYPE"]), slices.Index(mappings, b["TYPE"])),
+		slices.Compare(subjectRanks(a["SSLPEER"]), subjectRanks(b["SSLPEER"])), profile.BySpecificity(cmp.Or(a["QMNAME"], "*"), cmp.Or(b["QMNAME"], "*")),
 		slices.Compare(addressRanks(a["ADDRESS"]), addressRanks(b["ADDRESS"])),
 		cmp.Compare(b.strictness(), a.strictness()))
 }

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/agnivade/levenshtein"
-
+	"github.com/bargemq/barge/config/internal/names"
+	"github.com/bargemq/barge/config/internal/suggest"
 	"github.com/bargemq/barge/ipc/secure"
 	"github.com/bargemq/barge/ipc/sysv"
 )
@@ -89,7 +89,7 @@ func Set[T Definition](def *T, settings []Setting) (errs []error) {
 	// The type goes first, since it chooses a default that the others may override.
 	for _, types := range []bool{true, false} {
 		for i, s := range settings {
-			if (canonicalKey(s.Key) == "type") == types {
+			if (names.CanonicalKey(s.Key) == "type") == types {
 				errs[i] = setOne(def, s)
 			}
 		}
@@ -106,22 +106,20 @@ func setOne[T Definition](def *T, s Setting) error {
 		}(q.Type)
 	}
 	keys := Keys[T]()
-	wanted := canonicalKey(s.Key)
+	wanted := names.CanonicalKey(s.Key)
 	at := slices.IndexFunc(keys, func(k Key) bool { return k.Name == wanted })
 	if at < 0 {
-		names := make([]string, len(keys))
+		known := make([]string, len(keys))
 		for i, k := range keys {
-			names[i] = k.Name
+			known[i] = k.Name
 		}
-		return unknownWord("key", s.Key, names)
+		return suggest.Unknown("key", s.Key, known)
 	}
 	if err := setField(reflect.ValueOf(def).Elem().FieldByIndex(keys[at].field), s.Values); err != nil {
 		return fmt.Errorf("%s: %w", wanted, err)
 	}
 	return nil
 }
-
-func canonicalKey(key string) string { return strings.ReplaceAll(strings.ToLower(key), "-", "_") }
 
 func setField(field reflect.Value, values []string) error {
 	if field.Type() == reflect.TypeFor[Addresses]() {
@@ -192,22 +190,7 @@ func setValue(field reflect.Value, text string) (err error) {
 	return err
 }
 
-func unknownWord(what, word string, known []string) error {
-	if nearest := Nearest(word, slices.Values(known)); nearest != "" {
-		return fmt.Errorf("unknown %s %.64q: did you mean %q?", what, word, nearest)
-	}
-	return fmt.Errorf("unknown %s %.64q: use one of %s", what, word, strings.Join(known, ", "))
-}
-
 // Nearest returns the candidate that word is most likely a slip for, or "".
 func Nearest(word string, candidates iter.Seq[string]) string {
-	word = strings.ToLower(word[:min(len(word), maxText)])
-	best, bound := "", min(len(word)/3+1, len(word)-1) // a slip leaves something of the word
-	for candidate := range candidates {
-		distance := levenshtein.ComputeDistance(word, strings.ToLower(candidate))
-		if distance < bound || distance == bound && (best == "" || candidate < best) {
-			best, bound = candidate, distance
-		}
-	}
-	return best
+	return suggest.Nearest(word, candidates)
 }

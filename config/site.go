@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bargemq/barge/config/internal/names"
 	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/secure"
 	"github.com/bargemq/barge/ipc/wire"
@@ -19,14 +20,13 @@ import (
 // dials. It shows the token's secret until the inviter has pinned its key.
 
 const (
-	sitePrefix  = "site:"
 	tokenPrefix = "barge1-"
 	// maxRevoked is how many of a site's old keys are remembered, to tell them why they are refused.
 	maxRevoked = 16
 )
 
 // SiteUser returns the user that a joined site's messages are put as.
-func SiteUser(site string) string { return sitePrefix + site }
+func SiteUser(site string) string { return names.SitePrefix + site }
 
 // A Token is what an invited site is told.
 type Token struct {

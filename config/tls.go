@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/bargemq/barge/config/internal/names"
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/secure"
 )
@@ -81,7 +82,7 @@ func (v *validator) certificates(c Certificates) {
 func (v *validator) peers(key string, peers secure.Peers) {
 	v.refuse(len(peers) > maxAllowed, key, "has over 1000 entries: use a subject with a *")
 	for _, p := range peers {
-		v.check(key, cmp.Or(checkText(string(p)), p.Check()))
+		v.check(key, cmp.Or(names.CheckText(string(p)), p.Check()))
 	}
 }
 

@@ -11,6 +11,9 @@ import (
 	"strings"
 
 	"github.com/BurntSushi/toml"
+
+	"github.com/bargemq/barge/config/internal/names"
+	"github.com/bargemq/barge/config/internal/suggest"
 )
 
 const noBreakSpace = "\u00a0"
@@ -81,12 +84,12 @@ func (r *tomlReader) readIncludes(key string, value toml.Primitive) {
 
 func (r *tomlReader) readManagerKey(key string, value toml.Primitive) {
 	if kind := r.meta.Type(key); kind == "Hash" || kind == "ArrayHash" {
-		r.report(table{}, key, unknownWord("section", key, []string{listenerKind, queueKind, channelKind, userKind, groupKind, grantKind}))
+		r.report(table{}, key, suggest.Unknown("section", key, []string{listenerKind, queueKind, channelKind, userKind, groupKind, grantKind}))
 		return
 	}
 	r.managerSettings = append(r.managerSettings, readKeys(r, table{}, &r.tomlOnly.Manager, tomlTable{key: value})...)
 	r.where[[2]string{}] = r.lines.locator(table{})
-	if canonicalKey(key) == "name" && r.tomlOnly.Manager.Name == "" {
+	if names.CanonicalKey(key) == "name" && r.tomlOnly.Manager.Name == "" {
 		r.report(table{}, key, errors.New("name: is empty: name the manager, or leave the key out"))
 	}
 }
@@ -123,14 +126,13 @@ func readKeys[T Definition](r *tomlReader, t table, def *T, keys tomlTable) (set
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		var value typedValue
 		switch {
-		case slices.ContainsFunc(settings, func(s Setting) bool { return canonicalKey(s.Key) == canonicalKey(key) }):
-			r.report(t, key, fmt.Errorf("%.64s is set twice: keep one", canonicalKey(key)))
+		case slices.ContainsFunc(settings, func(s Setting) bool { return names.CanonicalKey(s.Key) == names.CanonicalKey(key) }):
+			r.report(t, key, fmt.Errorf("%.64s is set twice: keep one", names.CanonicalKey(key)))
 		case r.meta.PrimitiveDecode(keys[key], &value) != nil:
-			r.report(t, key, fmt.Errorf("%.64s: use text, a whole number, true or false, or a list of those. "+
-				`A size or a time goes in quotes, such as "1.5MiB"`, key))
-		case canonicalKey(key) == "password":
+			r.report(t, key, fmt.Errorf("%.64s: use text, a whole number, true or false, or a list of those", key))
+		case names.CanonicalKey(key) == "password":
 			r.report(t, key, errors.New("password: would be there for all who read this file: use password_file, or `barge user password`"))
-		case canonicalKey(key) == "mode" && value.number: // 660 and 0o660 can no longer be told apart
+		case names.CanonicalKey(key) == "mode" && value.number: // 660 and 0o660 can no longer be told apart
 			r.report(t, key, errors.New(`mode: write it in quotes, such as "0660"`))
 		default:
 			settings = append(settings, Setting{key, value.texts})
@@ -197,7 +199,7 @@ func indexLines(text Text) lineIndex {
 	index, counts, current := lineIndex{text.Path, map[keyIn]spot{}}, map[string]int{}, table{}
 	for i, line := range strings.Split(text.Content, "\n") {
 		note := func(t table, key string) {
-			if at := (keyIn{t, canonicalKey(key)}); index.spots[at].line == 0 {
+			if at := (keyIn{t, names.CanonicalKey(key)}); index.spots[at].line == 0 {
 				index.spots[at] = spot{text.Path, i + 1, 1 + len(line) - len(strings.TrimLeft(line, " \t"))}
 			}
 		}
@@ -215,7 +217,7 @@ func indexLines(text Text) lineIndex {
 
 // find returns the place of a key, or failing that of its table, or just the file.
 func (index lineIndex) find(t table, key string) spot {
-	return cmp.Or(index.spots[keyIn{t, canonicalKey(key)}], index.spots[keyIn{t, ""}], index.spots[keyIn{key: canonicalKey(t.kind)}], spot{path: index.path})
+	return cmp.Or(index.spots[keyIn{t, names.CanonicalKey(key)}], index.spots[keyIn{t, ""}], index.spots[keyIn{key: names.CanonicalKey(t.kind)}], spot{path: index.path})
 }
 
 func (index lineIndex) locator(t table) locator {

@@ -9,7 +9,9 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
+
+	"github.com/bargemq/barge/config/internal/names"
+	"github.com/bargemq/barge/config/internal/suggest"
 )
 
 // The kinds of definition, as the file names them.
@@ -113,27 +115,6 @@ func (v *validator) optional(key, value string, check func(string) error) {
 	}
 }
 
-func oneOf[T ~string](value T, known ...T) error {
-	if slices.Contains(known, value) {
-		return nil
-	}
-	words := make([]string, len(known))
-	for i, word := range known {
-		words[i] = string(word)
-	}
-	if value == "" {
-		return fmt.Errorf("is missing: use one of %s", strings.Join(words, ", "))
-	}
-	return unknownWord("value", string(value), words)
-}
-
-func checkText(text string) error {
-	if len(text) > maxText || strings.ContainsFunc(text, unicode.IsControl) {
-		return fmt.Errorf("must be one line of at most %d bytes", maxText)
-	}
-	return nil
-}
-
 // counted returns how many objects count against maxObjects.
 func (c *Catalog) counted(predefinedQueues int) int {
 	return len(c.Grants) + len(c.Users) + len(c.Groups) + len(c.Records) + predefinedQueues
@@ -176,18 +157,18 @@ func checkAll[T object](v *validator, kind string, objects Objects[T], check fun
 
 func (v *validator) queue(q Queue) {
 	v.check("name", CheckQueueName(q.Name))
-	v.check("type", oneOf(q.Type, queueTypes...))
-	v.optional("description", q.Description, checkText)
+	v.check("type", suggest.OneOf(q.Type, queueTypes...))
+	v.optional("description", q.Description, names.CheckText)
 	v.keysFitType(q)
 	v.refuse(q.IsDynamic() && (q.Type != Local || q.Usage != Normal), "type", "a dynamic queue stays local and normal: delete it, and define another")
 	v.refuse(q.Source == Temporary && !q.MemoryOnly, "memory_only", "cannot be turned off on a temporary queue")
 	switch q.Type {
 	case Local, Kernel, Model:
-		v.check("usage", oneOf(q.Usage, Normal, Transmission))
+		v.check("usage", suggest.OneOf(q.Usage, Normal, Transmission))
 		v.refuse(q.MaxDepth < NoLimit, "max_depth", "must be 0 or more, or -1 for no limit")
 		v.refuse(q.MaxLength > MaxLength, "max_length", "must be at most 100MiB: send anything longer as an attachment")
 		v.refuse(q.Type == Kernel && q.MaxLength > DefaultLength, "max_length", "must be at most 4MiB on a kernel queue")
-		v.check("delivery_mode", oneOf(q.DeliveryMode, OnRequest, Notice))
+		v.check("delivery_mode", suggest.OneOf(q.DeliveryMode, OnRequest, Notice))
 		v.refuse(q.MemoryOnly && q.Usage == Transmission, "memory_only", "would have a transmission queue lose persistent messages: leave it out")
 		v.refuse(q.WarnDepth < 0, "warn_depth", "must be 0 or more")
 		v.refuse(q.BackoutThreshold < 0 || q.BackoutThreshold > math.MaxUint16, "backout_threshold", "must be from 1 to 65535, or 0 for none")
@@ -209,7 +190,7 @@ func (v *validator) queue(q Queue) {
 
 // keysFitType refuses a key that q's type would ignore.
 func (v *validator) keysFitType(q Queue) {
-	if oneOf(q.Type, queueTypes...) != nil {
+	if suggest.OneOf(q.Type, queueTypes...) != nil {
 		return
 	}
 	given, defaults := reflect.ValueOf(q), reflect.ValueOf(NewQueue(q.Name, q.Source))
@@ -242,12 +223,12 @@ func (v *validator) queueReferences(q Queue) {
 
 func (v *validator) channel(c Channel) {
 	v.check("name", CheckName(c.Name))
-	v.check("type", oneOf(c.Type, Sender, Receiver))
-	v.optional("description", c.Description, checkText)
+	v.check("type", suggest.OneOf(c.Type, Sender, Receiver))
+	v.optional("description", c.Description, names.CheckText)
 	v.optional("partner", c.Partner, CheckName)
 	v.channelTuning(c)
 	v.optional("transmission_queue", c.TransmissionQueue, CheckName)
-	v.optional("user", c.User, checkText)
+	v.optional("user", c.User, names.CheckText)
 	v.check("allow", c.Allow.check())
 	heartbeat := time.Duration(c.Heartbeat)
 	v.refuse(heartbeat < MinHeartbeat || heartbeat > maxHeartbeat, "heartbeat", "must be from 100ms to 1h")
@@ -264,11 +245,11 @@ func (v *validator) channel(c Channel) {
 func (v *validator) listener(l Listener) {
 	v.check("name", CheckName(l.Name))
 	v.check("address", CheckHostPort(l.Address))
-	v.optional("user", l.User, checkText)
+	v.optional("user", l.User, names.CheckText)
 	v.check("allow", l.Allow.check())
 	v.refuse(len(l.Protocols) == 0, "protocols", `is empty: use ["barge"]`)
 	for _, protocol := range l.Protocols {
-		v.check("protocols", oneOf(protocol, Native, Classic, HTTP, STOMP))
+		v.check("protocols", suggest.OneOf(protocol, Native, Classic, HTTP, STOMP))
 	}
 	v.hosts(l)
 	v.origins(l)
@@ -276,7 +257,7 @@ func (v *validator) listener(l Listener) {
 	v.refuse(l.LoginRequired && (l.User != "" || slices.Contains(l.Protocols, Classic)), "login_required", "leaves no caller to be its user, or to speak the classic protocol: keep one or the other")
 	v.refuse(l.Secure() && slices.Contains(l.Protocols, Classic), "protocols", "the classic protocol has no TLS: give it a listener of its own")
 	if l.ClassicLayout != "" {
-		v.check("classic_layout", oneOf(l.ClassicLayout, Layout64, Layout32Little, Layout32Big))
+		v.check("classic_layout", suggest.OneOf(l.ClassicLayout, Layout64, Layout32Little, Layout32Big))
 		v.refuse(!slices.Contains(l.Protocols, Classic), "classic_layout", `is only for a listener with "classic" among its protocols`)
 	}
 }
