@@ -41,7 +41,7 @@ func (c *Catalog) Dump(format Format) (text string, omissions []string) {
 		d.omit("MQSC's %s, which may restrict access: use --format mqsc", r.key())
 	}
 	for _, channel := range d.Channels.Sorted() {
-		if channel.MQSC["SSLPEER"] != "" {
+		if channel.subject() != "" {
 			d.omit("the SSLPEER of channel %s, which restricts access: use --format mqsc", channel.Name)
 		}
 	}

@@ -3,16 +3,15 @@ package config
 import (
 	"maps"
 	"slices"
-	"strings"
+
+	"github.com/bargemq/barge/config/internal/attrs"
 )
 
 // Attributes are MQSC's, by their names. A list has one item a line.
 type Attributes map[string]string
 
 // List returns the items of an attribute.
-func (a Attributes) List(name string) []string {
-	return strings.FieldsFunc(a[name], func(r rune) bool { return r == '\n' })
-}
+func (a Attributes) List(name string) []string { return attrs.Map(a).List(name) }
 
 // A RecordKind is what a Record is about.
 type RecordKind string

@@ -60,7 +60,7 @@ func (ed *Editor) wasKernel(s slot) bool {
 // bearsOnProcesses covers what Gate.Channel reads, besides whether a user may put anywhere.
 func (ed *Editor) bearsOnProcesses(s slot) bool {
 	if s.kind == grantKind {
-		return len(ed.Channels) > 0 && len(ed.Rights().Gate.rules) > 0
+		return len(ed.Channels) > 0 && len(ed.Rights().Gate.policy.Rules) > 0
 	}
 	return s.kind != queueKind && s.kind != userKind
 }
