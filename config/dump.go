@@ -1,16 +1,11 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
-
-	"github.com/bargemq/barge/config/internal/names"
 )
 
 // Dumpable returns what a dump has of c, and lists what no format can express.
@@ -104,7 +99,7 @@ func (d *dumper) toml() {
 
 func writeTables[T Named](d *dumper, kind string, objects Objects[T], defaults func(T) T) {
 	for _, def := range objects.Sorted() {
-		d.write("\n[[%s]]\n", kind)
+		fmt.Fprintf(d, "\n[[%s]]\n", kind)
 		writeKeys(d, def, defaults(def))
 	}
 }
@@ -115,122 +110,3 @@ func writeKeys[T Definition](d *dumper, def, defaults T) {
 		_ = toml.NewEncoder(d).Encode(map[string]any{key.Name: value}) // every key's type has an encoding
 	}
 }
-
-func fitsRegistry(name string, limit int) bool {
-	words, _ := scanRegistry("", name)
-	return len(words) == 2 && words[0].text == name && words[0].isName() && len([]rune(name)) <= limit && !words[0].is(directiveWords...)
-}
-
-func (d *dumper) registry() {
-	for _, key := range differences(d.Manager, NewManager(DefaultManagerName)) {
-		d.omit("the manager's %s", key.Name)
-	}
-	for _, name := range slices.Sorted(maps.Keys(d.Listeners)) {
-		d.omit("listener %s", name)
-	}
-	for _, name := range slices.Sorted(maps.Keys(d.Channels)) {
-		d.omit("channel %s", name)
-	}
-	maps.DeleteFunc(d.Queues, func(_ string, q Queue) bool { return !d.registryHas(q) })
-	slices.Sort(d.omissions)
-	privileges := d.registryPeople()
-	for _, q := range d.Queues.Sorted() {
-		d.registryQueue(q, privileges[q.Name])
-	}
-	if admins := privileges[""]; len(admins) > 0 {
-		d.write("ADMIN PRIVILEGES(%s);\n", strings.Join(admins, " "))
-	}
-}
-
-func (d *dumper) registryHas(q Queue) bool {
-	collection, name, _ := strings.Cut(q.Name, ":")
-	switch {
-	case q.Type != Local || q.Usage != Normal:
-		d.omit("queue %s, which is not an ordinary local queue", q.Name)
-	case !fitsRegistry(collection, maxRegistryName) || name != "" && !fitsRegistry(name, maxRegistryName):
-		d.omit("queue %s, whose name does not fit", q.Name)
-	default:
-		return true
-	}
-	return false
-}
-
-// registryPeople writes the users and groups, and returns the grants by queue.
-func (d *dumper) registryPeople() (privileges map[string][]string) {
-	logins := map[string]bool{}
-	for _, u := range d.Users.Sorted() {
-		for _, key := range differences(u, User{Name: u.Name}) {
-			d.omit("the %s of user %s", key.Name, u.Name)
-		}
-		logins[u.Name] = true
-	}
-	for _, g := range d.Groups {
-		for _, member := range g.Members {
-			logins[member] = true
-		}
-	}
-	privileges = map[string][]string{}
-	for _, g := range d.Grants.Sorted() {
-		_, hasQueue := d.Queues[string(g.Queue)]
-		_, isGroup := d.Groups[g.Who]
-		if !hasQueue && g.Queue != "" || len(g.Privileges) == 0 || isGroup && !fitsRegistry(g.Who, maxRegistryName) || !isGroup && !fitsRegistry(g.Who, maxLogin) || strings.HasPrefix(g.Who, names.SitePrefix) {
-			d.omit("the grant to %s", g.key())
-			continue
-		}
-		if !isGroup && g.Who != Anonymous {
-			logins[g.Who] = true
-		}
-		var words []string
-		for _, p := range g.Privileges {
-			words = append(words, strings.ToUpper(string(p)))
-		}
-		privileges[string(g.Queue)] = append(privileges[string(g.Queue)], g.Who+"="+strings.Join(words, "+"))
-	}
-	d.writePeople(logins)
-	return privileges
-}
-
-func (d *dumper) writePeople(logins map[string]bool) {
-	for _, login := range slices.Sorted(maps.Keys(logins)) {
-		_, defined := d.Users[login]
-		if logins[login] = fitsRegistry(login, maxLogin) && !strings.HasPrefix(login, names.SitePrefix); !logins[login] {
-			d.omit("user %s, whose name does not fit", login)
-			continue
-		} else if !defined {
-			d.omit("that %s is the system's, and may be a group: it is written as a user", login)
-		}
-		d.write("USER %s %[1]s;\n", login)
-	}
-	for _, g := range d.Groups.Sorted() {
-		if !fitsRegistry(g.Name, maxRegistryName) {
-			d.omit("group %s, whose name does not fit", g.Name)
-			continue
-		}
-		members := slices.DeleteFunc(slices.Clone(g.Members), func(member string) bool { return !logins[member] })
-		d.write("GROUP %s;\n", strings.Join(append([]string{g.Name}, members...), " "))
-	}
-}
-
-func (d *dumper) registryQueue(q Queue, privileges []string) {
-	written := registryQueue(q.Name, !q.MemoryOnly)
-	written.DeliveryMode, written.MaxDepth, written.MaxLength = q.DeliveryMode, min(q.MaxDepth, 1<<31-1), q.MaxLength
-	for _, key := range differences(q, written) {
-		d.omit("the %s of queue %s", key.Name, q.Name)
-	}
-	first, name, inCollection := strings.Cut(q.Name, ":")
-	d.write("QUEUE %s", cmp.Or(name, first))
-	option := func(wanted bool, format string, args ...any) {
-		if wanted {
-			d.write(format, args...)
-		}
-	}
-	option(inCollection, " COLLECTION(%s)", first)
-	option(written.Persistent, " MSGPSIST(yes)")
-	option(q.DeliveryMode == Notice, " MSGDLVMODE(notice)")
-	option(q.MaxDepth != NoLimit, " MAXDEPTH(%d)", written.MaxDepth)
-	option(q.MaxLength != MaxLength, " MAXMSGL(%d)", q.MaxLength)
-	option(len(privileges) > 0, "\n  PRIVILEGES(%s)", strings.Join(privileges, " "))
-	d.WriteString(";\n")
-}
-
-func (d *dumper) write(format string, args ...any) { fmt.Fprintf(&d.Builder, format, args...) }

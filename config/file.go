@@ -3,12 +3,12 @@ package config
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/bargemq/barge/config/internal/textpos"
 	"github.com/bargemq/barge/ipc/home"
 )
 
@@ -42,27 +42,25 @@ type File struct {
 	Warnings []string
 
 	managerSettings []Setting
-	includes        []located[string]
-	registries      []registry
-	tomlOnly        *Catalog              // Catalog without the registries
-	granted         map[string][]Grant    // by the directives so far, for each object
-	where           map[[2]string]locator // by kind and name
+	includes        []include
+	registries      []registryFile
+	tomlOnly        *Catalog           // Catalog without the registries
+	granted         map[string][]Grant // by the directives so far, for each object
+	where           map[slot]locator
 }
 
-// A spot is a place in a file.
-type spot struct {
-	path         string
-	line, column int
-}
-
-func (s spot) problem(format string, args ...any) Problem {
-	return Problem{Path: s.path, Line: s.line, Column: s.column, Text: fmt.Sprintf(format, args...)}
+// An include is a file that another names.
+type include struct {
+	at   textpos.Position
+	path string
 }
 
 // A locator finds one of a definition's keys.
-type locator func(key string) spot
+type locator func(key string) textpos.Position
 
-func (s spot) locate(string) spot { return s }
+func allKeysAt(at textpos.Position) locator {
+	return func(string) textpos.Position { return at }
+}
 
 var registryStart = regexp.MustCompile(`(?i)\A\s*(/\*|(user|group|queue|admin)(\s+[^\s=]|/\*))`)
 
@@ -93,18 +91,20 @@ func ReadFile(path string, format Format) (*File, error) {
 	}
 	f := newFile()
 	problems := f.add(text)
-	for i, include := range f.includes {
-		if !filepath.IsAbs(include.def) {
-			include.def = filepath.Join(filepath.Dir(path), include.def)
-		}
+	for i, inc := range f.includes {
 		if i == maxIncludes {
-			problems = append(problems, include.problem("include: lists over %d files: join some", maxIncludes))
+			problems = append(problems, problemAt(inc.at, "include: lists over %d files: join some", maxIncludes))
 			break
-		} else if text, err = readAs(include.def, ""); err != nil {
-			problems = append(problems, include.problem("include: %v", err))
-		} else {
-			problems = append(problems, f.add(text)...)
 		}
+		if !filepath.IsAbs(inc.path) {
+			inc.path = filepath.Join(filepath.Dir(path), inc.path)
+		}
+		included, err := readAs(inc.path, "")
+		if err != nil {
+			problems = append(problems, problemAt(inc.at, "include: %v", err))
+			continue
+		}
+		problems = append(problems, f.add(included)...)
 	}
 	return f.finish(problems)
 }
@@ -120,23 +120,20 @@ func Parse(texts []Text) (*File, error) {
 }
 
 func newFile() *File {
-	f := &File{tomlOnly: NewCatalog(), where: map[[2]string]locator{}, granted: map[string][]Grant{}}
+	f := &File{tomlOnly: NewCatalog(), where: map[slot]locator{}, granted: map[string][]Grant{}}
 	f.tomlOnly.Manager = NewManager("")
 	return f
 }
 
 func (f *File) add(text Text) Problems {
-	if f.Texts = append(f.Texts, text); text.Format == MQSC {
+	f.Texts = append(f.Texts, text)
+	switch text.Format {
+	case MQSC:
 		return nil
-	} else if text.Format != Registry {
-		return f.readTOML(text)
+	case Registry:
+		return f.readRegistry(text)
 	}
-	r, warnings, problems := parseRegistry(text.Path, text.Content)
-	f.Warnings = append(f.Warnings, warnings...)
-	if len(problems) == 0 { // or the validator would say it all again
-		f.registries = append(f.registries, r)
-	}
-	return problems
+	return f.readTOML(text)
 }
 
 func (f *File) finish(problems Problems) (*File, error) {
@@ -153,38 +150,13 @@ func (f *File) finish(problems Problems) (*File, error) {
 	return f, nil
 }
 
-// declare adds a registry to the catalog, as if each directive had REPLACE(yes) and deleted nothing.
-func (f *File) declare(r registry) {
-	c := f.Catalog
-	r.definePeople(c, FromFile)
-	for _, u := range r.users {
-		if key := [2]string{userKind, u.def.Name}; f.where[key] == nil {
-			f.where[key] = u.locate
-		}
-	}
-	for _, g := range r.groups {
-		f.where[[2]string{groupKind, g.def.Name}] = g.locate
-	}
-	for _, d := range r.directives {
-		if _, declared := c.Queues[d.queue.Name]; declared {
-			f.Warnings = append(f.Warnings, d.problem("queue %s is defined more than once", d.queue.Name).String())
-		}
-		for _, g := range f.granted[d.question().Object] {
-			delete(c.Grants, g.key())
-		}
-		f.granted[d.question().Object] = d.grants
-		if d.define(c, FromFile); d.queue.Name != "" {
-			f.where[[2]string{queueKind, d.queue.Name}] = d.locate
-		}
-	}
-}
-
 // Place notes the line of a script at which a queue, channel or listener is defined, for Locate.
 func (f *File) Place(kind RecordKind, name, path string, line int) {
 	if kind == ManagerRecord {
 		kind, name = managerKind, ""
 	}
-	f.where[[2]string{strings.ToLower(string(kind)), name}] = spot{path, line, 1}.locate
+	s := slot{strings.ToLower(string(kind)), name}
+	f.where[s] = allKeysAt(textpos.Position{Path: path, Line: line, Column: 1})
 }
 
 // Paths returns the files that f was read from and those that it names, for a manager in dir.
@@ -228,9 +200,9 @@ func (f *File) Locate(err error) error {
 		return err
 	}
 	for i, p := range problems {
-		if locate := f.where[[2]string{p.kind, p.name}]; locate != nil && p.key != "" && p.Path == "" {
+		if locate := f.where[slot{p.kind, p.name}]; locate != nil && p.key != "" && p.Path == "" {
 			at := locate(p.key)
-			problems[i].Path, problems[i].Line, problems[i].Column = at.path, at.line, at.column
+			problems[i].Path, problems[i].Line, problems[i].Column = at.Path, at.Line, at.Column
 		}
 	}
 	order := func(p Problem) int { return slices.IndexFunc(f.Texts, func(t Text) bool { return t.Path == p.Path }) }

@@ -26,41 +26,6 @@ const (
 	recordKind   = "MQSC"
 )
 
-// A Problem is one thing wrong with the definitions.
-type Problem struct {
-	Path         string // of the file, if the problem lies in one
-	Line, Column int
-	Text         string
-
-	kind, name, key string
-}
-
-func (p Problem) String() string {
-	switch {
-	case p.Path == "":
-		return p.Text
-	case p.Line == 0:
-		return p.Path + ": " + p.Text
-	}
-	return fmt.Sprintf("%s:%d:%d: %s", p.Path, p.Line, p.Column, p.Text)
-}
-
-// Problems is the error for bad definitions: all that is wrong, one a line.
-type Problems []Problem
-
-const maxProblemsShown = 100
-
-func (ps Problems) Error() string {
-	var lines []string
-	for _, p := range ps[:min(len(ps), maxProblemsShown)] {
-		lines = append(lines, p.String())
-	}
-	if more := len(ps) - maxProblemsShown; more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more", more))
-	}
-	return strings.Join(lines, "\n")
-}
-
 // Validate checks a catalog that has its implied queues. Its error is Problems.
 func (c *Catalog) Validate() error { return c.validate(c, c.predefinedQueues()) }
 

@@ -2,6 +2,8 @@ package config
 
 import (
 	"slices"
+
+	"github.com/bargemq/barge/config/internal/registry"
 )
 
 // A Question is a REPLACE(prompt) that has met something to replace.
@@ -78,12 +80,15 @@ func (o *Outcome) clearWayFor(d directive, c *Catalog, onQueue map[string][]Gran
 	switch question := d.question(); {
 	case !exists:
 		return true
-	case d.replace == replacePrompt && !slices.Contains(agreed, question.Object):
+	case d.replace == registry.ReplacePrompt && !slices.Contains(agreed, question.Object):
 		o.Questions = append(o.Questions, question)
-		o.Warnings = append(o.Warnings, d.problem("%s exists, and is left as it is: it has REPLACE(prompt), and nobody has said yes on a terminal", question.Object).String())
+		o.Warnings = append(o.Warnings, warningAt(d.at,
+			"%s exists, and is left as it is: it has REPLACE(prompt), and nobody has said yes on a terminal",
+			question.Object))
 		return false
-	case d.replace == replaceNo:
-		o.Warnings = append(o.Warnings, d.problem("%s exists, and is left as it is: add REPLACE(yes) to replace it", question.Object).String())
+	case d.replace == registry.ReplaceNo:
+		o.Warnings = append(o.Warnings, warningAt(d.at,
+			"%s exists, and is left as it is: add REPLACE(yes) to replace it", question.Object))
 		return false
 	case d.queue.Name != "" && !slices.Contains(o.Purges, d.queue.Name):
 		o.Purges = append(o.Purges, d.queue.Name)
@@ -94,37 +99,10 @@ func (o *Outcome) clearWayFor(d directive, c *Catalog, onQueue map[string][]Gran
 	return true
 }
 
-func (d directive) define(c *Catalog, source Source) {
-	if q := d.queue; q.Name != "" {
-		if q.Source = source; c.Queues[q.Name].Source == FromFile {
-			q.Source = FromFile
-		}
-		c.Queues[q.Name] = q
-	}
-	for _, g := range d.grants {
-		g.Source = source
-		c.Grant(g)
-	}
-}
-
-func (r registry) definePeople(c *Catalog, source Source) {
-	for _, u := range r.users {
-		if _, defined := c.Users[u.def.Name]; !defined {
-			c.Users[u.def.Name] = User{Name: u.def.Name, Source: source}
-		}
-	}
-	for _, g := range r.groups {
-		if g.def.Source = source; c.Groups[g.def.Name].Source == FromFile {
-			g.def.Source = FromFile
-		}
-		c.Groups[g.def.Name] = g.def
-	}
-}
-
 // Prompts lists every REPLACE(prompt), for a caller that cannot yet know what exists.
 func (f *File) Prompts() (questions []Question) {
 	for d := range f.directives {
-		if d.replace == replacePrompt {
+		if d.replace == registry.ReplacePrompt {
 			questions = append(questions, d.question())
 		}
 	}
@@ -134,8 +112,10 @@ func (f *File) Prompts() (questions []Question) {
 // Dangers warns of each REPLACE(yes) that would delete persistent messages if the file were carried out.
 func (f *File) Dangers() (warnings []string) {
 	for d := range f.directives {
-		if d.replace == replaceYes && d.queue.Persistent {
-			warnings = append(warnings, d.problem("REPLACE(yes) deletes the messages on persistent queue %s each time that the file is applied", d.queue.Name).String())
+		if d.replace == registry.ReplaceYes && d.queue.Persistent {
+			warnings = append(warnings, warningAt(d.at,
+				"REPLACE(yes) deletes the messages on persistent queue %s each time that the file is applied",
+				d.queue.Name))
 		}
 	}
 	return warnings
@@ -144,8 +124,10 @@ func (f *File) Dangers() (warnings []string) {
 // Ignored lists what is not done when the file is only declared.
 func (f *File) Ignored() (warnings []string) {
 	for d := range f.directives {
-		if d.replace != replaceNo && d.queue.Name != "" {
-			warnings = append(warnings, d.problem("REPLACE(%s) is ignored in an included file: queue %s is redefined, and keeps its messages", d.replace, d.queue.Name).String())
+		if d.replace != registry.ReplaceNo && d.queue.Name != "" {
+			warnings = append(warnings, warningAt(d.at,
+				"REPLACE(%s) is ignored in an included file: queue %s is redefined, and keeps its messages",
+				d.replace, d.queue.Name))
 		}
 	}
 	return warnings

@@ -1,18 +1,18 @@
-package config
+package registry
 
 import (
 	"fmt"
 	"strings"
 	"unicode"
 
+	"github.com/bargemq/barge/config/internal/textpos"
 	"github.com/bargemq/barge/internal/bom"
 )
 
-// A word is a name, a number or one punctuation mark of a registry file. At the
-// end of the file its text is empty.
+// A word is a name, a number or one punctuation mark. At the end of the file its text is empty.
 type word struct {
 	text string
-	spot
+	at   textpos.Position
 }
 
 const punctuation = ";()=+,"
@@ -37,26 +37,28 @@ func (w word) String() string {
 
 func isBlank(r rune) bool { return unicode.IsSpace(r) || r == bom.Mark || r == '\u200b' }
 
-// scanRegistry drops the comments. Columns count characters.
-func scanRegistry(path, text string) (words []word, problems Problems) {
-	at := spot{path, 1, 1}
-	pass := func(n int) {
+// scan drops the comments. Columns count characters.
+func scan(path, text string) (words []word, problems []textpos.Problem) {
+	at := textpos.Position{Path: path, Line: 1, Column: 1}
+	advance := func(n int) {
 		for _, r := range text[:n] {
-			if at.column++; r == '\n' {
-				at.line, at.column = at.line+1, 1
+			at.Column++
+			if r == '\n' {
+				at.Line++
+				at.Column = 1
 			}
 		}
 		text = text[n:]
 	}
 	for {
-		pass(len(text) - len(strings.TrimLeftFunc(text, isBlank)))
-		if comment, opens := strings.CutPrefix(text, "/*"); opens {
+		advance(len(text) - len(strings.TrimLeftFunc(text, isBlank)))
+		if comment, ok := strings.CutPrefix(text, "/*"); ok {
 			_, rest, closes := strings.Cut(comment, "*/")
 			if !closes {
 				start, _, _ := strings.Cut(text, "\n")
-				problems = append(problems, at.problem("the comment %.40q is never closed: end it with */", start))
+				problems = append(problems, at.Problemf("the comment %.40q is never closed: end it with */", start))
 			}
-			pass(len(text) - len(rest))
+			advance(len(text) - len(rest))
 			continue
 		}
 		if text == "" {
@@ -64,7 +66,7 @@ func scanRegistry(path, text string) (words []word, problems Problems) {
 		}
 		length := wordLength(text)
 		words = append(words, word{text[:length], at})
-		pass(length)
+		advance(length)
 	}
 }
 
