@@ -1,13 +1,10 @@
 package config
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/bargemq/barge/config/internal/authority"
-	"github.com/bargemq/barge/config/internal/names"
-	"github.com/bargemq/barge/config/internal/profile"
 	"github.com/bargemq/barge/config/internal/suggest"
 	"github.com/bargemq/barge/ipc/secure"
 	"github.com/bargemq/barge/ipc/wire"
@@ -193,43 +190,6 @@ func (c *Catalog) Disown(before *Catalog) {
 		if _, is := c.Users[q.Creator]; was && !is {
 			q.Creator = ""
 			c.Put(q)
-		}
-	}
-}
-
-func (v *validator) grant(g Grant) {
-	v.refuse(g.Who == "", "who", "is missing: name a user, a group, or "+Anonymous)
-	v.optional("who", g.Who, names.CheckText)
-	v.refuse(len(g.Privileges) == 0 && !g.Profile, "privileges", "is missing: list some of deliver, fetch, browse, getprop, setprop, getsec, setsec")
-	if g.Profile {
-		v.check("queue", profile.Check(string(g.Queue)))
-	} else if g.Queue != "" {
-		v.check("queue", authority.CheckPattern(string(g.Queue)))
-	}
-	for _, privilege := range g.Privileges {
-		v.check("privileges", suggest.OneOf(privilege, slices.Concat(QueuePrivileges, AdminPrivileges)...))
-	}
-	onQueue := func(p Privilege) bool { return slices.Contains(QueuePrivileges, p) }
-	onManager := func(p Privilege) bool { return slices.Contains(AdminPrivileges, p) }
-	v.refuse(g.Queue == "" && slices.ContainsFunc(g.Privileges, onQueue), "queue", "is missing: name the address, which may end in *")
-	v.refuse(g.Queue != "" && slices.ContainsFunc(g.Privileges, onManager), "privileges", "unlimited and display are for the whole manager: leave out the queue")
-}
-
-func (v *validator) user(u User) {
-	v.check("name", names.CheckUser(u.Name))
-	v.optional("description", u.Description, names.CheckText)
-	v.optional("password_file", string(u.PasswordFile), checkPath)
-	v.peers("certificates", u.Certificates)
-}
-
-func (v *validator) group(g Group) {
-	v.check("name", names.CheckGrantee(g.Name))
-	_, isUser := v.catalog.Users[g.Name]
-	v.refuse(isUser, "name", "is a user's too, and a grant could not tell them apart: rename one")
-	for _, member := range g.Members {
-		v.check("members", names.CheckGrantee(member))
-		if _, isGroup := v.catalog.Groups[member]; isGroup {
-			v.check("members", fmt.Errorf("%s is a group: list its users instead", member))
 		}
 	}
 }

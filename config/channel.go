@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bargemq/barge/config/internal/suggest"
 	"github.com/bargemq/barge/ipc/secure"
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -120,23 +119,4 @@ func (a Addresses) List() (all []string) {
 		all = append(all, WithPort(strings.TrimSpace(address)))
 	}
 	return all
-}
-
-func (v *validator) channelTuning(c Channel) {
-	if c.Address != "" {
-		for address := range strings.SplitSeq(string(c.Address), ",") {
-			v.check("address", CheckHostPort(strings.TrimSpace(address)))
-		}
-	}
-	v.refuse(len(c.Address.List()) > maxAddresses, "address", "has over 8: list fewer, or use a name that resolves to several")
-	v.refuse(c.MaxRetryPause != 0 && (c.LongestRetry() < MinHeartbeat || c.LongestRetry() > 24*time.Hour), "max_retry_pause", "must be from 100ms to 24h")
-	v.refuse(c.MaxRetryPause != 0 && c.Address == "", "max_retry_pause", "is only for the end that dials")
-	v.refuse(c.OnDemand && (c.Type != Sender || c.Address == ""), "on_demand", "is only for a sender that dials")
-	v.refuse(c.IdleTime != 0 && !c.OnDemand, "idle_time", "is only for a channel with on_demand")
-	v.refuse(c.Idle() < MinHeartbeat || c.Idle() > 24*time.Hour, "idle_time", "must be from 100ms to 24h")
-	v.refuse(c.MaxBandwidth != 0 && c.MaxBandwidth < MinBandwidth, "max_bandwidth", "must be at least 100 bytes a second, or 0 for no cap")
-	v.refuse(c.DeadLetterAfter != 0 && c.Type == Sender, "dead_letter_after", "is only for a receiver")
-	if c.Order != "" {
-		v.check("order", suggest.OneOf(c.Order, ChannelOrder, QueueOrder))
-	}
 }

@@ -1,9 +1,3 @@
-// Package config holds the definitions of a manager's objects, their one
-// validator, and the readers and writers of TOML and registry files.
-//
-// A field's json tag is also its key in the file and, with hyphens, its flag.
-// A field without a help tag cannot be set by users, and one with a for tag
-// belongs only to those types of queue.
 package config
 
 import (

@@ -7,11 +7,6 @@ import (
 	"github.com/bargemq/barge/config/internal/admission"
 )
 
-// notes are sentences for an operator.
-type notes []string
-
-func (n *notes) add(format string, args ...any) { *n = append(*n, fmt.Sprintf(format, args...)) }
-
 // Openings lists where IBM MQ's defaults leave c more open than Barge's would.
 func (g *Gate) Openings(c *Catalog) []string {
 	var openings notes

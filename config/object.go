@@ -1,5 +1,17 @@
 package config
 
+// The kinds of definition, as the file names them.
+const (
+	managerKind  = ""
+	queueKind    = "queue"
+	channelKind  = "channel"
+	listenerKind = "listener"
+	userKind     = "user"
+	groupKind    = "group"
+	grantKind    = "grant"
+	recordKind   = "MQSC"
+)
+
 // An Object is a Queue, Channel, Listener, User, Group, Grant or Record.
 type Object interface{ object }
 

@@ -2,7 +2,6 @@ package config
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/bargemq/barge/config/internal/attrs"
 )
@@ -55,43 +54,4 @@ func (r *Record) KeepState(old Record) {
 		maps.Copy(kept, r.Attributes)
 		r.Attributes = kept
 	}
-}
-
-// Check is the part of Validate that concerns one definition by itself.
-func Check[T Definition](c *Catalog, def T) error {
-	v := validator{catalog: c}
-	switch def := any(def).(type) {
-	case Manager:
-		v.manager(def)
-	case Queue:
-		v.queue(def)
-	case Channel:
-		v.channel(def)
-	case Listener:
-		v.listener(def)
-	case User:
-		v.user(def)
-	case Group:
-		v.group(def)
-	case Grant:
-		v.grant(def)
-	}
-	if len(v.problems) > 0 {
-		return v.problems
-	}
-	return nil
-}
-
-// Settings returns those that make def out of defaults.
-func Settings[T Definition](def, defaults T) (settings []Setting) {
-	for _, key := range differences(def, defaults) {
-		settings = append(settings, Setting{key.Name, Get(def, key.Name)})
-	}
-	return settings
-}
-
-// Get returns a key's value as Set takes it.
-func Get[T Definition](def T, name string) []string {
-	keys := Keys[T]()
-	return fieldTexts(def, keys[slices.IndexFunc(keys, func(k Key) bool { return k.Name == name })])
 }

@@ -194,3 +194,17 @@ func setValue(field reflect.Value, text string) (err error) {
 func Nearest(word string, candidates iter.Seq[string]) string {
 	return suggest.Nearest(word, candidates)
 }
+
+// Settings returns those that make def out of defaults.
+func Settings[T Definition](def, defaults T) (settings []Setting) {
+	for _, key := range differences(def, defaults) {
+		settings = append(settings, Setting{key.Name, Get(def, key.Name)})
+	}
+	return settings
+}
+
+// Get returns a key's value as Set takes it.
+func Get[T Definition](def T, name string) []string {
+	keys := Keys[T]()
+	return fieldTexts(def, keys[slices.IndexFunc(keys, func(k Key) bool { return k.Name == name })])
+}

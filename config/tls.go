@@ -2,13 +2,8 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"path/filepath"
-	"slices"
-	"strings"
-	"unicode"
 
-	"github.com/bargemq/barge/config/internal/names"
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/secure"
 )
@@ -22,13 +17,6 @@ func (p Path) In(dir home.Dir) string {
 		return string(p)
 	}
 	return filepath.Join(string(dir), string(p))
-}
-
-func checkPath(path string) error {
-	if len(path) > 1024 || strings.ContainsFunc(path, unicode.IsControl) {
-		return errors.New("must be one line of at most 1024 bytes")
-	}
-	return nil
 }
 
 // Certificates are the settings that listeners and channels share.
@@ -68,31 +56,4 @@ func (c *Catalog) Secured() map[string]Certificates {
 		}
 	}
 	return all
-}
-
-func (v *validator) certificates(c Certificates) {
-	v.optional("certificate", string(c.Certificate), checkPath)
-	v.optional("private_key", string(c.PrivateKey), checkPath)
-	v.optional("ca", string(c.CA), checkPath)
-	v.optional("crl", string(c.CRL), checkPath)
-	v.refuse(c.PrivateKey != "" && c.Certificate == "", "certificate", "is missing: name the one that goes with private_key")
-	v.refuse(c.CRL != "" && c.CA == "", "ca", "is missing: name the authorities whose lists are in crl")
-}
-
-func (v *validator) peers(key string, peers secure.Peers) {
-	v.refuse(len(peers) > maxAllowed, key, "has over 1000 entries: use a subject with a *")
-	for _, p := range peers {
-		v.check(key, cmp.Or(names.CheckText(string(p)), p.Check()))
-	}
-}
-
-func (v *validator) channelPeers(c Channel) {
-	v.certificates(c.Certificates)
-	v.peers("peers", c.Peers)
-	v.peers("revoked", c.Revoked)
-	isSubject := func(p secure.Peer) bool { return !p.IsPin() }
-	v.refuse(slices.ContainsFunc(c.Revoked, isSubject), "revoked", "takes only pins: revoke a certificate that an authority signed in crl")
-	v.refuse(c.CA == "" && slices.ContainsFunc(c.Peers, isSubject), "ca", "is missing: anyone can claim a subject, so name the authority that vouches for it")
-	v.refuse(c.Partner == "" && slices.ContainsFunc(c.Peers, secure.Peer.IsPin), "partner", "is missing: a pin does not say whose it is, so give each pinned partner a channel of its own")
-	v.refuse((c.CA != "" || c.Certificate != "") && len(c.Peers)+len(c.Revoked) == 0 && !c.IBMDefaults, "peers", `is missing: name the certificates to accept, such as ["CN=hq.example.com"]`)
 }
