@@ -99,7 +99,7 @@ func (d *dumper) toml() {
 
 func writeTables[T Named](d *dumper, kind string, objects Objects[T], defaults func(T) T) {
 	for _, def := range objects.Sorted() {
-		fmt.Fprintf(d, "\n[[%s]]\n", kind)
+		fmt.Fprintf(&d.Builder, "\n[[%s]]\n", kind)
 		writeKeys(d, def, defaults(def))
 	}
 }
