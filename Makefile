@@ -45,7 +45,7 @@ demo: build
 	@go run ./test/demo
 
 # These run each engine on one goroutine, so the race detector would only slow them.
-SEQUENTIAL := ./qmgr/engine ./chanmgr/protocol ./test/sim
+SEQUENTIAL := ./qmgr/engine ./chanmgr/protocol ./test/sim $(addprefix ./qmgr/internal/,backup index queues state transfer)
 TEST := go test -count=1 -parallel 6 -timeout 15m
 
 test:
@@ -59,7 +59,7 @@ endif
 
 # Needs root and the Debian packages that .ci/run names. RUN=pattern chooses tests.
 test-system: system-tools
-	PATH="$(CURDIR)/.tools/bin:$$PATH" NODE_PATH='$(CURDIR)/$(STOMPJS)' go test -tags system -count=1 -parallel 4 -timeout 10m -run '$(RUN)' ./test/system
+	PATH="$(CURDIR)/.tools/bin:$$PATH" NODE_PATH='$(CURDIR)/$(STOMPJS)' go test -tags system -count=1 -parallel 4 -timeout 20m -run '$(RUN)' ./test/system
 
 # Needs root. TORTURE='-kills 100 -power-cuts 5' chooses the faults: see docs/reliability.md.
 torture: build

@@ -121,7 +121,8 @@ func readKeys[T Definition](r *tomlReader, table tomlfile.Table, def *T) (settin
 		case slices.ContainsFunc(settings, func(s Setting) bool { return names.CanonicalKey(s.Key) == key }):
 			r.report(at, "%.64s is set twice: keep one", key)
 		case !entry.Valid:
-			r.report(at, "%.64s: use text, a whole number, true or false, or a list of those", entry.Key)
+			r.report(at, "%.64s: use text, a whole number, true or false, or a list of those. "+
+				`A size or a time goes in quotes, such as "1.5MiB"`, entry.Key)
 		case key == "password":
 			r.report(at, "password: would be there for all who read this file: "+
 				"use password_file, or `barge user password`")

@@ -11,7 +11,7 @@ import (
 	"github.com/bargemq/barge/config"
 )
 
-// These are the hosts that a test cannot make. The rest are in test/doctor_test.go.
+// These are the hosts that a test cannot make. The rest are in test/commands/doctor_test.go.
 
 func examOf(files map[string]string) *exam {
 	host := fstest.MapFS{}
