@@ -346,7 +346,7 @@ func TestQueueIsNotFullForLongAfterOneLargePutIsRefused(t *testing.T) {
 func TestMoveFromATransmissionQueueMustNameAnotherQueue(t *testing.T) {
 	w := newWorld(t, 1)
 	w.put("1")
-	move := w.from.Client(et.Admin).Session.Move("B", admin.Move{})
+	move := w.from.Client(et.Admin).Move("B", admin.Move{})
 	_, err := move.Step()
 	require.NoError(t, err)
 	require.Zero(t, move.Result.Moved)

@@ -99,7 +99,7 @@ func (s *Session) delayFor(f wire.Frame) *delay {
 
 func (s *Session) beginDelay(f wire.Frame, why *postponed) {
 	d := &delay{session: s}
-	d.Waiter.Proceed = d.proceed
+	d.Proceed = d.proceed
 	if keys := keysOf(f); s.has(wire.WaitsAside) {
 		d.key = cmp.Or(keys[:]...)
 	}

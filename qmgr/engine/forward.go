@@ -27,7 +27,7 @@ const maxForwarderRoom = 1024
 func (b Bridge) forwarder() *forwarder {
 	if b.q.forwarder == nil {
 		f := &forwarder{bridge: b}
-		f.Waiter.Proceed = f.proceed
+		f.Proceed = f.proceed
 		f.lapse.Ring = b.Rest
 		b.q.forwarder = f
 	}

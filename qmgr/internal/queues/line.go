@@ -37,7 +37,7 @@ func (w *Waiter) precedes(priority uint8, ticket uint64) bool {
 	return ticket == 0 || w.Ticket < ticket
 }
 
-// A line's zero value is empty.
+// A Line is waiters in order. Its zero value is empty.
 type Line struct {
 	waiters *btree.BTreeG[*Waiter]
 	// Shared says that each waiter may take what those ahead of it cannot use. Otherwise none may pass.
@@ -196,7 +196,7 @@ func (set *Set) RetryAt(w *Waiter, at time.Time) {
 	set.Timers.Set(&w.retry, at)
 }
 
-// ease says that there may be room for l's waiters.
+// WakeLine says that there may be room for l's waiters.
 func (set *Set) WakeLine(l *Line) {
 	if l.Len() > 0 && !l.woken {
 		l.woken = true
@@ -204,7 +204,7 @@ func (set *Set) WakeLine(l *Line) {
 	}
 }
 
-// easeAll is for a change that may send any waiter elsewhere.
+// WakeAllLines is for a change that may send any waiter elsewhere.
 func (set *Set) WakeAllLines() {
 	for w := range set.Lines.All { // whose tickets put them in order
 		w.Line.waiters.Delete(w)

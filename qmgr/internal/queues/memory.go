@@ -5,7 +5,7 @@ import "github.com/bargemq/barge/ipc/wire"
 const (
 	// maxMemory bounds the non-persistent messages of all queues together.
 	maxMemory = 256 << 20
-	// Arrivals may take one part in memoryHeadroomShare more: see room.go.
+	// MemoryHeadroomShare says that arrivals may take one part in so many more: see room.go.
 	MemoryHeadroomShare = 32
 	// slotOverhead stands for a message's entry and its slot.
 	slotOverhead = 64
@@ -63,7 +63,7 @@ func (m *Memory) free(slot int64) {
 	buffer := m.slots[slot]
 	if m.spareSize+cap(buffer) <= maxSpare {
 		m.spares = append(m.spares, buffer)
-		m.spareSize = m.spareSize + cap(buffer)
+		m.spareSize += cap(buffer)
 	}
 	m.slots[slot] = nil
 	m.vacant = append(m.vacant, slot)

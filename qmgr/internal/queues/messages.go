@@ -96,6 +96,7 @@ func (set *Set) Publish(p index.Place) {
 // An Outcome is what came of a message that is given back.
 type Outcome uint8
 
+// The outcomes, from the least that counts against a message to the most.
 const (
 	Unseen   Outcome = iota // it was at most fetched ahead
 	Declined                // a program may have seen it, and did nothing with it

@@ -36,7 +36,7 @@ func newAnnotations() annotations {
 	}
 }
 
-func (a *annotations) clone() annotations {
+func (a *annotations) cloneAnnotations() annotations {
 	clone := annotations{maps.Clone(a.expiries), maps.Clone(a.cargoOf), maps.Clone(a.blamed), maps.Clone(a.sightings)}
 	for id, all := range clone.expiries {
 		clone.expiries[id] = all.Clone()

@@ -88,7 +88,7 @@ func (p *Producer) add(run wire.Run, keep bool) wire.Run {
 	return run
 }
 
-func (all *producers) snapshot() []op {
+func (all *producers) snapshotProducers() []op {
 	ops := []op{&opForget{horizon: all.Horizon}}
 	for _, p := range ordered.Values(all.byNumber) {
 		copied := *p

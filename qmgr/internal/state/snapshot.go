@@ -28,9 +28,9 @@ func (s *State) Snapshot() *Snapshot {
 		Catalog:     s.CatalogVersion(),
 		cargoes:     s.SnapshotCargo(),
 		messages:    s.SnapshotMessages(),
-		annotations: s.annotations.clone(),
+		annotations: s.cloneAnnotations(),
 	}
-	snap.before = slices.Concat([]op{&opLastSeq{s.LastSeq}}, s.producers.snapshot(), s.invitations.snapshot())
+	snap.before = slices.Concat([]op{&opLastSeq{s.LastSeq}}, s.snapshotProducers(), s.invitations.snapshot())
 	if s.ClockOffset != 0 {
 		snap.before = append(snap.before, &opClock{s.ClockOffset})
 	}

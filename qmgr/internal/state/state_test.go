@@ -82,7 +82,7 @@ func (w *worker) endTransaction() {
 		switch {
 		case w.oneIn(5):
 			w.Remove(p)
-		case w.oneIn(5):
+		case w.oneIn(4):
 			w.Publish(w.Restage(w.queue, p))
 		default:
 			w.Publish(p)
@@ -103,7 +103,7 @@ func (w *worker) deliver() {
 		w.queue.Take(p.Priority, m)
 		w.queue.GiveBack(p.Priority, m)
 		w.CountBackout(p)
-	case m.Persistent && w.oneIn(2):
+	case m.Persistent && w.oneIn(3):
 		w.Move(p, m.Pos+1_000_000)
 		w.SetSighting(p, Selected)
 	default:

@@ -36,7 +36,7 @@ func newEnd(t *testing.T, name, partner string, kind config.ChannelType) *end {
 
 func resume(t *testing.T, site *queuestest.Site) *end {
 	e := &end{Site: site, t: t, table: transfer.New(site.State, site.Log, site.Set, zerolog.Nop(), 1)}
-	e.Site.Serve = e.table.Serve
+	e.Serve = e.table.Serve
 	e.session = e.table.Connect(e.def(), e, e)
 	return e
 }
