@@ -3,8 +3,10 @@
 //
 // By the names of its files:
 //
-//   - definitions, channel, access, record, kernel, tls, site, address, values: the model, and settings its keys.
-//   - catalog, object, imply: all of one manager's definitions, and editor the changing of a few at a time.
+//   - definitions, channel, access, record, kernel, tls, site, address, values: the model.
+//   - settings: its keys, as text.
+//   - catalog, object, imply: all of one manager's definitions, with those that others imply.
+//   - editor: changing a few of them at a time.
 //   - validate, warnings, problem: what is wrong with them.
 //   - file, dump, text: what TOML and registry files mean. Their syntax is in internal/tomlfile and
 //     internal/registry. MQSC is in package mqsc.

@@ -10,7 +10,7 @@ import (
 	"github.com/bargemq/barge/qmgr/internal/state"
 )
 
-// A queue is one of the Set's, with who is using it. It is that one's queues.Users.
+// A queue is one of the Set's, with who is using it. It is that one's queues.Clients.
 type queue struct {
 	*queues.Live
 	e *Engine
@@ -44,7 +44,7 @@ func queueOf(live *queues.Live) *queue {
 	if live == nil {
 		return nil
 	}
-	return live.Users().(*queue)
+	return live.Clients().(*queue)
 }
 
 // queue and queueNamed return nil if there is none.

@@ -1,5 +1,5 @@
 // Package offline does one job on the data of a stopped manager, for the barge
-// command: it verifies, copies, salvages or restores the store.
+// command: it locks the directory, and has package backup verify, copy, salvage or restore the store.
 package offline
 
 import (

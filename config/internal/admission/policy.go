@@ -1,5 +1,5 @@
-// Package admission decides who may connect, and as which user: a partner, a client, or a caller of the manager's
-// own socket. It enforces MQSC's CHLAUTH rules, SVRCONN channels, CONNAUTH, AUTHRMV(CONNECT) and lockouts.
+// Package admission applies MQSC's access rules: CHLAUTH, SVRCONN channels, CONNAUTH and AUTHRMV(CONNECT). It says
+// whether they let a partner or a client connect, and as which user. Proving who a caller is belongs to qmgr's authn.
 package admission
 
 import (

@@ -3,8 +3,8 @@
 //
 // A caller on the manager's own socket is whoever the kernel says. One that came through a
 // listener shows a password, a certificate or a console session, or else is the listener's
-// user. Both must pass MQSC's access rules. This package also throttles the guessing of
-// passwords, and keeps the console's sign-in codes and sessions.
+// user. Both must pass MQSC's access rules, which it asks config's Gate to apply. It also throttles
+// the guessing of passwords, and keeps the console's sign-in codes and sessions.
 package authn
 
 import (

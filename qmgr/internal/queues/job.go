@@ -61,7 +61,7 @@ func (set *Set) workOn(q *Live) {
 		}
 	}
 	set.watchExpiries(q)
-	q.users.JobsDone()
+	q.clients.JobsDone()
 }
 
 // A Walk goes once over the messages that a queue had when the walk began.

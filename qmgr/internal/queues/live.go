@@ -37,7 +37,7 @@ type Live struct {
 	LastPut, LastGet, LastLeft time.Time
 
 	set     *Set
-	users   Users
+	clients Clients
 	due     bool          // Dispatch is to serve it
 	replies *replyAccount // of a queue for replies
 
@@ -54,8 +54,8 @@ type Live struct {
 	runEnd  Timer
 }
 
-// Users are the clients of one queue.
-type Users interface {
+// Clients are the programs that use one queue.
+type Clients interface {
 	// Waiting reports whether any might want a new message.
 	Waiting() bool
 	// Serve is called in Dispatch, after WakeTakers. It serves the queue's Sender too.
@@ -87,8 +87,8 @@ type KernelLimits interface {
 }
 
 // Watch makes the Live for a logged queue. It changes nothing in the Set.
-func (set *Set) Watch(logged *state.Queue, users Users) *Live {
-	q := &Live{Queue: logged, set: set, users: users}
+func (set *Set) Watch(logged *state.Queue, clients Clients) *Live {
+	q := &Live{Queue: logged, set: set, clients: clients}
 	logged.Watcher = q
 	return q
 }
@@ -101,8 +101,8 @@ func Of(logged *state.Queue) *Live {
 	return logged.Watcher.(*Live)
 }
 
-// Users returns what Watch was given.
-func (q *Live) Users() Users { return q.users }
+// Clients returns what Watch was given.
+func (q *Live) Clients() Clients { return q.clients }
 
 // Queue returns the one with a number, or nil.
 func (set *Set) Queue(id index.QueueID) *Live { return Of(set.state.Queue(id)) }

@@ -70,7 +70,7 @@ func (set *Set) keep(q *Live, message *wire.Message) index.Place {
 	set.HasRequests = set.HasRequests || message.InvitesReply
 	if message.InvitesReply && q.Def.Usage == config.Transmission {
 		q.Invites = true
-		q.users.Requested(message)
+		q.clients.Requested(message)
 	}
 	return set.state.Stage(q.Queue, priority, m, expiry, message.Cargo)
 }
@@ -109,7 +109,7 @@ func (set *Set) GiveBack(p index.Place, how Outcome) {
 	logged, m := set.state.Find(p)
 	q := Of(logged)
 	q.GiveBack(p.Priority, m)
-	q.users.GivenBack(p)
+	q.clients.GivenBack(p)
 	if how == Declined {
 		set.state.Decline(p)
 	}

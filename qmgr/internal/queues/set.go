@@ -2,8 +2,8 @@
 // and on disk, and whose turn it is when there is not. It has expiry, purges, selection, backouts, dead letters
 // and the marks of redelivery, and the timers that let long jobs go a slice at a time.
 //
-// It knows nothing of who puts and gets, or of their rights. Clients are a queue's Users, and a
-// channel is its Sender. Package state makes each logged change.
+// It knows nothing of who puts and gets, or of their rights. A queue calls its clients through
+// Clients, and its channel through Sender. Package state makes each logged change.
 package queues
 
 import (
@@ -148,7 +148,7 @@ func (set *Set) Dispatch(afterLines func()) {
 		for _, q := range serving {
 			q.due = false
 			if set.CaughtUp(q) {
-				q.users.Serve()
+				q.clients.Serve()
 			}
 		}
 		set.served = serving
@@ -178,7 +178,7 @@ func (set *Set) Commit() (made store.Index) {
 
 // WakeTakers has Dispatch serve q, which has a new message or a new taker.
 func (set *Set) WakeTakers(q *Live) {
-	if !q.due && (q.users.Waiting() || q.Sender != nil && q.Sender.Waiting()) {
+	if !q.due && (q.clients.Waiting() || q.Sender != nil && q.Sender.Waiting()) {
 		q.due = true
 		set.toServe = append(set.toServe, q)
 	}

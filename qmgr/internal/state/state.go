@@ -3,7 +3,7 @@
 //
 // It is the only code that changes logged state. Others read its exported fields, and call its methods. Each
 // such method makes an operation, applies it just as replay will, and adds it to the pending commit. A message
-// that is not persistent or not yet committed goes the same way, but for the last step.
+// that is not persistent or not yet committed is changed in the same way, but nothing is logged.
 //
 // It does no I/O, reads no clock and takes no decisions. Whatever follows from a change is up to a Watcher.
 package state

@@ -126,7 +126,8 @@ func (t *Table) AddHealth(health *admin.ManagerHealth) {
 			health.Attention = append(health.Attention, lines...)
 		}
 	}
-	health.Attention = slices.Concat(health.Attention, t.namesakeLines(), t.orderLines())
+	health.Attention = append(health.Attention, t.namesakeLines()...)
+	health.Attention = append(health.Attention, t.orderLines()...)
 }
 
 // orderLines are for the links that cannot have the order = "queue" that their channel asks for.

@@ -1,5 +1,6 @@
-// Package transfer is qmgr's part in both ends of a channel: positions and what is in doubt, batches and their
-// pacing, room that is asked for and given, cargo that is halfway, and what status says when nothing moves.
+// Package transfer is qmgr's part in both ends of a channel. It numbers messages so that each crosses once,
+// batches them, and limits how much is in flight. A large message asks for room first, and its receiver keeps
+// what has come of it through a cut. When nothing moves, this package says why for status.
 // It also knows which channels need a process. Dialling, TLS and heartbeats are chanmgr's.
 //
 // It works on package queues. Routes and rights are the engine's, which it asks through a Host.

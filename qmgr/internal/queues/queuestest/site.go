@@ -67,21 +67,21 @@ func New(t testing.TB, name string, define func(*config.Catalog)) *Site {
 	return s
 }
 
-type users struct {
+type clients struct {
 	site  *Site
 	queue *queues.Live
 }
 
 func (s *Site) watch(q *state.Queue) {
-	u := &users{site: s}
+	u := &clients{site: s}
 	u.queue = s.Watch(q, u)
 }
 
-func (*users) Waiting() bool           { return false }
-func (*users) GivenBack(index.Place)   {}
-func (*users) JobsDone()               {}
-func (*users) Requested(*wire.Message) {}
-func (u *users) Serve()                { u.site.Serve(u.queue) }
+func (*clients) Waiting() bool           { return false }
+func (*clients) GivenBack(index.Place)   {}
+func (*clients) JobsDone()               {}
+func (*clients) Requested(*wire.Message) {}
+func (u *clients) Serve()                { u.site.Serve(u.queue) }
 
 // Sync commits what is pending, and syncs it.
 func (s *Site) Sync() {
