@@ -140,7 +140,7 @@ func TestProgramsGrantsLeaveRoomForAdministrators(t *testing.T) {
 		file = fmt.Appendf(file, "[[group]]\nname = 'g%d'\n", n)
 	}
 	require.NoError(t, os.WriteFile(f.Dir.Config(), file, 0o600))
-	f.Barge("reload")
+	f.Barge("reload", "--timeout", "5m") // the race detector makes so large a file slow
 	f.Barge("grant", "ann", "Q", "setsec")
 	ctx := harness.Context(t)
 	ann := harness.Dial(t, "barge://"+f.WithUser)
