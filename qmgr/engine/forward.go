@@ -41,7 +41,8 @@ func (e *Engine) forwardRoute(q *queue) (route, error) {
 		return route{}, err
 	}
 	r, err := e.resolve(address, true)
-	if r.persistent = true; err == nil && r.queue.Def.IsDynamic() {
+	r.persistent = true
+	if err == nil && r.queue.Def.IsDynamic() {
 		err = errDynamicTarget(q.Def.Name, r.queue.Def.Name)
 	}
 	return r, err

@@ -83,10 +83,13 @@ func (mv *Mover) load(p index.Place) (*wire.Message, error) {
 func (mv *Mover) next(q *queue) (places []index.Place) {
 	bytes := 0
 	for r, m := range mv.session.e.browsable(q, &wire.Browse{After: uint64(mv.cursor)}) {
-		if mv.cursor = r; m.State != index.Available || m.Seq > mv.last {
+		mv.cursor = r
+		if m.State != index.Available || m.Seq > mv.last {
 			continue
 		}
-		if places, bytes = append(places, r.On(q.ID)), bytes+int(m.Size); len(places) == moveMessages || bytes >= moveBytes {
+		places = append(places, r.On(q.ID))
+		bytes += int(m.Size)
+		if len(places) == moveMessages || bytes >= moveBytes {
 			break
 		}
 	}

@@ -115,7 +115,8 @@ func (e *Engine) isHere(a config.Address) bool {
 }
 
 func (e *Engine) aliasAt(a config.Address) (alias config.Queue, target config.Address, ok bool) {
-	if alias = e.state.Catalog.Queues[a.Queue]; alias.Type != config.Alias || !e.isHere(a) {
+	alias = e.state.Catalog.Queues[a.Queue]
+	if alias.Type != config.Alias || !e.isHere(a) {
 		return alias, target, false
 	}
 	target, _ = config.ParseAddress(alias.Target) // it has been validated

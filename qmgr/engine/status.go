@@ -78,7 +78,8 @@ func (e *Engine) HealthOf(occupied []admin.QueueStatus) admin.ManagerHealth {
 			health.Waiting += q.Kernel.Waiting
 			q.Depth += q.Kernel.Waiting + q.Kernel.Forwarding
 		}
-		if health.Messages += q.Depth; q.Name == e.state.Catalog.Manager.DeadLetterQueue {
+		health.Messages += q.Depth
+		if q.Name == e.state.Catalog.Manager.DeadLetterQueue {
 			health.DeadLetters = q.Depth
 		}
 		age := time.Duration(q.OldestAgeSeconds) * time.Second
