@@ -57,6 +57,15 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
+// In these a site has spent its headroom, and the next message for it is for a queue of its own.
+func TestRingDrainsThroughASiteWithNoHeadroomLeft(t *testing.T) {
+	for _, seed := range []uint64{12883, 16659} {
+		w := newWorld(seed)
+		require.NoError(t, w.run(), "seed %d", seed)
+		require.Positive(t, w.events[fullSites], "seed %d no longer builds a ring of full sites", seed)
+	}
+}
+
 func TestSeedDecidesEveryFrame(t *testing.T) {
 	digests := map[uint32]bool{}
 	for seed := range uint64(10) {

@@ -96,6 +96,7 @@ type noRoom struct {
 	error
 	line  *Line
 	wants int64
+	deep  bool // even the headroom was open to the message
 }
 
 // NoRoom returns a refusal that waiting in l may end.
@@ -105,6 +106,12 @@ func NoRoom(l *Line, refusal error) error { return &noRoom{error: refusal, line:
 func HasLine(refusal error) bool {
 	_, has := errors.AsType[*noRoom](refusal)
 	return has
+}
+
+// HeadroomSpent reports whether a message was refused though it might have taken the headroom.
+func HeadroomSpent(refusal error) bool {
+	full, ok := errors.AsType[*noRoom](refusal)
+	return ok && full.deep
 }
 
 func (n *noRoom) Unwrap() error { return n.error }

@@ -122,11 +122,12 @@ func (set *Set) RoomOnQueue(n *Need) error {
 func (set *Set) roomInMemory(n *Need) error {
 	limit := set.Memory.Limit
 	headroom := limit / MemoryHeadroomShare
-	if set.mayTakeHeadroom(n, headroom) {
+	deep := set.mayTakeHeadroom(n, headroom)
+	if deep {
 		limit += headroom
 	}
 	if set.Memory.Used+set.Memory.promised+n.Size+slotOverhead > limit {
-		return &noRoom{error: set.Memory.ErrFull(), line: &set.Lines.Memory}
+		return &noRoom{error: set.Memory.ErrFull(), line: &set.Lines.Memory, deep: deep}
 	}
 	return nil
 }
@@ -179,7 +180,7 @@ func (set *Set) RoomOnDisk(n *Need) error {
 	if deep && (r.Headroom > 0 || n.HadRoom) {
 		set.log.Squeeze()
 	}
-	return &noRoom{error: wire.Errorf(wire.NoSpace, "%v", err), line: &set.Lines.Disk, wants: set.wants(n, deep)}
+	return &noRoom{wire.Errorf(wire.NoSpace, "%v", err), &set.Lines.Disk, set.wants(n, deep), deep}
 }
 
 // roomByAccount counts what the store does not: promises, and room for a swap.
@@ -196,7 +197,7 @@ func (set *Set) roomByAccount(n *Need, deep bool) error {
 			"so it can never fit: send less, or %s",
 			SizeText(whole.disk()), set.state.Catalog.Manager.Name, SizeText(set.SureRoom()), set.MoreRoom())
 	case !fits || !deep && set.givesWay(n):
-		return &noRoom{set.errNoSpace(n), &set.Lines.Disk, set.wants(n, deep)}
+		return &noRoom{set.errNoSpace(n), &set.Lines.Disk, set.wants(n, deep), deep}
 	}
 	return nil
 }

@@ -31,6 +31,9 @@ func (in *inbound) noteShortage(q *queues.Live, refusal error) {
 	if q != nil && q.Sender != nil {
 		managers = append(managers, q.Sender.HeldUpBy()...)
 	}
+	if queues.HeadroomSpent(refusal) { // it comes back when any transmission queue moves
+		managers = append(managers, t.heldUpBy()...)
+	}
 	known := len(s.managers)
 	for _, name := range managers {
 		if !slices.Contains(s.managers, name) && len(s.managers) < wire.MaxShortage {
@@ -40,6 +43,20 @@ func (in *inbound) noteShortage(q *queues.Live, refusal error) {
 	if len(s.managers) > known {
 		in.session.peer.Send(&wire.Shortage{Managers: s.managers}, 0)
 	}
+}
+
+// heldUpBy returns the managers whose lack of room stops any of this one's senders.
+func (t *Table) heldUpBy() (managers []string) {
+	for _, seq := range t.sequences {
+		if seq.owner == nil {
+			continue
+		}
+		if out, sends := seq.owner.link.(*outbound); sends {
+			managers = append(managers, out.heldUpBy...)
+		}
+	}
+	slices.Sort(managers)
+	return slices.Compact(managers)
 }
 
 func (in *inbound) reviewShortage() {
