@@ -51,6 +51,7 @@ func TestNothingThatProgramsUseDisappears(t *testing.T) {
 var listedAs = map[string]string{
 	"backup.report":            "main.storeReport",
 	"bench.result":             "main.benchResult",
+	"configfile.record":        "qmgr.applied",
 	"console.link":             "main.consoleLink",
 	"definitions.checkProblem": "main.checkProblem",
 	"definitions.checkReport":  "main.checkReport",
@@ -58,6 +59,15 @@ var listedAs = map[string]string{
 	"hostqueue.details":        "main.hostQueueJSON",
 	"hostqueue.removal":        "main.removal",
 	"hostqueue.totals":         "main.showSummary()",
+	"httpapi.ControlOptions":   "web.controlOptions",
+	"httpapi.ListedMessage":    "web.listedMessage",
+	"httpapi.MoveOptions":      "web.moveOptions",
+	"httpapi.SignInOptions":    "web.signInOptions",
+	"httpcall.Refusal":         "web.refusal",
+	"mqrest.ErrorEntry":        "web.restError",
+	"mqrest.Errors":            "web.restErrors",
+	"mqrest.List":              "web.restList",
+	"mqrest.Listed":            "web.restListed",
 	"produce.putReport":        "main.putReport",
 }
 
