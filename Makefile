@@ -46,7 +46,8 @@ demo: build
 
 # These run each engine on one goroutine, so the race detector would only slow them.
 SEQUENTIAL := ./qmgr/engine ./chanmgr/protocol ./test/sim $(addprefix ./qmgr/internal/,backup index queues state transfer)
-TEST := go test -count=1 -parallel 6 -timeout 15m
+# Two packages run at a time on two cores, and the tests of slow links fail if they are starved.
+TEST := go test -count=1 -parallel 4 -timeout 15m
 
 test:
 ifdef RACE
