@@ -27,6 +27,7 @@ type answer struct {
 	id         ID
 	persistent bool
 	duplicate  bool
+	unheard    bool
 	message    *Message
 	other      wire.Frame
 	err        error

@@ -8,7 +8,8 @@
 // For volume, use a [Pipeline] to put and a [Receiver] to get. To make several
 // puts and gets happen together, use a [Tx]. To make a queue, have one to
 // yourself or be told of its arrivals, open a [Handle]. To repeat a put safely
-// after a crash of your own, give its [Message] a Key.
+// after a crash of your own, give its [Message] a Key. To publish, put to a
+// [Topic], and to read those, [Conn.Subscribe].
 //
 // When a call that changes a persistent message returns nil, the change is on
 // disk. When it returns [ErrOutcomeUnknown] it may or may not have happened. Any
@@ -115,7 +116,8 @@ func (c *Conn) Close() error {
 	return l.close()
 }
 
-// Put stores a message at an address, QUEUE or QUEUE@MANAGER, and returns its id.
+// Put stores a message at an address, and returns its id. The address is QUEUE, QUEUE@MANAGER or a [Topic].
+// MANAGER may be a group of sites, or end in *, and all of those sites then get the message, or none does.
 func (c *Conn) Put(ctx context.Context, address string, m Message, options ...PutOption) (ID, error) {
 	return c.put(ctx, newPut(address, options), &m)
 }
@@ -141,7 +143,7 @@ func (c *Conn) put(ctx context.Context, request putRequest, m *Message) (id ID, 
 		a, err := call.next(ctx)
 		if err == nil {
 			id = a.id
-			a.countIn(request.duplicates)
+			a.countIn(request.counters)
 			return a.err
 		}
 		if put.Key != "" && l.cutOff(err) {

@@ -36,6 +36,8 @@ var (
 	ErrQuiescing        = &Error{Reason: 2161, Text: "the manager is stopping"}
 	ErrUnsupported      = &Error{Reason: 2298, Text: "the manager is too old for that"}
 	ErrBadCertificate   = &Error{Reason: 2393, Text: "a certificate is missing or refused"}
+	ErrBadTopic         = &Error{Reason: 2425, Text: "the topic or the pattern is not valid"}
+	ErrNoSubscription   = &Error{Reason: 2428, Text: "unknown subscription"}
 	ErrBadSelector      = &Error{Reason: 2459, Text: "the selector has a mistake"}
 	ErrHasAttachments   = &Error{Reason: 9013, Text: "the message has attachments"}
 	ErrCorrupt          = &Error{Reason: 9014, Text: "an attachment is corrupt"}

@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -17,8 +18,15 @@ func (l *link) errTooOld(what string) error {
 
 func (l *link) checkPut(put *wire.Put) error {
 	switch {
-	case l.welcome.Features == wire.ClientFeatures || !l.lacks(put.Needs()):
+	case l.welcome.Features == wire.ClientFeatures:
 		return nil
+	case l.lacks(wire.Topics) && strings.ContainsAny(put.Address, "=*"):
+		return public(wire.Errorf(wire.Unsupported, "%s runs the first release of Barge, which has no topics, "+
+			"and puts to one site at a time: upgrade it", l.welcome.Manager))
+	case !l.lacks(put.Needs()):
+		return nil
+	case put.Needs()&wire.Topics != 0:
+		return l.errTooOld("a request to supersede or to retain")
 	case put.Key != "":
 		return l.errTooOld("a key")
 	}

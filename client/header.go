@@ -71,7 +71,7 @@ type Identity struct {
 
 func (m *Message) hasHeader() bool {
 	return len(m.typed) > 0 || m.ContentType != "" || m.Format != "" || m.CCSID|m.Encoding|m.Feedback != 0 ||
-		m.Kind != 0 || len(m.OwnID) > 0 || m.Group != nil || m.Identity != nil
+		m.Kind != 0 || len(m.OwnID) > 0 || m.Group != nil || m.Identity != nil || m.Supersede != "" || m.Retain
 }
 
 // encodeHeader follows the encoding of the properties.
@@ -79,6 +79,7 @@ func (m *Message) encodeHeader(into *wire.Message) {
 	h := wire.Header{
 		ContentType: m.ContentType, Format: m.Format, CCSID: m.CCSID, Encoding: m.Encoding,
 		Kind: wire.MessageKind(m.Kind), Feedback: m.Feedback, OwnID: m.OwnID,
+		Supersede: m.Supersede, Publication: wire.Publication{Retain: m.Retain},
 	}
 	for _, p := range into.Properties {
 		v, _ := m.Property(p.Name)
@@ -108,6 +109,7 @@ func (m *Message) decodeHeader(from *wire.Message) {
 	m.Kind = Kind(h.Kind)
 	m.Feedback = h.Feedback
 	m.OwnID = h.OwnID
+	m.Topic = h.Topic
 	for i, p := range from.Properties {
 		v, err := ParseValue(ValueType(h.TypeOf(i)), p.Value)
 		if err == nil && v.valueType != StringType {

@@ -61,6 +61,11 @@ type Message struct {
 	Report Reports
 	// ExactPriority says that a Priority of 0 means 0.
 	ExactPriority bool
+	// Supersede, if not empty, has the message replace any from the same manager with that key and address, wherever
+	// that still waits and nobody holds it. It has up to 1,024 bytes.
+	Supersede string
+	// Retain has a topic keep the message for whoever subscribes later, until another takes its place.
+	Retain bool
 
 	// Barge sets the rest, except on a message from a kernel queue, which has only
 	// a body and a type. A put ignores them.
@@ -79,6 +84,8 @@ type Message struct {
 	DueIn time.Duration
 	// Destination is where a dead letter, or a message on a transmission queue, was going.
 	Destination string
+	// Topic is the one to which it was published, if it was.
+	Topic string
 	// DeadLetter says why the message could not be delivered, if it could not.
 	DeadLetter *DeadLetter
 
@@ -100,7 +107,7 @@ type DeadLetter struct {
 	Time   time.Time
 }
 
-// maxAddress is far above any valid address, and keeps a put within a frame.
+// maxAddress is above any valid address, and keeps a put within a frame.
 const maxAddress = 1024
 
 func (m *Message) encodeInto(put *wire.Put) error {

@@ -14,12 +14,18 @@ type PutOption struct{ apply func(*putRequest) }
 // A putRequest is a put, with what its caller wants to know of it.
 type putRequest struct {
 	wire.Put
-	duplicates *int
+	counters
 }
 
-func (a *answer) countIn(duplicates *int) {
-	if a.duplicate && duplicates != nil {
-		*duplicates++
+// counters are the caller's. Either may be nil.
+type counters struct{ duplicates, unheard *int }
+
+func (a *answer) countIn(c counters) {
+	if a.duplicate && c.duplicates != nil {
+		*c.duplicates++
+	}
+	if a.unheard && c.unheard != nil {
+		*c.unheard++
 	}
 }
 

@@ -137,7 +137,7 @@ func (p *Pipeline) push() {
 func (p *Pipeline) sendAlone(ctx context.Context, m *Message) error {
 	o := outcome{err: errEarlierFailed}
 	if !p.failed {
-		alone := putRequest{wire.Put{Address: p.put.Address, Wait: p.put.Wait}, p.put.duplicates}
+		alone := putRequest{wire.Put{Address: p.put.Address, Wait: p.put.Wait}, p.put.counters}
 		o.id, o.err = p.conn.put(ctx, alone, m)
 	}
 	if _, isAnswer := errors.AsType[*Error](o.err); o.err != nil && !isAnswer {
@@ -176,7 +176,7 @@ func (p *Pipeline) answer(a answer) {
 	if err != nil && p.unanswered[0].mayBeStored && !errors.Is(err, ErrOutcomeUnknown) {
 		err = outcomeUnknown(err)
 	}
-	a.countIn(p.put.duplicates)
+	a.countIn(p.put.counters)
 	p.kept.Next(p.unanswered[0].size)
 	p.unanswered, p.answered, p.failed = p.unanswered[1:], append(p.answered, outcome{id, err}), p.failed || err != nil
 }

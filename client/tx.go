@@ -89,7 +89,7 @@ func (tx *Tx) Put(ctx context.Context, address string, m Message, options ...Put
 			return err
 		}
 		a, err := tx.awaitAnswer(ctx, call)
-		a.countIn(put.duplicates)
+		a.countIn(put.counters)
 		id, tx.persistent = a.id, tx.persistent || a.persistent
 		return cmp.Or(err, a.err)
 	})

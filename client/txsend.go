@@ -15,8 +15,8 @@ type txSends struct {
 }
 
 type txSend struct {
-	size       int
-	duplicates *int
+	size     int
+	counters counters
 }
 
 var errTxUnconfirmed = errors.New("the transaction has puts that are not confirmed: call Confirm for each, then Commit")
@@ -51,7 +51,7 @@ func (tx *Tx) Send(ctx context.Context, address string, m Message, options ...Pu
 		}
 		l.pushSoon()
 		size := put.Message.Length() + putOverhead
-		s.unanswered = append(s.unanswered, txSend{size, put.duplicates})
+		s.unanswered = append(s.unanswered, txSend{size, put.counters})
 		s.bytes += size
 		return nil
 	})
@@ -97,7 +97,7 @@ func (tx *Tx) collect(ctx context.Context) error {
 		}
 	}
 	sent := s.unanswered[0]
-	a.countIn(sent.duplicates)
+	a.countIn(sent.counters)
 	tx.persistent = tx.persistent || a.persistent
 	s.unanswered = s.unanswered[1:]
 	s.bytes -= sent.size

@@ -7,6 +7,7 @@ import (
 	"github.com/bargemq/barge/config/internal/authority"
 	"github.com/bargemq/barge/config/internal/names"
 	"github.com/bargemq/barge/config/internal/suggest"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/ipc/secure"
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -121,6 +122,9 @@ func (c *Catalog) Grant(g Grant) {
 		g.Who, g.Source, g.Privileges = existing.Who, existing.Source, slices.Concat(existing.Privileges, g.Privileges)
 	} else if strings.EqualFold(g.Who, Anonymous) {
 		g.Who = Anonymous
+	}
+	if _, isTopic := topic.In(string(g.Queue)); isTopic && slices.Contains(g.Privileges, All) {
+		g.Privileges = []Privilege{Deliver, Fetch}
 	}
 	g.Privileges = tidy(g.Privileges)
 	c.Put(g)

@@ -30,10 +30,18 @@ func ParseAddress(text string) (Address, error) {
 	return Address(a), err
 }
 
+// ParseDestination is ParseAddress for where a message is put, which may also be QUEUE@PREFIX* or topic=TOPIC.
+// A topic's address is all in the Queue.
+func ParseDestination(text string) (Address, error) {
+	a, err := names.ParseDestination(text)
+	return Address(a), err
+}
+
 func (a Address) String() string { return names.Address(a).String() }
 
 // A Pattern is an address whose queue and manager may each end in *. One with no
 // manager covers only local names, so a wildcard never opens a route by accident.
+// One of the form topic=PATTERN covers topics, and no other does.
 type Pattern string
 
 // Covers reports whether p covers a.

@@ -19,6 +19,8 @@ type Catalog struct {
 	Grants    Objects[Grant]
 	Records   Objects[Record]
 
+	Subscriptions Objects[Subscription]
+
 	editor *Editor // which hears of each write
 }
 
@@ -28,7 +30,8 @@ type Objects[T object] map[string]T
 // NewCatalog returns a catalog with nothing in it.
 func NewCatalog() *Catalog {
 	return &Catalog{Queues: Objects[Queue]{}, Channels: Objects[Channel]{}, Listeners: Objects[Listener]{},
-		Users: Objects[User]{}, Groups: Objects[Group]{}, Grants: Objects[Grant]{}, Records: Objects[Record]{}}
+		Users: Objects[User]{}, Groups: Objects[Group]{}, Grants: Objects[Grant]{}, Records: Objects[Record]{},
+		Subscriptions: Objects[Subscription]{}}
 }
 
 // Clone returns a copy in which definitions can be added, replaced or removed.
@@ -42,6 +45,8 @@ func (c *Catalog) Clone() *Catalog {
 		Groups:    maps.Clone(c.Groups),
 		Grants:    maps.Clone(c.Grants),
 		Records:   maps.Clone(c.Records),
+
+		Subscriptions: maps.Clone(c.Subscriptions),
 	}
 }
 
@@ -50,14 +55,15 @@ func (c *Catalog) isHere(a Address) bool { return a.Manager == "" || a.Manager =
 // unalias returns the target if a names an alias, and otherwise a.
 func (c *Catalog) unalias(a Address) Address {
 	if q := c.Queues[a.Queue]; q.Type == Alias && c.isHere(a) {
-		a, _ = ParseAddress(q.Target) // a bad one is reported at the alias
+		a, _ = ParseDestination(q.Target) // a bad one is reported at the alias
 	}
 	return a
 }
 
 // Len returns the number of objects.
 func (c *Catalog) Len() int {
-	return len(c.Queues) + len(c.Channels) + len(c.Listeners) + len(c.Users) + len(c.Groups) + len(c.Grants) + len(c.Records)
+	return len(c.Queues) + len(c.Channels) + len(c.Listeners) + len(c.Users) + len(c.Groups) + len(c.Grants) +
+		len(c.Records) + len(c.Subscriptions)
 }
 
 // Sorted returns the definitions in order of name.
@@ -97,6 +103,7 @@ func (c *Catalog) Declare(file *Catalog) {
 	c.Listeners.declare(file.Listeners)
 	c.Groups.declare(file.Groups)
 	c.Grants.declare(file.Grants)
+	c.Subscriptions.declare(file.Subscriptions)
 	before := maps.Clone(c.Users)
 	c.Users.declare(file.Users)
 	for name, u := range file.Users {
@@ -114,6 +121,7 @@ func (o Objects[T]) declare(file Objects[T]) {
 func (c *Catalog) DropKept() {
 	c.Queues.dropFrom(Kept)
 	c.Channels.dropFrom(Kept)
+	c.Subscriptions.dropFrom(Kept)
 }
 
 // DropTemporary removes the queues that do not outlive qmgr, and their grants.
@@ -147,6 +155,8 @@ type Change struct {
 	Groups    Delta[Group]    `json:"groups,omitzero"`
 	Grants    Delta[Grant]    `json:"grants,omitzero"`
 	Records   Delta[Record]   `json:"records,omitzero"`
+
+	Subscriptions Delta[Subscription] `json:"subscriptions,omitzero"`
 }
 
 // A Delta is the change to one kind of definition.
@@ -165,6 +175,8 @@ func (c *Catalog) Diff(next *Catalog) Change {
 		Groups:    c.Groups.diff(next.Groups),
 		Grants:    c.Grants.diff(next.Grants),
 		Records:   c.Records.diff(next.Records),
+
+		Subscriptions: c.Subscriptions.diff(next.Subscriptions),
 	}
 	if c.Manager != next.Manager {
 		change.Manager = &next.Manager
@@ -200,6 +212,7 @@ func (c *Catalog) Apply(change Change) {
 	c.Groups.apply(c, change.Groups)
 	c.Grants.apply(c, change.Grants)
 	c.Records.apply(c, change.Records)
+	c.Subscriptions.apply(c, change.Subscriptions)
 }
 
 func (o Objects[T]) apply(c *Catalog, delta Delta[T]) {
@@ -229,7 +242,7 @@ func (change Change) Summary() []string {
 	}
 	return slices.Concat(lines, change.Queues.summary(queueKind), change.Channels.summary(channelKind),
 		change.Listeners.summary(listenerKind), change.Users.summary(userKind), change.Groups.summary(groupKind), change.Grants.summary(grantKind),
-		change.Records.summary(recordKind))
+		change.Records.summary(recordKind), change.Subscriptions.summary(subscriptionKind))
 }
 
 func (d Delta[T]) summary(kind string) (lines []string) {
@@ -251,7 +264,8 @@ func (d Delta[T]) summary(kind string) (lines []string) {
 // Declared names the objects that change sets and that barge.toml declares.
 func (change Change) Declared() []string {
 	return slices.Concat(change.Queues.declared(queueKind), change.Channels.declared(channelKind), change.Listeners.declared(listenerKind),
-		change.Users.declared(userKind), change.Groups.declared(groupKind), change.Grants.declared(grantKind), change.Records.declared(recordKind))
+		change.Users.declared(userKind), change.Groups.declared(groupKind), change.Grants.declared(grantKind),
+		change.Records.declared(recordKind), change.Subscriptions.declared(subscriptionKind))
 }
 
 func (d Delta[T]) declared(kind string) (names []string) {

@@ -19,6 +19,12 @@ func (c *Catalog) Dumpable() (dumpable *Catalog, omissions []string) {
 			d.omit("that a program made queue %s: it is written as a predefined one", q.Name)
 		}
 	}
+	for _, s := range d.Subscriptions.Sorted() {
+		if len(s.SystemGroups) > 0 {
+			d.omit("the system's groups of user %s, by which subscription %s may get topics until they next subscribe",
+				s.User, s.Name)
+		}
+	}
 	for _, u := range d.Users.Sorted() {
 		if u.PasswordHash != "" && u.PasswordFile == "" {
 			d.omit("the password of user %s: set it again with `barge user password`", u.Name)
@@ -92,6 +98,7 @@ func (d *dumper) toml() {
 		}
 		return NewChannel("", "")
 	})
+	writeTables(d, subscriptionKind, d.Subscriptions, func(Subscription) Subscription { return Subscription{} })
 	writeTables(d, userKind, d.Users, func(User) User { return User{} })
 	writeTables(d, groupKind, d.Groups, func(Group) Group { return Group{} })
 	writeTables(d, grantKind, d.Grants, func(Grant) Grant { return Grant{} })

@@ -22,6 +22,9 @@ func (d *dumper) registry() {
 	for _, name := range slices.Sorted(maps.Keys(d.Channels)) {
 		d.omit("channel %s", name)
 	}
+	for name := range d.Subscriptions {
+		d.omit("subscription %s", name)
+	}
 	maps.DeleteFunc(d.Queues, func(_ string, q Queue) bool { return !d.registryHas(q) })
 	slices.Sort(d.omissions)
 

@@ -27,6 +27,7 @@ type Editor struct {
 	staleGate bool
 	needs     needs
 	referrers sets.Multimap[string, string] // queues, by each queue or manager that they name
+	feeders   sets.Multimap[string, string] // subscriptions, by the queue that they feed
 	kept      sets.Set[slot]
 	kernel    sets.Set[string]
 	dynamic   int
@@ -42,6 +43,7 @@ func NewEditor(c *Catalog) *Editor {
 		rights:    c.Rights(),
 		needs:     needs{},
 		referrers: sets.Multimap[string, string]{},
+		feeders:   sets.Multimap[string, string]{},
 		kept:      sets.Set[slot]{},
 		kernel:    sets.Set[string]{},
 		unsettled: sets.Set[string]{},
@@ -51,6 +53,9 @@ func NewEditor(c *Catalog) *Editor {
 	}
 	for _, channel := range c.Channels {
 		ed.indexChannel(channel, +1)
+	}
+	for _, s := range c.Subscriptions {
+		ed.indexSubscription(s, +1)
 	}
 	c.editor = ed
 	return ed
@@ -72,6 +77,8 @@ func (ed *Editor) index(def object, sign int) {
 		ed.indexQueue(def, sign)
 	case Channel:
 		ed.indexChannel(def, sign)
+	case Subscription:
+		ed.indexSubscription(def, sign)
 	case Record:
 		ed.staleGate = true
 	}
@@ -97,6 +104,17 @@ func (ed *Editor) indexQueue(q Queue, sign int) {
 func (ed *Editor) indexChannel(c Channel, sign int) {
 	ed.indexNeeds(c.needs(), sign)
 	ed.kept.Mark(slot{channelKind, c.Name}, sign > 0 && c.Source == Kept)
+}
+
+func (ed *Editor) indexSubscription(s Subscription, sign int) {
+	ed.kept.Mark(slot{subscriptionKind, s.Name}, sign > 0 && s.Source == Kept)
+	switch queue := s.fedQueue(); {
+	case queue == "":
+	case sign > 0:
+		ed.feeders.Add(queue, s.Name)
+	default:
+		ed.feeders.Remove(queue, s.Name)
+	}
 }
 
 func (ed *Editor) indexNeeds(all []need, sign int) {
@@ -130,6 +148,16 @@ func (ed *Editor) Follow(name string, now *Queue) {
 	}
 	if now == nil {
 		ed.Remove(Queue{Name: name})
+	} else {
+		ed.Put(*now)
+	}
+	clear(ed.before)
+}
+
+// FollowSubscription is Follow for a subscription.
+func (ed *Editor) FollowSubscription(name string, now *Subscription) {
+	if now == nil {
+		ed.Remove(Subscription{Name: name})
 	} else {
 		ed.Put(*now)
 	}
@@ -210,6 +238,25 @@ func (ed *Editor) TouchedQueues() []string {
 	}
 	if ed.Manager.Name != ed.manager.Name {
 		maps.Copy(names, ed.kernel)
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+// TouchedSubscriptions returns in order the names that the edit has written to. It first removes
+// the subscriptions of the users that the edit has removed, so that none waits for the next to have that name.
+func (ed *Editor) TouchedSubscriptions() []string {
+	names, goneUsers := sets.Set[string]{}, sets.Set[string]{}
+	for s, old := range ed.before {
+		names.Mark(s.key, names[s.key] || s.kind == subscriptionKind)
+		goneUsers.Mark(s.key, goneUsers[s.key] || s.kind == userKind && old != nil && ed.at(s) == nil)
+	}
+	if len(goneUsers) > 0 {
+		for name, s := range ed.Subscriptions {
+			if goneUsers[s.User] && s.Source != FromFile {
+				ed.Remove(s)
+				names[name] = true
+			}
+		}
 	}
 	return slices.Sorted(maps.Keys(names))
 }

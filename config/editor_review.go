@@ -62,7 +62,7 @@ func (ed *Editor) bearsOnProcesses(s slot) bool {
 	if s.kind == grantKind {
 		return len(ed.Channels) > 0 && len(ed.Rights().Gate.policy.Rules) > 0
 	}
-	return s.kind != queueKind && s.kind != userKind
+	return s.kind != queueKind && s.kind != userKind && s.kind != subscriptionKind
 }
 
 func (ed *Editor) formerWarnings(scope sets.Set[slot]) sets.Set[string] {
@@ -106,7 +106,9 @@ func (ed *Editor) scopeOf(changed []slot) sets.Set[slot] {
 			ed.addReferrers(scope, s.key)
 			ed.addBackoutChain(scope, chained, s.key)
 			ed.addCopiers(scope, upstream, s.key)
+			addAll(scope, subscriptionKind, ed.feeders[s.key])
 			allChannels = allChannels || ed.needs[need{s.key, bySender}] > 0
+		case subscriptionKind:
 		case userKind:
 			scope[slot{groupKind, s.key}] = true
 		case groupKind:
@@ -154,8 +156,8 @@ func (ed *Editor) hasKernel(scope sets.Set[slot]) bool {
 
 // references returns the names of the queues and managers that q leads to.
 func (q Queue) references() []string {
-	to, _ := ParseAddress(q.Target) // a bad one leads nowhere
-	forward, _ := ParseAddress(q.Forward)
+	to, _ := ParseDestination(q.Target) // a bad one leads nowhere
+	forward, _ := ParseDestination(q.Forward)
 	copies, _ := ParseAddress(q.CopyTo)
 	names := []string{
 		q.TransmissionQueue, q.RemoteManager, q.BackoutQueue, to.Queue, to.Manager, forward.Queue, forward.Manager,

@@ -39,6 +39,8 @@ func (f *File) readTOML(text Text) Problems {
 			readTables(r, key, Group{Source: FromFile}, c.Groups)
 		case grantKind:
 			readTables(r, key, Grant{Source: FromFile}, c.Grants)
+		case subscriptionKind:
+			readTables(r, key, Subscription{Source: FromFile}, c.Subscriptions)
 		case "include":
 			r.readIncludes(key)
 		default:
@@ -70,7 +72,7 @@ func (r *tomlReader) readIncludes(key string) {
 func (r *tomlReader) readManagerKey(key string) {
 	top := r.doc.Top()
 	if r.doc.IsSection(key) {
-		sections := []string{listenerKind, queueKind, channelKind, userKind, groupKind, grantKind}
+		sections := []string{listenerKind, queueKind, channelKind, userKind, groupKind, grantKind, subscriptionKind}
 		r.report(top.Find(key), "%v", suggest.Unknown("section", key, sections))
 		return
 	}

@@ -10,9 +10,11 @@ const (
 	groupKind    = "group"
 	grantKind    = "grant"
 	recordKind   = "MQSC"
+
+	subscriptionKind = "subscription"
 )
 
-// An Object is a Queue, Channel, Listener, User, Group, Grant or Record.
+// An Object is a Queue, Channel, Listener, User, Group, Grant, Subscription or Record.
 type Object interface{ object }
 
 // An object is a definition that the catalog holds under a key.
@@ -71,6 +73,8 @@ func (c *Catalog) shelf(kind string) shelf {
 		return c.Groups
 	case grantKind:
 		return c.Grants
+	case subscriptionKind:
+		return c.Subscriptions
 	}
 	return c.Records
 }

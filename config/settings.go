@@ -19,7 +19,7 @@ import (
 
 // A Definition is something with keys that users set.
 type Definition interface {
-	Manager | Queue | Channel | Listener | User | Group | Grant
+	Manager | Queue | Channel | Listener | User | Group | Grant | Subscription
 }
 
 // A Key describes one of a definition's settings.

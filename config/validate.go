@@ -27,6 +27,8 @@ func Check[T Definition](c *Catalog, def T) error {
 		v.group(def)
 	case Grant:
 		v.grant(def)
+	case Subscription:
+		v.subscription(def)
 	}
 	if len(v.problems) > 0 {
 		return v.problems
@@ -106,6 +108,7 @@ func (v *validator) each(predefinedQueues int) {
 	checkAll(v, userKind, v.part.Users, v.user)
 	checkAll(v, groupKind, v.part.Groups, v.group)
 	checkAll(v, grantKind, v.part.Grants, v.grant)
+	checkAll(v, subscriptionKind, v.part.Subscriptions, v.subscription)
 }
 
 func (v *validator) manager(m Manager) {
@@ -142,6 +145,7 @@ func (v *validator) references() {
 	v.needQueue("dead_letter_queue", c.Manager.DeadLetterQueue, Normal)
 	v.needQueue("default_transmission_queue", c.Manager.DefaultTransmissionQueue, Transmission)
 	checkAll(v, queueKind, v.part.Queues, v.queueReferences)
+	checkAll(v, subscriptionKind, v.part.Subscriptions, v.subscriptionReferences)
 
 	senders := map[string]string{} // by transmission queue
 	checkAll(v, channelKind, v.part.Channels, func(channel Channel) {

@@ -12,6 +12,7 @@ import (
 	"github.com/bargemq/barge/config/internal/names"
 	"github.com/bargemq/barge/config/internal/profile"
 	"github.com/bargemq/barge/config/internal/suggest"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/ipc/secure"
 )
 
@@ -32,6 +33,10 @@ func (v *validator) grant(g Grant) {
 	onManager := func(p Privilege) bool { return slices.Contains(AdminPrivileges, p) }
 	v.refuse(g.Queue == "" && slices.ContainsFunc(g.Privileges, onQueue), "queue",
 		"is missing: name the address, which may end in *")
+	_, isTopic := topic.In(string(g.Queue))
+	unfitForTopic := func(p Privilege) bool { return p != Deliver && p != Fetch }
+	v.refuse(isTopic && slices.ContainsFunc(g.Privileges, unfitForTopic), "privileges",
+		"on topics, deliver is to publish and fetch is to subscribe: give only those")
 	v.refuse(g.Queue != "" && slices.ContainsFunc(g.Privileges, onManager), "privileges",
 		"unlimited and display are for the whole manager: leave out the queue")
 }

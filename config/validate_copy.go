@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/bargemq/barge/config/internal/sets"
+	"github.com/bargemq/barge/internal/topic"
 )
 
 // follow returns where a put to an address ends up, as qmgr routes it: through an alias, a remote
@@ -60,6 +61,10 @@ func (v *validator) copyTarget(q Queue) {
 		return // unset, or reported already
 	}
 	to, here := v.catalog.follow(address)
+	if _, isTopic := topic.In(to.Queue); isTopic || v.catalog.MeansMany(to.Manager) {
+		v.refuse(true, "copy_to", "leads to a topic or to many sites: copy to one queue")
+		return
+	}
 	if !here {
 		return
 	}

@@ -33,7 +33,7 @@ func (v *validator) kernelQueue(q Queue) {
 	v.optional("owner", q.Owner, names.CheckText)
 	v.optional("group", q.Group, names.CheckText)
 
-	v.optional("forward", q.Forward, checkAddress)
+	v.optional("forward", q.Forward, checkDestination)
 	v.refuse(q.Forward == "" && (len(q.ForwardTypes) > 0 || q.ForwardExcept != 0), "forward",
 		"is missing: give the address to forward those types to")
 	v.refuse(len(q.ForwardTypes) > 0 && q.ForwardExcept != 0, "forward_except",

@@ -49,7 +49,7 @@ func (v *validator) queue(q Queue) {
 		v.check("remote_manager", CheckName(q.RemoteManager))
 		v.optional("transmission_queue", q.TransmissionQueue, CheckName)
 	case Alias:
-		v.check("target", checkAddress(q.Target))
+		v.check("target", checkDestination(q.Target))
 	}
 }
 
@@ -77,6 +77,11 @@ func (v *validator) localQueue(q Queue) {
 
 func checkAddress(text string) error {
 	_, err := ParseAddress(text)
+	return err
+}
+
+func checkDestination(text string) error {
+	_, err := ParseDestination(text)
 	return err
 }
 

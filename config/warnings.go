@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/bargemq/barge/internal/topic"
 )
 
 // notes are sentences for an operator.
@@ -26,6 +28,9 @@ func (c *Catalog) warnings(part *Catalog, rights *Rights) []string {
 	}
 	for _, q := range part.Queues.Sorted() {
 		c.queueWarnings(&warnings, q)
+	}
+	for _, s := range part.Subscriptions.Sorted() {
+		c.subscriptionWarnings(&warnings, s)
 	}
 	return warnings
 }
@@ -55,7 +60,8 @@ func (c *Catalog) channelWarnings(warnings *notes, channel Channel, rights *Righ
 
 func (c *Catalog) queueWarnings(warnings *notes, q Queue) {
 	target := c.unalias(Address{Queue: q.Name})
-	if q.Type == Alias && c.isHere(target) && c.Queues[target.Queue].Name == "" {
+	_, isTopic := topic.In(target.Queue)
+	if q.Type == Alias && !isTopic && c.isHere(target) && c.Queues[target.Queue].Name == "" {
 		warnings.add("queue %s is an alias of %s, which is not defined: define it", q.Name, target.Queue)
 	}
 	forward, _ := ParseAddress(q.Forward)
@@ -83,5 +89,6 @@ func (c *Catalog) queueWarnings(warnings *notes, q Queue) {
 
 func (c *Catalog) reaches(manager string) bool {
 	q := c.Queues[manager]
-	return q.Usage == Transmission || q.NamesManager() || c.Manager.DefaultTransmissionQueue != ""
+	return q.Usage == Transmission || q.NamesManager() || c.Manager.DefaultTransmissionQueue != "" ||
+		c.MeansMany(manager)
 }

@@ -51,7 +51,8 @@ func (a *app) grantCommand() *cobra.Command {
 	command := newCommand("grant [WHO] [ADDRESS] [PRIVILEGES...]",
 		"Give privileges or, with no arguments, list the grants")
 	command.Long = `Give privileges to a user, a group or ANONYMOUS, on an address that may end in *.
-They are deliver, fetch, browse, getprop, setprop, getsec and setsec, or all.`
+They are deliver, fetch, browse, getprop, setprop, getsec and setsec, or all.
+On the topics of an address such as 'topic=prices/#', deliver is to publish and fetch is to subscribe.`
 	command.Example = "  barge grant till1 ORDERS deliver,browse\n  barge grant ops --admin display"
 	command.Flags().StringVar(&level, "admin", "", "make WHO an administrator: `unlimited`, or display")
 	command.Flags().StringVar(&queue, "queue", "", "list only the grants that cover this `address`")

@@ -70,7 +70,7 @@ func (f *messageFlags) parse(args []string, asJSON bool) (produce.Options, error
 	if err := checkPersistentSpelling(os.Args); err != nil {
 		return o, err
 	}
-	if name, ok := givenEmpty(f.flags, "key", "kind", "own-id", "group"); ok {
+	if name, ok := givenEmpty(f.flags, "key", "kind", "own-id", "group", "supersede"); ok {
 		return o, exit.Usagef("--%s is empty", name)
 	}
 	if m.Type < 1 {

@@ -18,7 +18,6 @@ import (
 )
 
 func (a *app) getCommand() *cobra.Command {
-	var o consume.GetOptions
 	command := newCommand("get QUEUE [COMMAND...]",
 		"Take messages off a queue, and print them or give them to a command")
 	command.Use = "get QUEUE [flags] [--exec -- COMMAND...]"
@@ -29,6 +28,34 @@ A kernel queue gives it up at once, and takes it back at its tail if it cannot b
 With --exec, run COMMAND for each message, with the body on its standard input and the
 fields in BARGE_* variables. Exit status 0 removes the message, and any other backs it out.
 So does reaching --time-limit, which sends COMMAND's process group SIGTERM, and SIGKILL 5s later.`
+	return a.completeGet(command, func(*consume.GetOptions, *selectFlags) error { return nil })
+}
+
+func (a *app) subscribeCommand() *cobra.Command {
+	command := newCommand("subscribe PATTERN [COMMAND...]",
+		"Take what is published to some topics, and print it or give it to a command")
+	command.Use = "subscribe PATTERN [flags] [--exec -- COMMAND...]"
+	command.Long = `Subscribe to the topics that match PATTERN, and take their messages as get does.
+In PATTERN a level may be +, for any one level, and the last may be #, for all the rest.
+Unless it has --wait or --all, this goes on until it is interrupted, or has had its --count.`
+	flags := command.Flags()
+	durable := flags.String("durable", "", "make or resume the subscription with this `name`, which outlasts the command")
+	shared := flags.String("share", "", "share a temporary subscription with others that give this `name`")
+	command.MarkFlagsMutuallyExclusive("durable", "share")
+	return a.completeGet(command, func(o *consume.GetOptions, selection *selectFlags) error {
+		if name, ok := givenEmpty(flags, "durable", "share"); ok {
+			return exit.Usagef("--%s is empty", name)
+		}
+		o.Follow = o.Follow || !flags.Changed("wait") && !flags.Changed("all") && !flags.Changed("follow")
+		options := client.SubscribeOptions{Name: *durable + *shared, Durable: *durable != "", Where: selection.where}
+		o.Subscription = &consume.Subscription{Pattern: o.Queue, SubscribeOptions: options}
+		return nil
+	})
+}
+
+// completeGet gives a command get's flags and work. It calls adapt once it has parsed those.
+func (a *app) completeGet(command *cobra.Command, adapt func(*consume.GetOptions, *selectFlags) error) *cobra.Command {
+	var o consume.GetOptions
 	read := addReadFlags(command)
 	flags := command.Flags()
 	flags.DurationVar(&o.Wait, "wait", 0, "how long to wait for each message")
@@ -51,6 +78,9 @@ So does reaching --time-limit, which sends COMMAND's process group SIGTERM, and 
 			return err
 		}
 		o.Options, err = read.parse(args[0], a.json)
+		if err == nil {
+			err = adapt(&o, read.selection)
+		}
 		if err != nil {
 			return err
 		}

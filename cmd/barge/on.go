@@ -17,7 +17,7 @@ import (
 // atSites are the commands that --on can run.
 var atSites = []string{
 	"status", "logs", "reload", "trace", "queue", "channel", "listener", "apply", "mqsc", "dump",
-	"user", "group", "grant", "revoke", "invite", "key", "site",
+	"user", "group", "grant", "revoke", "invite", "key", "site", "subscription", "topic",
 }
 
 // runAtSites has a command run where --on says. For one site, that is all in the manager's handle.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/cmd/barge/internal/exit"
 	"github.com/bargemq/barge/cmd/barge/internal/produce"
 	"github.com/bargemq/barge/ipc/wire"
@@ -12,9 +13,26 @@ import (
 
 func (a *app) putCommand() *cobra.Command {
 	command := newCommand("put ADDRESS [TEXT]", "Put a message, from TEXT, a file or standard input")
-	command.Long = "Put a message on QUEUE, or on QUEUE@MANAGER at another site. Exit status 0 means that it is stored."
+	command.Long = `Put a message on QUEUE, or on QUEUE@MANAGER at another site. Exit status 0 means that it is stored.
+MANAGER may be a group of sites, or end in *. All those sites then get the message, or none does.`
+	return a.completePut(command, addMessageFlags(command.Flags()), func(address string) string { return address })
+}
+
+func (a *app) publishCommand() *cobra.Command {
+	command := newCommand("publish TOPIC [TEXT]", "Publish a message to a topic's subscriptions")
+	command.Long = `Publish a message to TOPIC, which is a path such as prices/fruit. Every subscription that matches
+gets it, or none does. If there is none, this says so, and still exits with 0.`
+	message := addMessageFlags(command.Flags())
+	command.Flags().BoolVar(&message.options.Message.Retain, "retain", false,
+		"keep it for whoever subscribes later, until the topic has another")
+	return a.completePut(command, message, client.Topic)
+}
+
+// completePut gives a command put's flags and work. Its first argument gives the address.
+func (a *app) completePut(command *cobra.Command, message *messageFlags, address func(string) string) *cobra.Command {
 	flags := command.Flags()
-	message := addMessageFlags(flags)
+	flags.StringVar(&message.options.Message.Supersede, "supersede", "",
+		"replace any message with this `key` that still waits for the same address")
 	lines := flags.Bool("lines", false, "make a message of each line")
 	flags.DurationVar(&message.options.Wait, "wait", 0,
 		"how long each message may wait for room, if the queue or the disk is full")
@@ -30,6 +48,7 @@ func (a *app) putCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		o.Address = address(o.Address)
 		if flags.Changed("at") {
 			o.At, err = produce.ParseTime(*at, time.Now())
 		}

@@ -18,15 +18,16 @@ func (a *app) queueCommand() *cobra.Command {
 		settingsCommand[config.Queue](a, "define", "Define a queue", admin.DefineQueue),
 		settingsCommand[config.Queue](a, "alter", "Change a queue's definition", admin.AlterQueue),
 		a.namingCommand("clear", "Delete the messages on a queue", admin.ClearQueue),
-		a.deleteQueueCommand(),
+		a.deleteCommand("Delete an empty queue", admin.DeleteQueue),
 		a.moveCommand())
 }
 
-func (a *app) deleteQueueCommand() *cobra.Command {
-	command := newCommand("delete NAME", "Delete an empty queue")
+// deleteCommand is for an object that holds messages.
+func (a *app) deleteCommand(short string, verb admin.Verb) *cobra.Command {
+	command := newCommand("delete NAME", short)
 	purge := command.Flags().Bool("purge", false, "delete its messages too")
 	return a.setRun(command, func(args []string) error {
-		return a.change(admin.Request{Verb: admin.DeleteQueue, Name: args[0], Purge: *purge})
+		return a.change(admin.Request{Verb: verb, Name: args[0], Purge: *purge})
 	})
 }
 

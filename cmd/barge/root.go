@@ -44,11 +44,12 @@ Exit status: 0 done, 1 failed, 2 bad usage or definitions, 3 no message,
 	addGroup(root, "Look after it",
 		a.serviceCommand(), a.logsCommand(), a.doctorCommand(), a.consoleCommand())
 	addGroup(root, "Move messages",
-		a.putCommand(), a.getCommand(), a.browseCommand(), a.requestCommand(), a.traceCommand())
+		a.putCommand(), a.getCommand(), a.browseCommand(), a.requestCommand(),
+		a.publishCommand(), a.subscribeCommand(), a.traceCommand())
 	addGroup(root, "Keep its data safe",
 		a.replicaCommand(), a.backupCommand(), a.restoreCommand(), a.verifyCommand(), a.salvageCommand())
 	addGroup(root, "Define and inspect",
-		a.queueCommand(), a.channelCommand(), a.listenerCommand(),
+		a.queueCommand(), a.subscriptionCommand(), a.topicCommand(), a.channelCommand(), a.listenerCommand(),
 		a.applyCommand(), a.mqscCommand(), a.checkCommand(), a.dumpCommand())
 	addGroup(root, "Let users and sites in",
 		a.userCommand(), a.groupCommand(), a.grantCommand(), a.revokeCommand(),

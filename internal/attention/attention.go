@@ -52,6 +52,10 @@ var (
 	QueueDeep     = warning("queue_deep")
 	QueueOld      = warning("queue_old")
 
+	SubscriptionFull     = critical("subscription_full")
+	SubscriptionUnread   = warning("subscription_unread")
+	SubscriptionDropping = warning("subscription_dropping")
+
 	ChannelDown    = critical("channel_down")
 	ChannelPaused  = critical("channel_paused")
 	ChannelStopped = warning("channel_stopped")

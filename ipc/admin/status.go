@@ -38,6 +38,9 @@ type ManagerHealth struct {
 	// KeptSent counts the messages that have been confirmed, and are kept for keep_sent. They are not among Messages.
 	KeptSent      int64 `json:"kept_sent"`
 	KeptSentBytes int64 `json:"kept_sent_bytes"`
+	// Superseded counts the messages that later ones have replaced, since qmgr started.
+	Superseded int64       `json:"superseded"`
+	Topics     TopicHealth `json:"topics,omitzero"`
 	// Sites are those that it has invited.
 	Sites SiteCounts `json:"sites,omitzero"`
 	// Version is that of the running qmgr.
@@ -81,7 +84,7 @@ type QueueStatus struct {
 	// WaitingForRoom counts the channels, forwarders and puts that stand in line.
 	WaitingForRoom int `json:"waiting_for_room"`
 	// These go back to when qmgr started. Puts counts every arrival, and Gets
-	// every message that has left and was neither expired nor purged.
+	// every message that has left and was not expired, purged or superseded.
 	Puts    int64     `json:"puts"`
 	Gets    int64     `json:"gets"`
 	Expired int64     `json:"expired"`
@@ -91,6 +94,7 @@ type QueueStatus struct {
 	// So do these. Duplicates counts puts with a key that had been used.
 	Duplicates    int64 `json:"duplicates"`
 	CopiesSkipped int64 `json:"copies_skipped"`
+	Superseded    int64 `json:"superseded"`
 	// Kernel is set for a kernel queue, whose Depth is the kernel's own count.
 	Kernel *KernelStatus `json:"kernel,omitempty"`
 }

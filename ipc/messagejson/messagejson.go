@@ -37,6 +37,7 @@ type Message struct {
 	Text   string `json:"text,omitempty" help:"the body converted from its charset, if that differs from body"`
 	Binary bool   `json:"binary,omitempty" help:"the message says that its body is not text"`
 	Header
+	Topic        string   `json:"topic,omitempty" help:"to which it was published"`
 	ReportsDue   []string `json:"reports_due,omitempty" help:"those that were asked for, and have yet to be sent"`
 	ReportOf     string   `json:"report_of,omitempty" help:"the id of the message that this report is about"`
 	DueInSeconds float64  `json:"due_in_seconds,omitempty" help:"how long a delayed message has yet to wait"`
@@ -82,5 +83,6 @@ func Of(m *client.Message) Message {
 	}
 	shown.addText(m)
 	shown.addReports(m)
+	shown.Topic = m.Topic
 	return shown
 }

@@ -62,6 +62,9 @@ func (f *Put) Needs() (features uint64) {
 	if f.Delay != 0 || f.Message.HasLaterFields() && f.Message.Indispensable() != "" {
 		features |= Headers
 	}
+	if f.Message.SupersedeKey() != nil || f.Message.field(tagRetain) != nil {
+		features |= Topics
+	}
 	return features
 }
 
@@ -97,6 +100,8 @@ type Stored struct {
 	Persistent bool
 	// Duplicate says that an earlier put had the same key, and that this is its message.
 	Duplicate bool
+	// Unheard says that the message was published, and that no subscription has taken it.
+	Unheard bool
 }
 
 func (*Stored) kind() kind { return kindStored }
@@ -106,8 +111,11 @@ func (f *Stored) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Request)
 	c.Array(f.ID[:])
 	c.Bool(&f.Persistent)
-	if f.Duplicate || c.More(false) {
+	if f.Duplicate || f.Unheard || c.More(false) {
 		c.Bool(&f.Duplicate)
+	}
+	if f.Unheard || c.More(false) {
+		c.Bool(&f.Unheard)
 	}
 }
 

@@ -37,6 +37,8 @@ const (
 	Unsupported      Reason = 2298
 	BackedOut        Reason = 2362
 	BadCertificate   Reason = 2393
+	BadTopic         Reason = 2425
+	NoSubscription   Reason = 2428
 	BadSelector      Reason = 2459
 
 	OutcomeUnknown Reason = 9001

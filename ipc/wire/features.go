@@ -39,6 +39,8 @@ const (
 	// Successions says that a partner can follow the rotation of a key. Like Zstd it is for the chanmgr
 	// processes, which say so before their handshake.
 	Successions
+	// Topics are the addresses of topics, subscriptions and many sites, and a Header's Supersede and Retain.
+	Topics
 )
 
 // ClientBeat is the interval of Heartbeats.
@@ -46,6 +48,6 @@ const ClientBeat = 400 * time.Millisecond
 
 // The features that this version has.
 const (
-	ClientFeatures  = OrderlyClose | WaitsAside | Declarations | Headers | Keys | Selectors
+	ClientFeatures  = OrderlyClose | WaitsAside | Declarations | Headers | Keys | Selectors | Topics
 	ChannelFeatures = Declarations | Fragments | Backlogs | Headers | Talks | Recoveries
 )

@@ -29,6 +29,14 @@ type OpenQueue struct {
 	As string
 	// ForReplies makes a temporary queue for the replies from Queue, and needs no model.
 	ForReplies bool
+
+	// If Queue is the address of a pattern of topics, the handle is a subscription's. As is then its name, by
+	// which others may share it, and the Handle has the address of its messages.
+
+	// Durable has the subscription stay until a Close deletes it. Otherwise it goes with its last handle.
+	Durable bool
+	// Where is the subscription's selector.
+	Where string
 }
 
 func (*OpenQueue) kind() kind { return kindOpenQueue }
@@ -40,6 +48,10 @@ func (f *OpenQueue) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Access)
 	c.String(&f.As)
 	c.Bool(&f.ForReplies)
+	if f.Durable || f.Where != "" || c.More(false) {
+		c.Bool(&f.Durable)
+		c.String(&f.Where)
+	}
 }
 
 // Handle grants an OpenQueue.

@@ -3,6 +3,8 @@ package wire
 import (
 	"encoding/binary"
 	"iter"
+
+	"github.com/bargemq/barge/internal/topic"
 )
 
 // A Header is what a producer may say of a message, beyond what the first release knew.
@@ -27,6 +29,9 @@ type Header struct {
 	GroupSeq    uint32
 	LastInGroup bool
 	Context
+	// Supersede is a key. The message replaces any that waits with the same one, from the same manager.
+	Supersede string
+	Publication
 }
 
 // A Context is what a producer says of itself. Nobody checks it.
@@ -75,6 +80,10 @@ const (
 	tagIdentity        tag = 18
 	tagOriginData      tag = 20
 	tagAccountingToken tag = 22
+	tagSupersede       tag = 24
+	tagTopic           tag = 26
+	tagRetain          tag = 28
+	tagVia             tag = 30
 )
 
 func (t tag) matters() bool { return t%2 == 1 }
@@ -135,7 +144,9 @@ func (h *Header) Encode() []byte {
 	dst = appendNumber(dst, tagAppType, h.AppType)
 	dst = appendField(dst, tagIdentity, h.Identity)
 	dst = appendField(dst, tagOriginData, h.OriginData)
-	return appendField(dst, tagAccountingToken, h.AccountingToken)
+	dst = appendField(dst, tagAccountingToken, h.AccountingToken)
+	dst = appendField(dst, tagSupersede, h.Supersede)
+	return h.appendTo(dst)
 }
 
 // fieldsIn stops at anything malformed. No hop looks, so a consumer must make do with the rest.
@@ -206,6 +217,10 @@ func (h *Header) set(t tag, value []byte) {
 		h.OriginData = string(value)
 	case tagAccountingToken:
 		h.AccountingToken = value
+	case tagSupersede:
+		h.Supersede = string(value)
+	default:
+		h.take(t, value)
 	}
 }
 
@@ -228,6 +243,10 @@ func (m *Message) CheckHeader() error {
 	case longest > MaxHeaderField:
 		return Errorf(BadMessage, "a format, an id or a part of the context is %d bytes: use at most %d",
 			longest, MaxHeaderField)
+	case len(h.Supersede) > MaxKey:
+		return Errorf(BadMessage, "the key to supersede is %d bytes: use at most %d", len(h.Supersede), MaxKey)
+	case h.Topic != "" || len(h.Via) > 0:
+		return Errorf(BadMessage, "only a manager may say where a message was published: put it to the topic")
 	case len(h.GroupID) == 0 && (h.GroupSeq != 0 || h.LastInGroup):
 		return Errorf(BadMessage, "the message has a place in a group, and no group id: give it one")
 	case h.Kind == Report && m.Reports != 0:
@@ -248,6 +267,9 @@ func (m *Message) CheckHeader() error {
 func (m *Message) Indispensable() string {
 	if m.Reports&AllReports != 0 {
 		return "a request for reports"
+	}
+	if topic.IsRelay(m.Destination) && m.field(tagTopic) != nil {
+		return "a topic to be published to"
 	}
 	for t := range fieldsIn(m.Header) {
 		if t.matters() {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -40,7 +41,8 @@ func (e *Engine) channelCaller(def config.Channel, from string) Caller {
 func (e *Engine) Rights() *config.Rights { return e.rights }
 
 func (s *Session) granted(privilege config.Privilege, address config.Address) bool {
-	return s.caller.AnyQueue && privilege == config.Deliver && !strings.HasPrefix(address.Queue, "SYSTEM.") ||
+	_, isTopic := topic.In(address.Queue)
+	return s.caller.AnyQueue && privilege == config.Deliver && !isTopic && !strings.HasPrefix(address.Queue, "SYSTEM.") ||
 		s.e.Rights().Allows(s.caller.User, s.caller.Groups, privilege, address)
 }
 
@@ -84,14 +86,53 @@ func (s *Session) Authorise(queue string, privilege config.Privilege) error {
 // permitted checks an address as the caller named it, before it is looked up.
 // A grant so covers just one route, and a refusal does not tell what exists.
 func (s *Session) permitted(text string, privilege config.Privilege) (config.Address, error) {
+	if privilege == config.Deliver {
+		return s.permittedDestination(text)
+	}
 	address, err := s.e.parseAddress(text)
 	if err != nil || s.may(privilege, address) {
 		return address, err
 	}
-	manager := s.e.state.Catalog.Manager.Name
-	return address, s.Refuse(wire.Errorf(wire.NotAuthorised, "%s has no %s privilege on %s at %s: "+
-		"an administrator there can run `barge grant %s %[3]s %[2]s`",
-		s.caller, privilege, address, manager, cmp.Or(s.caller.User, config.Anonymous)))
+	return address, s.errNoPrivilege(privilege, address)
+}
+
+func (s *Session) permittedDestination(text string) (config.Address, error) {
+	address, err := config.ParseDestination(text)
+	if _, isTopic := topic.In(text); err != nil && isTopic {
+		return address, wire.Errorf(wire.BadTopic, "%v", err)
+	} else if err != nil {
+		return address, wire.Errorf(wire.BadName, "%v", err)
+	}
+	address = s.e.withoutOwnName(address)
+	wanted := address
+	allowed := s.admin
+	switch {
+	case allowed:
+	case s.e.isRelay(address):
+		wanted.Queue = topic.Address("#")
+		allowed = s.mayPublishAnywhere()
+	case s.e.state.Catalog.MeansMany(address.Manager):
+		if !strings.HasSuffix(wanted.Manager, "*") { // a grant cannot name a group of sites
+			wanted.Manager = "*"
+		}
+		allowed = s.mayDeliverToAll(address)
+	default:
+		allowed = s.may(config.Deliver, address)
+	}
+	if !allowed {
+		return address, s.errNoPrivilege(config.Deliver, wanted)
+	}
+	return address, nil
+}
+
+func (s *Session) errNoPrivilege(privilege config.Privilege, address config.Address) error {
+	typed := address.String()
+	if _, isTopic := topic.In(typed); isTopic || strings.HasSuffix(typed, "*") {
+		typed = "'" + strings.ReplaceAll(typed, "'", `'\''`) + "'"
+	}
+	return s.Refuse(wire.Errorf(wire.NotAuthorised, "%s has no %s privilege on %s at %s: "+
+		"an administrator there can run `barge grant %s %s %[2]s`",
+		s.caller, privilege, address, s.e.state.Catalog.Manager.Name, cmp.Or(s.caller.User, config.Anonymous), typed))
 }
 
 // parseAddress leaves out the manager if it is this one, by any of its names.
@@ -100,13 +141,17 @@ func (e *Engine) parseAddress(text string) (config.Address, error) {
 	if err != nil {
 		return address, wire.Errorf(wire.BadName, "%v", err)
 	}
+	return e.withoutOwnName(address), nil
+}
+
+func (e *Engine) withoutOwnName(address config.Address) config.Address {
 	manager := e.state.Catalog.Manager.Name
 	alias := e.state.Catalog.Queues[address.Manager]
 	isOurAlias := alias.NamesManager() && alias.RemoteManager == manager && alias.TransmissionQueue == ""
 	if address.Manager == manager || isOurAlias {
 		address.Manager = ""
 	}
-	return address, nil
+	return address
 }
 
 // Refuse logs a refusal, and returns it.

@@ -14,7 +14,7 @@ func audienceOf(p *Plan) audience {
 	a := audience{grantees: map[string]bool{}, sessions: map[*Session]bool{}}
 	admissions := len(c.Listeners.Set) + len(c.Users.Set) + len(c.Groups.Set) + len(c.Records.Set) +
 		len(former.Listeners) + len(former.Users) + len(former.Groups) + len(former.Records)
-	a.everyone = p.Reroutes || admissions > 0
+	a.everyone = p.Reroutes || admissions > 0 || len(former.Subscriptions) > 0
 	for _, g := range former.Grants {
 		a.addGrantee(g)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/index"
@@ -55,6 +56,7 @@ func (e *Engine) followDefinitions(p *Plan) {
 		e.queues.WatchChannels()
 	}
 	e.routing++
+	e.topics.Reroute()
 	e.aliases = nil
 	for s := range e.eachSession {
 		if p.audience.has(s) {
@@ -85,7 +87,11 @@ func (e *Engine) KeptObjects() []string {
 	}
 	kept := []string{}
 	for _, q := range ordered.Values(queues) {
-		kept = append(kept, keptQueue(q.Def.Name, q.dependents()))
+		if name, found := topic.SubscriptionIn(q.Def.Name); found {
+			kept = append(kept, keptSubscription(name, q.Depth()))
+		} else {
+			kept = append(kept, keptQueue(q.Def.Name, q.dependents()))
+		}
 	}
 	for _, def := range e.state.Catalog.Channels.Sorted() {
 		if def.Source == config.Kept {

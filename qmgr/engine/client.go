@@ -50,6 +50,7 @@ type clientSession struct {
 
 	// Reused, to save allocating.
 	message  wire.Message
+	unheard  bool // see wire.Stored
 	stored   wire.Stored
 	delivery wire.Delivery
 }

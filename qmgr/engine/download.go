@@ -6,6 +6,7 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/state"
 )
 
 func (s *clientSession) download(f *wire.Download) {
@@ -33,11 +34,14 @@ func (s *clientSession) mayRead(q *queue) bool {
 	if s.admin {
 		return true
 	}
+	if sub := q.subscription(); sub != nil {
+		return s.maySubscribeTo(sub)
+	}
 	byName := func(name string) bool {
 		address := config.Address{Queue: name}
 		return s.may(config.Fetch, address) || s.may(config.Browse, address)
 	}
-	if q.Def.Usage == config.Transmission || q.deleted {
+	if q.Def.Usage == config.Transmission || q.deleted || q.Def.Name == state.RetainedQueue || q.Limits != nil {
 		return false
 	}
 	return byName(q.Def.Name) || slices.ContainsFunc(s.e.aliasesOf(q.Def.Name), byName)

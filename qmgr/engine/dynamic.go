@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/queues"
 	"github.com/bargemq/barge/qmgr/internal/state"
@@ -130,6 +131,10 @@ func (e *Engine) resizeCatalog(growth int) {
 // undefine takes a dynamic queue out of the catalog, with the grants that go with it.
 func (e *Engine) undefine(q *queue) {
 	def := q.Def
+	if name, found := topic.SubscriptionIn(def.Name); found {
+		e.undefineSubscription(q, name)
+		return
+	}
 	e.noteDeleted(def.Name)
 	change, grants := undefinition(e.rights, def.Name)
 	if def.Source == config.Temporary {
@@ -161,6 +166,10 @@ func (h *handle) mayDelete(disposal wire.Disposal) error {
 	switch {
 	case disposal > wire.PurgeAndDelete:
 		return wire.Errorf(wire.BadOption, "close option %d is unknown", disposal)
+	case q != nil && q.subscription() != nil:
+		if err := h.mayUnsubscribe(q.subscription()); err != nil {
+			return err
+		}
 	case q == nil || !q.Def.IsDynamic():
 		return wire.Errorf(wire.WrongQueueType, "queue %s is predefined: an administrator deletes it, with `barge queue delete %[1]s`", h.name)
 	case q.creator == h:
@@ -196,7 +205,8 @@ func (e *Engine) deleteDynamic(q *queue) {
 	}
 	if def.Source == config.Temporary {
 		e.purgeTemporary(q)
-	} else { // on which nothing is held
+	} else { // on which nothing else is held
+		e.dropUncommitted(q)
 		e.queues.CountPurged(q.Live, q.Depth())
 		e.state.Purge(q.Queue)
 	}

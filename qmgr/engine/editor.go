@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/topic"
 )
 
 // The definitions are edited in a second copy, without the engine's lock. Only the result is
@@ -23,8 +24,8 @@ type Editor struct {
 // definitions is what the engine keeps beside its catalog.
 type definitions struct {
 	editor *Editor
-	// unseen names the dynamic queues that programs have made or deleted since the editor
-	// caught up. It is true for those that the editor has never had.
+	// unseen has the addresses of the queues and subscriptions that programs have made or deleted since the
+	// editor caught up. It is true for those that the editor has never had.
 	unseen map[string]bool
 	// aliases has those of each queue. It is nil until it is needed.
 	aliases map[string][]string
@@ -53,6 +54,12 @@ func (e *Engine) noteMade(name string) {
 	}
 }
 
+func (e *Engine) noteChanged(name string) {
+	if _, noted := e.unseen[name]; !noted {
+		e.unseen[name] = false
+	}
+}
+
 func (e *Engine) noteDeleted(name string) {
 	if e.unseen[name] {
 		delete(e.unseen, name)
@@ -67,25 +74,42 @@ func (ed *Editor) CatchUp(lock sync.Locker) {
 		lock.Lock()
 		news := ed.e.takeUnseen()
 		lock.Unlock()
-		for name, def := range news {
-			ed.Follow(name, def)
+		for name, now := range news {
+			if subscription, found := topic.SubscriptionIn(name); found {
+				ed.FollowSubscription(subscription, now.subscription)
+			} else {
+				ed.Follow(name, now.queue)
+			}
 		}
 		more = len(news) == spell
 	}
 }
 
-// takeUnseen gives nil for a queue that has gone.
-func (e *Engine) takeUnseen() map[string]*config.Queue {
-	news := map[string]*config.Queue{}
+// A dynamicObject is a queue, a subscription, or with neither one that has gone.
+type dynamicObject struct {
+	queue        *config.Queue
+	subscription *config.Subscription
+}
+
+func (e *Engine) dynamicObject(name string) (now dynamicObject) {
+	if subscription, found := topic.SubscriptionIn(name); found {
+		if def, exists := e.state.Catalog.Subscriptions[subscription]; exists {
+			now.subscription = &def
+		}
+	} else if q := e.queueNamed(name); q != nil {
+		now.queue = new(q.Def)
+	}
+	return now
+}
+
+func (e *Engine) takeUnseen() map[string]dynamicObject {
+	news := map[string]dynamicObject{}
 	for name := range e.unseen {
 		if len(news) == spell {
 			return news
 		}
 		delete(e.unseen, name)
-		news[name] = nil
-		if q := e.queueNamed(name); q != nil {
-			news[name] = new(q.Def)
-		}
+		news[name] = e.dynamicObject(name)
 	}
 	if len(news) > 0 {
 		e.unseen = map[string]bool{} // since a map that was once large stays slow to go through

@@ -27,6 +27,7 @@ import (
 	"github.com/bargemq/barge/qmgr/internal/queues"
 	"github.com/bargemq/barge/qmgr/internal/state"
 	"github.com/bargemq/barge/qmgr/internal/store"
+	"github.com/bargemq/barge/qmgr/internal/topics"
 	"github.com/bargemq/barge/qmgr/internal/transfer"
 )
 
@@ -65,6 +66,7 @@ type Engine struct {
 	log      *store.Log
 	queues   *queues.Set
 	channels *transfer.Table
+	topics   *topics.Table
 
 	run      uint64   // tells this engine from those before it
 	idPrefix [16]byte // of the messages put in this run
@@ -72,6 +74,7 @@ type Engine struct {
 	definitions
 	rights  *config.Rights
 	routing uint64   // rises when a cached route may have become wrong
+	standIn *queue   // see newStandIn
 	itself  *Session // for routing the manager's own messages; it is never connected
 
 	sessions      list.List // of *Session
@@ -138,6 +141,8 @@ func (e *Engine) resume() error {
 		return err
 	}
 	e.channels = transfer.New(e.state, e.log, e.queues, env.Logger, e.run)
+	e.topics = topics.New(e.state, e.queues, topicHost{e})
+	e.standIn = e.newStandIn()
 	e.openDefinitions()
 	e.resumeProducers()
 	e.forgetOldKeys()
@@ -240,7 +245,8 @@ type Parts struct {
 	State    *state.State
 	Queues   *queues.Set
 	Channels *transfer.Table
+	Topics   *topics.Table
 }
 
 // Parts returns them.
-func (e *Engine) Parts() Parts { return Parts{e.state, e.queues, e.channels} }
+func (e *Engine) Parts() Parts { return Parts{e.state, e.queues, e.channels, e.topics} }

@@ -36,12 +36,13 @@ func (b Bridge) forwarder() *forwarder {
 
 // forwardRoute needs no grant: an administrator defined it.
 func (e *Engine) forwardRoute(q *queue) (route, error) {
-	address, err := config.ParseAddress(q.Def.Forward)
+	address, err := config.ParseDestination(q.Def.Forward)
 	if err != nil {
 		return route{}, err
 	}
 	r, err := e.resolve(address, true)
 	r.persistent = true
+	err = cmp.Or(err, e.errNoSites(&r))
 	if err == nil && r.queue.Def.IsDynamic() {
 		err = errDynamicTarget(q.Def.Name, r.queue.Def.Name)
 	}
@@ -174,7 +175,7 @@ func (b Bridge) forward(m sysv.Message) error {
 	message.Destination = r.destination
 	e.originate(&message)
 	by := queues.Claimant{Waiter: &f.Waiter, HadRoom: f.spend()}
-	p, err := e.queues.Stage(r.queue.Live, &message, by)
+	p, err := e.queues.StageBy(r.forQueues(), &message, by)
 	f.size = e.queues.StagedSize()
 	return e.queues.PublishOrDeadLetter(p, err, &message, b.q.Def.Forward, by)
 }

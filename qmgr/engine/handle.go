@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/index"
 )
@@ -56,7 +57,8 @@ func (s *clientSession) openQueue(f *wire.OpenQueue) error {
 		if q.handles = append(q.handles, h); h.access&wire.ToFetchAlone != 0 {
 			q.exclusive = h
 		}
-		granted.Temporary, granted.Notices = q.creator == h, h.notices()
+		granted.Temporary = q.creator == h || q.isTemporarySubscription()
+		granted.Notices = h.notices()
 	}
 	s.commit()
 	s.peer.Send(&granted, s.written)
@@ -73,7 +75,12 @@ func (h *handle) open(f *wire.OpenQueue) (err error) {
 	case f.Access == 0 || f.Access&^wire.AnyAccess != 0:
 		return wire.Errorf(wire.BadOption, "say what the handle is for: to deliver, fetch, fetch exclusively or browse")
 	}
-	if made, err := h.makeDynamic(f); made || err != nil {
+	if pattern, found := topic.In(f.Queue); found && f.Access != wire.ToDeliver {
+		err = h.subscribe(f, pattern)
+	} else if _, found := topic.SubscriptionIn(f.Queue); !found {
+		h.made, err = h.makeDynamic(f)
+	}
+	if h.made || err != nil {
 		return err
 	}
 	if h.queue, err = h.resolve(); err != nil || h.access&toTake == 0 {
@@ -98,7 +105,7 @@ func (h *handle) resolve() (q *queue, err error) {
 	for _, privilege := range privileges(h.access) {
 		if privilege != config.Deliver {
 			q, err = h.session.source(h.name, privilege, wire.Selection{})
-		} else if r, refusal := h.session.route(h.name); r.destination == "" {
+		} else if r, refusal := h.session.route(h.name); r.destination == "" && r.spread == nil {
 			q, err = r.queue, refusal
 		} else {
 			err = refusal
@@ -153,7 +160,7 @@ func (h *handle) release() {
 	if q.exclusive == h {
 		q.exclusive = nil
 	}
-	if q.creator == h {
+	if q.creator == h || len(q.handles) == 0 && q.isTemporarySubscription() {
 		e.deleteDynamic(q)
 	} else if len(q.handles) == 0 && q.Def.PurgeOnClose {
 		e.queues.PurgeOnClose(q.Live)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/index"
@@ -66,6 +67,9 @@ func (mv *Mover) Step() (more bool, err error) {
 		if mv.order.Count > 0 && mv.Result.Moved == mv.order.Count {
 			return false, nil
 		}
+		if s.e.state.Entry(p) == nil { // one that has just been moved has superseded it, or had it dropped
+			continue
+		}
 		message, err := mv.load(p)
 		if err != nil {
 			return false, err
@@ -115,7 +119,11 @@ func (mv *Mover) move(p index.Place, m *wire.Message) error {
 	}
 	route, err := mv.session.route(to)
 	if err == nil && mv.order.To == "" && m.DeadChannel != "" {
-		err = e.authoriseReplay(m.DeadChannel, to)
+		wanted := to
+		if _, relays := route.spread.(relay); relays {
+			wanted = topic.Address(m.Publication().Topic)
+		}
+		err = e.authoriseReplay(m.DeadChannel, wanted)
 	}
 	if err == nil && route.queue.Def.Forwards(m.Type) {
 		onward, refusal := e.shortcut(route.queue, m.BodyLength())
@@ -134,9 +142,12 @@ func (mv *Mover) move(p index.Place, m *wire.Message) error {
 	if m.DeadReason != 0 && m.Expiry != 0 { // its time stood still meanwhile
 		m.Expiry += e.queues.Now().UnixMicro() - m.DeadTime
 	}
+	if m.DeadReason != 0 { // it may well be older than what it would replace
+		m.DropSupersedeKey()
+	}
 	m.Destination, m.Hops = route.destination, min(m.Hops, 1)
 	m.DeadReason, m.DeadText, m.DeadTime, m.DeadChannel = 0, "", 0, ""
-	staged, err := e.queues.Stage(route.queue.Live, m, queues.Mover())
+	staged, err := e.queues.StageBy(route.forQueues(), m, queues.Mover())
 	if queues.MustWait(err) {
 		mv.stuck[to] = err
 	}

@@ -43,18 +43,19 @@ type Plan struct {
 	// Purged is set by Check, to how many messages there are on the queues to purge. It leaves out the empty.
 	Purged map[string]int64
 
-	ed       *Editor
-	terms    *Terms
-	former   *config.Catalog // what the change replaces or removes
-	empty    bool
-	change   state.Change // Change, with its text
-	growth   int          // of the catalog's size
-	gate     *config.Gate
-	watched  []watchedQueue
-	names    map[string]bool // of the queues on which it relies
-	audience audience
-	fresh    []*queue // for the definitions that have none yet
-	prefab   *prefab  // nil unless the change is large
+	ed            *Editor
+	terms         *Terms
+	former        *config.Catalog // what the change replaces or removes
+	empty         bool
+	change        state.Change // Change, with its text
+	growth        int          // of the catalog's size
+	gate          *config.Gate
+	watched       []watchedQueue
+	subscriptions []string        // that the edit has touched
+	names         map[string]bool // of the queues on which it relies
+	audience      audience
+	fresh         []*queue // for the definitions that have none yet
+	prefab        *prefab  // nil unless the change is large
 }
 
 // A watchedQueue holds messages, or could, and is to have another definition or, with nil, none.
@@ -114,6 +115,9 @@ func (p *Plan) complete(lock sync.Locker) error {
 		if err := p.survey(lock, names, purge); err != nil {
 			return err
 		}
+	}
+	if err := p.surveySubscriptions(lock, purge); err != nil {
+		return err
 	}
 	p.keepNeeded(purge)
 	for _, def := range channels {
@@ -302,6 +306,9 @@ func (p *Plan) overtaken() bool {
 		if p.names[name] {
 			return true
 		}
+		if sub := e.dynamicObject(name).subscription; sub != nil && slices.Contains(p.Change.Users.Removed, sub.User) {
+			return true
+		}
 		q := e.queueNamed(name)
 		if q == nil {
 			continue
@@ -320,7 +327,10 @@ func (p *Plan) checkMessages(purged map[index.QueueID]*queue) error {
 	if err != nil {
 		return err
 	}
-	var queues []string
+	queues, err := p.strandedSubscriptions()
+	if err != nil {
+		return err
+	}
 	for _, w := range p.watched {
 		stranded, err := p.judge(w, purged[w.ID] != nil)
 		if err != nil {
@@ -354,6 +364,7 @@ func (p *Plan) Commit() error {
 		return err
 	}
 	p.audience.addUsersOf(p.watched)
+	reach := e.topics.Reach(p.Change)
 	for _, name := range slices.Sorted(maps.Keys(p.Purged)) {
 		e.purgeWithDefinition(e.queueNamed(name))
 	}
@@ -366,6 +377,8 @@ func (p *Plan) Commit() error {
 	for _, q := range p.fresh {
 		e.state.AddQueue(q.Queue)
 	}
+	e.routing++
+	e.topics.Follow(p.Change.Subscriptions, reach)
 	if len(p.Change.Channels.Removed)+len(p.Change.Channels.Set) > 0 {
 		e.channels.DropOrphanedPartials()
 	}
@@ -392,7 +405,7 @@ func (p *Plan) Reversal() config.Change {
 func (p *Plan) objectsSet() int {
 	c := &p.Change
 	return len(c.Queues.Set) + len(c.Channels.Set) + len(c.Listeners.Set) + len(c.Users.Set) + len(c.Groups.Set) +
-		len(c.Grants.Set) + len(c.Records.Set)
+		len(c.Grants.Set) + len(c.Records.Set) + len(c.Subscriptions.Set)
 }
 
 func (p *Plan) makeRoom() error {

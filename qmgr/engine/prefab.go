@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/qmgr/internal/state"
 	"github.com/bargemq/barge/qmgr/internal/store"
 )
@@ -33,6 +34,13 @@ func (p *Plan) Prefabricate() {
 // install is Engine.redefine. It first brings in the queues that programs have made or deleted meanwhile.
 func (f *prefab) install(e *Engine, change state.Change) {
 	for name := range e.unseen {
+		if subscription, found := topic.SubscriptionIn(name); found {
+			delete(f.Catalog.Subscriptions, subscription)
+			if def := e.dynamicObject(name).subscription; def != nil {
+				f.Catalog.Put(*def)
+			}
+			continue
+		}
 		news, _ := undefinition(f.rights, name)
 		if def, exists := e.state.Catalog.Queues[name]; exists {
 			news.Queues = config.Delta[config.Queue]{Set: []config.Queue{def}}

@@ -3,6 +3,7 @@ package engine
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
@@ -15,7 +16,8 @@ import (
 func (s *clientSession) put(f *wire.Put, w *queues.Waiter) error {
 	// Storing makes another message, since a put that waits is tried again.
 	err := s.store(f, &s.message, claimantFor(w, f.Wait))
-	s.stored = wire.Stored{Request: f.Request, ID: s.message.ID, Persistent: s.message.Persistent}
+	s.stored = wire.Stored{Request: f.Request, ID: s.message.ID, Persistent: s.message.Persistent, Unheard: s.unheard}
+	s.unheard = false
 	priority := s.message.Priority
 	s.message = wire.Message{}                     // which stamp counts on
 	if send, direct := err.(*directSend); direct { //nolint:errorlint // it is never wrapped, and this is a hot path
@@ -114,13 +116,16 @@ func (s *clientSession) store(f *wire.Put, m *wire.Message, by queues.Claimant) 
 	by.AtOnce = by.HadRoom // or it would lose that room
 	by.Exchange = tx != nil && int64(m.Length()) < tx.freed
 	var p index.Place
-	if late == nil {
+	switch {
+	case route.spread != nil:
+		p, err = s.stageSpread(route.spread, m, by)
+	case late == nil:
 		p, err = e.queues.Stage(route.queue.Live, m, by)
-	} else if p, err = e.queues.StageDeadLetterOn(route.queue.Live, m, late, by); err != nil {
-		err = queues.ErrNotDeadLettered(late, err)
+	default:
+		p, err = s.stageLateReply(route.queue, m, late, by)
 	}
 	if err == nil && f.Key != "" {
-		e.queues.Note(journal.Keyed, p, f.Key)
+		s.noteKey(p, f.Key)
 	}
 	switch {
 	case err != nil:
@@ -139,9 +144,39 @@ func (s *clientSession) store(f *wire.Put, m *wire.Message, by queues.Claimant) 
 	return nil
 }
 
+func (s *clientSession) stageSpread(spread queues.Spread, m *wire.Message, by queues.Claimant) (index.Place, error) {
+	p, err := spread.Stage(m, by)
+	if _, isFanOut := spread.(*fanOut); err != nil || isFanOut {
+		return p, err
+	}
+	s.unheard = !s.e.topics.Heard
+	logged := func(p index.Place) bool { return s.e.state.Entry(p).Persistent }
+	if s.fence != nil && m.Persistent && !slices.ContainsFunc(s.e.queues.Staged(p), logged) {
+		s.proveLead() // since a later leader may have a subscription that this engine has not heard of
+	}
+	return p, nil
+}
+
+func (s *clientSession) stageLateReply(q *queue, m *wire.Message, late error, by queues.Claimant) (index.Place, error) {
+	p, err := s.e.queues.StageDeadLetterOn(q.Live, m, late, by)
+	if err != nil {
+		err = queues.ErrNotDeadLettered(late, err)
+	}
+	return p, err
+}
+
+// noteKey ties the key to the last arrival, since the journal is searched only a few events back.
+func (s *clientSession) noteKey(p index.Place, key string) {
+	if staged := s.e.queues.Staged(p); len(staged) > 0 {
+		p = staged[len(staged)-1]
+	}
+	s.e.queues.Note(journal.Keyed, p, key)
+}
+
 // needsNoRecord reports whether nothing more is to be done for a message once the kernel has it.
 func needsNoRecord(f *wire.Put, m *wire.Message) bool {
-	return f.Tx == 0 && !m.Persistent && f.Lifetime != wire.Lapsed && f.Key == "" && m.Due == 0 && m.Reports == 0
+	return f.Tx == 0 && !m.Persistent && f.Lifetime != wire.Lapsed && f.Key == "" && m.Due == 0 && m.Reports == 0 &&
+		m.SupersedeKey() == nil
 }
 
 // stamp gives m, which is empty, what a producer may say of a message, and fills in the rest.
@@ -195,15 +230,17 @@ func (s *clientSession) stamp(f *wire.Put, m *wire.Message, route *route) error 
 		}
 	}
 	if f.Delay != 0 || m.HasLaterFields() {
-		if err := s.stampLaterFields(f, m); err != nil {
+		if err := s.stampLaterFields(f, m, route); err != nil {
 			return err
 		}
 	}
 	return m.Check()
 }
 
-func (s *clientSession) stampLaterFields(f *wire.Put, m *wire.Message) error {
-	switch {
+func (s *clientSession) stampLaterFields(f *wire.Put, m *wire.Message, route *route) error {
+	switch _, publishes := route.spread.(*publisher); {
+	case !publishes && m.Publication().Retain:
+		return wire.Errorf(wire.BadOption, "only a topic retains a message: publish it, or leave that out")
 	case f.Delay < 0 || f.Delay > wire.MaxDelay:
 		return wire.Errorf(wire.BadMessage, "a delay of %s is not valid: use from 0 to 10 years", f.Delay)
 	case f.Lifetime > wire.Lapsed && f.Lifetime <= f.Delay:

@@ -21,7 +21,7 @@ func (s *Session) checkReports(m *wire.Message) error {
 			return err
 		}
 	}
-	_, err := s.e.itself.route(m.ReplyTo)
+	_, err := s.e.routeOwn(m.ReplyTo)
 	if wire.ReasonOf(err) == wire.PutInhibited {
 		return nil // which may have changed by then
 	}

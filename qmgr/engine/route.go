@@ -6,12 +6,15 @@ import (
 	"maps"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/queues"
 )
 
 const (
 	maxCachedRoutes = 64
+	// maxCachedFanOuts is lower, since each has a route for every site.
+	maxCachedFanOuts = 8
 	// maxSuggestions is the most names that are searched for a likely one, which is done under the lock.
 	maxSuggestions = 2000
 )
@@ -19,8 +22,9 @@ const (
 // A route is where a put to some address goes.
 type route struct {
 	queue       *queue
-	destination string // set if the queue is a transmission queue
-	address     string // as it was given, less this manager's name
+	destination string        // set if the queue is a transmission queue
+	address     string        // as it was given, less this manager's name
+	spread      queues.Spread // set if the queue only stands in for many
 	// These are for a put that does not say.
 	persistent bool
 	priority   uint8
@@ -31,12 +35,16 @@ func (r *route) forQueues() queues.Route {
 	if r.queue == nil {
 		return queues.Route{}
 	}
-	return queues.Route{Queue: r.queue.Live, Destination: r.destination}
+	return queues.Route{Queue: r.queue.Live, Destination: r.destination, Spread: r.spread}
 }
 
 // routeOwn is for the manager's own messages, which need no grant.
 func (e *Engine) routeOwn(address string) (queues.Route, error) {
 	r, err := e.itself.route(address)
+	if r.spread != nil {
+		return queues.Route{}, wire.Errorf(wire.WrongQueueType,
+			"%s leads to a topic or to many sites, and a copy or a report goes to one queue: name that", address)
+	}
 	return r.forQueues(), err
 }
 
@@ -53,15 +61,22 @@ func (s *Session) route(text string) (*route, error) {
 }
 
 func (s *Session) findRoute(text string) (*route, error) {
+	if name, found := topic.SubscriptionIn(text); found && s.admin { // which is where its dead letters were going
+		q, err := s.subscriptionQueue(name)
+		return &route{queue: q, address: text, persistent: true}, err
+	}
 	address, err := s.permitted(text, config.Deliver)
 	if err != nil {
 		return new(route), err
 	}
-	r, err := s.e.resolve(address, s.admin && s != s.e.itself)
-	if err != nil {
+	r := route{queue: s.e.standIn, spread: relay{s}, persistent: true}
+	if !s.e.isRelay(address) {
+		r, err = s.e.resolve(address, s.admin && s != s.e.itself)
+	}
+	if err = cmp.Or(err, s.e.errNoSites(&r)); err != nil {
 		return &r, err
 	}
-	if len(s.routes) == maxCachedRoutes {
+	if len(s.routes) == maxCachedRoutes || r.destination != "" && r.spread != nil && len(s.routes) >= maxCachedFanOuts {
 		clear(s.routes)
 	}
 	r.address = address.String()
@@ -71,6 +86,21 @@ func (s *Session) findRoute(text string) (*route, error) {
 }
 
 func (e *Engine) resolve(address config.Address, admin bool) (r route, err error) {
+	named, to, way := e.follow(address)
+	name, isTopic := topic.In(to.Queue)
+	switch {
+	case isTopic:
+		r = route{queue: e.standIn, spread: &publisher{e, name}}
+	case to.Queue != "" && way == to.Manager && e.state.Catalog.MeansMany(way):
+		r, err = e.resolveSites(to)
+	default:
+		return e.resolveOne(address, admin)
+	}
+	err = cmp.Or(r.takeDefaults(named), err)
+	return r, err
+}
+
+func (e *Engine) resolveOne(address config.Address, admin bool) (r route, err error) {
 	named, address, way := e.follow(address)
 	if len(named) > 0 && address.Queue == "" {
 		return r, wire.Errorf(wire.WrongQueueType, "%s is an alias for manager %s: put to QUEUE@%[1]s", named[len(named)-1].Name, address.Manager)
@@ -90,6 +120,12 @@ func (e *Engine) resolve(address config.Address, admin bool) (r route, err error
 			"`barge channel define NAME --type sender --partner %[2]s --address HOST:PORT`, or a default_transmission_queue", e.state.Catalog.Manager.Name, address.Manager)
 	}
 
+	err = r.takeDefaults(named)
+	return r, err
+}
+
+// takeDefaults is given the definitions that an address has led through, and refuses it if any is inhibited.
+func (r *route) takeDefaults(named []config.Queue) (err error) {
 	named = append(named, r.queue.Def)
 	decider := &named[0]
 	if decider.NamesManager() && r.destination == "" {
@@ -100,7 +136,7 @@ func (e *Engine) resolve(address config.Address, admin bool) (r route, err error
 	for _, def := range named {
 		err = cmp.Or(err, queues.PutAllowed(def))
 	}
-	return r, err
+	return err
 }
 
 // follow passes through the definitions that an address leads to: an alias, a
@@ -144,12 +180,18 @@ func (e *Engine) aliasAt(a config.Address) (alias config.Queue, target config.Ad
 	if alias.Type != config.Alias || !e.isHere(a) {
 		return alias, target, false
 	}
-	target, _ = config.ParseAddress(alias.Target) // it has been validated
+	target, _ = config.ParseDestination(alias.Target) // it has been validated
 	return alias, target, true
 }
 
 // source authorises and resolves a get or a browse.
 func (s *Session) source(text string, privilege config.Privilege, selection wire.Selection) (*queue, error) {
+	if name, found := topic.SubscriptionIn(text); found {
+		return s.subscriptionQueue(name)
+	}
+	if _, found := topic.In(text); found {
+		return nil, errTopicHoldsNothing(text)
+	}
 	address, err := s.permitted(text, privilege)
 	if err != nil {
 		return nil, err
@@ -157,6 +199,9 @@ func (s *Session) source(text string, privilege config.Privilege, selection wire
 	named, target, isAlias := s.e.aliasAt(address)
 	if isAlias {
 		address = target
+	}
+	if _, found := topic.In(address.Queue); found {
+		return nil, errTopicHoldsNothing(address.Queue)
 	}
 	if !s.e.isHere(address) {
 		return nil, wire.Errorf(wire.WrongQueueType, "%s is at another manager: read it there", address)
@@ -182,6 +227,10 @@ func (s *Session) source(text string, privilege config.Privilege, selection wire
 			q.Def.Name, q.Def.Forward)
 	}
 	return q, cmp.Or(getAllowed(named), getAllowed(q.Def))
+}
+
+func errTopicHoldsNothing(address string) error {
+	return wire.Errorf(wire.WrongQueueType, "%.200s is a topic, and holds nothing itself: subscribe to it", address)
 }
 
 func getAllowed(def config.Queue) error {

@@ -36,10 +36,11 @@ func (e *Engine) queueStatus(def config.Queue) admin.QueueStatus {
 		status.Producers = len(q.producers)
 		status.Duplicates = q.duplicates
 		status.CopiesSkipped = q.CopiesSkipped
+		status.Superseded = q.Superseded
 		status.Handles, status.Expired, status.Purged, status.LastPut, status.LastGet = len(q.handles), q.Expired,
 			q.Cleared, e.queues.WallTime(q.LastPut), e.queues.WallTime(q.LastGet)
 		status.Bytes, status.WaitingForRoom = q.Bytes, q.Line.Len()
-		status.Puts, status.Gets = q.Arrived, q.Removed-q.Expired-q.Cleared
+		status.Puts, status.Gets = q.Arrived, q.Removed-q.Expired-q.Cleared-q.Superseded
 		status.OldestAgeSeconds = q.OldestAge()
 		if q.kernel != nil {
 			q.describeKernel(&status)
@@ -75,6 +76,8 @@ func (e *Engine) HealthOf(occupied []admin.QueueStatus) admin.ManagerHealth {
 	if memory := &e.queues.Memory; memory.Used > memory.Limit-memory.Limit/queues.MemoryHeadroomShare {
 		attention.Add(&health, attention.MemoryFull.Of(attention.Manager, attention.Unknown, "%v", memory.ErrFull()))
 	}
+	health.Superseded = e.queues.Superseded
+	e.topics.AddHealth(&health)
 	e.channels.AddHealth(&health)
 	return health
 }

@@ -40,6 +40,9 @@ func (e *Engine) countTemporary(q *queue) error {
 }
 
 func (e *Engine) uncountTemporary(q *queue) {
+	if q.Limits != nil { // a subscription's is counted with that
+		return
+	}
 	e.temporaries--
 	if q.account == nil {
 		return

@@ -62,7 +62,7 @@ func (q *queue) errOneConsumer() error {
 }
 
 func (s *Session) countAsProducer(q *queue) {
-	if s.member == nil || s.producing[q] {
+	if s.member == nil || s.producing[q] || q == s.e.standIn {
 		return
 	}
 	if s.producing == nil {

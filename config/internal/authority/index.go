@@ -8,6 +8,7 @@ import (
 	"github.com/bargemq/barge/config/internal/names"
 	"github.com/bargemq/barge/config/internal/profile"
 	"github.com/bargemq/barge/config/internal/sets"
+	"github.com/bargemq/barge/internal/topic"
 )
 
 // An Index holds rules, each beside the definition D that it was made from.
@@ -44,7 +45,7 @@ func NewIndex[D any]() Index[D] {
 }
 
 func (s *ruleSet[D]) mapFor(scope string) map[string]*entry[D] {
-	if strings.ContainsAny(scope, "*?") {
+	if _, isTopic := topic.In(scope); isTopic || strings.ContainsAny(scope, "*?") {
 		return s.wild
 	}
 	return s.exact

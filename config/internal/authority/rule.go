@@ -9,6 +9,7 @@ import (
 
 	"github.com/bargemq/barge/config/internal/names"
 	"github.com/bargemq/barge/config/internal/profile"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/internal/wildcard"
 )
 
@@ -67,6 +68,7 @@ type Scope struct {
 	profile   profile.Profile
 
 	queue, manager string
+	topics         string // a pattern, if it is about topics
 	remote         bool
 }
 
@@ -78,12 +80,18 @@ func ProfileScope(text string) Scope {
 // PatternScope parses an address whose queue and manager may each end in *. One with no
 // manager covers only local names, so a wildcard never opens a route by accident.
 func PatternScope(text string) Scope {
+	if pattern, isTopic := topic.In(text); isTopic {
+		return Scope{text: text, topics: pattern}
+	}
 	queue, manager, remote := strings.Cut(text, "@")
 	return Scope{text: text, queue: queue, manager: manager, remote: remote}
 }
 
 // CheckPattern refuses text that is not for PatternScope.
 func CheckPattern(text string) error {
+	if pattern, isTopic := topic.In(text); isTopic {
+		return topic.CheckPattern(pattern)
+	}
 	parts := strings.Split(text, "@")
 	for i, part := range parts {
 		if prefix, ok := strings.CutSuffix(part, "*"); ok {
@@ -91,13 +99,16 @@ func CheckPattern(text string) error {
 		}
 	}
 	if _, err := names.ParseAddress(strings.Join(parts, "@")); err != nil {
-		return fmt.Errorf("%.160q is not an address such as ORDERS, ORDERS@HQ or SHOP.*", text)
+		return fmt.Errorf("%.160q is not an address such as ORDERS, ORDERS@HQ, SHOP.* or topic=prices/#", text)
 	}
 	return nil
 }
 
-// Covers reports whether an address is in the scope.
+// Covers reports whether an address is in the scope. A pattern of topics is, if any of those are.
 func (s *Scope) Covers(a names.Address) bool {
+	if name, isTopic := topic.In(a.Queue); isTopic || s.topics != "" {
+		return isTopic && s.topics != "" && topic.Overlap(s.topics, name)
+	}
 	if s.isProfile {
 		return a.Manager == "" && s.profile.Fits(a.Queue)
 	}

@@ -3,6 +3,8 @@ package names
 import (
 	"fmt"
 	"strings"
+
+	"github.com/bargemq/barge/internal/topic"
 )
 
 // An Address is [COLLECTION:]QUEUE[@MANAGER].
@@ -29,4 +31,17 @@ func (a Address) String() string {
 		return a.Queue
 	}
 	return a.Queue + "@" + a.Manager
+}
+
+// ParseDestination is ParseAddress, and also takes a topic's address, and a manager that ends in *.
+func ParseDestination(text string) (Address, error) {
+	if name, isTopic := topic.In(text); isTopic {
+		return Address{Queue: text}, topic.Check(name)
+	}
+	queue, manager, _ := strings.Cut(text, "@")
+	prefix, isPattern := strings.CutSuffix(manager, "*")
+	if isPattern && CheckQueue(queue) == nil && (prefix == "" || Check(prefix) == nil) {
+		return Address{queue, manager}, nil
+	}
+	return ParseAddress(text)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 const (
@@ -76,3 +77,11 @@ func CheckUser(name string) error {
 
 // CanonicalKey returns a setting's key in lower case, with _ for -.
 func CanonicalKey(key string) string { return strings.ReplaceAll(strings.ToLower(key), "-", "_") }
+
+// CheckUTF8 refuses a name that JSON would change.
+func CheckUTF8(name string) error {
+	if !utf8.ValidString(name) {
+		return errors.New("must be UTF-8 text")
+	}
+	return nil
+}

@@ -34,6 +34,8 @@ var notErrands = map[admin.Verb]string{
 // orderable are the commands that can wait. Those that are true take more than one commit.
 var orderable = map[admin.Verb]bool{
 	admin.DefineQueue: false, admin.AlterQueue: false, admin.DeleteQueue: true, admin.ClearQueue: true,
+	admin.DefineSubscription: false, admin.AlterSubscription: false, admin.DeleteSubscription: true,
+	admin.ClearSubscription: true, admin.ClearRetained: true,
 	admin.DefineChannel: false, admin.AlterChannel: false, admin.DeleteChannel: false,
 	admin.StartChannel: false, admin.StopChannel: false, admin.RestartChannel: false, admin.ResolveChannel: true,
 	admin.DefineListener: false, admin.AlterListener: false, admin.DeleteListener: false,

@@ -13,7 +13,7 @@ import (
 
 // listGrants lists them all, or those that cover a queue.
 func (c call) listGrants() ([]config.Grant, error) {
-	address, _ := config.ParseAddress(c.Name)
+	address, _ := config.ParseDestination(c.Name)
 	var all config.Objects[config.Grant]
 	var model string
 	err := c.ifAuthorised(func() error {

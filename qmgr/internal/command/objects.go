@@ -22,6 +22,7 @@ type kind[T config.Named] struct {
 	// These may be nil.
 	complete func(c call, d *define.Draft, def *T) error
 	deleting func(c call, d *define.Draft) error
+	missing  func(c call) error
 }
 
 var (
@@ -95,6 +96,9 @@ func (k kind[T]) findIn(d *define.Draft, c call) (T, error) {
 }
 
 func (k kind[T]) unknown(c call, all config.Objects[T]) error {
+	if k.missing != nil {
+		return k.missing(c)
+	}
 	if !c.Session.Administers(config.Display) {
 		all = nil // so that no other name is suggested
 	}

@@ -41,6 +41,15 @@ func table() map[admin.Verb]command {
 		admin.ClearQueue:   changing(nil, call.clear),
 		admin.MoveMessages: {config.Unlimited, granted(config.Fetch), call.move},
 
+		admin.ListSubscriptions:  listing(nil, call.listSubscriptions),
+		admin.ShowSubscription:   showing(nil, call.showSubscription),
+		admin.DefineSubscription: changing(nil, subscriptions.define),
+		admin.AlterSubscription:  changing(nil, subscriptions.alter),
+		admin.DeleteSubscription: changing(nil, subscriptions.delete),
+		admin.ClearSubscription:  changing(nil, call.clearSubscription),
+		admin.ListRetained:       listing(nil, call.listRetained),
+		admin.ClearRetained:      changing(nil, call.clearRetained),
+
 		admin.ListChannels:   listing(nil, call.listChannels),
 		admin.ShowChannel:    showing(nil, call.showChannel),
 		admin.DefineChannel:  changing(nil, channels.define),

@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -23,7 +24,10 @@ func (p *plan) result() admin.Changed {
 	result := Changed(slices.Concat(p.Change.Summary(), d.Done)...)
 	for _, name := range d.Purge {
 		n := p.Purged[name]
-		if n > 0 || d.Queues[name].Holds() {
+		if subscription, found := topic.SubscriptionIn(name); found && n > 0 {
+			result.Changes = append(result.Changes,
+				fmt.Sprintf("deleted %s from subscription %s", admin.Messages(n), subscription))
+		} else if n > 0 || d.Queues[name].Holds() {
 			result.Changes = append(result.Changes, fmt.Sprintf("deleted %s from queue %s", admin.Messages(n), name))
 		}
 	}

@@ -35,6 +35,8 @@ const (
 	Sent    // likewise, and it is not persistent, so there is no confirm
 	Expired
 	Cleared
+	Superseded
+	Dropped // by a subscription that was at a limit
 	kinds
 )
 

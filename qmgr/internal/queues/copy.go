@@ -11,7 +11,7 @@ import (
 )
 
 // A queue's copy_to has a copy of each arrival follow it in the same commit. The copy is a
-// record of that arrival, so it has no delay, never expires, and causes no report.
+// record of that arrival, so it has no delay, never expires, is never superseded, and causes no report.
 
 // A copyPlan is where the copies of one arrival go. A queue that gets one may have a copy_to too.
 type copyPlan struct {
@@ -68,6 +68,7 @@ func (set *Set) takesCopy(q *Live, n Need, outline *Outline) error {
 	}
 	n.Queue = q
 	n.HadRoom = false
+	n.replaces = false
 	n.Persistent = n.Persistent && !q.Def.MemoryOnly
 	if err := set.RoomOnQueue(&n); err != nil || n.Persistent {
 		return err
@@ -96,15 +97,23 @@ func (set *Set) stageCopies(p index.Place, message *wire.Message, plan copyPlan)
 		set.share(original.Pos)
 		staged := set.place(r.Queue, &copied, original)
 		if differs {
-			set.state.MarkCopy(staged.Seq, r.Destination)
+			set.markCopy(staged.Seq, state.Copy{To: r.Destination})
 		}
 		set.follow(p, staged)
+	}
+}
+
+func (set *Set) markCopy(seq uint64, c state.Copy) {
+	set.state.Use(state.UsesSharing)
+	if set.state.MarkCopy(seq, c) {
+		set.UpdateLimits()
 	}
 }
 
 // asCopy changes m into its copy, and reports whether that differs. The destination is "" for a local queue.
 func asCopy(m *wire.Message, destination string) (differs bool) {
 	differs = destination != "" || m.Expiry != 0 || m.Due != 0 || m.Reports != 0 || m.InvitesReply
+	differs = m.DropSupersedeKey() || differs
 	if destination != "" {
 		m.Destination = destination
 	}
@@ -117,13 +126,17 @@ func asCopy(m *wire.Message, destination string) (differs bool) {
 
 // contentOfCopy returns that of the message with a seq, given that of its blob.
 func (set *Set) contentOfCopy(seq uint64, blob []byte) []byte {
-	destination, isCopy := set.state.CopyTo(seq)
+	c, isCopy := set.state.CopyOf(seq)
 	if !isCopy {
 		return blob
 	}
 	var m wire.Message
 	_ = set.codec.Decode(blob, (*wire.Relayed)(&m)) // this engine encoded it
-	asCopy(&m, destination)
+	if c.Whole {
+		m.Destination = lengthen(c.To, m.Destination)
+	} else {
+		asCopy(&m, c.To)
+	}
 	set.copied = set.codec.Append(set.copied[:0], &m)
 	return set.copied
 }

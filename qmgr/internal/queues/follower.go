@@ -72,10 +72,10 @@ func (set *Set) Publish(p index.Place) {
 }
 
 // PublishLate is Publish for one that others may have passed. It goes to the tail of a queue whose feeder
-// or handles go by seq.
+// or handles go by seq, and so does one that is to be the latest of its label.
 func (set *Set) PublishLate(p index.Place) {
 	followers := set.takeFollowers(p)
-	if q := set.Queue(p.Queue); q.Kernel != nil || q.Def.DeliveryMode == config.Notice {
+	if q := set.Queue(p.Queue); set.state.Entry(p) != nil && set.goesBySeq(q, p) {
 		staged := p
 		p = set.state.Restage(q.Queue, p)
 		set.Journal.Renumbered(staged.Seq, p.Seq)
@@ -86,10 +86,25 @@ func (set *Set) PublishLate(p index.Place) {
 	}
 }
 
+func (set *Set) goesBySeq(q *Live, p index.Place) bool {
+	_, hasLabel := set.state.LabelOf(p.Seq)
+	return hasLabel || q.Kernel != nil || q.Def.DeliveryMode == config.Notice
+}
+
+// publish passes over a leader, and over a message whose subscription has been deleted since it was staged.
 func (set *Set) publish(p index.Place) {
 	q := Of(set.state.Publish(p))
+	if q == nil {
+		return
+	}
 	q.Arrived++
 	set.noteFilled(q)
+	if q.outdated != nil {
+		set.dropOutdated(q)
+	}
+	if q.Limits != nil {
+		set.trim(q)
+	}
 }
 
 func (set *Set) noteFilled(q *Live) {

@@ -35,12 +35,13 @@ func (set *Set) Spend(size uint32) bool {
 	return true
 }
 
-// CaughtUp works on q's expiries and purges, and reports whether they are done. Until
+// CaughtUp works on q's outdated messages, expiries and purges, and reports whether they are done. Until
 // they are, nothing may be taken from q, since it could be a message that is to go.
 func (set *Set) CaughtUp(q *Live) bool {
-	if q.expiring == nil && len(q.Purges) == 0 {
+	if q.expiring == nil && len(q.Purges) == 0 && q.outdated == nil {
 		return true
 	}
+	set.dropOutdated(q)
 	done := set.expire(q) && set.runPurges(q)
 	set.Commit()
 	if !done {

@@ -26,6 +26,7 @@ type Live struct {
 
 	Line     Line
 	Reserved Share
+	Limits   *Limits         // nil unless it is a subscription's
 	Siblings *CreatorAccount // its account, if its model has max_bytes
 
 	// A transmission queue's.
@@ -34,6 +35,7 @@ type Live struct {
 
 	Arrived, Removed           int64
 	Expired, Cleared           int64 // of those removed
+	Superseded                 int64 // and so are these
 	CopiesSkipped              int64
 	LastPut, LastGet, LastLeft time.Time
 
@@ -76,6 +78,9 @@ type Clients interface {
 type Route struct {
 	Queue       *Live
 	Destination string // set if the queue is a transmission queue
+	// Spread is set if the address is a topic's, or that of many sites. Queue then stands for all of them,
+	// has no limits, and is never given a message.
+	Spread Spread
 }
 
 // A Sender is a channel's dealings with its transmission queue.
@@ -86,6 +91,8 @@ type Sender interface {
 	BecameUnavailable(priority uint8, seq uint64)
 	// Disturb says that messages have left the queue otherwise than by the channel.
 	Disturb()
+	// IsShipping reports whether its link is up, and has carried some of a cargo.
+	IsShipping(c *state.Cargo) bool
 	// HeldUpBy returns the managers whose lack of room stops the queue.
 	HeldUpBy() []string
 }

@@ -40,7 +40,7 @@ func (set *Set) encodeFor(q *Live, message *wire.Message, by Claimant) Need {
 	set.stagedSize = int64(len(set.encoded))
 	return Need{
 		Claimant: by, Queue: q, Priority: message.Priority, Persistent: message.Persistent,
-		Size: set.stagedSize, Cargo: message.CargoSize(),
+		Size: set.stagedSize, Cargo: message.CargoSize(), replaces: q.wouldReplace(message),
 	}
 }
 
@@ -95,6 +95,9 @@ func (set *Set) place(q *Live, message *wire.Message, m index.Entry) index.Place
 		q.clients.Requested(message)
 	}
 	p := set.state.Stage(q.Queue, lane, m, expiry, message.Cargo)
+	if len(message.Header) > 0 {
+		set.state.SetLabel(p.Seq, q.labelOn(message))
+	}
 	set.Journal.Arrived(p.Seq, set.journalTime(q.LastPut), q.Def.Name, message)
 	return p
 }

@@ -2,6 +2,7 @@ package queues
 
 import (
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -63,7 +64,9 @@ func (q *Live) Fits(length int, cargo int64) error {
 	return nil
 }
 
-func (q *Live) isForReplies() bool { return q.Def.Source == config.Temporary && q.Def.Model == "" }
+func (q *Live) isForReplies() bool {
+	return q.Def.Source == config.Temporary && q.Def.Model == "" && q.Limits == nil
+}
 
 func (q *Live) errReplyAttachments() error {
 	return wire.Errorf(wire.HasAttachments, "queue %s goes as soon as its reply is read, and would lose attachments: "+
@@ -78,6 +81,10 @@ func (q *Live) errOverMaxBytes(size int64) error {
 
 // ErrFull is the refusal of a message that q has no room for just now.
 func (q *Live) ErrFull() error {
+	if q.retains() {
+		return wire.Errorf(wire.QueueFull, "%d topics have a retained message, which is the limit: "+
+			"delete some with `barge topic clear`", q.Def.MaxDepth)
+	}
 	limit := admin.Messages(q.Def.MaxDepth)
 	key := "max_depth"
 	if q.Def.MaxBytes > 0 && !q.full() {
@@ -85,11 +92,11 @@ func (q *Live) ErrFull() error {
 		key = "max_bytes"
 	}
 	if q.Reserved.Slots > 0 {
-		return wire.Errorf(wire.QueueFull, "queue %s is full at %s, counting messages that are on their way to it: "+
-			"let them arrive and be taken, or raise its %s", q.Def.Name, limit, key)
+		return wire.Errorf(wire.QueueFull, "%s is full at %s, counting messages that are on their way to it: "+
+			"let them arrive and be taken, or raise its %s", q.title(), limit, key)
 	}
-	return wire.Errorf(wire.QueueFull, "queue %s is full at %s: take some off it, or raise its %s",
-		q.Def.Name, limit, key)
+	return wire.Errorf(wire.QueueFull, "%s is full at %s: take some off it, or raise its %s",
+		q.title(), limit, key)
 }
 
 // errOthersAhead is for a message that would fit, if it did not have to wait its turn.
@@ -117,4 +124,12 @@ func PutAllowed(def config.Queue) error {
 func errKernelAttachments(q *Live) error {
 	return wire.Errorf(wire.HasAttachments, "%s is a kernel queue, which has no place for attachments: "+
 		"send them to a local queue", q.Def.Name)
+}
+
+// title is what refusals call q.
+func (q *Live) title() string {
+	if name, found := topic.SubscriptionIn(q.Def.Name); found {
+		return "subscription " + name
+	}
+	return "queue " + q.Def.Name
 }

@@ -47,6 +47,8 @@ type Need struct {
 	Size       int64 // of the encoded message
 	Cargo      int64
 	Unwritten  int64 // of that cargo
+
+	replaces bool // one that is on the queue
 }
 
 // Bytes returns the message's size, cargo included.
@@ -121,11 +123,11 @@ func (set *Set) RoomOnQueue(n *Need) error {
 	switch {
 	case limit > 0 && n.Bytes() > limit:
 		return q.errOverMaxBytes(n.Bytes())
-	case q.full():
+	case q.full() && !n.replaces:
 	case limit > 0 && q.Bytes+q.Reserved.Bytes+n.Bytes() > limit:
 		q.refusedBytes = n.Bytes()
 		q.refusedAt = set.Now()
-	case n.standsBehind(q.Line.First()):
+	case !n.replaces && n.standsBehind(q.Line.First()):
 		return &noRoom{error: q.errOthersAhead(), line: &q.Line}
 	default:
 		q.refusedBytes = 0

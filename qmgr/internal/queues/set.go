@@ -1,6 +1,6 @@
 // Package queues keeps messages on a manager's queues. It decides whether there is room for one, in memory
 // and on disk, and whose turn it is when there is not. It has expiry, delays, purges, selection, backouts,
-// dead letters, copies, reports and the marks of redelivery, and the timers that
+// dead letters, copies, messages for many queues, superseding, reports and the marks of redelivery, and the timers that
 // let long jobs go a slice at a time.
 //
 // It knows nothing of who puts and gets, or of their rights. A queue calls its clients through
@@ -50,8 +50,6 @@ type Set struct {
 	Replies ReplyAccounts
 	// Forbidden is each partner's share of the dead-letter queue, in messages that it had no right to send.
 	Forbidden map[state.SequenceID]Share
-	// ShippedFrom is the transmission queue whose receiver may have part of a cargo, until all has crossed.
-	ShippedFrom map[*state.Cargo]*Live
 	// CatalogSize is what the definitions take in a checkpoint.
 	CatalogSize int
 	// HasRequests says that some message may invite a reply, so that deliveries must look.
@@ -60,6 +58,8 @@ type Set struct {
 	Purged         int64
 	PurgeLog       zerolog.Logger
 	DroppedReports DroppedReports
+	// Superseded and Dropped are those of all queues and subscriptions.
+	Superseded, Dropped int64
 	// Journal is nil if there is none.
 	Journal *journal.Journal
 	// Tidied, if set, is called when the room on the disk may have changed.
@@ -91,12 +91,13 @@ type Set struct {
 
 	toServe, served []*Live // for Dispatch
 
-	deadLetterLog, expiryLog, copyLog zerolog.Logger
+	deadLetterLog, expiryLog, copyLog, dropLog zerolog.Logger
 
 	codec      codec.Codec
 	encoded    []byte
 	stagedSize int64
 	copied     []byte
+	alone      [1]index.Place
 	peeked     wire.Message
 }
 
@@ -112,7 +113,6 @@ func New(s *state.State, log *store.Log, host Host) *Set {
 		Room:          Room{outgoing: map[int64]int{}},
 		Replies:       ReplyAccounts{byUser: map[string]*replyAccount{}},
 		Forbidden:     map[state.SequenceID]Share{},
-		ShippedFrom:   map[*state.Cargo]*Live{},
 		PurgeLog:      sampled(10),
 		host:          host,
 		state:         s,
@@ -120,6 +120,7 @@ func New(s *state.State, log *store.Log, host Host) *Set {
 		deadLetterLog: sampled(10),
 		expiryLog:     sampled(1),
 		copyLog:       sampled(1),
+		dropLog:       sampled(1),
 		followers:     map[uint64][]index.Place{},
 		sharers:       map[int64]uint32{},
 	}

@@ -1,6 +1,8 @@
 package queues
 
 import (
+	"github.com/google/btree"
+
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/qmgr/internal/index"
 	"github.com/bargemq/barge/qmgr/internal/state"
@@ -16,6 +18,10 @@ type Stock struct {
 	indexes  [fieldCount]*fieldIndex // each nil until someone selects by it
 	expiring *expiries               // the available messages that do, by time; or nil
 	delays   delays
+
+	labels   *btree.BTreeG[labelKey] // nil until a message has had one
+	outdated []state.Label           // those that several may have
+	retained *btree.BTreeG[retainedKey]
 }
 
 // Weight is what a message takes, cargo included.
@@ -69,6 +75,9 @@ func (q *Live) BecameAvailable(priority uint8, m index.Entry) {
 	if at := set.state.ExpiryOf(q.Place(priority, m.Seq)); at != 0 {
 		set.startExpiring(q, expiry{at, m.Seq, priority})
 	}
+	if label, has := set.state.LabelOf(m.Seq); has {
+		q.addLabel(labelKey{label, m.Seq, priority}, m)
+	}
 	set.WakeTakers(q)
 }
 
@@ -97,6 +106,9 @@ func (q *Live) BecameUnavailable(priority uint8, m index.Entry) {
 	if q.expiring != nil {
 		set.stopExpiring(q, q.Place(priority, m.Seq))
 	}
+	if label, has := set.state.LabelOf(m.Seq); has {
+		q.removeLabel(labelKey{label, m.Seq, priority}, m)
+	}
 }
 
 // Left implements state.QueueWatcher.
@@ -104,6 +116,9 @@ func (q *Live) Left(m index.Entry) {
 	q.set.weigh(q, &m, -1)
 	if m.State != index.Uncommitted {
 		q.Removed++
+	}
+	if q.Sender != nil && q.set.state.CargoOf(m.Seq) != nil { // of which its receiver may have a part
+		q.disturb()
 	}
 	q.mayReport = q.mayReport && q.Depth() > 0
 	q.set.WakeLine(&q.Line)
@@ -140,9 +155,6 @@ func (w *watcher) Discarded(m index.Entry, c *state.Cargo, blamed state.Sequence
 		set.CountForbidden(set.Weight(&m), blamed, -1)
 		set.WakeLine(&set.Lines.Definitions)
 	}
-	if c != nil && set.ShippedFrom[c] != nil {
-		set.ShippedFrom[c].disturb()
-	}
 	if m.Persistent {
 		set.releaseBlob(m.Ref())
 		return
@@ -154,5 +166,4 @@ func (w *watcher) Discarded(m index.Entry, c *state.Cargo, blamed state.Sequence
 func (w *watcher) CargoUnused(c *state.Cargo) {
 	w.state.FreeCargo(c)
 	w.released = append(w.released, c.Chunks...)
-	delete(w.ShippedFrom, c)
 }

@@ -18,7 +18,8 @@ type annotations struct {
 	parked    map[uint64]index.Place
 
 	copies       *btree.BTreeG[copyMark] // nil if there are none
-	destinations []string                // only ever added to
+	destinations []Copy                  // only ever added to
+	labels       *btree.BTreeG[labelled] // nil if there are none
 }
 
 type expiry struct {
@@ -53,6 +54,9 @@ func (a *annotations) cloneAnnotations() annotations {
 	if a.copies != nil {
 		clone.copies = a.copies.Clone()
 	}
+	if a.labels != nil {
+		clone.labels = a.labels.Clone()
+	}
 	for id, all := range clone.expiries {
 		clone.expiries[id] = all.Clone()
 	}
@@ -63,6 +67,9 @@ func (a *annotations) putOf(p index.Place, m index.Entry) opPut {
 	put := opPut{Place: p, entry: m, expiry: a.ExpiryOf(p), blamed: a.blamed[m.Seq], copyTo: a.copyOf(m.Seq)}
 	if c := a.CargoOf(m.Seq); c != nil {
 		put.cargo = c.ID
+	}
+	if a.labels != nil {
+		put.label, _ = a.findLabel(m.Seq)
 	}
 	return put
 }
@@ -77,6 +84,10 @@ func (s *State) renumber(p index.Place, seq uint64) {
 	s.setExpiry(p, 0)
 	s.setCopy(seq, s.copyOf(p.Seq))
 	s.setCopy(p.Seq, 0)
+	if label, has := s.LabelOf(p.Seq); has {
+		s.SetLabel(seq, label)
+		s.SetLabel(p.Seq, Label{})
+	}
 	if c := s.cargoOf[p.Seq]; c != nil {
 		c.detach(p.Seq)
 		c.attach(seq, p.Queue)

@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -73,7 +74,7 @@ func (o *opCatalog) apply(s *State) error {
 	if s.history != nil {
 		s.history = &CatalogVersion{earlier: s.history, change: o.text}
 	}
-	return s.followQueues(o.decoded.Queues)
+	return cmp.Or(s.followQueues(o.decoded.Queues), s.followSubscriptions(o.decoded.Subscriptions))
 }
 
 func (s *State) install(f *Prefab) {
@@ -115,6 +116,7 @@ func (s *State) followQueue(name string, def *config.Queue) error {
 	}
 	delete(s.queues, name)
 	delete(s.queueByID, q.ID)
+	s.countUndefined(name, -1)
 	return nil
 }
 

@@ -1,8 +1,6 @@
 package state
 
 import (
-	"slices"
-
 	"github.com/google/btree"
 
 	"github.com/bargemq/barge/ipc/codec"
@@ -17,21 +15,31 @@ type copyMark struct {
 	destination uint32
 }
 
-// MarkCopy says that a message, which is yet to be published, is a copy. Its destination is "" for none.
-func (s *State) MarkCopy(seq uint64, destination string) {
-	at := slices.Index(s.destinations, destination)
-	if at < 0 {
-		at = len(s.destinations)
-		s.do(&opDestination{at, destination})
-	}
-	s.setCopy(seq, uint32(at)+1)
+// A Copy is how one differs.
+type Copy struct {
+	To string // its destination, or "" for none
+	// Whole says that nothing else does. An audit copy has no times, and causes nothing.
+	Whole bool
 }
 
-// CopyTo returns the destination of the message with a seq, if that is marked as a copy.
-func (a *annotations) CopyTo(seq uint64) (destination string, isCopy bool) {
+// destinationSize is the most that one takes in a checkpoint, besides its address.
+const destinationSize = 12
+
+// MarkCopy says that a message, which is yet to be published, is a copy. It reports whether a checkpoint has grown.
+func (s *State) MarkCopy(seq uint64, c Copy) (grown bool) {
+	grown = s.destinationNumbers[c] == 0
+	if grown {
+		s.do(&opDestination{len(s.destinations), c})
+	}
+	s.setCopy(seq, s.destinationNumbers[c])
+	return grown
+}
+
+// CopyOf returns how the message with a seq differs, if it is marked as a copy.
+func (a *annotations) CopyOf(seq uint64) (c Copy, isCopy bool) {
 	number := a.copyOf(seq)
 	if number == 0 || int(number) > len(a.destinations) { // which only a salvage may lack
-		return "", number != 0
+		return c, number != 0
 	}
 	return a.destinations[number-1], true
 }
@@ -62,21 +70,26 @@ func (a *annotations) setCopy(seq uint64, destination uint32) {
 
 // opDestination gives one its index.
 type opDestination struct {
-	index   int
-	address string
+	index int
+	Copy
 }
 
 func (*opDestination) kind() kind { return kindDestination }
 
 func (o *opDestination) Fields(c *codec.Codec) {
 	codec.Int(c, &o.index)
-	c.String(&o.address)
+	c.String(&o.To)
+	if c.More(o.Whole) {
+		c.Bool(&o.Whole)
+	}
 }
 
 func (o *opDestination) apply(s *State) error {
 	if o.index != len(s.destinations) {
 		return errInconsistent
 	}
-	s.destinations = append(s.destinations, o.address)
+	s.destinations = append(s.destinations, o.Copy)
+	s.destinationNumbers[o.Copy] = uint32(len(s.destinations))
+	s.destinationsSize += destinationSize + len(o.To)
 	return nil
 }

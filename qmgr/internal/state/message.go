@@ -46,9 +46,12 @@ func (s *State) Restage(q *Queue, p index.Place) index.Place {
 	return q.Place(p.Priority, m.Seq)
 }
 
-// Publish makes a staged message available, and returns its queue.
+// Publish makes a staged message available, and returns its queue. It returns nil if there is no such message.
 func (s *State) Publish(p index.Place) *Queue {
 	q, m := s.Find(p)
+	if m == nil {
+		return nil
+	}
 	if !m.Persistent {
 		q.setState(p.Priority, m, index.AtRest(p.Priority))
 		return q
@@ -148,6 +151,7 @@ func (s *State) discard(m *index.Entry) {
 	}
 	if s.Uses != 0 {
 		s.setCopy(m.Seq, 0)
+		s.SetLabel(m.Seq, Label{})
 		delete(s.parked, m.Seq)
 	}
 	if len(s.cargoOf)+len(s.blamed) == 0 {
@@ -173,6 +177,7 @@ type opPut struct {
 	blamed SequenceID
 	copyTo uint32 // see copyMark
 	parked bool
+	label  Label
 }
 
 func (*opPut) kind() kind { return kindPut }
@@ -187,9 +192,15 @@ func (o *opPut) Fields(c *codec.Codec) {
 	codec.Int(c, &o.expiry)
 	codec.Int(c, &o.cargo)
 	codec.Int(c, &o.blamed)
-	if o.copyTo != 0 || o.parked || c.More(false) {
+	hasLabel := o.label != Label{}
+	if o.copyTo != 0 || o.parked || hasLabel || c.More(false) {
 		codec.Int(c, &o.copyTo)
 		c.Bool(&o.parked)
+	}
+	if c.More(hasLabel) {
+		c.Array(o.label[:])
+	} else if hasLabel {
+		o.label = Label{}
 	}
 }
 
@@ -217,6 +228,7 @@ func (o *opPut) apply(s *State) error {
 		s.Uses |= UsesParking // which only a salvage may lack
 	}
 	s.setCopy(o.Seq, o.copyTo)
+	s.SetLabel(o.Seq, o.label)
 	s.insert(q, o.Priority, &o.entry, o.expiry, o.cargo)
 	return nil
 }

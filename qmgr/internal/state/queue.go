@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/index"
@@ -131,7 +132,9 @@ func (s *State) AddTemporary(q *Queue) {
 		q.ID = s.spareIDs[last]
 		s.spareIDs = s.spareIDs[:last]
 	}
-	s.Catalog.Queues[q.Def.Name] = q.Def
+	if _, isSubscription := topic.SubscriptionIn(q.Def.Name); !isSubscription {
+		s.Catalog.Queues[q.Def.Name] = q.Def
+	}
 	s.register(q)
 }
 
@@ -170,13 +173,14 @@ func (o *opQueue) Fields(c *codec.Codec) {
 func (o *opQueue) apply(s *State) error {
 	q := o.made
 	if q == nil {
-		q = NewQueue(s.Catalog.Queues[o.name])
+		q = NewQueue(s.Definition(o.name))
 	}
 	if !q.Def.Holds() || s.queues[o.name] != nil || s.queueByID[o.id] != nil {
 		return errInconsistent
 	}
 	q.ID = o.id
 	s.register(q)
+	s.countUndefined(o.name, +1)
 	return nil
 }
 

@@ -54,6 +54,9 @@ func (s *Salvager) apply(o op) error {
 	case *opPuts:
 		return o.each(s.apply)
 	case *opPut:
+		if s.placed[o.entry.Pos] && s.Entry(o.Place) == nil {
+			s.Uses |= UsesSharing
+		}
 		s.placed[o.entry.Pos] = true
 		if s.removed[o.Seq] {
 			return nil
@@ -150,12 +153,13 @@ func (s *Salvager) nameQueue(id index.QueueID, name string) {
 	if q == nil {
 		q = nameless(id)
 	}
-	if !s.Catalog.Queues[name].Holds() {
+	if !s.Definition(name).Holds() && config.CheckQueueName(name) == nil {
 		def := config.NewQueue(name, config.FromCommand)
 		def.MaxLength = config.MaxLength
 		s.Catalog.Queues[name] = def
 	}
-	q.Def = s.Catalog.Queues[name]
+	q.Def = s.Definition(name)
+	q.Def.Name = name // of a subscription whose definition is lost
 	s.queues[name] = q
 	s.queueByID[id] = q
 }
@@ -181,7 +185,7 @@ func (s *Salvager) NameQueues() (made []*Queue) {
 	for _, q := range ordered.Values(s.queueByID) {
 		s.lastQueue = max(s.lastQueue, q.ID)
 		if s.queues[q.Def.Name] == q {
-			if s.Catalog.Queues[q.Def.Name].Holds() {
+			if s.Definition(q.Def.Name).Holds() {
 				continue
 			}
 			delete(s.queues, q.Def.Name)

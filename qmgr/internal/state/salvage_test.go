@@ -49,7 +49,7 @@ func TestSalvageKnowsOfACopyThoughWordOfSharingIsLost(t *testing.T) {
 	s.Use(UsesSharing)
 	s.Committed()
 	p := s.Stage(q, 0, index.Entry{Persistent: true, Pos: 1, Size: 1}, 0, 0)
-	s.MarkCopy(p.Seq, "AUDIT@HQ")
+	s.MarkCopy(p.Seq, Copy{To: "AUDIT@HQ"})
 	s.Publish(p)
 	passOn(t, s, salvager)
 	require.Equal(t, UsesSharing, salvager.Uses)

@@ -16,7 +16,8 @@ const (
 
 // Overhead returns what a checkpoint would take with a number of queues, besides the catalog and the messages.
 func (s *State) Overhead(queues int) int {
-	return queues*QueueSize + (len(s.sequences)+len(s.destinations))*sequenceSize + len(s.byNumber)*producerSize +
+	return queues*QueueSize + len(s.sequences)*sequenceSize + len(s.byNumber)*producerSize +
+		s.destinationsSize + s.undefinedSize +
 		s.invitations.size() + s.keysSize() + s.memos.size +
 		int(s.Archived.Messages)*archivedSize + len(s.archives)*sequenceSize
 }
@@ -24,7 +25,7 @@ func (s *State) Overhead(queues int) int {
 // ShareOf returns how much of WholeCatalog the definitions that a change sets would take.
 func ShareOf(change config.Change) int {
 	size := sizeOf(change.Channels.Set...) + sizeOf(change.Listeners.Set...) + sizeOf(change.Users.Set...) +
-		sizeOf(change.Groups.Set...) + sizeOf(change.Records.Set...)
+		sizeOf(change.Groups.Set...) + sizeOf(change.Records.Set...) + sizeOf(change.Subscriptions.Set...)
 	for _, def := range change.Queues.Set {
 		if def.Source != config.Temporary {
 			size += sizeOf(def)

@@ -38,8 +38,8 @@ func (s *State) Snapshot() *Snapshot {
 	if s.Uses != 0 {
 		snap.before = append(snap.before, &opUses{s.Uses})
 	}
-	for at, address := range s.destinations {
-		snap.before = append(snap.before, &opDestination{at, address})
+	for at, c := range s.destinations {
+		snap.before = append(snap.before, &opDestination{at, c})
 	}
 	if s.ClockOffset != 0 || s.Reached != 0 {
 		snap.before = append(snap.before, &opClock{s.ClockOffset, s.Reached})
@@ -154,7 +154,8 @@ func (snap *Snapshot) compactOps(yield func(op) bool) {
 	}
 	for o := range snap.ops {
 		put, isPut := o.(*opPut)
-		plain := isPut && put.expiry == 0 && put.cargo == 0 && put.blamed == 0 && put.copyTo == 0
+		plain := isPut && put.expiry == 0 && put.cargo == 0 && put.blamed == 0 && put.copyTo == 0 &&
+			put.label == Label{}
 		joins := plain && put.Queue == run.queue && put.Priority == run.priority && len(run.entries) < index.BlockSize
 		if !joins && !flush() {
 			return

@@ -45,6 +45,10 @@ type State struct {
 	annotations
 	producers
 
+	destinationNumbers map[Copy]uint32 // see copyMark
+	// Shares of a checkpoint.
+	destinationsSize, undefinedSize int
+
 	sequences    map[SequenceID]*Sequence
 	lastSequence SequenceID
 	archives     map[SequenceID]*Archive
@@ -67,6 +71,8 @@ func New() *State {
 		producers:   producers{byNumber: map[uint64]*Producer{}},
 		archives:    map[SequenceID]*Archive{},
 		sequences:   map[SequenceID]*Sequence{},
+
+		destinationNumbers: map[Copy]uint32{},
 	}
 }
 

@@ -139,13 +139,15 @@ const (
 )
 
 var words = map[journal.Kind]string{
-	journal.Withdrawn: "withdrawn",
-	journal.Delivered: "delivered",
-	journal.BackedOut: "backed out",
-	journal.Crossed:   crossed,
-	journal.Sent:      sent,
-	journal.Expired:   "expired",
-	journal.Cleared:   "cleared",
+	journal.Withdrawn:  "withdrawn",
+	journal.Delivered:  "delivered",
+	journal.BackedOut:  "backed out",
+	journal.Crossed:    crossed,
+	journal.Sent:       sent,
+	journal.Expired:    "expired",
+	journal.Superseded: "superseded",
+	journal.Dropped:    "dropped",
+	journal.Cleared:    "cleared",
 }
 
 func (h *history) arrive(e *journal.Event) *stay {

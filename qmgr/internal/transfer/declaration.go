@@ -134,7 +134,7 @@ func (out *outbound) hearRoom(f *wire.Room) error {
 		if f.Have < 0 || f.Have > d.cargo.Size {
 			return wire.Errorf(wire.ProtocolError, "the receiver has more cargo than was declared")
 		}
-		out.noteShipped(d.cargo.ID, f.Have)
+		out.shipped[d.cargo.ID] = f.Have
 	}
 	d.hasRoom = true
 	s.refusals = 0
@@ -259,7 +259,6 @@ func (out *outbound) unshunt(s *siding) {
 	}
 	if d.cargo != nil {
 		delete(out.shipped, d.cargo.ID)
-		delete(out.session.table.queues.ShippedFrom, d.cargo)
 		out.singleFile = out.singleFile && len(out.queue.sidings.all) > 1
 	}
 }
@@ -299,7 +298,7 @@ func (out *outbound) ship(d *declaration) bool {
 	} else {
 		out.sendPiece(&wire.Part{Cargo: c.ID, Index: index, Offset: offset, Data: data}, data)
 	}
-	out.noteShipped(c.ID, at+int64(len(data)))
+	out.shipped[c.ID] = at + int64(len(data))
 	d.lastPiece = out.sent
 	return true
 }
@@ -347,13 +346,6 @@ func (out *outbound) abandonGone() {
 		if c == nil || !c.IsOn(func(q index.QueueID) bool { return q == out.queue.ID }) {
 			out.abandon(id)
 		}
-	}
-}
-
-func (out *outbound) noteShipped(id uint64, size int64) {
-	out.shipped[id] = size
-	if c := out.session.table.state.Cargo(id); c != nil {
-		out.session.table.queues.ShippedFrom[c] = out.queue.Live
 	}
 }
 

@@ -87,20 +87,27 @@ func (in *inbound) route(destination string, hops uint8, isReport bool) (r queue
 func (in *inbound) stage(r queues.Route, m *wire.Message, by queues.Claimant) error {
 	t := in.session.table
 	m.Destination = r.Destination
-	p, err := t.queues.Stage(r.Queue, m, by)
+	p, err := t.queues.StageBy(r, m, by)
 	if err == nil {
 		delete(in.seq.blocked, blockageKey{queue: r.Queue})
-		in.publish(p, m)
+		in.publish(p)
 	}
 	return err
 }
 
-func (in *inbound) publish(p index.Place, m *wire.Message) {
+func (in *inbound) publish(p index.Place) {
 	t := in.session.table
 	t.queues.Note(journal.Received, p, in.partner)
+	if !in.again {
+		t.queues.Publish(p)
+		return
+	}
+	staged := t.queues.Staged(p)
 	t.queues.Publish(p)
-	if in.again && m.Persistent {
-		t.state.SetSighting(p, state.Lost)
+	for _, each := range staged {
+		if m := t.state.Entry(each); m != nil && m.Persistent {
+			t.state.SetSighting(each, state.Lost)
+		}
 	}
 }
 
@@ -163,7 +170,7 @@ func (in *inbound) forbidden(destination string, cause error) bool {
 
 func isForbidden(cause error) bool {
 	reason := wire.ReasonOf(cause)
-	return reason == wire.NotAuthorised || reason == wire.BadName
+	return reason == wire.NotAuthorised || reason == wire.BadName || reason == wire.BadTopic
 }
 
 // tooLongForLateReply is for cargo that would be dead-lettered.
@@ -204,7 +211,7 @@ func (in *inbound) deadLetter(m *wire.Message, cause error, by queues.Claimant) 
 		t.state.Blame(p.Seq, in.seq.ID)
 		t.queues.CountForbidden(t.queues.Weight(t.state.Entry(p)), in.seq.ID, +1)
 	}
-	in.publish(p, m)
+	in.publish(p)
 	return nil
 }
 

@@ -132,7 +132,7 @@ func (out *outbound) resume(receiver *wire.Opened) error {
 	q.hadHeaders = out.has(wire.Headers)
 	out.kept = receiver.Kept
 	for _, partial := range receiver.Partials {
-		out.noteShipped(partial.Cargo, int64(min(partial.Chunks, wire.MaxCargo/wire.ChunkSize))*wire.ChunkSize)
+		out.shipped[partial.Cargo] = int64(min(partial.Chunks, wire.MaxCargo/wire.ChunkSize)) * wire.ChunkSize
 	}
 	// A link may carry only a few declarations, so the sidings that could move last time go first.
 	// Their order is otherwise kept, so that the first can finish what it has begun.

@@ -6,6 +6,7 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/qmgr/internal/index"
 	"github.com/bargemq/barge/qmgr/internal/queues"
+	"github.com/bargemq/barge/qmgr/internal/state"
 )
 
 // A transmission is a transmission queue, with what its channel keeps there. It is the queue's queues.Sender.
@@ -51,6 +52,10 @@ func (q *transmission) Disturb() {
 		q.disturbed = true
 		q.table.queues.WakeTakers(q.Live)
 	}
+}
+
+func (q *transmission) IsShipping(c *state.Cargo) bool {
+	return q.outbound != nil && q.outbound.shipped[c.ID] > 0
 }
 
 func (q *transmission) HeldUpBy() []string {

@@ -79,6 +79,7 @@ func withoutBody(m client.Message) messagejson.Message {
 // describe sets a variable for each field of m's header. One that m lacks is empty.
 func describe(m *client.Message, set func(name, value string)) {
 	group := cmp.Or(m.Group, &client.Group{})
+	set("TOPIC", m.Topic)
 	set("CONTENT_TYPE", m.ContentType)
 	set("FORMAT", m.Format)
 	set("CCSID", emptyIfZero(m.CCSID))

@@ -26,11 +26,12 @@ const forever time.Duration = math.MaxInt64
 // GetOptions are the Options of a get.
 type GetOptions struct {
 	Options
-	Wait      time.Duration // for each message
-	Follow    bool          // wait until interrupted, through restarts of the manager
-	Command   []string      // to run for each message, which is then not printed
-	Jobs      int           // how many of those may run at once, from 1
-	TimeLimit time.Duration // for each of them, or 0 for none
+	Subscription *Subscription // if set, it is read in place of Queue
+	Wait         time.Duration // for each message
+	Follow       bool          // wait until interrupted, through restarts of the manager
+	Command      []string      // to run for each message, which is then not printed
+	Jobs         int           // how many of those may run at once, from 1
+	TimeLimit    time.Duration // for each of them, or 0 for none
 }
 
 type getter struct {
@@ -62,6 +63,11 @@ func Get(mgr *manager.Handle, o GetOptions) error {
 		os.Exit(int(exit.Failed))
 	})
 	g := &getter{GetOptions: o, mgr: mgr, conn: conn, dog: mgr.Watchdog(0), interrupted: signals.First}
+	if o.Subscription != nil {
+		if err := g.subscribe(); err != nil {
+			return err
+		}
+	}
 	if len(o.Command) > 0 {
 		return g.outcome(g.executeAll())
 	}
@@ -74,7 +80,7 @@ func (g *getter) outcome(err error) error {
 	case g.Follow && g.endedCleanly(err):
 		return nil
 	case err == nil && g.taken == 0:
-		return exit.NoMessageOn(g.Queue)
+		return exit.NoMessageOn(g.source())
 	case interrupt.Caused(err): // which get reports by an exit status, and not by the signal
 		return exit.Errorf(exit.StatusOf(err), "%v", err)
 	}
@@ -120,7 +126,7 @@ func (g *getter) next(waiting bool, beforeWait func() error) (*client.Message, e
 	}
 	m, err := g.receiver.Next(ended)
 	if !errors.Is(err, context.Canceled) {
-		return m, err
+		return m, g.subscribeAgain(err)
 	}
 	if beforeWait != nil {
 		if err := beforeWait(); err != nil {
@@ -129,7 +135,8 @@ func (g *getter) next(waiting bool, beforeWait func() error) (*client.Message, e
 	}
 	ctx, cancel := g.waitContext(waiting)
 	defer cancel()
-	return g.receiver.Next(ctx)
+	m, err = g.receiver.Next(ctx)
+	return m, g.subscribeAgain(err)
 }
 
 func (g *getter) waitContext(waiting bool) (context.Context, context.CancelFunc) {

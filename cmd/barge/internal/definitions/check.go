@@ -12,16 +12,17 @@ import (
 )
 
 type checkReport struct {
-	OK        bool              `json:"ok"`
-	Problems  []checkProblem    `json:"problems"`
-	Warnings  []string          `json:"warnings"`
-	Manager   config.Manager    `json:"manager,omitzero"`
-	Listeners []config.Listener `json:"listeners,omitempty"`
-	Queues    []config.Queue    `json:"queues,omitempty"`
-	Channels  []config.Channel  `json:"channels,omitempty"`
-	Users     []config.User     `json:"users,omitempty"`
-	Groups    []config.Group    `json:"groups,omitempty"`
-	Grants    []config.Grant    `json:"grants,omitempty"`
+	OK            bool                  `json:"ok"`
+	Problems      []checkProblem        `json:"problems"`
+	Warnings      []string              `json:"warnings"`
+	Manager       config.Manager        `json:"manager,omitzero"`
+	Listeners     []config.Listener     `json:"listeners,omitempty"`
+	Queues        []config.Queue        `json:"queues,omitempty"`
+	Channels      []config.Channel      `json:"channels,omitempty"`
+	Subscriptions []config.Subscription `json:"subscriptions,omitempty"`
+	Users         []config.User         `json:"users,omitempty"`
+	Groups        []config.Group        `json:"groups,omitempty"`
+	Grants        []config.Grant        `json:"grants,omitempty"`
 }
 
 type checkProblem struct {
@@ -65,16 +66,17 @@ func check(path string) (checkReport, error) {
 		cautions = file.Dangers()
 	}
 	return checkReport{
-		OK:        true,
-		Problems:  []checkProblem{},
-		Warnings:  append([]string{}, slices.Concat(file.Warnings, cautions, c.Warnings())...), // never null
-		Manager:   c.Manager,
-		Listeners: c.Listeners.Sorted(),
-		Queues:    c.Queues.Sorted(),
-		Channels:  c.Channels.Sorted(),
-		Users:     c.Users.Sorted(),
-		Groups:    c.Groups.Sorted(),
-		Grants:    c.Grants.Sorted(),
+		OK:            true,
+		Problems:      []checkProblem{},
+		Warnings:      append([]string{}, slices.Concat(file.Warnings, cautions, c.Warnings())...), // never null
+		Manager:       c.Manager,
+		Listeners:     c.Listeners.Sorted(),
+		Queues:        c.Queues.Sorted(),
+		Channels:      c.Channels.Sorted(),
+		Subscriptions: c.Subscriptions.Sorted(),
+		Users:         c.Users.Sorted(),
+		Groups:        c.Groups.Sorted(),
+		Grants:        c.Grants.Sorted(),
 	}, nil
 }
 

@@ -107,9 +107,24 @@ func describe(s admin.Status, where string) string {
 		tables += fmt.Sprintf("\n%s: %d connected, %d in trouble\n",
 			english.Plural(sites.All, "site", ""), sites.Connected, sites.InTrouble)
 	}
-	return heading + tables +
+	return heading + tables + describeTopics(s.Topics) +
 		section("Open, as IBM MQ's defaults have it", s.Openings) +
 		section("Needs attention", describeAttention(s.ManagerHealth))
+}
+
+func describeTopics(t admin.TopicHealth) string {
+	if t.Subscriptions == 0 && t.Retained == 0 && t.Published == 0 {
+		return ""
+	}
+	text := fmt.Sprintf("%s, %d retained: %d published, %d with no subscriber, %d dropped",
+		english.Plural(t.Subscriptions, "subscription", ""), t.Retained, t.Published, t.Unheard, t.Dropped)
+	if t.UnreadCount > 0 {
+		text += "; nobody is reading " + strings.Join(t.Unread, ", ")
+	}
+	if more := t.UnreadCount - len(t.Unread); more > 0 {
+		text += fmt.Sprintf(" and %d more", more)
+	}
+	return "\n" + terminal.Line(text) + "\n"
 }
 
 // describeProcesses sums up the channels' that are running, if there are many.
@@ -166,6 +181,9 @@ func describeStore(s admin.Status) string {
 	}
 	if s.Keys > 0 {
 		text += "; " + english.Plural(int(s.Keys), "key", "") + " remembered"
+	}
+	if s.Superseded > 0 {
+		text += fmt.Sprintf("; %d superseded", s.Superseded)
 	}
 	if s.ReportsDropped > 0 {
 		text += "; " + english.Plural(int(s.ReportsDropped), "report", "") + " dropped"

@@ -12,6 +12,7 @@ import (
 	"github.com/bargemq/barge/cmd/barge/internal/display"
 	"github.com/bargemq/barge/cmd/barge/internal/manager"
 	"github.com/bargemq/barge/cmd/barge/internal/watchdog"
+	"github.com/bargemq/barge/ipc/admin"
 )
 
 // Options say what to put, and where.
@@ -27,6 +28,7 @@ type Options struct {
 type putReport struct {
 	Stored     int    `json:"stored"`
 	Duplicates int    `json:"duplicates,omitempty"` // which had been stored before
+	Unheard    int    `json:"unheard,omitempty"`    // which were published, and taken by no subscription
 	ID         string `json:"id,omitempty"`         // of the last
 }
 
@@ -68,6 +70,7 @@ type tally struct {
 	sent       int
 	stored     int // now or before
 	duplicates int
+	unheard    int
 	last       client.ID // to be stored
 }
 
@@ -92,7 +95,9 @@ func (p *putter) connected(put func(*client.Conn) error) error {
 }
 
 func (p *putter) putOptions() []client.PutOption {
-	return []client.PutOption{client.WaitForRoom(p.Wait), client.CountDuplicates(&p.duplicates)}
+	return []client.PutOption{
+		client.WaitForRoom(p.Wait), client.CountDuplicates(&p.duplicates), client.CountUnheard(&p.unheard),
+	}
 }
 
 func (p *putter) usePipeline(conn *client.Conn) *client.Pipeline {
@@ -151,10 +156,17 @@ func (p *putter) confirmNext(ctx context.Context) error {
 
 // report only warns if it cannot print, since the exit status says whether the messages are stored.
 func (p *putter) report() {
+	switch {
+	case p.unheard == 0:
+	case p.Message.Retain:
+		display.Notef("no subscriber took %s: the latest is retained for later ones", admin.Messages(p.unheard))
+	default:
+		display.Warnf("no subscriber took %s: see `barge subscription list`", admin.Messages(p.unheard))
+	}
 	if !p.JSON || !p.dialled {
 		return
 	}
-	report := putReport{Stored: max(p.stored-p.duplicates, 0), Duplicates: p.duplicates}
+	report := putReport{Stored: max(p.stored-p.duplicates, 0), Duplicates: p.duplicates, Unheard: p.unheard}
 	if p.stored > 0 {
 		report.ID = p.last.String()
 	}
