@@ -205,6 +205,7 @@ func TestManualListsEveryKey(t *testing.T) {
 	for heading, keys := range map[string][]Key{
 		"The manager": Keys[Manager](), "`[[queue]]`": Keys[Queue](), "`[[channel]]`": Keys[Channel](),
 		"`[[listener]]`": Keys[Listener](), "`[[grant]]`": Keys[Grant](), "`[[user]]`": Keys[User](), "`[[group]]`": Keys[Group](),
+		"`[[subscription]]`": Keys[Subscription](),
 	} {
 		_, section, _ := strings.Cut(string(manual), "\n## "+heading)
 		section, _, _ = strings.Cut(section, "\n## ")

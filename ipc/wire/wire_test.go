@@ -28,7 +28,7 @@ func samples() []Frame {
 		&Hello{1, 2, RoleSender, "name", "manager", 3, true, "user", "secret", true, 4, true},
 		&Welcome{1, 2, "manager", 3, ticket, 4, "a:1,b:1"}, &Done{1, QueueFull, "text"},
 		&Put{1, "Q", 2, 3, Persistent, message, 4, 5, 6, true, true, "key", 7, true},
-		&Stored{1, MessageID{2}, true, true},
+		&Stored{1, MessageID{2}, true, true, true},
 		&Receive{1, "Q", 2, 3, 4, true, Selection{-5, "id", "correl", "a = 1"}, 6, true, true},
 		&Delivery{1, 2, 3, []byte("message"), true, 4, true, 5}, &OnDemand{1},
 		&Credit{1, 2, 3, true}, &Settle{1, 2, true, 3, 4, true}, &Close{1, 2, 3, PurgeAndDelete, 4, true},
@@ -45,7 +45,7 @@ func samples() []Frame {
 		&Confirm{Position{1, 2}, 3, "paused", true, true, true, 4}, &Finish{},
 		&Heartbeat{1, 2, 3, true, "stalled"}, &Talk{[]byte{1}, true},
 		&Upload{1, "Q", 2, []byte{3}, 4}, &Download{1, 2, 3}, &Chunk{1, []byte{2}}, &Part{1, 2, []byte{3}, 4},
-		&OpenQueue{1, "Q", ToFetch, "as", true}, &Handle{1, "Q", true, true},
+		&OpenQueue{1, "Q", ToFetch, "as", true}, &Handle{1, "Q", true, true, true, "a > 1"},
 		&Recall{1, ticket}, &Recalled{1, History{[]Run{{2, 3}}, 4}, true}, &Forget{[16]byte{1}},
 	}
 }

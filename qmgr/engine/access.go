@@ -79,6 +79,10 @@ func (s *Session) may(privilege config.Privilege, address config.Address) bool {
 
 // Authorise refuses what the session may not do to a queue.
 func (s *Session) Authorise(queue string, privilege config.Privilege) error {
+	if name, found := topic.SubscriptionIn(queue); found && (privilege == config.Fetch || privilege == config.GetProp) {
+		_, err := s.subscriptionQueue(name)
+		return err
+	}
 	_, err := s.permitted(queue, privilege)
 	return err
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/internal/attention"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/qmgr/internal/index"
 	"github.com/bargemq/barge/qmgr/internal/queues"
@@ -12,6 +13,13 @@ import (
 
 // QueueStatus describes a queue.
 func (e *Engine) QueueStatus(name string) (admin.QueueStatus, error) {
+	if subscription, found := topic.SubscriptionIn(name); found {
+		sub := e.topics.Named(subscription)
+		if sub == nil {
+			return admin.QueueStatus{}, e.ErrNoSubscription(subscription)
+		}
+		return e.queueStatus(sub.Def.Queue()), nil
+	}
 	def, ok := e.state.Catalog.Queues[name]
 	if !ok {
 		return admin.QueueStatus{}, Unknown(e, "queue", name, e.state.Catalog.Queues)
@@ -40,7 +48,7 @@ func (e *Engine) queueStatus(def config.Queue) admin.QueueStatus {
 		status.Handles, status.Expired, status.Purged, status.LastPut, status.LastGet = len(q.handles), q.Expired,
 			q.Cleared, e.queues.WallTime(q.LastPut), e.queues.WallTime(q.LastGet)
 		status.Bytes, status.WaitingForRoom = q.Bytes, q.Line.Len()
-		status.Puts, status.Gets = q.Arrived, q.Removed-q.Expired-q.Cleared-q.Superseded
+		status.Puts, status.Gets = q.Arrived, q.Removed-q.Expired-q.Cleared-q.Superseded-q.Dropped
 		status.OldestAgeSeconds = q.OldestAge()
 		if q.kernel != nil {
 			q.describeKernel(&status)

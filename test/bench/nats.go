@@ -119,11 +119,25 @@ func (n *natsStream) Depth(queue string) (int, error) {
 	if err := n.connect(); err != nil {
 		return 0, err
 	}
+	if stream, own, isConsumer := strings.Cut(queue, "/"); isConsumer {
+		consumer, err := n.admin.Consumer(context.Background(), stream, "c"+own)
+		if err != nil {
+			return 0, err
+		}
+		return int(consumer.CachedInfo().NumPending) + consumer.CachedInfo().NumAckPending, nil
+	}
 	stream, err := n.admin.Stream(context.Background(), queue)
 	if err != nil {
 		return 0, err
 	}
 	return int(stream.CachedInfo().State.Msgs), nil
+}
+
+// natsConsumer takes the name of a stream, or STREAM/CONSUMER for one of several.
+func natsConsumer(js jetstream.JetStream, name string) (jetstream.Consumer, error) {
+	stream, own, _ := strings.Cut(name, "/")
+	return js.CreateOrUpdateConsumer(context.Background(), stream, jetstream.ConsumerConfig{
+		Durable: "c" + own, AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: 4 * window})
 }
 
 func (n *natsStream) Consume(ctx context.Context, queue string, got func([]byte)) error {
@@ -132,8 +146,7 @@ func (n *natsStream) Consume(ctx context.Context, queue string, got func([]byte)
 		return err
 	}
 	defer js.Conn().Close()
-	consumer, err := js.CreateOrUpdateConsumer(context.Background(), queue, jetstream.ConsumerConfig{
-		Durable: "c", AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: 4 * window})
+	consumer, err := natsConsumer(js, queue)
 	if err != nil {
 		return err
 	}

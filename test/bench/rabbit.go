@@ -147,7 +147,9 @@ func (r *rabbit) Consume(ctx context.Context, queue string, got func([]byte)) er
 	return channel.Close()
 }
 
-func (r *rabbit) Producer(queue string) (Producer, error) {
+func (r *rabbit) Producer(queue string) (Producer, error) { return r.producer("", queue) }
+
+func (r *rabbit) producer(exchange, queue string) (Producer, error) {
 	conn, channel, err := r.dial()
 	if err != nil {
 		return nil, err
@@ -156,12 +158,13 @@ func (r *rabbit) Producer(queue string) (Producer, error) {
 	if err := channel.Confirm(false); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	return &rabbitProducer{conn, channel, queue, r.mode, confirms, time.NewTimer(patience)}, nil
+	return &rabbitProducer{conn, channel, exchange, queue, r.mode, confirms, time.NewTimer(patience)}, nil
 }
 
 type rabbitProducer struct {
 	conn     *amqp.Connection
 	channel  *amqp.Channel
+	exchange string
 	queue    string
 	mode     uint8
 	confirms chan amqp.Confirmation
@@ -169,7 +172,7 @@ type rabbitProducer struct {
 }
 
 func (p *rabbitProducer) Send(body []byte) error {
-	return p.channel.Publish("", p.queue, false, false, amqp.Publishing{DeliveryMode: p.mode, Body: body})
+	return p.channel.Publish(p.exchange, p.queue, false, false, amqp.Publishing{DeliveryMode: p.mode, Body: body})
 }
 
 func (p *rabbitProducer) Confirm() error {

@@ -33,6 +33,7 @@ var workloads = map[string]workload{
 	"w3-64k":       {run: onAnyServer(w3.withBodies(64 * kiB).run)},
 	"w4":           {run: onAnyServer(w3.withBodies(256).run)}, // for the -mem drivers
 	"w5":           {run: siteToSite, suits: is[Linker]},
+	"topic":        {run: onAnyServer(broadcast), suits: is[Broadcaster]},
 	"idle":         {run: idle},
 	"deep":         {run: deep},
 	"growth":       {run: growth, once: true, suits: is[*barge]},
@@ -43,7 +44,7 @@ var workloads = map[string]workload{
 	stat.SyncCheck: {run: onAnyServer(proveSync), once: true, needs: needsStrace},
 }
 
-func is[T Linker](driver Driver) bool {
+func is[T any](driver Driver) bool {
 	_, ok := driver.(T)
 	return ok
 }

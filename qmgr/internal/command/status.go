@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/qmgr/engine"
 )
@@ -18,6 +19,9 @@ func (c call) showManager() (config.Manager, error) { return c.catalog().Manager
 func (c call) syncTimes() error { return reply(c, c.SyncTimes()) }
 
 func (c call) showQueue() (admin.QueueStatus, error) {
+	if _, found := topic.SubscriptionIn(c.Name); found {
+		return c.engine.QueueStatus(c.Name)
+	}
 	if _, err := queues.find(c); err != nil {
 		return admin.QueueStatus{}, err
 	}

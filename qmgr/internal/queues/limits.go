@@ -88,6 +88,7 @@ func (set *Set) trim(q *Live) {
 		set.Note(journal.Dropped, p, "")
 		set.state.Remove(p)
 		set.Drop(limits.Drops, cause)
+		q.Dropped++
 	}
 	set.Timers.Set(&limits.timer, set.Now())
 }

@@ -35,7 +35,7 @@ type Live struct {
 
 	Arrived, Removed           int64
 	Expired, Cleared           int64 // of those removed
-	Superseded                 int64 // and so are these
+	Superseded, Dropped        int64 // and so are these
 	CopiesSkipped              int64
 	LastPut, LastGet, LastLeft time.Time
 

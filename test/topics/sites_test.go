@@ -1,0 +1,154 @@
+package topics
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/ipc/admin"
+	"github.com/bargemq/barge/test/harness"
+	"github.com/bargemq/barge/test/site"
+)
+
+// An office is a head office. It and its sites let each other put to Q, and publish under open.
+type office struct {
+	manager
+	address string
+}
+
+const granted = "Q,topic=open/#"
+
+func startOffice(t *testing.T) office { return office{start(t, "name = 'HQ'\n"), site.FreeAddress()} }
+
+func (hq office) invite(name, flags string) (token string) {
+	return hq.do("invite %s --address %s --queues %s --shared %s", name, hq.address, granted, flags)
+}
+
+func (hq office) join(name, token string) manager {
+	shop := manager{harness.StartManager(hq.T, fmt.Sprintf("name = '%s'\n", name))}
+	shop.do("subscription define ALL --topic #")
+	join := shop.Command("join", "--queues", granted)
+	join.Stdin = strings.NewReader(token)
+	o := harness.Run(hq.T, join)
+	require.Zero(hq.T, o.Status, o.Stderr)
+	return shop
+}
+
+func (hq office) open(name, flags string) manager { return hq.join(name, hq.invite(name, flags)) }
+
+func (m manager) awaitBodies(address string, want ...string) {
+	m.T.Helper()
+	harness.Until(m.T, "the messages", func() bool { return len(m.Bodies(address)) >= len(want) })
+	require.Equal(m.T, want, m.Bodies(address))
+}
+
+func TestOnePutForManySites(t *testing.T) {
+	hq := startOffice(t)
+	shop, ship := hq.open("SHOP1", "--group NORTH"), hq.open("SHIP1", "")
+	token := hq.invite("SHIP2", "--group NORTH") // which is away throughout
+	const size = 3 << 20
+	file := client.Attachment{Name: "list", Open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(harness.Noise(size)), nil }}
+	hq.do("put Q@SHIP1 own")
+	_, err := hq.Dial().Put(harness.Context(t), "Q@*", client.Message{Body: []byte("all"), Attachments: []client.Attachment{file}})
+	require.NoError(t, err)
+	hq.do("put Q@SHIP* ships")
+	hq.do("put Q@NORTH north")
+	shop.awaitBodies("Q", "all", "north")
+	ship.awaitBodies("Q", "own", "all", "ships")
+
+	hq.do("queue alter SHIP2 --max-depth 3")
+	hq.refuses(failed, "queue SHIP2 is full", "put Q@* refused")
+	shop.refuses(failed, "a head office that it has joined must be named", "put Q@* up")
+	hq.crash()
+	late := hq.join("SHIP2", token)
+	late.awaitBodies("Q", "all", "ships", "north")
+	hq.do("put Q@* last")
+	shop.awaitBodies("Q", "all", "north", "last")
+
+	want := sha256.New()
+	_, _ = io.Copy(want, harness.Noise(size))
+	for _, m := range []manager{shop, late} {
+		got, err := m.Dial().Begin().Get(harness.Context(t), "Q", 0)
+		require.NoError(t, err)
+		require.Equal(t, want.Sum(nil), got.Attachments[0].SHA256[:])
+		require.Empty(t, got.Destination)
+	}
+}
+
+func TestAPutToManySitesNeedsTheRightToEach(t *testing.T) {
+	address := site.FreeAddress()
+	hq := office{start(t, "name = 'HQ'\n"+harness.OpenToAll(address)), site.FreeAddress()}
+	hq.invite("SHOP1", "--group ALL")
+	hq.invite("SHIP1", "--group ALL")
+	hq.do("grant ANONYMOUS Q@SHOP* deliver")
+	anyone, ctx := harness.Dial(t, "barge://"+address), harness.Context(t)
+	for _, to := range []string{"Q@*", "Q@ALL", "Q@SH*", "Q@NONE*"} {
+		_, err := anyone.Put(ctx, to, harness.Text("refused"))
+		require.ErrorIs(t, err, client.ErrNotAuthorised, to)
+		require.NotContains(t, err.Error(), "SHIP1")
+	}
+	_, err := anyone.Put(ctx, "Q@SHO*", harness.Text("shops"))
+	require.NoError(t, err)
+	require.Equal(t, []string{"shops"}, hq.Bodies("SHOP1"))
+	require.Empty(t, hq.Bodies("SHIP1"))
+}
+
+func TestASiteThatWasAwayFetchesOnlyTheLatest(t *testing.T) {
+	hq := startOffice(t)
+	shop, other := hq.open("SHOP1", ""), hq.open("SHOP2", "")
+	token := hq.invite("SHIP", "")
+	for day := range 7 {
+		hq.do("put Q@* day%d --supersede list", day)
+	}
+	require.Equal(t, []string{"day6"}, hq.Bodies("SHIP"))
+	hq.join("SHIP", token).awaitBodies("Q", "day6")
+	hq.AwaitDepth("SHOP1", 0)
+	require.Equal(t, []string{"day6"}, shop.Bodies("Q"), "it is replaced at its destination too")
+
+	shop.do("put Q@HQ one --supersede stock")
+	hq.awaitBodies("Q", "one")
+	other.do("put Q@HQ two --supersede stock")
+	hq.awaitBodies("Q", "one", "two")
+}
+
+func TestPublishingAgainAtSites(t *testing.T) {
+	hq := startOffice(t)
+	one, two := hq.open("SHOP1", ""), hq.open("SHOP2", "")
+	hq.do("subscription define ALL --topic #")
+	hq.do("subscription define DOWN --topic # --to @*")
+	hq.do("subscription define AGAIN --topic open/+ --to @SHOP*")
+	hq.do("subscription define LISTS --topic open/list --to Q@*")
+	one.do("subscription define UP --topic # --to @HQ")
+	two.do("subscription define UP --topic # --to @HQ")
+
+	one.do("publish open/news news")
+	two.awaitBodies("subscription=ALL", "news")
+	hq.do("publish open/list list --retain")
+	hq.do("publish closed secret")
+	for _, shop := range []manager{one, two} {
+		shop.awaitBodies(deadLetters, "secret")
+		require.Equal(t, []string{"news", "list"}, shop.held("ALL"))
+		require.Equal(t, []string{"list"}, shop.Bodies("Q"))
+		shop.AwaitDepth("HQ", 0)
+	}
+	require.Equal(t, []string{"news", "list", "secret"}, hq.held("ALL"))
+
+	one.refuses(failed, "topic=closed", "queue move "+deadLetters)
+	one.do("grant site:HQ topic=closed deliver")
+	one.do("queue move %s", deadLetters)
+	require.Equal(t, []string{"news", "list", "secret"}, one.held("ALL"))
+
+	hq.do("subscription delete AGAIN")
+	late := hq.open("SHOP3", "")
+	late.awaitBodies("Q", "list")
+	late.awaitBodies("subscription=ALL", "list")
+	require.EqualValues(t, 1, late.health().Topics.Retained)
+	hq.AwaitQueue("SHOP2", func(q admin.QueueStatus) bool { return q.Depth == 0 })
+	require.Equal(t, []string{"list"}, two.Bodies("Q"), "a site that had it is not sent it again")
+}
