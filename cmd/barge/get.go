@@ -64,6 +64,8 @@ func (a *app) completeGet(command *cobra.Command, adapt func(*consume.GetOptions
 	flags.IntVar(&o.Jobs, "jobs", 1, "with --exec, how many commands to run at once")
 	flags.DurationVar(&o.TimeLimit, "time-limit", 0, "with --exec, how long each command may run (default no limit)")
 	flags.BoolVar(&read.saver.Skip, "skip-attachments", false, "take messages that have attachments, and drop those")
+	flags.BoolVar(&read.saver.ByOrigin, "by-origin", false,
+		"with --save-to, give each site a folder of its own, and number a name that is taken")
 	command.MarkFlagsMutuallyExclusive("follow", "wait")
 	command.MarkFlagsMutuallyExclusive("exec", "lines")
 	return a.setRun(command, func(args []string) (err error) {
@@ -77,6 +79,8 @@ func (a *app) completeGet(command *cobra.Command, adapt func(*consume.GetOptions
 		if err := checkJobs(o, flags); err != nil {
 			return err
 		}
+		read.saver.Taking = true
+		read.saver.ForCommand = *execute
 		o.Options, err = read.parse(args[0], a.json)
 		if err == nil {
 			err = adapt(&o, read.selection)

@@ -39,6 +39,7 @@ func (a *app) completePut(command *cobra.Command, message *messageFlags, address
 	atomic := flags.Bool("atomic", false, "with --lines, store all the lines or none")
 	flags.DurationVar(&message.options.Message.Delay, "delay", 0, "how long until it may be delivered")
 	at := flags.String("at", "", "the `time` from which it may be delivered, such as 09:30 or 2031-03-01T09:30:00Z")
+	watching := addWatchFlags(command)
 	command.MarkFlagsMutuallyExclusive("delay", "at")
 	for _, ofOneMessage := range []string{"attach", "own-id", "group-last"} {
 		command.MarkFlagsMutuallyExclusive("lines", ofOneMessage)
@@ -57,6 +58,8 @@ func (a *app) completePut(command *cobra.Command, message *messageFlags, address
 			return err
 		case o.Message.Delay < 0 || o.Message.Delay > wire.MaxDelay:
 			return exit.Usagef("--delay %s is not valid: use from 0 to 10 years", o.Message.Delay)
+		case watching.given():
+			return watching.run(&a.mgr, o)
 		case *atomic && !*lines:
 			return exit.Usagef("--atomic needs --lines")
 		case *lines && len(o.Message.Key) > produce.MaxLinesKey:

@@ -14,6 +14,8 @@ import (
 
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/cmd/barge/internal/exit"
+	"github.com/bargemq/barge/cmd/barge/internal/filelabel"
+	"github.com/bargemq/barge/cmd/barge/internal/inbox"
 	"github.com/bargemq/barge/cmd/barge/internal/watchdog"
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -24,6 +26,11 @@ type Saver struct {
 	Only      []string // the names to save, if not all
 	Overwrite bool     // one may replace a file
 	Skip      bool     // a message may be taken though they are dropped
+
+	// These are for package inbox, which saves with ByOrigin, and saves the files that a get takes from put --watch.
+	ByOrigin   bool
+	Taking     bool // the messages are not just browsed
+	ForCommand bool // which needs the files to be there
 }
 
 // Prepare checks the fields, and makes the directory.
@@ -31,6 +38,8 @@ func (s *Saver) Prepare() error {
 	switch {
 	case s.Dir == "" && (len(s.Only) > 0 || s.Overwrite):
 		return exit.Usagef("--attachment and --overwrite need --save-to DIR")
+	case s.Dir == "" && s.ByOrigin:
+		return exit.Usagef("--by-origin needs --save-to DIR")
 	case s.Dir != "" && s.Skip:
 		return exit.Usagef("give --save-to or --skip-attachments, not both")
 	case s.Dir != "":
@@ -43,17 +52,27 @@ func (s *Saver) Prepare() error {
 func (s *Saver) Accepts() bool { return s.Dir != "" || s.Skip }
 
 // Save returns once the wanted attachments are synced under their names.
-func (s *Saver) Save(m *client.Message, dog *watchdog.Watchdog) error {
+// It returns their paths within Dir, or nil if those are sure to be their names.
+func (s *Saver) Save(m *client.Message, dog *watchdog.Watchdog) ([]string, error) {
 	if s.Dir == "" || len(m.Attachments) == 0 {
-		return nil
+		return nil, nil
 	}
 	wanted := slices.DeleteFunc(slices.Clone(m.Attachments), func(a client.Attachment) bool {
 		return len(s.Only) > 0 && !slices.Contains(s.Only, a.Name)
 	})
 	if len(wanted) == 0 {
-		return fmt.Errorf("none of its attachments has a name that --attachment gives, and one is %q: "+
+		return nil, fmt.Errorf("none of its attachments has a name that --attachment gives, and one is %q: "+
 			"use --skip-attachments to drop them all", m.Attachments[0].Name)
 	}
+	if s.ByOrigin || s.Taking && filelabel.IsOn(m) {
+		in := inbox.Inbox{Dir: s.Dir, ByOrigin: s.ByOrigin, Overwrite: s.Overwrite, Refill: s.ForCommand}
+		in.Fetch = func(a client.Attachment, to io.Writer) error { return fetch(a, to, dog) }
+		return in.Save(m, wanted)
+	}
+	return nil, s.saveByName(wanted, dog)
+}
+
+func (s *Saver) saveByName(wanted []client.Attachment, dog *watchdog.Watchdog) error {
 	dir, err := os.OpenRoot(s.Dir) // which no name can escape
 	if err != nil {
 		return err
@@ -124,16 +143,7 @@ func (s *Saver) saveOne(dir *os.Root, a client.Attachment, dog *watchdog.Watchdo
 		_ = file.Close()
 		_ = dir.Remove(partial)
 	}()
-	err = dog.During(func(ctx context.Context) error {
-		content, err := a.Open(ctx)
-		if err != nil {
-			return err
-		}
-		content = withProgress(content, a.Name, a.Size, dog)
-		_, err = io.Copy(file, content)
-		return errors.Join(err, content.Close())
-	})
-	if err != nil {
+	if err := fetch(a, file, dog); err != nil {
 		return err
 	}
 	if err := syncAndClose(file); err != nil {
@@ -147,6 +157,18 @@ func (s *Saver) saveOne(dir *os.Root, a client.Attachment, dog *watchdog.Watchdo
 		return s.errExists(a.Name)
 	}
 	return err
+}
+
+func fetch(a client.Attachment, to io.Writer, dog *watchdog.Watchdog) error {
+	return dog.During(func(ctx context.Context) error {
+		content, err := a.Open(ctx)
+		if err != nil {
+			return err
+		}
+		content = withProgress(content, a.Name, a.Size, dog)
+		_, err = io.Copy(to, content)
+		return errors.Join(err, content.Close())
+	})
 }
 
 // nameUnlessTaken gives a file a new name, or fails with fs.ErrExist. The old name may remain.

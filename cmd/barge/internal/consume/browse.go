@@ -40,7 +40,7 @@ func Browse(mgr *manager.Handle, o Options) error {
 		if m == nil {
 			break
 		}
-		if err := o.Saver.Save(m, dog); err != nil {
+		if _, err := o.Saver.Save(m, dog); err != nil {
 			return err
 		}
 		err = printBrowsed(m, o.Format)

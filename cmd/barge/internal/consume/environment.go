@@ -19,7 +19,7 @@ import (
 const maxVariable = 120 << 10
 
 // environment returns ours, with BARGE_* variables that describe m. A value with a NUL is only in BARGE_MESSAGE.
-func (g *getter) environment(m *client.Message) ([]string, error) {
+func (g *getter) environment(m *client.Message, saved []string) ([]string, error) {
 	shown := withoutBody(*m)
 	whole, err := json.Marshal(shown)
 	if len(whole) > maxVariable {
@@ -58,6 +58,9 @@ func (g *getter) environment(m *client.Message) ([]string, error) {
 	var names []string
 	for _, a := range m.Attachments {
 		names = append(names, a.Name)
+	}
+	if saved != nil {
+		names = saved
 	}
 	set("ATTACHMENTS", strings.Join(names, "\n"))
 	for _, name := range slices.Sorted(maps.Keys(m.Properties)) {

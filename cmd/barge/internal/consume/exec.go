@@ -78,10 +78,11 @@ func (j *job) stoppedTogether(err error) bool {
 
 // runFor runs the command for m, and acknowledges m if that succeeds.
 func (g *getter) runFor(m *client.Message) error {
-	if err := g.Saver.Save(m, g.dog); err != nil {
+	saved, err := g.Saver.Save(m, g.dog)
+	if err != nil {
 		return fmt.Errorf("the message stays on %s: %w", g.Queue, err)
 	}
-	env, err := g.environment(m)
+	env, err := g.environment(m, saved)
 	if err != nil {
 		return err
 	}

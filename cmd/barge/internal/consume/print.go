@@ -118,7 +118,7 @@ func (p *printer) write(m *client.Message) error {
 	if err != nil {
 		return err
 	}
-	if err := p.Saver.Save(m, p.dog); err != nil {
+	if _, err := p.Saver.Save(m, p.dog); err != nil {
 		return err
 	}
 	return p.out.Write(text)
