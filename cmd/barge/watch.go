@@ -93,7 +93,7 @@ func (f *watchFlags) check(put produce.Options) error {
 	}
 	for name := range put.Message.Properties {
 		if strings.HasPrefix(name, filelabel.Prefix) {
-			return exit.Usagef("--watch sets the properties that begin %s: give %s another name", filelabel.Prefix, name)
+			return exit.Usagef("--watch sets the properties that begin %s: rename %s", filelabel.Prefix, name)
 		}
 	}
 	return nil

@@ -31,6 +31,9 @@ const (
 	MaxDepth = 32   // names
 )
 
+// maxSeconds, either side of 1970, keeps a time within what Go can give a file: the years 1684 to 2255.
+const maxSeconds = 9_000_000_000
+
 // A Label describes a file that has been sent.
 type Label struct {
 	ID   string // the same for every try at sending the file
@@ -64,6 +67,7 @@ func Of(m *client.Message) (Label, error) {
 	if err != nil {
 		return Label{}, fmt.Errorf("its time %.40q is not as RFC 3339 has it", m.Properties[timeProperty])
 	}
+	changed = time.Unix(0, min(max(changed.Unix(), -maxSeconds), maxSeconds)*1e9+int64(changed.Nanosecond()))
 	return Label{ID: m.Properties[idProperty], Path: name, Mode: fs.FileMode(mode).Perm(), Time: changed}, nil
 }
 

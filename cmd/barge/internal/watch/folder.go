@@ -30,7 +30,7 @@ type folder struct {
 func openFolder(o Options) (*folder, error) {
 	top, err := tree.Open(o.Dir)
 	if err != nil {
-		return nil, fmt.Errorf("cannot watch %s: %w: name a folder that exists and that you may read", o.Dir, cause(err))
+		return nil, fmt.Errorf("cannot watch %s: %w: name a folder that you may read", o.Dir, cause(err))
 	}
 	f := &folder{top: top}
 	err = f.lockClaims()
@@ -55,7 +55,7 @@ func cause(err error) error {
 func (f *folder) lockClaims() (err error) {
 	f.claims, err = f.top.Make(claimsFolder, private)
 	if err != nil {
-		return fmt.Errorf("cannot use %s: %w: the watcher must be able to write there", f.show(claimsFolder), cause(err))
+		return fmt.Errorf("cannot use %s: %w: let this user write there", f.show(claimsFolder), cause(err))
 	}
 	f.lock, err = f.claims.Lock()
 	if errors.Is(err, tree.ErrLocked) {

@@ -129,7 +129,7 @@ func (s *scanner) lookInto(dir *tree.Dir, name string, info fs.FileInfo) {
 func (s *scanner) refuse(name string, why error) {
 	e := s.see(name, stamp{})
 	if e != nil {
-		e.trouble.note(s.folder.show(name), why)
+		e.trouble.note(s.folder.show(name), cause(why))
 	}
 }
 
