@@ -45,7 +45,7 @@ func samples() []Frame {
 		&Confirm{Position{1, 2}, 3, "paused", true, true, true, 4}, &Finish{},
 		&Heartbeat{1, 2, 3, true, "stalled"}, &Talk{[]byte{1}, true},
 		&Upload{1, "Q", 2, []byte{3}, 4}, &Download{1, 2, 3}, &Chunk{1, []byte{2}}, &Part{1, 2, []byte{3}, 4},
-		&OpenQueue{1, "Q", ToFetch, "as", true}, &Handle{1, "Q", true, true, true, "a > 1"},
+		&OpenQueue{1, "Q", ToFetch, "as", true, true, "a > 1"}, &Handle{1, "Q", true, true},
 		&Recall{1, ticket}, &Recalled{1, History{[]Run{{2, 3}}, 4}, true}, &Forget{[16]byte{1}},
 	}
 }

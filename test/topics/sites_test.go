@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -151,4 +153,23 @@ func TestPublishingAgainAtSites(t *testing.T) {
 	require.EqualValues(t, 1, late.health().Topics.Retained)
 	hq.AwaitQueue("SHOP2", func(q admin.QueueStatus) bool { return q.Depth == 0 })
 	require.Equal(t, []string{"list"}, two.Bodies("Q"), "a site that had it is not sent it again")
+}
+
+func TestAFolderForEverySite(t *testing.T) {
+	hq := startOffice(t)
+	token := hq.invite("SHIP", "")
+	outbox, inbox := t.TempDir(), t.TempDir()
+	for _, day := range []string{"Monday", "Tuesday"} {
+		for _, name := range []string{"fruit.csv", "veg.csv"} {
+			require.NoError(t, os.WriteFile(filepath.Join(outbox, name), []byte(day), 0o600))
+		}
+		hq.Barge("put", "Q@*", "--watch", outbox, "--once", "--settle", "0", "--delete", "--supersede", "lists")
+	}
+	require.Equal(t, 2, hq.Depth("SHIP"))
+	hq.join("SHIP", token).Barge("get", "Q", "--count", "2", "--wait", "1m", "--save-to", inbox)
+	for _, name := range []string{"fruit.csv", "veg.csv"} {
+		text, err := os.ReadFile(filepath.Join(inbox, name))
+		require.NoError(t, err)
+		require.Equal(t, "Tuesday", string(text))
+	}
 }

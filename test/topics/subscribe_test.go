@@ -102,7 +102,7 @@ func TestRetainedMessages(t *testing.T) {
 	m.do("subscription define D --topic +/2")
 	m.do("subscription alter D --max-depth 5")
 	require.Equal(t, []string{"two"}, m.held("D"))
-	require.Equal(t, "deleted 2 retained messages\n", m.do("topic clear a/+"))
+	require.Contains(t, m.do("topic clear a/+ --json"), "deleted 2 retained messages")
 	require.Equal(t, "whole\nother\n", m.do("subscribe # --all --lines"))
 	require.Equal(t, []string{"two"}, m.held("D"))
 }
@@ -161,16 +161,11 @@ func TestASubscriptionIsKeptForItsMessages(t *testing.T) {
 	require.NoError(t, os.WriteFile(m.Dir.Config(), []byte(harness.OneQueue), 0o600))
 	m.do("reload")
 	m.AwaitAttention("subscription S is no longer defined, but is kept for its 1 message")
-	require.JSONEq(t, "1", field(m.do("publish t two --json"), "unheard"))
+	require.Regexp(t, `"unheard": ?1`, m.do("publish t two --json"))
 	m.crash()
 	require.Equal(t, []string{"one"}, m.held("S"))
-	require.Contains(t, m.do("subscription delete S --purge"), "deleted 1 message from subscription S")
+	require.Contains(t, m.do("subscription delete S --purge --json"), "deleted 1 message from subscription S")
 	m.AwaitCalm()
-}
-
-func field(object, name string) string {
-	_, rest, _ := strings.Cut(object, `"`+name+`":`)
-	return rest[:strings.IndexAny(rest, ",}")]
 }
 
 func TestBadInput(t *testing.T) {

@@ -93,6 +93,9 @@ func (s *sender) messageFor(c *claim, file *os.File) client.Message {
 	m.Properties = maps.Clone(m.Properties)
 	m.Persistence = client.Persistent // since the file is about to go
 	m.Key = fmt.Sprintf("watch %s %x", c.id, sha256.Sum256([]byte(c.path)))
+	if m.Supersede != "" { // only an earlier file of the same path
+		m.Supersede = fmt.Sprintf("%x", sha256.Sum256([]byte(m.Supersede+"\x00"+c.path)))
+	}
 	filelabel.Label{ID: c.id, Path: c.path, Mode: c.stamp.mode, Time: time.Unix(c.stamp.changed.Unix())}.Attach(&m)
 	open := func(context.Context) (io.ReadCloser, error) {
 		return io.NopCloser(&steadyReader{file: file, stamp: c.stamp, dog: s.dog}), nil
