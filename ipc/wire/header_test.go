@@ -33,6 +33,10 @@ var oneFieldEach = []struct {
 	{Header{Context: Context{Identity: "ann"}}, false},
 	{Header{Context: Context{OriginData: "shop"}}, false},
 	{Header{Context: Context{AccountingToken: []byte{9}}}, false},
+	{Header{Supersede: "list"}, false},
+	{Header{Publication: Publication{Topic: "a/b"}}, false},
+	{Header{Publication: Publication{Retain: true}}, false},
+	{Header{Publication: Publication{Via: []string{"HQ", "SHOP"}}}, false},
 }
 
 func everyField() (encoded []byte) {
@@ -118,4 +122,16 @@ func FuzzHeader(f *testing.F) {
 		require.Equal(t, content, c.Append(nil, &relayed))
 		require.Equal(t, m.Length(), (*Message)(&relayed).Length())
 	})
+}
+
+func TestPublishingKeepsTheOtherFields(t *testing.T) {
+	later := appendField(nil, 1000, "a later version's")
+	m := Message{Header: append(everyField(), later...)}
+	want := DecodeHeader(m.Header)
+	want.Publication = Publication{Topic: "c", Via: []string{"SHIP"}}
+	want.Supersede = ""
+	m.SetPublication(want.Publication)
+	require.True(t, m.DropSupersedeKey())
+	require.Equal(t, want, DecodeHeader(m.Header))
+	require.Contains(t, string(m.Header), string(later))
 }
