@@ -167,7 +167,8 @@ func (l *link) readArrived() error {
 func (l *link) answerIn(f wire.Frame) (request uint64, a answer, err error) {
 	switch f := f.(type) {
 	case *wire.Stored:
-		return f.Request, answer{id: ID(f.ID), persistent: f.Persistent, duplicate: f.Duplicate, unheard: f.Unheard}, nil
+		a = answer{id: ID(f.ID), persistent: f.Persistent, duplicate: f.Duplicate, unheard: f.Unheard}
+		return f.Request, a, nil
 	case *wire.Delivery:
 		if err := l.decoder.Decode(bytes.Clone(f.Message), &l.decoded); err != nil {
 			return 0, a, err

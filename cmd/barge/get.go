@@ -39,7 +39,7 @@ func (a *app) subscribeCommand() *cobra.Command {
 In PATTERN a level may be +, for any one level, and the last may be #, for all the rest.
 Unless it has --wait or --all, this goes on until it is interrupted, or has had its --count.`
 	flags := command.Flags()
-	durable := flags.String("durable", "", "make or resume the subscription with this `name`, which outlasts the command")
+	durable := flags.String("durable", "", "make or resume the subscription with this `name`, which outlasts this")
 	shared := flags.String("share", "", "share a temporary subscription with others that give this `name`")
 	command.MarkFlagsMutuallyExclusive("durable", "share")
 	return a.completeGet(command, func(o *consume.GetOptions, selection *selectFlags) error {

@@ -42,7 +42,8 @@ func (e *Engine) Rights() *config.Rights { return e.rights }
 
 func (s *Session) granted(privilege config.Privilege, address config.Address) bool {
 	_, isTopic := topic.In(address.Queue)
-	return s.caller.AnyQueue && privilege == config.Deliver && !isTopic && !strings.HasPrefix(address.Queue, "SYSTEM.") ||
+	isOrdinary := !isTopic && !strings.HasPrefix(address.Queue, "SYSTEM.")
+	return s.caller.AnyQueue && privilege == config.Deliver && isOrdinary ||
 		s.e.Rights().Allows(s.caller.User, s.caller.Groups, privilege, address)
 }
 

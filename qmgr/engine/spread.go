@@ -53,7 +53,8 @@ func (e *Engine) resolveSites(address config.Address) (r route, err error) {
 func (e *Engine) errNoSites(r *route) error {
 	if f, isFanOut := r.spread.(*fanOut); isFanOut && len(f.sites) == 0 {
 		return wire.Errorf(wire.UnknownManager, "%s sends to no site that fits %s: see `barge site list` and "+
-			"`barge channel list`; a head office that it has joined must be named", e.state.Catalog.Manager.Name, f.address)
+			"`barge channel list`; a head office that it has joined must be named",
+			e.state.Catalog.Manager.Name, f.address)
 	}
 	return nil
 }

@@ -54,7 +54,9 @@ func (s *clientSession) subscriptionFor(f *wire.OpenQueue, pattern string) (def 
 	if _, err := selector.Parse(f.Where); err != nil {
 		return def, err
 	}
-	def = config.Subscription{Name: f.As, Topic: pattern, Where: f.Where, Source: config.Temporary, IfFull: config.DropOldest}
+	def = config.Subscription{
+		Name: f.As, Topic: pattern, Where: f.Where, Source: config.Temporary, IfFull: config.DropOldest,
+	}
 	switch address := (config.Address{Queue: f.Queue}); {
 	case f.Access&wire.ToDeliver != 0:
 		return def, wire.Errorf(wire.BadOption, "a subscription is for reading: put to the topic with no handle")
@@ -95,14 +97,17 @@ func (s *clientSession) resume(sub *topics.Subscription, wanted config.Subscript
 	def := sub.Def
 	switch {
 	case !s.maySubscribeTo(sub):
-		return s.Refuse(wire.Errorf(wire.InUse, "another user has a subscription named %s: choose another name", def.Name))
+		return s.Refuse(wire.Errorf(wire.InUse,
+			"another user has a subscription named %s: choose another name", def.Name))
 	case (def.Source == config.Temporary) != (wanted.Source == config.Temporary):
 		return wire.Errorf(wire.AlreadyExists, "subscription %s exists, and only one of the two is durable: "+
 			"choose another name", def.Name)
 	case def.Topic != wanted.Topic || def.Where != wanted.Where:
-		return wire.Errorf(wire.AlreadyExists, "subscription %s exists, with the pattern %.100q and the selector %.100q: "+
-			"ask for those, choose another name, or delete it", def.Name, def.Topic, def.Where)
-	case def.User != wanted.User || def.Source == config.Temporary || slices.Equal(def.SystemGroups, wanted.SystemGroups):
+		return wire.Errorf(wire.AlreadyExists, "subscription %s exists, with the pattern %.100q "+
+			"and the selector %.100q: ask for those, choose another name, or delete it", def.Name, def.Topic, def.Where)
+	case def.User != wanted.User || def.Source == config.Temporary:
+		return nil
+	case slices.Equal(def.SystemGroups, wanted.SystemGroups):
 		return nil
 	}
 	def.SystemGroups = wanted.SystemGroups
@@ -148,7 +153,8 @@ func settingOf(defs ...config.Subscription) config.Change {
 }
 
 func (s *Session) maySubscribeTo(sub *topics.Subscription) bool {
-	return s.admin || sub.Def.User == s.subscriber() && s.may(config.Fetch, config.Address{Queue: topic.Address(sub.Def.Topic)})
+	topics := config.Address{Queue: topic.Address(sub.Def.Topic)}
+	return s.admin || sub.Def.User == s.subscriber() && s.may(config.Fetch, topics)
 }
 
 // subscriptionQueue authorises and resolves a get or a browse.
@@ -225,7 +231,9 @@ func (e *Engine) undefineSubscription(q *queue, name string) {
 		return
 	}
 	e.noteDeleted(q.Def.Name)
-	e.redefine(state.NewChange(config.Change{Subscriptions: config.Delta[config.Subscription]{Removed: []string{name}}}))
+	var change config.Change
+	change.Subscriptions.Removed = []string{name}
+	e.redefine(state.NewChange(change))
 	e.resizeCatalog(-state.ShareOf(settingOf(def)))
 }
 

@@ -55,9 +55,10 @@ func TestOnePutForManySites(t *testing.T) {
 	shop, ship := hq.open("SHOP1", "--group NORTH"), hq.open("SHIP1", "")
 	token := hq.invite("SHIP2", "--group NORTH") // which is away throughout
 	const size = 3 << 20
-	file := client.Attachment{Name: "list", Open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(harness.Noise(size)), nil }}
+	open := func(context.Context) (io.ReadCloser, error) { return io.NopCloser(harness.Noise(size)), nil }
+	list := client.Message{Body: []byte("all"), Attachments: []client.Attachment{{Name: "list", Open: open}}}
 	hq.do("put Q@SHIP1 own")
-	_, err := hq.Dial().Put(harness.Context(t), "Q@*", client.Message{Body: []byte("all"), Attachments: []client.Attachment{file}})
+	_, err := hq.Dial().Put(harness.Context(t), "Q@*", list)
 	require.NoError(t, err)
 	hq.do("put Q@SHIP* ships")
 	hq.do("put Q@NORTH north")

@@ -76,9 +76,11 @@ func (c call) emptySubscription(d *define.Draft) error {
 		status, _ := c.showSubscription() // one that a script has just defined has none
 		switch {
 		case status.Consumers > 0 || status.Held > 0:
-			return wire.Errorf(wire.InUse, "programs are using subscription %s: try again when they have finished", c.Name)
+			return wire.Errorf(wire.InUse,
+				"programs are using subscription %s: try again when they have finished", c.Name)
 		case status.Depth > 0 && !c.Purge:
-			return wire.Errorf(wire.NotEmpty, "subscription %s holds %s: read them, or add --purge to delete all it holds",
+			return wire.Errorf(wire.NotEmpty,
+				"subscription %s holds %s: read them, or add --purge to delete all it holds",
 				c.Name, admin.Messages(status.Depth))
 		}
 		return nil

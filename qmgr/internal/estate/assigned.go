@@ -164,7 +164,8 @@ func assign(c *config.Catalog, files []*config.File) {
 	mark(c.Queues, named.Queues, keeps, func(def *config.Queue) *config.Source { return &def.Source })
 	mark(c.Channels, named.Channels, keeps, func(def *config.Channel) *config.Source { return &def.Source })
 	mark(c.Listeners, named.Listeners, keeps, func(def *config.Listener) *config.Source { return &def.Source })
-	mark(c.Subscriptions, named.Subscriptions, keeps, func(def *config.Subscription) *config.Source { return &def.Source })
+	mark(c.Subscriptions, named.Subscriptions, keeps,
+		func(def *config.Subscription) *config.Source { return &def.Source })
 	mark(c.Users, named.Users, keeps, func(def *config.User) *config.Source { return &def.Source })
 	mark(c.Groups, named.Groups, keeps, func(def *config.Group) *config.Source { return &def.Source })
 	mark(c.Grants, named.Grants, keeps, func(def *config.Grant) *config.Source { return &def.Source })

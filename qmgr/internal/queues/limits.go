@@ -125,7 +125,8 @@ func (set *Set) surplus(q *Live) (p index.Place, cause error) {
 		return p, nil
 	}
 	p, m := q.oldestAtRest()
-	if cause == nil && p.Priority != index.DelayedLane && set.Now().Sub(time.Unix(int64(m.Arrived)+1, 0)) >= q.Limits.MaxAge {
+	age := set.Now().Sub(time.Unix(int64(m.Arrived)+1, 0)) // at least
+	if cause == nil && p.Priority != index.DelayedLane && age >= q.Limits.MaxAge {
 		cause = errOverAge
 	}
 	return p, cause

@@ -50,8 +50,8 @@ func (set *Set) StageMany(address string, targets []Target, message *wire.Messag
 }
 
 // StageAgain is StageMany for the message at p, whose content it shares.
-func (set *Set) StageAgain(p index.Place, address string, targets []Target, message *wire.Message) (index.Place, error) {
-	return set.stageMany(address, targets, message, Claimant{AtOnce: true}, *set.state.Entry(p))
+func (set *Set) StageAgain(p index.Place, address string, targets []Target, m *wire.Message) (index.Place, error) {
+	return set.stageMany(address, targets, m, Claimant{AtOnce: true}, *set.state.Entry(p))
 }
 
 // stageMany takes an entry that has the content, or one that is not persistent.
@@ -60,7 +60,8 @@ func (set *Set) stageMany(
 ) (index.Place, error) {
 	if len(targets) > MaxTargets {
 		return index.Place{}, wire.Errorf(wire.TooManyHandles,
-			"the message would go to %d queues, and the limit is %d: delete some subscriptions", len(targets), MaxTargets)
+			"the message would go to %d queues, and the limit is %d: delete some subscriptions",
+			len(targets), MaxTargets)
 	}
 	set.encoded = set.codec.Append(set.encoded[:0], message)
 	size := int64(len(set.encoded))

@@ -23,12 +23,14 @@ type Reach map[*Subscription][]queues.Route
 // Reach returns nil if a change cannot call for retained messages there.
 func (t *Table) Reach(change config.Change) Reach {
 	q := t.queues.Named(state.RetainedQueue)
-	if q == nil || q.Depth() == 0 || len(change.Channels.Set)+len(change.Groups.Set)+len(change.Subscriptions.Set) == 0 {
+	mayReachMore := len(change.Channels.Set)+len(change.Groups.Set)+len(change.Subscriptions.Set) > 0
+	if q == nil || q.Depth() == 0 || !mayReachMore {
 		return nil
 	}
 	reach := Reach{}
 	for _, sub := range t.feeding {
-		reach[sub], _ = t.routesOf(sub)
+		routes, _ := t.routesOf(sub)
+		reach[sub] = append([]queues.Route{}, routes...) // which is never nil
 	}
 	return reach
 }
@@ -62,28 +64,24 @@ var errTooManyRetained = errors.New("one change called for too many retained mes
 
 // giveRetained leaves out the routes that a subscription had. It never fails: what cannot be given is counted.
 func (t *Table) giveRetained(sub *Subscription, had []queues.Route, budget *int) {
-	all := t.queues.Retained(sub.Def.Topic)
-	if len(all) == 0 {
-		return
-	}
 	known := map[queues.Route]bool{}
 	for _, r := range had {
 		known[r] = true
 	}
-	isKnown := func(r queues.Route) bool { return known[r] }
-	if sub.Def.To != "" && len(had) > 0 {
-		if routes, _ := t.routesOf(sub); !slices.ContainsFunc(routes, func(r queues.Route) bool { return !isKnown(r) }) {
+	if had != nil {
+		routes, _ := t.routesOf(sub)
+		if !slices.ContainsFunc(routes, func(r queues.Route) bool { return !known[r] }) {
 			return
 		}
 	}
-	for _, retained := range all {
-		if err := t.giveOne(sub, retained, isKnown, budget); err != nil {
+	for _, retained := range t.queues.Retained(sub.Def.Topic) {
+		if err := t.giveOne(sub, retained, known, budget); err != nil {
 			t.queues.Drop(&sub.drops, err)
 		}
 	}
 }
 
-func (t *Table) giveOne(sub *Subscription, retained queues.Retained, isKnown func(queues.Route) bool, budget *int) error {
+func (t *Table) giveOne(sub *Subscription, retained queues.Retained, known map[queues.Route]bool, budget *int) error {
 	if *budget <= 0 || len(t.state.Pending()) > store.MaxOps/4*3 {
 		return errTooManyRetained
 	}
@@ -96,7 +94,7 @@ func (t *Table) giveOne(sub *Subscription, retained queues.Retained, isKnown fun
 	if err := t.addTargets(&pub, sub); err != nil {
 		return err
 	}
-	targets := slices.DeleteFunc(pub.targets, func(target queues.Target) bool { return isKnown(target.Route) })
+	targets := slices.DeleteFunc(pub.targets, func(target queues.Target) bool { return known[target.Route] })
 	if len(targets) == 0 {
 		return nil
 	}
