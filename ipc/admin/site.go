@@ -147,4 +147,22 @@ type TraceEvent struct {
 	Destination string      `json:"destination,omitempty"`
 	Reason      wire.Reason `json:"reason,omitempty"`
 	Text        string      `json:"text,omitempty"`
+
+	Topic        string `json:"topic,omitempty"`
+	Subscription string `json:"subscription,omitempty"`
+	// A message for many sites or for a topic has these on the last event of each place that it was for.
+	Target  string       `json:"target,omitempty"`
+	Outcome TraceOutcome `json:"outcome,omitempty" help:"reached, confirmed, pending, missed or unknown"`
 }
+
+// A TraceOutcome says whether one of the places that a message was for has it.
+type TraceOutcome string
+
+// The outcomes.
+const (
+	TargetReached   TraceOutcome = "reached"   // it is on its queue there, or has been got
+	TargetConfirmed TraceOutcome = "confirmed" // the site confirmed it, and has not said what came next
+	TargetPending   TraceOutcome = "pending"   // it is on its way
+	TargetMissed    TraceOutcome = "missed"    // it was superseded, dropped, dead-lettered or the like
+	TargetUnknown   TraceOutcome = "unknown"
+)

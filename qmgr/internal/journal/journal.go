@@ -37,6 +37,8 @@ const (
 	Cleared
 	Superseded
 	Dropped // by a subscription that was at a limit
+	Shared  // the arrival is one of those of a message for many. Who is the subscription that feeds its queue
+	Skipped // the subscription Who could not take the message for many, which has this seq
 	kinds
 )
 
@@ -48,7 +50,7 @@ type Event struct {
 	Who    string
 	Number uint64 // for an arrival, why it is a dead letter
 
-	// An arrival's.
+	// An arrival's. Skipped has Destination and Text too.
 	ID          wire.MessageID
 	Queue       string
 	Destination string
@@ -113,6 +115,16 @@ func (j *Journal) Arrived(seq uint64, at int64, queue string, m *wire.Message) {
 	j.open = append(j.open, byte(same))
 	j.open = append(j.open, m.ID[same:]...)
 	last.ID = m.ID
+}
+
+// Skipped notes that a subscription has lost a message that others may have got.
+func (j *Journal) Skipped(seq uint64, at int64, subscription, destination string, cause error) {
+	if j == nil {
+		return
+	}
+	last, mask := j.begin(Skipped, seq, at, subscription, 0)
+	j.text(mask, changedDestination, &last.Destination, destination)
+	j.text(mask, changedText, &last.Text, cause.Error())
 }
 
 // Note notes an event of any other kind.

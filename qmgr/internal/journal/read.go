@@ -36,13 +36,16 @@ func (d *decoder) event() *Event {
 	if mask&changedNumber != 0 {
 		e.Number = d.unsigned()
 	}
-	if e.Kind != Arrived {
+	if e.Kind != Arrived && e.Kind != Skipped {
 		return e
 	}
 	d.text(mask&changedQueue, &e.Queue)
 	d.text(mask&changedDestination, &e.Destination)
 	d.text(mask&changedCorrelID, &e.CorrelID)
 	d.text(mask&changedText, &e.Text)
+	if e.Kind == Skipped {
+		return e
+	}
 	same := min(d.unsigned(), uint64(len(e.ID)))
 	copy(e.ID[same:], d.take(uint64(len(e.ID))-same))
 	return e

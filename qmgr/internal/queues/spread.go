@@ -7,6 +7,7 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/index"
+	"github.com/bargemq/barge/qmgr/internal/journal"
 	"github.com/bargemq/barge/qmgr/internal/state"
 )
 
@@ -40,8 +41,18 @@ type Target struct {
 	Drops *Drops
 	// Refusal may be set beforehand, with Drops and no Route.
 	Refusal error
+	// Subscription is the one that it is for, if any.
+	Subscription string
 
 	copies copyPlan
+}
+
+// feeder returns its subscription, unless the queue is that one's own, and so has its name.
+func (t *Target) feeder() string {
+	if t.Queue.Limits != nil {
+		return ""
+	}
+	return t.Subscription
 }
 
 // StageMany stages a message on its targets, and returns their leader.
@@ -78,7 +89,8 @@ func (set *Set) stageMany(
 	}
 	set.state.SkipSeq()
 	leader := index.Place{Seq: set.state.LastSeq}
-	set.Journal.Arrived(leader.Seq, set.journalTime(set.Now()), address, message)
+	at := set.journalTime(set.Now())
+	set.Journal.Arrived(leader.Seq, at, address, message)
 	holders := 1
 	if writes {
 		stored = index.Entry{Pos: set.appendBlob(set.encoded).Pos, Size: uint32(size), Persistent: true}
@@ -86,11 +98,15 @@ func (set *Set) stageMany(
 	}
 	followers := make([]index.Place, 0, len(targets))
 	for i := range targets {
-		if t := &targets[i]; t.Refusal != nil {
+		t := &targets[i]
+		if t.Refusal != nil {
 			set.Drop(t.Drops, t.Refusal)
-		} else {
-			followers = append(followers, set.stageTarget(t, message, stored, &holders))
+			set.Journal.Skipped(leader.Seq, at, t.Subscription, t.Destination, t.Refusal)
+			continue
 		}
+		p := set.stageTarget(t, message, stored, &holders)
+		set.Journal.Note(journal.Shared, p.Seq, at, t.feeder())
+		followers = append(followers, p)
 	}
 	if len(followers) > 0 {
 		set.followers[leader.Seq] = followers

@@ -50,6 +50,9 @@ func (t *Table) Publish(p wire.Publication, original *wire.Message, by queues.Cl
 		if err := t.addTargets(&pub, sub); err != nil {
 			return index.Place{}, err
 		}
+		for i := before; i < len(pub.targets); i++ {
+			pub.targets[i].Subscription = sub.Def.Name
+		}
 		if len(pub.targets) > before {
 			takers = append(takers, sub)
 		}

@@ -100,6 +100,7 @@ func (t *Table) giveOne(sub *Subscription, retained queues.Retained, known map[q
 	}
 	for i := range targets {
 		targets[i].Drops = &sub.drops
+		targets[i].Subscription = sub.Def.Name
 	}
 	*budget -= len(targets)
 	leader, err := t.queues.StageAgain(retained.Place, topic.Address(retained.Topic), targets, &message)

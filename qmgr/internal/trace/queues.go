@@ -11,41 +11,70 @@ import (
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/index"
 	"github.com/bargemq/barge/qmgr/internal/queues"
+	"github.com/bargemq/barge/qmgr/internal/state"
 )
 
-// locate adds where a message is now. The caller has the lock.
-func (t *Tracer) locate(h *history) {
-	for i, s := range h.stays {
-		event, found := t.find(h.id, s)
-		switch {
-		case found:
-			h.add(event)
-		case !s.ended && i == len(h.stays)-1:
-			h.add(admin.TraceEvent{Event: gone, Queue: s.queue,
-				Text: "it went with its queue, or at a restart, or the journal has a gap"})
+// locateSpell is how many stays are looked for under one hold of the lock.
+const locateSpell = 256
+
+// locate adds where messages are now. It returns the manager's name.
+func (t *Tracer) locate(histories []*history) (site string) {
+	partners := map[string]string{} // by transmission queue
+	t.driver.Lock()
+	site = t.State.Catalog.Manager.Name
+	for _, def := range t.State.Catalog.Channels {
+		if def.Sends() {
+			partners[def.Serves()] = def.Partner
 		}
 	}
+	t.driver.DispatchAndUnlock()
+	for _, h := range histories {
+		for some := range slices.Chunk(h.stays, locateSpell) {
+			t.locateStays(some, partners)
+		}
+	}
+	return site
 }
 
-func (t *Tracer) find(id wire.MessageID, s *stay) (event admin.TraceEvent, found bool) {
-	q := t.Queues.Named(s.queue)
-	if q == nil {
-		return event, false
-	}
-	for lane := range uint8(index.DelayedLane + 1) {
-		m := q.Lane(lane).Find(s.seq)
+// locateStays is for those of one message.
+func (t *Tracer) locateStays(stays []*stay, partners map[string]string) {
+	t.driver.Lock()
+	defer t.driver.DispatchAndUnlock()
+	var known index.Entry // has the message's content, which others may share
+	for _, s := range stays {
+		q, m := t.find(s)
 		if m == nil {
 			continue
 		}
-		content, ok := t.Queues.Content(m)
-		if !ok || t.Queues.Peek(content).ID != id {
-			break
+		if !m.Persistent || !known.Persistent || m.Pos != known.Pos {
+			content, ok := t.Queues.Content(m)
+			if !ok || t.Queues.Peek(content).ID != s.of.id {
+				continue
+			}
+			known = *m
 		}
-		event = t.describe(q, m)
+		event := t.describe(q, m)
 		event.Destination = s.destination
-		return event, true
+		if q.Def.Usage == config.Transmission {
+			event.Partner = partners[s.queue]
+		}
+		s.found = true
+		s.add(event)
 	}
-	return event, false
+}
+
+// find returns the message that has a stay's seq, which a restart may have given to another, or nil.
+func (t *Tracer) find(s *stay) (*queues.Live, *index.Entry) {
+	q := t.Queues.Named(s.queue)
+	if q == nil {
+		return nil, nil
+	}
+	for lane := range uint8(index.DelayedLane + 1) {
+		if m := q.Lane(lane).Find(s.seq); m != nil {
+			return q, m
+		}
+	}
+	return nil, nil
 }
 
 func (t *Tracer) describe(q *queues.Live, m *index.Entry) admin.TraceEvent {
@@ -64,11 +93,8 @@ func (t *Tracer) describe(q *queues.Live, m *index.Entry) admin.TraceEvent {
 	case m.State == index.InFlight:
 		event.Event = held
 		event.Text = "a program or a kernel queue has it"
-	}
-	for _, def := range t.State.Catalog.Channels {
-		if crosses && def.Sends() && def.Serves() == q.Def.Name {
-			event.Partner = def.Partner
-		}
+	case q.Def.Name == state.RetainedQueue:
+		event.Event = retained
 	}
 	return event
 }
@@ -117,12 +143,16 @@ func (t *Tracer) addFound(found []*history, p index.Place, m *wire.Message) []*h
 	at := slices.IndexFunc(found, func(h *history) bool { return h.id == m.ID })
 	if at < 0 {
 		at = len(found)
-		found = append(found, &history{id: m.ID})
+		found = append(found, &history{id: m.ID, room: maxStays / maxMessages})
 	}
-	h := found[at]
-	h.stays = append(h.stays, &stay{of: h, seq: p.Seq, queue: q.Def.Name, destination: m.Destination})
-	if m.DeadReason != 0 {
-		h.add(admin.TraceEvent{
+	var own wire.Message // which has its own destination, if it shares its content
+	if t.State.Entry(p) == nil || t.Queues.Load(p, &own) != nil {
+		own.Destination = m.Destination
+	}
+	s := found[at].begin(p.Seq, q.Def.Name, own.Destination)
+	if s != nil && m.DeadReason != 0 {
+		s.dead = true
+		s.add(admin.TraceEvent{
 			Time: t.Queues.WallTime(time.UnixMicro(m.DeadTime)), Event: deadLettered, Queue: q.Def.Name,
 			Destination: m.Destination, Reason: m.DeadReason, Text: m.DeadText,
 		})

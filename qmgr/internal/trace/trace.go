@@ -2,10 +2,7 @@ package trace
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/bargemq/barge/ipc/admin"
@@ -14,12 +11,7 @@ import (
 	"github.com/bargemq/barge/qmgr/internal/journal"
 )
 
-const (
-	// maxHops is how many partners are asked, one after another. Each has hopPatience for itself.
-	maxHops     = 4
-	hopPatience = 4 * time.Second
-	maxQuery    = max(2*wire.MaxCorrelID, wire.MaxKey)
-)
+const maxQuery = max(2*wire.MaxCorrelID, wire.MaxKey)
 
 // Trace tells of the messages that have an id, a key or a correlation id.
 func (t *Tracer) Trace(ctx context.Context, text string) ([]admin.TraceEvent, error) {
@@ -29,7 +21,7 @@ func (t *Tracer) Trace(ctx context.Context, text string) ([]admin.TraceEvent, er
 	}
 	q := newQuery(text)
 	whole := true
-	histories := t.look(ctx, func() (found []*history) {
+	accounts := t.look(ctx, func() (found []*history) {
 		events := journal.Events(t.file.Path)
 		if ids := identify(events, q); len(ids) > 0 {
 			return follow(events, ids)
@@ -37,10 +29,18 @@ func (t *Tracer) Trace(ctx context.Context, text string) ([]admin.TraceEvent, er
 		found, whole = t.search(ctx, q)
 		return found
 	})
-	if len(histories) == 0 {
+	if len(accounts) == 0 {
 		return nil, t.errNotFound(text, whole)
 	}
-	return t.complete(ctx, histories, maxHops), nil
+	t.complete(ctx, accounts, maxHops)
+	var all []admin.TraceEvent
+	for _, a := range accounts {
+		if !slices.ContainsFunc(a.events, isForMany) {
+			forgetOutcomes(a.events)
+		}
+		all = append(all, a.events...)
+	}
+	return all, nil
 }
 
 func (t *Tracer) errNotFound(text string, searchedAll bool) error {
@@ -58,18 +58,29 @@ func (t *Tracer) errNotFound(text string, searchedAll bool) error {
 		"ask at the site where it was put, or raise journal_size", text, reach)
 }
 
-// TraceFor answers a partner, and only about messages that came from it.
-func (t *Tracer) TraceFor(ctx context.Context, partner string, q estate.TraceQuestion) []admin.TraceEvent {
+// TraceFor answers a partner, and only about messages that came from it. It gives outcomes for any message,
+// since the partner may have sent it to others too.
+func (t *Tracer) TraceFor(ctx context.Context, partner string, q estate.TraceQuestion) (all []admin.TraceEvent) {
 	ids := q.IDs[:min(len(q.IDs), maxMessages)]
-	histories := t.look(ctx, func() []*history {
+	accounts := t.look(ctx, func() []*history {
 		all := follow(journal.Events(t.file.Path), ids)
 		return slices.DeleteFunc(all, func(h *history) bool { return !slices.Contains(h.from, partner) })
 	})
-	return t.complete(ctx, histories, min(q.Hops, maxHops))
+	t.complete(ctx, accounts, min(q.Hops, maxHops))
+	for _, a := range accounts {
+		all = append(all, shorten(a.events, maxAnswer/len(accounts))...)
+	}
+	return all
+}
+
+// An account is the events of one message: here, and then at the partners that it went to.
+type account struct {
+	id     wire.MessageID
+	events []admin.TraceEvent
 }
 
 // look has one search run at a time, and adds where its messages are now.
-func (t *Tracer) look(ctx context.Context, search func() []*history) []*history {
+func (t *Tracer) look(ctx context.Context, search func() []*history) (accounts []*account) {
 	select {
 	case <-ctx.Done():
 		return nil
@@ -78,67 +89,10 @@ func (t *Tracer) look(ctx context.Context, search func() []*history) []*history 
 	defer func() { <-t.searching }()
 	t.Flush()
 	histories := search()
-	t.driver.Lock()
-	defer t.driver.DispatchAndUnlock()
+	site := t.locate(histories)
 	for _, h := range histories {
-		t.locate(h)
-		for i := range h.events {
-			h.events[i].Site = t.State.Catalog.Manager.Name
-		}
+		h.conclude()
+		accounts = append(accounts, &account{h.id, h.told(site)})
 	}
-	return histories
-}
-
-// complete returns the events of each message in turn: here, and then at the partners that it went to.
-func (t *Tracer) complete(ctx context.Context, histories []*history, hops int) (all []admin.TraceEvent) {
-	wentTo := map[string][]wire.MessageID{}
-	for _, h := range histories {
-		for _, e := range h.events {
-			if (e.Event == crossed || e.Event == sent || e.Event == inDoubt) && e.Partner != "" && hops > 0 {
-				wentTo[e.Partner] = addLatest(wentTo[e.Partner], h.id)
-			}
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(hops)*hopPatience)
-	defer cancel()
-	partners := slices.Sorted(maps.Keys(wentTo))
-	answers := make([][]admin.TraceEvent, len(partners))
-	var asking sync.WaitGroup
-	for i, partner := range partners {
-		asking.Go(func() { answers[i] = t.ask(ctx, partner, wentTo[partner], hops-1) })
-	}
-	asking.Wait()
-	for _, h := range histories {
-		all = append(all, h.events...)
-		id := fmt.Sprintf("%x", h.id[:])
-		for _, e := range slices.Concat(answers...) {
-			if e.ID == id {
-				all = append(all, e)
-			}
-		}
-	}
-	return all
-}
-
-// ask returns at least one event for each message.
-func (t *Tracer) ask(ctx context.Context, partner string, ids []wire.MessageID, hops int) []admin.TraceEvent {
-	events, err := t.estate.AskTrace(ctx, partner, estate.TraceQuestion{IDs: ids, Hops: hops})
-	events = events[:min(len(events), maxMessages*maxEvents)]
-	for i := range events {
-		e := &events[i]
-		for _, text := range []*string{&e.Site, &e.Event, &e.Queue, &e.Who, &e.Partner, &e.Destination, &e.Text} {
-			*text = fmt.Sprintf("%.300s", *text)
-		}
-	}
-	why := "its journal does not have the message"
-	if err != nil {
-		why = fmt.Sprintf("%.300s", err)
-	}
-	for _, each := range ids {
-		id := fmt.Sprintf("%x", each[:])
-		if !slices.ContainsFunc(events, func(e admin.TraceEvent) bool { return e.ID == id }) {
-			events = append(events, admin.TraceEvent{ID: id, Site: partner, Event: unknown, Text: why})
-		}
-	}
-	return events
+	return accounts
 }

@@ -3,10 +3,12 @@ package trace
 
 import (
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/bargemq/barge/cmd/barge/internal/display"
 	"github.com/bargemq/barge/cmd/barge/internal/manager"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/ipc/admin"
 )
 
@@ -21,18 +23,39 @@ func Print(mgr *manager.Handle, id string, asJSON bool) error {
 	if asJSON {
 		return display.JSON(events)
 	}
+	_, err = os.Stdout.WriteString(text(events))
+	return err
+}
+
+func text(events []admin.TraceEvent) string {
 	var table display.Table
-	for i, e := range events {
-		if i == 0 || e.ID != events[i-1].ID {
-			table.Add("message " + e.ID)
+	for len(events) > 0 {
+		n := 1
+		for n < len(events) && events[n].ID == events[0].ID {
+			n++
 		}
+		addMessage(&table, events[:n])
+		events = events[n:]
+	}
+	return table.String()
+}
+
+func addMessage(table *display.Table, events []admin.TraceEvent) {
+	table.Add("message " + events[0].ID)
+	ends := endsOf(events)
+	if len(ends) > maxToldInFull {
+		events = inBrief(events, ends)
+	}
+	for _, e := range events {
 		when := "now"
 		if !e.Time.IsZero() {
 			when = e.Time.Local().Format(timeLayout)
 		}
 		table.Add(when, e.Site, e.Event, describe(e))
 	}
-	return table.Print()
+	for _, line := range summary(ends) {
+		table.Add(line)
+	}
 }
 
 func describe(e admin.TraceEvent) string {
@@ -42,20 +65,31 @@ func describe(e admin.TraceEvent) string {
 			words = append(words, fmt.Sprintf(format, value))
 		}
 	}
+	place, name := "queue %s", e.Queue
+	_, isOwn := topic.SubscriptionIn(e.Queue)
+	if isOwn {
+		place, name = "subscription %s", e.Subscription
+	}
 	switch e.Event {
 	case "crossed", "sent":
 		add("to %s", e.Partner)
 	case "delivered":
-		add("from %s", e.Queue)
+		add("from "+strings.TrimPrefix(place, "queue "), name)
 		add("to %s", e.Who)
 	case "received", "dead-lettered":
 		add("from %s", e.Partner)
-		add("on queue %s", e.Queue)
+		add("on "+place, name)
+	case "retained":
+		add("%s", "for later subscriptions")
 	default:
 		add("by %s", e.Who)
-		add("on queue %s", e.Queue)
+		add("on "+place, name)
 	}
+	add("on topic %s", e.Topic)
 	add("for %s", e.Destination)
+	if !isOwn {
+		add("by subscription %s", e.Subscription)
+	}
 	if len(words) > 0 && e.Text != "" {
 		return strings.Join(words, " ") + ": " + e.Text
 	}
