@@ -28,6 +28,7 @@ type Request struct {
 	Link     Link           `json:"link,omitzero"`
 	Control  config.Control `json:"control,omitzero"` // under which the reporter of Link was started
 	Move     Move           `json:"move,omitzero"`
+	Filter   Filter         `json:"filter,omitzero"`
 
 	// Password is a user's new hash, or empty for no password.
 	Password *string `json:"password,omitempty"`

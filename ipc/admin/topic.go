@@ -18,6 +18,16 @@ const (
 	ClearRetained      Verb = "topic.clear"         // Changed, likewise
 )
 
+// A Filter shortens a list of subscriptions. Its Limit also shortens one of retained messages.
+type Filter struct {
+	// Limit, if not 0, keeps that many: the deepest subscriptions, then those that have dropped or matched most.
+	Limit int `json:"limit,omitempty"`
+	// Search keeps those that have it in their name or their pattern, in either case.
+	Search string `json:"search,omitempty"`
+	// Durable leaves out the temporary ones.
+	Durable bool `json:"durable,omitempty"`
+}
+
 // SubscriptionStatus is a subscription's definition and state. One with a To holds nothing.
 type SubscriptionStatus struct {
 	config.Subscription

@@ -64,6 +64,7 @@ func TestOpenAPIHasEveryFieldAndNoOther(t *testing.T) {
 		"SignInOptions": httpapi.SignInOptions{}, "MoveOptions": httpapi.MoveOptions{},
 		"ControlOptions": httpapi.ControlOptions{}, "PutOptions": httpapi.PutOptions{}, "Stored": httpapi.Stored{},
 		"SiteStatus": admin.SiteStatus{}, "TraceEvent": admin.TraceEvent{},
+		"SubscriptionStatus": admin.SubscriptionStatus{}, "Retained": admin.Retained{},
 	} {
 		if schemas[name] = schemaOf(reflect.TypeOf(value)); strings.HasSuffix(name, "Options") {
 			schemas[name].Required = nil

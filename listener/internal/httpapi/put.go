@@ -32,6 +32,8 @@ type PutOptions struct {
 	ExpirySeconds  float64           `json:"expiry_seconds"`
 	DelaySeconds   float64           `json:"delay_seconds"`
 	Report         []string          `json:"report" help:"some of arrival, delivery, expiry and exception"`
+	Supersede      string            `json:"supersede" help:"replaces a message with this key that still waits"`
+	Retain         bool              `json:"retain" help:"has a topic keep it for whoever subscribes later"`
 	messagejson.Header
 }
 
@@ -39,6 +41,7 @@ type PutOptions struct {
 type Stored struct {
 	ID        string `json:"id"`
 	Duplicate bool   `json:"duplicate,omitempty" help:"the key had been used, and this is the first message's id"`
+	Unheard   bool   `json:"unheard,omitempty" help:"it was published, and no subscription took it"`
 }
 
 func put(t *httpcall.Transfer) error {
@@ -57,15 +60,17 @@ func put(t *httpcall.Transfer) error {
 	}
 	t.Allow(0)
 	return httpcall.WithMessages(r, func(conn gateway.Conn) error {
-		duplicates := 0
-		id, err := conn.Put(r.Context(), httpcall.NameIn(r), m, client.CountDuplicates(&duplicates))
+		var duplicates, unheard int
+		id, err := conn.Put(r.Context(), httpcall.NameIn(r), m,
+			client.CountDuplicates(&duplicates), client.CountUnheard(&unheard))
 		if err != nil {
 			return err
 		}
 		if duplicates > 0 {
 			httpcall.MarkRepeat(t)
 		}
-		httpcall.WriteJSON(t, http.StatusCreated, Stored{ID: id.String(), Duplicate: duplicates > 0})
+		stored := Stored{ID: id.String(), Duplicate: duplicates > 0, Unheard: unheard > 0}
+		httpcall.WriteJSON(t, http.StatusCreated, stored)
 		return nil
 	})
 }
@@ -82,6 +87,7 @@ func parseMessage(text []byte) (m client.Message, err error) {
 		Type: o.Type, ReplyTo: o.ReplyTo, Properties: maps.Clone(o.Properties),
 		ContentType: o.ContentType, Format: o.Format, CCSID: o.CCSID, Encoding: o.Encoding,
 		Kind: o.Kind, Feedback: o.Feedback, Identity: (*client.Identity)(o.Identity),
+		Supersede: o.Supersede, Retain: o.Retain,
 	}
 	if o.Priority != nil {
 		m.Priority = *o.Priority

@@ -1,11 +1,12 @@
 // Package httpapi is Barge's own JSON routes, under /api/v1: sign-ins, status, queues,
-// their messages, channels, sites and traces. The console is its main caller.
+// subscriptions, topics, their messages, channels, sites and traces. The console is its main caller.
 package httpapi
 
 import (
 	"net/http"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/listener/internal/httpcall"
 )
@@ -22,6 +23,9 @@ type api struct {
 // Routes returns those of the named listener, which read messages in the turns given.
 func Routes(listener string, browsing httpcall.Turns) httpcall.Routes {
 	a := &api{listener: listener, browsing: browsing, sending: httpcall.NewTurns()}
+	browse := httpcall.Handle(httpcall.PlainErrors, a.messages)
+	body := httpcall.HandleTransfer(httpcall.PlainErrors, a.body)
+	store := httpcall.HandleTransfer(httpcall.PlainErrors, put)
 	return httpcall.Routes{
 		"GET /api/v1/session":    show[admin.Identity](admin.WhoAmI),
 		"POST /api/v1/session":   answer(a.signIn),
@@ -36,11 +40,18 @@ func Routes(listener string, browsing httpcall.Turns) httpcall.Routes {
 
 		"GET /api/v1/queues":                           list[admin.QueueStatus](admin.ListQueues),
 		"GET /api/v1/queues/{name}":                    show[admin.QueueStatus](admin.ShowQueue),
-		"GET /api/v1/queues/{name}/messages":           httpcall.Handle(httpcall.PlainErrors, a.messages),
-		"POST /api/v1/queues/{name}/messages":          httpcall.HandleTransfer(httpcall.PlainErrors, put),
-		"GET /api/v1/queues/{name}/messages/{id}/body": httpcall.HandleTransfer(httpcall.PlainErrors, a.body),
+		"GET /api/v1/queues/{name}/messages":           browse,
+		"POST /api/v1/queues/{name}/messages":          store,
+		"GET /api/v1/queues/{name}/messages/{id}/body": body,
 		"GET /api/v1/queues/{name}/causes":             answer(a.causes),
 		"POST /api/v1/queues/{name}/move":              answer(move),
+
+		"GET /api/v1/subscriptions":                           answer(subscriptions),
+		"GET /api/v1/subscriptions/{name}":                    show[admin.SubscriptionStatus](admin.ShowSubscription),
+		"GET /api/v1/subscriptions/{name}/messages":           at(topic.SubscriptionAddress, browse),
+		"GET /api/v1/subscriptions/{name}/messages/{id}/body": at(topic.SubscriptionAddress, body),
+		"GET /api/v1/topics":                                  answer(retained),
+		"POST /api/v1/topics/{name}/messages":                 at(topic.Address, store),
 
 		"GET /api/v1/channels":                 list[admin.ChannelStatus](admin.ListChannels),
 		"GET /api/v1/channels/{name}":          show[admin.ChannelStatus](admin.ShowChannel),

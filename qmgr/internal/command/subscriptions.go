@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -38,17 +39,58 @@ func (c call) listSubscriptions() (all []admin.SubscriptionStatus, err error) {
 		names = c.topics().Names()
 		return nil
 	})
+	if c.Filter != (admin.Filter{}) {
+		names = c.filterSubscriptions(names)
+	}
 	slices.Sort(names)
+	c.eachSubscription(names, func(sub *topics.Subscription) { all = append(all, c.topics().Status(sub)) })
+	return all, err
+}
+
+// eachSubscription calls visit under the lock, for those that still exist.
+func (c call) eachSubscription(names []string, visit func(*topics.Subscription)) {
 	for some := range slices.Chunk(names, subscriptionSpell) {
 		c.Driver.Lock()
 		for _, name := range some {
 			if sub := c.topics().Named(name); sub != nil {
-				all = append(all, c.topics().Status(sub))
+				visit(sub)
 			}
 		}
 		c.Driver.DispatchAndUnlock()
 	}
-	return all, err
+}
+
+func (c call) filterSubscriptions(names []string) (kept []string) {
+	type candidate struct {
+		name                    string
+		depth, dropped, matched int64
+	}
+	search := strings.ToLower(c.Filter.Search)
+	fits := func(text string) bool { return search == "" || strings.Contains(strings.ToLower(text), search) }
+	var found []candidate
+	c.eachSubscription(names, func(sub *topics.Subscription) {
+		def := &sub.Def
+		if (!c.Filter.Durable || def.Source != config.Temporary) && (fits(def.Name) || fits(def.Topic)) {
+			status := c.topics().Status(sub)
+			found = append(found, candidate{def.Name, status.Depth, status.Dropped, status.Matched})
+		}
+	})
+	slices.SortFunc(found, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(b.depth, a.depth), cmp.Compare(b.dropped, a.dropped),
+			cmp.Compare(b.matched, a.matched), strings.Compare(a.name, b.name))
+	})
+	for _, each := range firstOf(found, c.Filter.Limit) {
+		kept = append(kept, each.name)
+	}
+	return kept
+}
+
+// firstOf returns all for a limit of 0.
+func firstOf[T any](all []T, limit int) []T {
+	if limit > 0 {
+		return all[:min(len(all), limit)]
+	}
+	return all
 }
 
 func (c call) showSubscription() (admin.SubscriptionStatus, error) {
@@ -116,7 +158,7 @@ func (c call) listRetained() (all []admin.Retained, err error) {
 		return nil, err
 	}
 	err = c.ifAuthorised(func() error {
-		all = c.topics().ListRetained(pattern)
+		all = firstOf(c.topics().ListRetained(pattern), c.Filter.Limit)
 		return nil
 	})
 	return all, err
