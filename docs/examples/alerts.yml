@@ -37,6 +37,26 @@ groups:
         annotations:
           summary: "{{ $labels.queue }} at {{ $labels.manager }} is past its warn_age: see to its consumer"
 
+      - alert: BargeSubscriptionFull
+        expr: barge_subscriptions_attention_items{code="subscription_full"} > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "a subscription at {{ $labels.manager }} refuses its publishers: barge status names it"
+
+      - alert: BargeSubscriptionUnread
+        expr: barge_subscriptions_attention_items{code="subscription_unread"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "nobody reads a subscription at {{ $labels.manager }}: barge status names it"
+
+      - alert: BargeSubscriptionDropping
+        expr: barge_subscriptions_attention_items{code="subscription_dropping"} > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "a subscription at {{ $labels.manager }} is dropping messages: barge status says why"
+
       - alert: BargeDeadLetters
         expr: barge_dead_letters > 0
         labels: {severity: warning}

@@ -16,6 +16,9 @@ type Kind struct {
 	severity admin.Severity
 }
 
+// Code returns the code of its items.
+func (k Kind) Code() string { return k.code }
+
 // Codes lists that of every Kind.
 var Codes []string
 

@@ -21,6 +21,7 @@ func TestMetricsAndAlertRulesPassPromtool(t *testing.T) {
 	m := startManager(t, `
 listener = [{name = "WEB", address = "`+address+`", protocols = ["http"]}]
 queue = [{name = "A/B%C", max_depth = 10, warn_age = "1m"}]
+subscription = [{name = "a \"b\"", topic = "#", max_depth = 10, max_bytes = "1MiB"}]
 channel = [{name = "OUT", type = "sender", partner = "FAR", address = "`+site.FreeAddress()+`"}]
 grant = [{who = "ANONYMOUS", privileges = ["display"]}]
 `)
@@ -38,7 +39,7 @@ grant = [{who = "ANONYMOUS", privileges = ["display"]}]
 	output(t, check)
 
 	const rules = checkout + "/docs/examples/alerts.yml"
-	require.Contains(t, output(t, exec.Command(promtool, "check", "rules", rules)), "12 rules found")
+	require.Contains(t, output(t, exec.Command(promtool, "check", "rules", rules)), "15 rules found")
 	output(t, exec.Command(promtool, "test", "rules", "testdata/alerts_test.yml"))
 	text, err := os.ReadFile(rules)
 	require.NoError(t, err)

@@ -28,6 +28,8 @@ type scrape struct {
 	queues      []admin.QueueStatus
 	channels    []admin.ChannelStatus
 	sites       []admin.SiteStatus
+
+	subscriptions []admin.SubscriptionStatus
 }
 
 func serve(w http.ResponseWriter, r *http.Request) error {
@@ -61,6 +63,9 @@ func (s *scrape) take(ctx context.Context, conn *admin.Conn) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := s.takeSubscriptions(ctx, conn); err != nil {
+		return err
+	}
 	s.channels, err = admin.Call[admin.ChannelStatus](ctx, conn, admin.Request{Verb: admin.ListChannels})
 	if err != nil || s.health.Sites.All == 0 {
 		return err
@@ -77,6 +82,8 @@ func (s *scrape) Collect(out chan<- prometheus.Metric) {
 	s.collectManager(out)
 	s.collectProcesses(out)
 	s.collectQueues(out)
+	s.collectTopics(out)
+	s.collectSubscriptions(out)
 	s.collectChannels(out)
 	s.collectReplicas(out)
 	s.collectSites(out)
@@ -125,6 +132,7 @@ func (s *scrape) collectManager(out chan<- prometheus.Metric) {
 	manager.gauge("keys", "Keys of puts that are remembered.")(float64(s.health.Keys))
 	dropped := manager.counter("reports_dropped", "Reports that could be neither sent nor dead-lettered.")
 	dropped(float64(s.health.ReportsDropped))
+	manager.counter("superseded", "Messages that later ones have replaced.")(float64(s.health.Superseded))
 	buckets := map[float64]uint64{}
 	for _, b := range s.syncs.Buckets {
 		buckets[b.Seconds] = b.Count
@@ -174,6 +182,7 @@ func (s *scrape) collectQueues(out chan<- prometheus.Metric) {
 	gets := queue.counter("gets", "Messages that have been taken or sent on.")
 	expired := queue.counter("expired", "Messages that have expired.")
 	purged := queue.counter("purged", "Messages that have been cleared or purged.")
+	superseded := queue.counter("superseded", "Messages that later ones have replaced.")
 	duplicates := queue.counter("duplicates", "Puts that stored nothing, since their keys had been used.")
 	copiesSkipped := queue.counter("copies_skipped", "Copies that could not be made, if it has a copy_to.")
 	for _, q := range s.queues {
@@ -187,6 +196,7 @@ func (s *scrape) collectQueues(out chan<- prometheus.Metric) {
 		gets(float64(q.Gets), q.Name)
 		expired(float64(q.Expired), q.Name)
 		purged(float64(q.Purged), q.Name)
+		superseded(float64(q.Superseded), q.Name)
 		delayed(float64(q.Delayed), q.Name)
 		consumers(float64(q.Consumers), q.Name)
 		producers(float64(q.Producers), q.Name)

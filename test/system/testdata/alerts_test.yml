@@ -17,6 +17,12 @@ tests:
       - {series: 'barge_queue_oldest_age_seconds{manager="ILL"}', values: 0+60x30}
       - {series: 'barge_queue_warn_age_seconds{manager="SOUND"}', values: 600x30}
       - {series: 'barge_queue_warn_age_seconds{manager="ILL"}', values: 600x30}
+      - {series: 'barge_subscriptions_attention_items{manager="SOUND", code="subscription_full"}', values: 0x30}
+      - {series: 'barge_subscriptions_attention_items{manager="ILL", code="subscription_full"}', values: 1x30}
+      - {series: 'barge_subscriptions_attention_items{manager="SOUND", code="subscription_unread"}', values: 0x30}
+      - {series: 'barge_subscriptions_attention_items{manager="ILL", code="subscription_unread"}', values: 1x30}
+      - {series: 'barge_subscriptions_attention_items{manager="SOUND", code="subscription_dropping"}', values: 0x30}
+      - {series: 'barge_subscriptions_attention_items{manager="ILL", code="subscription_dropping"}', values: 1x30}
       - {series: 'barge_dead_letters{manager="SOUND"}', values: 0x30}
       - {series: 'barge_dead_letters{manager="ILL"}', values: 1x30}
       - {series: 'barge_process_restarts_total{manager="SOUND"}', values: 7x30}
@@ -40,4 +46,4 @@ tests:
       - expr: count by (manager) (ALERTS{alertstate="firing"})
         eval_time: 30m
         exp_samples:
-          - {labels: '{manager="ILL"}', value: 12}
+          - {labels: '{manager="ILL"}', value: 15}
