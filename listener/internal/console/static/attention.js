@@ -1,7 +1,7 @@
 // The things that need attention: their order, and how they are listed.
 
 import { h } from './dom.js';
-import { capital, count, plural, prose, since } from './format.js';
+import { capital, count, plural, prose, since, visible } from './format.js';
 import { badge, button, linkTo } from './parts.js';
 import { setView, state } from './state.js';
 
@@ -30,15 +30,17 @@ export function attention(items, omitted = 0) {
       total > shown.length && h('small', `${count(total - shown.length)} more are not listed`)));
 }
 
-const sectionOf = new Map([['queue', 'queues'], ['channel', 'channels'], ['site', 'sites']]);
+const sectionOf = new Map([
+  ['queue', 'queues'], ['channel', 'channels'], ['site', 'sites'], ['subscription', 'subscriptions'],
+]);
 
 // linked makes a link of the item's object. A site's sentence may name its own queues, which are not ours.
 function linked({ code, object, text }) {
   const [first, ...rest] = prose(text);
   if (code === 'dead_letters') return [h('a', { href: '#/dead' }, first.split(':')[0]), ': see why, and replay them'];
-  const [kind, name] = object.split(' ');
+  const [kind, ...words] = object.split(' '), name = kind === 'subscription' ? words.join(' ') : words[0];
   if (!sectionOf.has(kind) || !name) return [first, rest];
-  const link = h('a', { href: linkTo(sectionOf.get(kind), name) }, name);
+  const link = h('a', { href: linkTo(sectionOf.get(kind), name) }, visible(name));
   const at = `${first} `.search(new RegExp(`(?<= )${name.replace(/\W/g, '\\$&')}[ :,]`));
   return at < 0 ? [link, ': ', first, rest] : [first.slice(0, at), link, first.slice(at + name.length), rest];
 }

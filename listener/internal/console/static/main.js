@@ -11,6 +11,9 @@ import { limitedPage, signIn, signInPage, signOut } from './signin.js';
 import { read } from './site.js';
 import { siteList, sitePage } from './sites.js';
 import { changes, startOver, state } from './state.js';
+import {
+  readRetained, readSubscriptions, retainedList, subscriptionList, subscriptionPage, subscriptionTroubles,
+} from './topics.js';
 import { tracePage } from './trace.js';
 
 const pause = 2000, hiddenPause = 15_000;
@@ -28,13 +31,23 @@ const sections = {
     troubles: site => site.sites.filter(s => s.troubles.length > 0).length, absent: site => site.sites.length === 0,
   },
   queues: { title: 'Queues', list: queueList, one: queuePage, troubles: site => site.queues.filter(q => q.trouble).length },
+  subscriptions: {
+    title: 'Subscriptions', list: subscriptionList, one: subscriptionPage, read: readSubscriptions,
+    troubles: site => subscriptionTroubles(site).length, absent: site => !site.status.topics,
+  },
+  retained: {
+    title: 'Retained', list: retainedList, read: readRetained,
+    troubles: () => 0, absent: site => !site.status.topics?.retained,
+  },
   channels: { title: 'Channels', list: channelList, one: channelPage, troubles: site => site.channels.filter(c => c.trouble).length },
   dead: { title: 'Dead letters', list: deadLetters, troubles: site => site.deadLetters },
   trace: { title: 'Trace', list: tracePage, one: tracePage, troubles: () => 0 },
 };
 
+const places = /^#\/(sites|queues|subscriptions|retained|channels|dead|trace)(?:\/(.+))?$/;
+
 function place() {
-  const [, key, name] = location.hash.match(/^#\/(sites|queues|channels|dead|trace)(?:\/(.+))?$/) ?? [, ''];
+  const [, key, name] = location.hash.match(places) ?? [, ''];
   try {
     return { key, name: name && decodeURIComponent(name) };
   } catch {
@@ -91,6 +104,8 @@ async function poll() {
   try {
     const identity = await api.get('session');
     const site = identity.admin ? await read(state.site) : null;
+    const { view } = state, here = place();
+    const own = site && await sections[here.key].read?.(here.name); // what only this page needs
     const browsable = !site && identity.user ? await api.get('session/queues') : [];
     if (!current()) return;
     if (!identity.user && !identity.admin) return askToSignIn('');
@@ -100,6 +115,7 @@ async function poll() {
     }
     if (site?.restarted) notify('busy', `the manager’s qmgr was restarted at about ${new Date().toLocaleTimeString()}: see \`barge logs\``, 'restart');
     if (state.unreachable && state.view.page?.error) state.view.turn = null; // messages that could not be read are tried again
+    view.own = own;
     Object.assign(state, { identity, site, browsable, readAt: Date.now(), unreachable: '' });
     rest = Math.max(pause, restPerWork * Math.min(performance.now() - began, slowReading / 4));
   } catch (error) {
@@ -133,6 +149,7 @@ addEventListener('storage', poll); // another tab has signed in or out
 addEventListener('pageshow', event => event.persisted && poll()); // or did so while Back was keeping this page
 addEventListener('hashchange', async () => {
   await arrive();
+  if (sections[place().key].read) poll();
   scrollTo(0, 0);
   document.querySelector('h1')?.focus({ preventScroll: true });
 });

@@ -14,13 +14,25 @@ const reasons = {
 };
 const reasonName = code => reasons[code] ?? `Reason ${code}`;
 
+// subscriptionIn gives the name of the subscription that is read at an address, if it is one's.
+const subscriptionIn = queue => state.site && queue.match(/^subscription=(.+)/s)?.[1];
+
+async function depthOf(queue) {
+  const name = subscriptionIn(queue);
+  if (name) return (await api.get(api.pathOf('subscriptions', name))).depth;
+  return state.site?.queue.has(queue) ? (await api.get(api.pathOf('queues', queue))).depth : null;
+}
+
+// depthRead is that at the last reading.
+const depthRead = queue => (subscriptionIn(queue) ? state.view.own?.found : state.site?.queue.get(queue))?.depth;
+
 // read gives the page that begins at first or, if the queue no longer reaches so far, an earlier one.
 async function read(queue, first, wanted) {
   const query = new URLSearchParams({ limit: pageSize + 1, skip: first, body_bytes: bodyBytes });
   if (wanted) query.set('search', wanted);
   const path = api.pathOf('queues', queue), readPage = () => api.getExactly(`${path}/messages?${query}`);
   // It is taken before the list, so that a change between the two is reported and not missed.
-  const depth = state.site?.queue.has(queue) ? (await api.get(path)).depth : null;
+  const depth = await depthOf(queue);
   let list = await readPage();
   for (const earlier of [first - pageSize, 0]) {
     if (list.length > 0 || first === 0) break;
@@ -30,7 +42,7 @@ async function read(queue, first, wanted) {
   }
   const dead = !wanted && (queue === state.site?.manager.dead_letter_queue && list.length > 0 || list.some(m => m.dead_letter));
   const tally = dead ? await api.get(`${path}/causes`) : null;
-  const { move: movable } = await api.get(api.pathOf('session/queues', queue));
+  const movable = !subscriptionIn(queue) && (await api.get(api.pathOf('session/queues', queue))).move;
   return { first, list: list.slice(0, pageSize), more: list.length > pageSize, depth, tally, movable, time: Date.now() };
 }
 
@@ -44,7 +56,7 @@ async function load(queue, first = 0, wanted = '') {
 }
 
 // depthSince is the queue's depth, if a reading has been made since the page and we may know it.
-const depthSince = (queue, page) => state.site?.began > page.time ? state.site.queue.get(queue)?.depth : undefined;
+const depthSince = (queue, page) => state.site?.began > page.time ? depthRead(queue) : undefined;
 
 // show is load for whatever is in the search box. A new search begins at its first page.
 function show(queue, first = 0) {
@@ -55,7 +67,7 @@ function show(queue, first = 0) {
 export function messages(queue) {
   const { view } = state, { page } = view;
   if (!view.turn) show(queue);
-  else if (!view.reading && !page.wanted && !page.error && page.list.length === 0 && state.readAt > page.time && state.site?.queue.get(queue)?.depth !== 0) load(queue);
+  else if (!view.reading && !page.wanted && !page.error && page.list.length === 0 && state.readAt > page.time && depthRead(queue) !== 0) load(queue);
   const oninput = ({ target }) => {
     view.typed = target.value;
     if (!view.typed) show(queue);
@@ -129,7 +141,8 @@ function message(queue, m, movable) {
     m.length > 0 && h('pre', { class: binary && 'binary', tabindex: 0, role: 'group', 'aria-label': 'Body' }, text),
     m.truncated && h('p.cut', `This is the first ${bytes(bodyBytes)} of ${bytes(m.length)}.`),
     facts([
-      ['Id', m.id], ['Going to', m.destination], ['From', [m.user, m.origin].filter(Boolean).join(' at ')], ['Type', m.type], ['Priority', m.priority],
+      ['Id', m.id], ['Topic', m.topic],
+      ['Going to', m.destination], ['From', [m.user, m.origin].filter(Boolean).join(' at ')], ['Type', m.type], ['Priority', m.priority],
       ['Persistent', m.persistent ? 'yes' : 'no'], ['Correlation id', m.correl_id_base64 ? hex(fromBase64(m.correl_id_base64)) : m.correl_id],
       ['Reply to', m.reply_to], ['Backouts', m.backouts || null], ['Redelivered', m.redelivered && 'yes'],
       ['Expires in', m.expiry_seconds && span(m.expiry_seconds)],

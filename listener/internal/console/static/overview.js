@@ -27,6 +27,8 @@ export function overview() {
       figure('Channels running', `${running} of ${channels.length}`, { href: '#/channels', tone: channels.some(c => c.trouble) && 'bad' }),
       figure('Dead letters', count(site.deadLetters), { href: '#/dead', tone: site.deadLetters > 0 && 'bad' }),
       delayed > 0 && figure('Delayed', count(delayed), { href: '#/queues' }),
+      status.topics && figure('Subscriptions', count(status.topics.subscriptions), { href: '#/subscriptions' }),
+      status.superseded > 0 && figure('Superseded', count(status.superseded)),
       status.keys > 0 && figure('Keys remembered', count(status.keys)),
       status.reports_dropped > 0 && figure('Reports dropped', count(status.reports_dropped), { tone: 'bad' }),
       figure('On disk', bytes(status.disk_bytes))),

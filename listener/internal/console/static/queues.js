@@ -42,6 +42,7 @@ export function queuePage(name) {
         figure('Held', count(q.held)), figure('Expired', count(q.expired)),
         figure('Consumers', count(q.consumers)), figure('Producers', count(q.producers)),
         q.delayed > 0 && figure('Delayed', count(q.delayed)),
+        q.superseded > 0 && figure('Superseded', count(q.superseded)),
         q.duplicates > 0 && figure('Duplicates', count(q.duplicates)),
         q.copies_skipped > 0 && figure('Copies skipped', count(q.copies_skipped), { tone: 'bad' })),
       charts(`queue ${name}`, 'Depth', ['Put', 'Got']),
