@@ -50,6 +50,18 @@ func TestTraceSaysWhichSitesHaveAMessage(t *testing.T) {
 		ends(hq.Manager, "news"))
 	require.Contains(t, hq.Barge("trace", "news"), "on queue S1 for PRICES@S1 by subscription ALL\n")
 
+	hq.Barge("subscription", "define", "OUT", "--topic", "offers", "--to", "@*")
+	s1.Barge("subscription", "define", "TILL", "--topic", "#")
+	s1.Barge("grant", "site:HQ", "topic=#", "deliver")
+	s2.Barge("grant", "site:HQ", "topic=#", "deliver")
+	hq.Barge("publish", "offers", "x", "--key", "offer")
+	hq.AwaitDepth("S1", 0)
+	hq.AwaitDepth("S2", 0)
+	require.Equal(t, map[string]string{
+		"subscription=TILL@S1": "reached waiting", "topic=offers@S2": "missed unheard",
+		"SYSTEM.PUBLISH@S3": "pending waiting",
+	}, ends(hq.Manager, "offer"))
+
 	hq.shut(s2)
 	hq.Barge("put", "PRICES@*", "tuesday", "--supersede", "list")
 	require.Equal(t, map[string]string{
@@ -111,6 +123,9 @@ subscription = [
 	require.Regexp(t, `published +by \S+ on topic p/1\n`, text)
 	require.Regexp(t, `delivered +from subscription a@b to `, text)
 	require.Regexp(t, `dropped +by subscription skips: .*SHUT`, text)
+
+	m.Barge("queue", "move", deadLetters)
+	require.Equal(t, "reached waiting", ends(m, "first")["subscription=poisoned"])
 
 	m.Barge("publish", "q", "x", "--key", "alone")
 	require.Equal(t, []string{"A published", "A unheard"}, story(m, "alone"))
