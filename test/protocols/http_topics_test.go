@@ -23,7 +23,8 @@ channel = [
 ]
 `)
 	for _, day := range []string{"monday", "tuesday"} {
-		v.Do("POST", "/api/v1/queues/PRICES@*/messages", `{"body": "`+day+`", "supersede": "list"}`).RequireThat(201, "id")
+		message := `{"body": "` + day + `", "supersede": "list"}`
+		v.Do("POST", "/api/v1/queues/PRICES@*/messages", message).RequireThat(201, "id")
 	}
 	require.Equal(t, []string{"tuesday"}, m.Bodies("S1"))
 	require.Equal(t, []string{"tuesday"}, m.Bodies("S2"))
@@ -111,10 +112,10 @@ func TestMetricsHaveTheDeepestDurableSubscriptions(t *testing.T) {
 		`barge_subscription_matched_total{manager="A",subscription="short"} 3`,
 		`barge_subscription_matched_total{manager="A",subscription="feed"} 3`,
 	} {
-		require.True(t, strings.Contains(metrics, "\n"+sample+"\n"), sample)
+		require.Contains(t, metrics, "\n"+sample+"\n")
 	}
 	require.Equal(t, 500, strings.Count(metrics, "\nbarge_subscription_matched_total{"))
-	require.False(t, strings.Contains(metrics, "passing"))
+	require.NotContains(t, metrics, "passing")
 
 	manual, err := os.ReadFile(harness.Checkout + "/docs/metrics.md")
 	require.NoError(t, err)

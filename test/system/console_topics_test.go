@@ -18,7 +18,8 @@ func TestConsoleShowsSubscriptionsAndRetainedTopics(t *testing.T) {
 		fmt.Fprintf(&many, "{name = 'till-%03d', topic = 'tills/+'},\n", i)
 	}
 	s, origin := startWithConsole(t, "name = 'HQ'\nqueue = [{name = 'ORDERS'}]\nsubscription = [\n"+many.String()+
-		"{name = '"+name+"', topic = 'prices/#', max_depth = 2},\n{name = 'feed', topic = 'prices/+', to = 'ORDERS'}]\n")
+		"{name = '"+name+"', topic = 'prices/#', max_depth = 2},\n"+
+		"{name = 'feed', topic = 'prices/+', to = 'ORDERS'}]\n")
 	output(t, s.Command("publish", topic, "hats", "--retain"))
 	output(t, s.Command("publish", "news", "unheard", "--retain"))
 	b := signIn(t, s, origin)

@@ -17,7 +17,8 @@ func (s *scrape) takeSubscriptions(ctx context.Context, conn *admin.Conn) (err e
 	if s.health.Topics.Subscriptions == 0 {
 		return nil
 	}
-	request := admin.Request{Verb: admin.ListSubscriptions, Filter: admin.Filter{Limit: maxSubscriptions, Durable: true}}
+	filter := admin.Filter{Limit: maxSubscriptions, Durable: true}
+	request := admin.Request{Verb: admin.ListSubscriptions, Filter: filter}
 	s.subscriptions, err = admin.Call[admin.SubscriptionStatus](ctx, conn, request)
 	return err
 }
