@@ -26,6 +26,9 @@ func TestEveryRouteSucceedsAsOpenAPIDescribes(t *testing.T) {
 	})
 	require.NoError(t, err)
 	m.Barge("invite", "LEEDS", "--address", site.FreeAddress())
+	m.Barge("subscription", "define", "S", "--topic", "#")
+	published, err := m.Dial().Put(harness.Context(t), client.Topic("t"), client.Message{Body: []byte("x")})
+	require.NoError(t, err)
 	c, err := harness.LoadContract()
 	require.NoError(t, err)
 
@@ -39,6 +42,9 @@ func TestEveryRouteSucceedsAsOpenAPIDescribes(t *testing.T) {
 		"GET session/queues", "GET session/queues/Q", "GET sites", "GET sites/LEEDS", "GET trace?id=" + id.String(),
 		"GET queues/Q/messages", "GET queues/Q/messages/" + id.String() + "/body", "POST queues/Q/move {\"reason\":1}",
 		"POST queues/Q/messages {\"body\":\"x\"}", "GET channels", "GET channels/LINK",
+		"POST topics/t/messages {\"retain\":true}", "GET topics", "GET subscriptions", "GET subscriptions/S",
+		"GET subscriptions/S/messages", "GET subscriptions/S/messages/" + published.String() + "/body",
+		"GET trace?id=" + published.String(),
 		"POST channels/LINK/ping", "POST channels/LINK/restart", "POST channels/LINK/stop", "POST channels/LINK/start",
 		"POST " + harness.RESTPath("v3", "K") + " x", "GET " + harness.RESTPath("v3", "Q"),
 		"GET " + harness.RESTPath("v3", "Q") + "list", "DELETE " + harness.RESTPath("v3", "K") + "?wait=30000",
