@@ -103,7 +103,12 @@ func (c *Catalog) Declare(file *Catalog) {
 	c.Listeners.declare(file.Listeners)
 	c.Groups.declare(file.Groups)
 	c.Grants.declare(file.Grants)
+	subscriptions := maps.Clone(c.Subscriptions)
 	c.Subscriptions.declare(file.Subscriptions)
+	for name, s := range file.Subscriptions {
+		s.keepGroups(subscriptions[name])
+		c.Subscriptions[name] = s
+	}
 	before := maps.Clone(c.Users)
 	c.Users.declare(file.Users)
 	for name, u := range file.Users {

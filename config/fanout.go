@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/bargemq/barge/config/internal/names"
 )
 
 // MeansMany reports whether the manager's part of an address stands for several: it ends in *, or is
@@ -12,9 +14,16 @@ func (c *Catalog) MeansMany(manager string) bool {
 	if strings.HasSuffix(manager, "*") {
 		return true
 	}
-	_, isGroup := c.Groups[manager]
-	way := c.Queues[manager]
-	return isGroup && manager != c.Manager.Name && way.Usage != Transmission && !way.NamesManager()
+	group, isGroup := c.Groups[manager]
+	if !isGroup || manager == c.Manager.Name {
+		return false
+	}
+	if way := c.Queues[manager]; way.Usage == Transmission || way.NamesManager() {
+		return false
+	}
+	// The default way leads to any name, and a group of users never took that from it.
+	isSite := func(member string) bool { return strings.HasPrefix(member, names.SitePrefix) }
+	return c.Manager.DefaultTransmissionQueue == "" || slices.ContainsFunc(group.Members, isSite)
 }
 
 // Sites returns, in order, the managers that a name for many stands for. They are the partners of

@@ -35,7 +35,10 @@ func (f *File) CarryOut(c *Catalog, agreed []string) (o Outcome) {
 	put(c.Listeners, f.tomlOnly.Listeners, func(l *Listener, _ Listener) *Source { return &l.Source })
 	put(c.Groups, f.tomlOnly.Groups, func(g *Group, _ Group) *Source { return &g.Source })
 	put(c.Grants, f.tomlOnly.Grants, func(g *Grant, _ Grant) *Source { return &g.Source })
-	put(c.Subscriptions, f.tomlOnly.Subscriptions, func(s *Subscription, _ Subscription) *Source { return &s.Source })
+	put(c.Subscriptions, f.tomlOnly.Subscriptions, func(s *Subscription, old Subscription) *Source {
+		s.keepGroups(old)
+		return &s.Source
+	})
 	put(c.Users, f.tomlOnly.Users, func(u *User, old User) *Source { u.KeepSecrets(old); return &u.Source })
 	put(c.Channels, f.tomlOnly.Channels, func(channel *Channel, old Channel) *Source { channel.KeepState(old); return &channel.Source })
 	for _, r := range f.registries {

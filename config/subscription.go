@@ -62,6 +62,13 @@ func (s Subscription) Queue() Queue {
 	return q
 }
 
+// keepGroups lets what its user's programs have shown outlive a file that cannot hold that.
+func (s *Subscription) keepGroups(old Subscription) {
+	if old.User == s.User {
+		s.SystemGroups = old.SystemGroups
+	}
+}
+
 // Address returns the one that it feeds, or "" if it holds its own messages.
 func (s Subscription) Address() string {
 	if strings.HasPrefix(s.To, "@") {
@@ -132,6 +139,7 @@ func (s Subscription) fedQueue() string {
 
 // subscriptionReferences keeps a subscription from refusing every publisher for want of its queue.
 func (v *validator) subscriptionReferences(s Subscription) {
+	v.refuse(s.To == "@"+v.catalog.Manager.Name, "to", "is this manager, which has published it already: name others")
 	if s.fedQueue() == "" {
 		return
 	}
@@ -146,7 +154,11 @@ func (v *validator) subscriptionReferences(s Subscription) {
 	}
 }
 
-func (c *Catalog) subscriptionWarnings(warnings *notes, s Subscription) {
+func (c *Catalog) subscriptionWarnings(warnings *notes, s Subscription, rights *Rights) {
+	if s.User != "" && !rights.Allows(s.User, s.SystemGroups, Fetch, Address{Queue: topic.Address(s.Topic)}) {
+		warnings.add("user %s has no grant to fetch any topic of subscription %s, so it gets nothing: grant that; "+
+			"one to a group of the system's counts once they have subscribed", s.User, s.Name)
+	}
 	to, _ := ParseDestination(s.Address())
 	if !c.isHere(to) && !c.reaches(to.Manager) && s.IfFull != SkipCopy {
 		warnings.add("subscription %s has no way to reach %s, so what it matches will be refused: "+

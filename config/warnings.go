@@ -30,7 +30,7 @@ func (c *Catalog) warnings(part *Catalog, rights *Rights) []string {
 		c.queueWarnings(&warnings, q)
 	}
 	for _, s := range part.Subscriptions.Sorted() {
-		c.subscriptionWarnings(&warnings, s)
+		c.subscriptionWarnings(&warnings, s, rights)
 	}
 	return warnings
 }

@@ -42,6 +42,7 @@ Unless it has --wait or --all, this goes on until it is interrupted, or has had 
 	durable := flags.String("durable", "", "make or resume the subscription with this `name`, which outlasts this")
 	shared := flags.String("share", "", "share a temporary subscription with others that give this `name`")
 	command.MarkFlagsMutuallyExclusive("durable", "share")
+	defer func() { flags.Lookup("count").DefValue = "no limit" }()
 	return a.completeGet(command, func(o *consume.GetOptions, selection *selectFlags) error {
 		if name, ok := givenEmpty(flags, "durable", "share"); ok {
 			return exit.Usagef("--%s is empty", name)

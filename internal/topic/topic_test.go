@@ -13,7 +13,7 @@ func TestRefusals(t *testing.T) {
 	deep := strings.Repeat("a/", MaxLevels) + "a"
 	for name, reason := range map[string]string{
 		"": "empty", "a/+": "only for", "a#": "only for", "$SYS/a": "kept for", "a\nb": "one line", "\xff": "UTF-8",
-		" a": "space", deep: "65 levels", strings.Repeat("a", MaxLength+1): "1001 bytes",
+		"a\u00a0": "space", deep: "65 levels", strings.Repeat("a", MaxLength+1): "1001 bytes",
 	} {
 		require.ErrorContains(t, Check(name), reason, name)
 	}

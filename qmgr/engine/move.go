@@ -142,8 +142,8 @@ func (mv *Mover) move(p index.Place, m *wire.Message) error {
 	if m.DeadReason != 0 && m.Expiry != 0 { // its time stood still meanwhile
 		m.Expiry += e.queues.Now().UnixMicro() - m.DeadTime
 	}
-	if m.DeadReason != 0 { // it may well be older than what it would replace
-		m.DropSupersedeKey()
+	if m.DeadReason != 0 {
+		e.keepFromReplacing(m)
 	}
 	m.Destination, m.Hops = route.destination, min(m.Hops, 1)
 	m.DeadReason, m.DeadText, m.DeadTime, m.DeadChannel = 0, "", 0, ""
@@ -156,6 +156,15 @@ func (mv *Mover) move(p index.Place, m *wire.Message) error {
 		e.state.Remove(p)
 	}
 	return err
+}
+
+// keepFromReplacing is for a dead letter, which may well be older than what it would replace.
+func (e *Engine) keepFromReplacing(m *wire.Message) {
+	m.DropSupersedeKey()
+	if p := m.Publication(); p.Retain && len(e.queues.Retained(p.Topic)) > 0 {
+		p.Retain = false
+		m.SetPublication(p)
+	}
 }
 
 // authoriseReplay keeps a partner's message from going where the partner may not put it.

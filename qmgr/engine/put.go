@@ -124,20 +124,18 @@ func (s *clientSession) store(f *wire.Put, m *wire.Message, by queues.Claimant) 
 	default:
 		p, err = s.stageLateReply(route.queue, m, late, by)
 	}
-	if err == nil && f.Key != "" {
-		s.noteKey(p, f.Key)
-	}
+	keyed := err == nil && f.Key != "" && s.noteKey(p, f.Key)
 	switch {
 	case err != nil:
 		return err
 	case tx == nil:
 		e.queues.Publish(p)
-		if f.Key != "" {
+		if keyed {
 			e.rememberKey(key)
 		}
 	default:
 		s.enlist(p, tx)
-		if f.Key != "" {
+		if keyed {
 			e.openKey(key, tx)
 		}
 	}
@@ -165,12 +163,15 @@ func (s *clientSession) stageLateReply(q *queue, m *wire.Message, late error, by
 	return p, err
 }
 
-// noteKey ties the key to the last arrival, since the journal is searched only a few events back.
-func (s *clientSession) noteKey(p index.Place, key string) {
-	if staged := s.e.queues.Staged(p); len(staged) > 0 {
+// noteKey reports whether the key is used up, which it is not by a publication that nothing has stored.
+// It ties that to the last arrival, since the journal is searched only a few events back.
+func (s *clientSession) noteKey(p index.Place, key string) (used bool) {
+	staged := s.e.queues.Staged(p)
+	if len(staged) > 0 {
 		p = staged[len(staged)-1]
 	}
 	s.e.queues.Note(journal.Keyed, p, key)
+	return len(staged) > 0
 }
 
 // needsNoRecord reports whether nothing more is to be done for a message once the kernel has it.
@@ -238,8 +239,12 @@ func (s *clientSession) stamp(f *wire.Put, m *wire.Message, route *route) error 
 }
 
 func (s *clientSession) stampLaterFields(f *wire.Put, m *wire.Message, route *route) error {
-	switch _, publishes := route.spread.(*publisher); {
-	case !publishes && m.Publication().Retain:
+	_, publishes := route.spread.(*publisher)
+	switch retain := m.Publication().Retain; {
+	case retain && f.Delay != 0:
+		return wire.Errorf(wire.BadOption, "a retained message replaces the last at once, so it cannot be delayed: "+
+			"publish it when it is due")
+	case retain && !publishes:
 		return wire.Errorf(wire.BadOption, "only a topic retains a message: publish it, or leave that out")
 	case f.Delay < 0 || f.Delay > wire.MaxDelay:
 		return wire.Errorf(wire.BadMessage, "a delay of %s is not valid: use from 0 to 10 years", f.Delay)

@@ -77,7 +77,12 @@ type publisher struct {
 }
 
 func (p *publisher) Stage(m *wire.Message, by queues.Claimant) (index.Place, error) {
-	return p.e.topics.Publish(wire.Publication{Topic: p.topic, Retain: m.Publication().Retain}, m, by)
+	publication := m.Publication()
+	publication.Topic = p.topic
+	if by.Waiter == nil || by.Waiter.Link == nil { // one that a channel brings to an alias could be going round
+		publication.Via = nil
+	}
+	return p.e.topics.Publish(publication, m, by)
 }
 
 // A relay is the route of messages that another manager's subscription has sent to be published here.

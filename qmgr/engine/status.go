@@ -18,6 +18,9 @@ func (e *Engine) QueueStatus(name string) (admin.QueueStatus, error) {
 		if sub == nil {
 			return admin.QueueStatus{}, e.ErrNoSubscription(subscription)
 		}
+		if sub.Def.To != "" {
+			return admin.QueueStatus{}, errFeeds(sub.Def)
+		}
 		return e.queueStatus(sub.Def.Queue()), nil
 	}
 	def, ok := e.state.Catalog.Queues[name]

@@ -16,13 +16,6 @@ import (
 // A program subscribes by opening a pattern, and its handle is then to the subscription's queue. As with dynamic
 // queues, that takes a path whose cost does not grow with the catalog.
 
-// Whoever may only fetch must not be able to stop publishers, or fill the disk. So their durable subscription
-// drops its oldest at maxSubscriberBytes, or at one part in subscriberShare of the store.
-const (
-	maxSubscriberBytes = 1 << 30
-	subscriberShare    = 8
-)
-
 // subscribe makes the subscription that f asks for, unless it exists, and names the handle after it.
 func (h *handle) subscribe(f *wire.OpenQueue, pattern string) error {
 	s, e := h.session, h.session.e
@@ -80,14 +73,11 @@ func (s *clientSession) subscriptionFor(f *wire.OpenQueue, pattern string) (def 
 	return def, err
 }
 
+// confine keeps whoever may only fetch from stopping publishers.
 func (s *clientSession) confine(def *config.Subscription) {
 	def.User = s.subscriber()
 	def.SystemGroups = s.caller.Groups
 	def.IfFull = config.DropOldest
-	if def.Source != config.Temporary {
-		_, capacity := s.e.log.Room()
-		def.MaxBytes = config.Size(min(maxSubscriberBytes, capacity/subscriberShare))
-	}
 }
 
 func (s *Session) subscriber() string { return cmp.Or(s.caller.User, config.Anonymous) }
@@ -167,8 +157,7 @@ func (s *Session) subscriptionQueue(name string) (*queue, error) {
 		return nil, s.Refuse(wire.Errorf(wire.NotAuthorised, "%s may not read subscription %s: "+
 			"that takes being its user, and the fetch privilege on its topics", s.caller, name))
 	case sub.Def.To != "":
-		return nil, wire.Errorf(wire.WrongQueueType, "subscription %s holds nothing itself: its messages go to %s",
-			name, sub.Def.To)
+		return nil, errFeeds(sub.Def)
 	}
 	live, err := s.e.topics.Queue(sub)
 	q := queueOf(live)
@@ -176,6 +165,11 @@ func (s *Session) subscriptionQueue(name string) (*queue, error) {
 		return nil, q.errExclusive()
 	}
 	return q, err
+}
+
+func errFeeds(def config.Subscription) error {
+	return wire.Errorf(wire.WrongQueueType, "subscription %s holds nothing itself: its messages go to %s",
+		def.Name, def.To)
 }
 
 // ErrNoSubscription is the error for a name that none has.

@@ -174,3 +174,55 @@ func TestAFolderForEverySite(t *testing.T) {
 		require.Equal(t, "Tuesday", string(text))
 	}
 }
+
+func TestAliasesForTopicsMakeNoLoop(t *testing.T) {
+	hq := startOffice(t)
+	shop := hq.open("SHOP", "")
+	for other, m := range map[string]manager{"SHOP": hq.manager, "HQ": shop} {
+		m.do("queue define X --type alias --target topic=x")
+		m.do("grant site:%s X deliver", other)
+		m.do("subscription define BACK --topic x --to X@%s", other)
+	}
+	hq.do("publish x once")
+	hq.awaitBodies(deadLetters, "once")
+	require.Equal(t, []string{"once"}, shop.held("ALL"))
+}
+
+func TestAnOlderDeadLetterIsNotRetained(t *testing.T) {
+	hq := startOffice(t)
+	shop := hq.open("SHOP", "")
+	hq.do("subscription define DOWN --topic # --to @*")
+	hq.do("publish late old --retain")
+	shop.awaitBodies(deadLetters, "old")
+	shop.do("grant site:HQ topic=late deliver")
+	hq.do("publish late new --retain")
+	shop.awaitBodies("subscription=ALL", "new")
+	shop.do("queue move %s", deadLetters)
+	require.Equal(t, "new", shop.do("subscribe late --all"))
+}
+
+func TestAFullSubscriptionHoldsBackOnlyItsOwnMessages(t *testing.T) {
+	hq := startOffice(t)
+	shop := hq.open("SHOP", "")
+	hq.do("channel alter HQ.SHOP --order queue")
+	shop.do("channel alter HQ.SHOP --order queue")
+	hq.do("subscription define DOWN --topic # --to @*")
+	shop.do("subscription alter ALL --max-depth 1")
+	for n := range 3 {
+		hq.do("publish open %d", n)
+	}
+	hq.do("put Q@SHOP passes")
+	shop.awaitBodies("Q", "passes")
+	harness.Until(t, "the sender to keep them", func() bool {
+		c := hq.ChannelStatus("HQ.SHOP")
+		return c.InDoubt == 0 && len(c.Waiting) > 0
+	})
+	require.Equal(t, "0\n1\n2\n", shop.do("get subscription=ALL --count 3 --wait 1m --lines"))
+}
+
+func TestAGroupOfUsersDoesNotTakeAManagersName(t *testing.T) {
+	m := start(t, "default_transmission_queue = 'HUB'\n[[queue]]\nname = 'HUB'\nusage = 'transmission'\n")
+	m.do("group define FINANCE --members root")
+	m.do("put Q@FINANCE onward")
+	require.Equal(t, []string{"onward"}, m.Bodies("HUB"))
+}

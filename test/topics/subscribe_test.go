@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -145,9 +146,9 @@ func TestASlowTemporarySubscriberStopsNobody(t *testing.T) {
 	m := start(t, "")
 	conn := m.Dial()
 	slow := subscribe(t, conn, "t", client.SubscribeOptions{Name: "SLOW"})
-	const count, fit = 10, 7 // in its 32 MiB
+	const count, fit = 18, 15 // in its 64 MiB
 	for n := range count {
-		publish(t, conn, "t", fmt.Sprint(n, strings.Repeat("x", 4<<20)))
+		publish(t, conn, "t", fmt.Sprint(n, strings.Repeat("x", 4<<20-8)))
 	}
 	require.EqualValues(t, count-fit, m.subscription("SLOW").Dropped)
 	require.Equal(t, fmt.Sprint(count-fit), drain(t, slow)[0][:1])
@@ -170,8 +171,8 @@ func TestASubscriptionIsKeptForItsMessages(t *testing.T) {
 
 func TestBadInput(t *testing.T) {
 	m := start(t, harness.OneQueue)
-	m.refuses(failed, "only for a subscriber's pattern", "publish a/+ x")
-	m.refuses(failed, "# must come last", "subscribe a/#/b --all")
+	m.refuses(usage, "only for a subscriber's pattern", "publish a/+ x")
+	m.refuses(usage, "# must come last", "subscribe a/#/b --all")
 	m.refuses(failed, "subscribe to it", "get topic=a")
 	m.refuses(failed, "has no subscription", "get subscription=NONE")
 	m.refuses(failed, "sends to no site that fits Q@*", "put Q@* x")
@@ -182,6 +183,8 @@ func TestBadInput(t *testing.T) {
 	m.refuses(usage, "if_full", "subscription define S --topic a --if-full skip")
 	m.refuses(usage, "where", "subscription define S --topic a --where (")
 	m.refuses(usage, "deliver is to publish", "grant ANONYMOUS topic=a browse")
+	m.refuses(usage, "is this manager", "subscription define S --topic a --to @QM1")
+	m.refuses(usage, "cannot be delayed", "publish a x --retain --delay 1h")
 	m.do("queue define A --type alias --target topic=a")
 	m.refuses(usage, "leads to a topic", "queue alter Q --copy-to A")
 	m.do("subscription define S --topic a --to Q")
@@ -291,4 +294,75 @@ func TestAFullDiskRefusesPublishersAndStillDrains(t *testing.T) {
 	_, err := conn.Put(ctx, client.Topic("t"), body, client.WaitForRoom(site.Patience))
 	require.NoError(t, err)
 	require.False(t, slices.ContainsFunc(m.Running(), func(p admin.Process) bool { return p.Restarts > 1 }))
+}
+
+func TestDroppingSparesWhatItCan(t *testing.T) {
+	m := start(t, "")
+	conn, ctx := m.Dial(), harness.Context(t)
+	m.do("subscription define BYTES --topic b --max-bytes 2KiB --if-full drop-oldest")
+	publish(t, conn, "b", "one", strings.Repeat("x", 5000))
+	tx := conn.Begin()
+	for range 2 {
+		_, err := tx.Put(ctx, client.Topic("b"), client.Message{Body: make([]byte, 1900)})
+		require.NoError(t, err)
+	}
+	publish(t, conn, "b", "two")
+	require.NoError(t, tx.Backout(ctx))
+	require.Equal(t, []string{"one", "two"}, m.held("BYTES"))
+	require.EqualValues(t, 1, m.subscription("BYTES").Dropped)
+
+	m.do("subscription define LATEST --topic l --max-depth 1 --if-full drop-oldest")
+	publish(t, conn, "l", "held")
+	_, err := conn.Begin().Get(ctx, "subscription=LATEST", 0)
+	require.NoError(t, err)
+	publish(t, conn, "l", "passed", "latest")
+	require.Equal(t, []string{"held", "latest"}, m.held("LATEST"))
+}
+
+func TestASubscriberCannotFillTheManager(t *testing.T) {
+	address := site.FreeAddress()
+	m := start(t, "max_disk = '64MiB'\n"+harness.OpenToAll(address))
+	m.do("grant ANONYMOUS topic=# fetch")
+	owner, anyone, ctx := m.Dial(), harness.Dial(t, "barge://"+address), harness.Context(t)
+	body := strings.Repeat("x", 200<<10)
+	for n := range 12 {
+		name := fmt.Sprint(n)
+		subscribe(t, anyone, name, client.SubscribeOptions{Name: name, Durable: true})
+		for range 30 {
+			_, err := owner.Put(ctx, client.Topic(name), harness.Text(body), client.WaitForRoom(site.Patience))
+			require.NoError(t, err)
+		}
+	}
+	require.Less(t, m.health().Messages, int64(64))
+
+	for range 1400 {
+		subscribe(t, anyone, "wide", client.SubscribeOptions{})
+	}
+	publish(t, owner, "wide", body)
+	_, err := owner.Put(ctx, "Q", client.Message{Body: []byte(body), Persistence: client.NonPersistent})
+	require.NoError(t, err)
+}
+
+func TestAReloadKeepsTheGroupsOfASubscriber(t *testing.T) {
+	m := start(t, "[[subscription]]\nname = 'S'\ntopic = 't'\nuser = 'nobody'\n")
+	m.AdmitSystemUsers(t)
+	m.do("grant nogroup topic=t fetch")
+	resume := m.Command("subscribe", "t", "--durable", "S", "--all")
+	harness.Run(t, harness.AsOrdinaryUser(resume)).RequireFailure(t, 3, "no message")
+	m.do("reload")
+	m.do("publish t one")
+	require.Equal(t, []string{"one"}, m.held("S"))
+}
+
+func TestAWatchedFileStaysUntilASubscriptionTakesIt(t *testing.T) {
+	m := start(t, "")
+	outbox := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(outbox, "f"), nil, 0o600))
+	command := "publish t --once --settle 0 --delete --watch " + outbox
+	m.refuses(failed, "no subscription took it", command)
+	require.FileExists(t, filepath.Join(outbox, "f"))
+	m.do("subscription define S --topic t")
+	m.do("%s", command)
+	require.Len(t, m.held("S"), 1)
+	require.NoFileExists(t, filepath.Join(outbox, "f"))
 }

@@ -1,6 +1,7 @@
 package topics
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -74,4 +75,12 @@ func TestEachTopicSupersedesItsOwn(t *testing.T) {
 		m.do("publish %s --supersede latest", words)
 	}
 	require.Equal(t, []string{"b1", "a2"}, m.held("S"))
+}
+
+func TestAMessageHasTheRoomOfTheOneThatItReplaces(t *testing.T) {
+	m := start(t, harness.OneQueue+"max_bytes = '2KiB'\n")
+	for _, letter := range []string{"a", "b"} {
+		m.do("put Q %s --supersede k", strings.Repeat(letter, 1500))
+	}
+	require.Equal(t, []string{strings.Repeat("b", 1500)}, m.Bodies("Q"))
 }

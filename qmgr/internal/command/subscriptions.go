@@ -119,7 +119,8 @@ func (c call) emptySubscription(d *define.Draft) error {
 		switch {
 		case status.Consumers > 0 || status.Held > 0:
 			return wire.Errorf(wire.InUse,
-				"programs are using subscription %s: try again when they have finished", c.Name)
+				"programs are reading subscription %s, or have yet to commit messages for it: "+
+					"try again when they have finished", c.Name)
 		case status.Depth > 0 && !c.Purge:
 			return wire.Errorf(wire.NotEmpty,
 				"subscription %s holds %s: read them, or add --purge to delete all it holds",

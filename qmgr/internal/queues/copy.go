@@ -68,7 +68,7 @@ func (set *Set) takesCopy(q *Live, n Need, outline *Outline) error {
 	}
 	n.Queue = q
 	n.HadRoom = false
-	n.replaces = false
+	n.replaces = 0
 	n.Persistent = n.Persistent && !q.Def.MemoryOnly
 	if err := set.RoomOnQueue(&n); err != nil || n.Persistent {
 		return err

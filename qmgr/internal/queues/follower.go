@@ -99,6 +99,9 @@ func (set *Set) publish(p index.Place) {
 	}
 	q.Arrived++
 	set.noteFilled(q)
+	if q.Limits != nil {
+		q.uncommitted -= set.Weight(set.state.Entry(p))
+	}
 	if q.outdated != nil {
 		set.dropOutdated(q)
 	}

@@ -15,6 +15,8 @@ type Limits struct {
 	// DropsOldest has it take every message, and then drop what is over any limit.
 	DropsOldest bool
 	Drops       *Drops
+	// Account, if set, is that of the subscriptions with which it shares an allowance.
+	Account *CreatorAccount
 
 	timer Timer
 }
@@ -33,17 +35,28 @@ func (set *Set) Drop(d *Drops, cause error) {
 	set.dropLog.Warn().Err(cause).Msg("dropped a message: `barge subscription list` counts them all")
 }
 
-// Temporary subscriptions are in memory, so each may have one part in eachSubscriberShare of that. Once
-// they together have one part in allSubscribersShare, those with more than an even part of it lose their oldest.
+// One user's subscriptions of a kind share an allowance: a part of the memory if they are temporary, and
+// otherwise of the store. Beyond it, those with more than an even part lose their oldest. Beyond half as much
+// again, they take nothing more.
 const (
-	eachSubscriberShare = 8
-	allSubscribersShare = 4
+	temporaryShare = 4
+	durableShare   = 8
 )
+
+func (set *Set) allowanceOf(q *Live) int64 {
+	if q.Def.MemoryOnly {
+		return set.Memory.Limit / temporaryShare
+	}
+	_, capacity := set.log.Room()
+	return capacity / durableShare
+}
 
 // Limit gives q limits in place of any that it had.
 func (set *Set) Limit(q *Live, limits Limits) {
 	set.Unlimit(q)
 	q.Limits = &limits
+	q.Siblings = limits.Account
+	q.countAsSibling(+1)
 	q.Limits.timer.Ring = func() {
 		set.trim(q)
 		set.Commit()
@@ -57,6 +70,16 @@ func (set *Set) Limit(q *Live, limits Limits) {
 func (set *Set) Unlimit(q *Live) {
 	if q.Limits != nil {
 		set.Timers.Stop(&q.Limits.timer)
+		q.countAsSibling(-1)
+		q.Siblings = nil
+	}
+}
+
+func (q *Live) countAsSibling(sign int) {
+	if q.Siblings != nil {
+		q.Siblings.Queues += sign
+		q.Siblings.bytes += int64(sign) * (q.Bytes + q.Reserved.Bytes)
+		q.Siblings.inMemory += int64(sign) * q.inMemory
 	}
 }
 
@@ -104,10 +127,10 @@ func (set *Set) watchAge(q *Live) {
 }
 
 var (
-	errOverDepth  = errors.New("it was at its max_depth")
-	errOverBytes  = errors.New("it was at its max_bytes")
-	errOverAge    = errors.New("a message had waited for its max_age")
-	errOverMemory = errors.New("it is temporary, and had its share of the memory")
+	errOverDepth = errors.New("it was at its max_depth")
+	errOverBytes = errors.New("it was at its max_bytes")
+	errOverAge   = errors.New("a message had waited for its max_age")
+	errOverShare = errors.New("the subscriptions of its user had their share of the memory or the store")
 )
 
 // surplus returns the oldest message at rest and why it must go, or a nil error.
@@ -115,12 +138,15 @@ func (set *Set) surplus(q *Live) (p index.Place, cause error) {
 	switch {
 	case q.Free() == 0:
 		return p, nil
+	case q.Free() == 1 && q.Limits.MaxAge == 0: // the latest stays, whatever consumers hold
+		return p, nil
+	case q.Free() == 1:
 	case q.Def.MaxDepth >= 0 && q.Depth()-q.Count[index.Uncommitted] > q.Def.MaxDepth:
 		cause = errOverDepth
-	case q.Def.MaxBytes > 0 && q.Bytes > int64(q.Def.MaxBytes):
+	case q.Def.MaxBytes > 0 && q.Bytes-q.uncommitted > int64(q.Def.MaxBytes):
 		cause = errOverBytes
-	case q.Siblings != nil && q.Free() > 1 && set.hasMoreThanItsShare(q):
-		cause = errOverMemory
+	case q.Siblings != nil && set.hasMoreThanItsShare(q):
+		cause = errOverShare
 	case q.Limits.MaxAge == 0:
 		return p, nil
 	}
@@ -133,9 +159,27 @@ func (set *Set) surplus(q *Live) (p index.Place, cause error) {
 }
 
 func (set *Set) hasMoreThanItsShare(q *Live) bool {
-	all := set.Memory.Limit / allSubscribersShare
-	return q.Bytes > set.Memory.Limit/eachSubscriberShare ||
-		q.Siblings.bytes > all && q.Bytes > all/int64(max(q.Siblings.Queues, 1))
+	all := set.allowanceOf(q)
+	return q.Siblings.bytes > all && q.Bytes-q.uncommitted > all/int64(q.Siblings.Queues)
+}
+
+// roomByDropping refuses a message for which it is no use, or not fair, to drop the oldest.
+func (set *Set) roomByDropping(q *Live, n *Need) error {
+	if q.Def.MaxBytes > 0 && n.Bytes() > int64(q.Def.MaxBytes) {
+		return q.errOverMaxBytes(n.Bytes())
+	}
+	if q.Siblings == nil {
+		return nil
+	}
+	used := q.Siblings.bytes
+	if q.Def.MemoryOnly { // where each has its own copy, but shares any cargo
+		used = q.Siblings.inMemory + q.Siblings.planned
+	}
+	leftForQueues := set.Memory.Limit - set.Memory.Used - set.Memory.promised
+	if used > set.allowanceOf(q)/2*3 || q.Def.MemoryOnly && leftForQueues < set.Memory.Limit/temporaryShare {
+		return errOverShare
+	}
+	return nil
 }
 
 // oldestAtRest is for a queue that has some. One that is not yet due counts as the newest.

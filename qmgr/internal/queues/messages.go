@@ -40,7 +40,7 @@ func (set *Set) encodeFor(q *Live, message *wire.Message, by Claimant) Need {
 	set.stagedSize = int64(len(set.encoded))
 	return Need{
 		Claimant: by, Queue: q, Priority: message.Priority, Persistent: message.Persistent,
-		Size: set.stagedSize, Cargo: message.CargoSize(), replaces: q.wouldReplace(message),
+		Size: set.stagedSize, Cargo: message.CargoSize(), replaces: q.replacedBy(message),
 	}
 }
 

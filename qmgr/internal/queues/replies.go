@@ -64,12 +64,15 @@ func (set *Set) roomForReply(n *Need) error {
 	return nil
 }
 
-// A CreatorAccount is what one user, who is no administrator, has in temporary queues.
+// A CreatorAccount is what one user, who is no administrator, has in temporary queues. Subscriptions
+// that share an allowance have one too.
 type CreatorAccount struct {
 	User   string
 	Queues int
 	// bytes counts those whose model has max_bytes, a limit that the user could otherwise multiply.
 	bytes int64
+	// These are for subscriptions. What is planned is for the message that is being staged.
+	inMemory, planned int64
 }
 
 // roomBesideSiblings counts only the other queues, so that any one may have all that its model allows.

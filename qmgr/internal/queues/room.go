@@ -48,7 +48,7 @@ type Need struct {
 	Cargo      int64
 	Unwritten  int64 // of that cargo
 
-	replaces bool // one that is on the queue
+	replaces int64 // the weight of those on the queue that it supersedes
 }
 
 // Bytes returns the message's size, cargo included.
@@ -123,11 +123,11 @@ func (set *Set) RoomOnQueue(n *Need) error {
 	switch {
 	case limit > 0 && n.Bytes() > limit:
 		return q.errOverMaxBytes(n.Bytes())
-	case q.full() && !n.replaces:
-	case limit > 0 && q.Bytes+q.Reserved.Bytes+n.Bytes() > limit:
+	case q.full() && n.replaces == 0:
+	case limit > 0 && q.Bytes+q.Reserved.Bytes+n.Bytes()-n.replaces > limit:
 		q.refusedBytes = n.Bytes()
 		q.refusedAt = set.Now()
-	case !n.replaces && n.standsBehind(q.Line.First()):
+	case n.replaces == 0 && n.standsBehind(q.Line.First()):
 		return &noRoom{error: q.errOthersAhead(), line: &q.Line}
 	default:
 		q.refusedBytes = 0

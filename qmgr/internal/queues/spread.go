@@ -1,7 +1,6 @@
 package queues
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/bargemq/barge/config"
@@ -135,7 +134,7 @@ func (set *Set) planTargets(
 		n.Persistent = message.Persistent && !t.Queue.Def.MemoryOnly
 		t.copies, t.Refusal = set.planTarget(t.Queue, &n, outline, message)
 		if t.Refusal != nil && t.Drops == nil {
-			err = fmt.Errorf("nobody gets the message unless all do: %w", t.Refusal)
+			err = t.Refusal
 			planned = targets[:i]
 			break
 		}
@@ -149,6 +148,7 @@ func (set *Set) planTargets(
 			logged = true
 		} else {
 			set.Memory.promised += size + slotOverhead
+			t.Queue.planInMemory(size)
 		}
 		if all.Queue == nil || t.Queue.Bytes > all.Queue.Bytes { // which decides about the headroom
 			all.Queue = t.Queue
@@ -158,21 +158,35 @@ func (set *Set) planTargets(
 	for i := range planned {
 		if planned[i].Refusal == nil {
 			planned[i].Queue.Reserved.Add(share, -1)
+			planned[i].Queue.endPlan()
 		}
 	}
 	return all, logged, err
 }
 
+func (q *Live) planInMemory(size int64) {
+	if q.Siblings != nil {
+		q.Siblings.planned += size
+	}
+}
+
+func (q *Live) endPlan() {
+	if q.Siblings != nil {
+		q.Siblings.planned = 0
+	}
+}
+
 func (set *Set) planTarget(q *Live, n *Need, outline *Outline, message *wire.Message) (copyPlan, error) {
 	n.Queue = q
 	n.HadRoom = false
-	n.replaces = q.wouldReplace(message)
+	n.replaces = q.replacedBy(message)
 	var err error
 	switch {
 	case q.Kernel != nil && outline.cargo > 0:
 		err = wire.Errorf(wire.TooLong, "%s is a kernel queue, which cannot share a long body or attachments: "+
 			"feed a local queue", q.Def.Name)
 	case q.dropsOldest():
+		err = set.roomByDropping(q, n)
 	case q.TooOld():
 		err = NoRoom(&q.Line, q.ErrTooOld())
 	default:

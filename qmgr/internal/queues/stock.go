@@ -10,10 +10,11 @@ import (
 
 // A Stock is what is worked out from a queue's entries. It follows them as their state.QueueWatcher.
 type Stock struct {
-	Bytes    int64         // the weight of them all
-	volatile int64         // how many are not persistent
-	inMemory int64         // and what those take there
-	outgoing map[int64]int // its part of Room.outgoing
+	Bytes       int64         // the weight of them all
+	uncommitted int64         // and of those, if it is a subscription's
+	volatile    int64         // how many are not persistent
+	inMemory    int64         // and what those take there
+	outgoing    map[int64]int // its part of Room.outgoing
 
 	indexes  [fieldCount]*fieldIndex // each nil until someone selects by it
 	expiring *expiries               // the available messages that do, by time; or nil
@@ -39,6 +40,12 @@ func (set *Set) weigh(q *Live, m *index.Entry, sign int64) {
 	if !m.Persistent {
 		q.volatile += sign
 		q.inMemory += sign * int64(m.Size)
+		if q.Siblings != nil {
+			q.Siblings.inMemory += sign * int64(m.Size)
+		}
+	}
+	if q.Limits != nil && m.State == index.Uncommitted {
+		q.uncommitted += sign * weight
 	}
 	if q.replies != nil {
 		q.replies.bytes += sign * (weight + slotOverhead)
@@ -133,6 +140,7 @@ func (q *Live) Purged(messages int64) {
 	}
 	if q.Siblings != nil {
 		q.Siblings.bytes -= q.Bytes
+		q.Siblings.inMemory -= q.inMemory
 	}
 	for size, n := range q.outgoing {
 		set.Room.countOutgoing(size, -n)

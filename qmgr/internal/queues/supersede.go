@@ -44,9 +44,19 @@ func (q *Live) labelOn(m *wire.Message) state.Label {
 	return state.Label(sum[:])
 }
 
-// wouldReplace reports whether a message would leave q no deeper.
-func (q *Live) wouldReplace(m *wire.Message) bool {
-	return q.labels != nil && len(q.labelled(q.labelOn(m))) > 0
+// replacedBy returns the weight of what a message would replace on q, or 0.
+func (q *Live) replacedBy(m *wire.Message) int64 {
+	if q.labels == nil {
+		return 0
+	}
+	return q.weightOf(q.labelOn(m))
+}
+
+func (q *Live) weightOf(label state.Label) (weight int64) {
+	for _, key := range q.labelled(label) {
+		weight += q.set.Weight(q.Lane(key.lane).Find(key.seq))
+	}
+	return weight
 }
 
 // labelled returns the messages with a label, the oldest first.
@@ -84,14 +94,16 @@ func (q *Live) removeLabel(key labelKey, m index.Entry) {
 	}
 }
 
-// dropOutdated spares a message whose cargo is crossing, or a slow link might never finish one.
+// dropOutdated spares a message whose cargo is crossing, or a slow link might never finish one. But that
+// must then arrive first, which only one of the same priority will.
 func (set *Set) dropOutdated(q *Live) {
 	labels := q.outdated
 	q.outdated = nil
 	for _, label := range labels {
 		all := q.labelled(label)
 		for _, key := range all[:max(len(all)-1, 0)] {
-			if c := set.state.CargoOf(key.seq); c != nil && q.Sender != nil && q.Sender.IsShipping(c) {
+			c := set.state.CargoOf(key.seq)
+			if c != nil && q.Sender != nil && key.lane == all[len(all)-1].lane && q.Sender.IsShipping(c) {
 				continue
 			}
 			set.Note(journal.Superseded, q.Place(key.lane, key.seq), "")

@@ -65,8 +65,10 @@ func (l *Log) SetLimits(maxDisk, standing int64) {
 	if maxDisk > l.space.limit {
 		l.space.full = nil
 	}
+	if l.space.limit != maxDisk || l.space.standing != standing { // or each tidying could lead to another
+		l.askToTidy()
+	}
 	l.space.limit, l.space.standing = maxDisk, standing
-	l.askToTidy()
 }
 
 // Usage returns the bytes that the segments take and, if the log is refusing

@@ -3,6 +3,7 @@ package topics
 import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/qmgr/internal/queues"
 )
 
 // Limits on the subscriptions that programs make. Those for a user do not bind an administrator.
@@ -17,6 +18,7 @@ const (
 // An account is what one user's subscriptions take.
 type account struct {
 	subscriptions, selectors int
+	temporary, durable       queues.CreatorAccount
 
 	work   int
 	during int64 // the publication that that was for
@@ -47,10 +49,24 @@ func (t *Table) close(sub *Subscription) {
 	}
 }
 
+// allowanceOf returns the one that a subscription's messages count against, or nil. An administrator
+// lifts a durable one's by having it refuse.
+func (t *Table) allowanceOf(sub *Subscription) *queues.CreatorAccount {
+	switch source := sub.Def.Source; {
+	case source == config.Temporary && sub.account == nil:
+		return &t.administrators
+	case source == config.Temporary:
+		return &sub.account.temporary
+	case source == config.Dynamic && sub.account != nil && sub.Def.IfFull == config.DropOldest:
+		return &sub.account.durable
+	}
+	return nil
+}
+
 // Admit refuses a program's new subscription, if there would be too many.
 func (t *Table) Admit(def config.Subscription) error {
 	switch a := t.users[def.User]; {
-	case def.Source == config.Temporary && t.temporaries.Queues >= maxTemporary:
+	case def.Source == config.Temporary && t.temporaries >= maxTemporary:
 		return wire.Errorf(wire.TooManyHandles,
 			"the manager has %d temporary subscriptions, which is the limit: close some", maxTemporary)
 	case a == nil:

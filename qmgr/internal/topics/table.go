@@ -37,13 +37,14 @@ type Table struct {
 	state  *state.State
 	queues *queues.Set
 
-	byName  map[string]*Subscription
-	feeding map[string]*Subscription // those with a To
-	tree    topic.Tree[*Subscription]
-	users   map[string]*account
-	// temporaries has the queues of the temporary ones share a limit.
-	temporaries queues.CreatorAccount
-	routing     uint64 // rises when their routes may have become wrong
+	byName      map[string]*Subscription
+	feeding     map[string]*Subscription // those with a To
+	tree        topic.Tree[*Subscription]
+	users       map[string]*account
+	temporaries int
+	// administrators is the allowance of the temporary ones that have no user.
+	administrators queues.CreatorAccount
+	routing        uint64 // rises when their routes may have become wrong
 
 	attempts, published, unheard int64
 	// Heard says whether any subscription took the last publication.
@@ -97,10 +98,8 @@ func (t *Table) Reroute() { t.routing++ }
 func (t *Table) Add(def config.Subscription) *Subscription {
 	sub := t.set(def)
 	if def.Source == config.Temporary {
-		q := t.queueOf(sub)
-		q.Siblings = &t.temporaries
-		t.temporaries.Queues++
-		t.state.AddTemporary(q.Queue)
+		t.temporaries++
+		t.state.AddTemporary(t.queueOf(sub).Queue)
 	}
 	t.giveRetained(sub, nil, new(queues.MaxTargets))
 	return sub
@@ -145,7 +144,7 @@ func (t *Table) Remove(name string) {
 		t.tree.Remove(sub.Def.Topic, sub)
 	}
 	if sub.Def.Source == config.Temporary {
-		t.temporaries.Queues--
+		t.temporaries--
 	}
 	if sub.queue != nil {
 		t.queues.Unlimit(sub.queue)
@@ -163,6 +162,7 @@ func (t *Table) queueOf(sub *Subscription) *queues.Live {
 func (t *Table) limit(sub *Subscription) {
 	t.queues.Limit(sub.queue, queues.Limits{
 		MaxAge: time.Duration(sub.Def.MaxAge), DropsOldest: sub.Def.IfFull == config.DropOldest, Drops: &sub.drops,
+		Account: t.allowanceOf(sub),
 	})
 }
 

@@ -1,7 +1,6 @@
 package transfer
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -361,10 +360,7 @@ func (out *outbound) noteOnItsWay(key sidingKey) {
 
 // withdrawReturned is for after a Return. The receiver still expects the declared messages that it has dropped.
 func (out *outbound) withdrawReturned() {
-	keys := slices.SortedFunc(maps.Keys(out.onTheirWay), func(a, b sidingKey) int {
-		return cmp.Or(cmp.Compare(a.destination, b.destination), cmp.Compare(a.priority, b.priority))
-	})
-	for _, key := range keys {
+	for _, key := range slices.SortedFunc(maps.Keys(out.onTheirWay), compareSidingKeys) {
 		if out.onTheirWay[key] <= out.taken || out.ending != nil {
 			continue
 		}

@@ -30,6 +30,7 @@ type inbound struct {
 	again   bool // as the batch in hand says
 
 	intakes
+	heldBack                 map[sidingKey]*holdBack
 	shortage                 shortage
 	returning                bool // batches are dropped until the sender has seen the Return
 	resumed, stopping, final bool
@@ -109,6 +110,7 @@ func (in *inbound) dropWaiting() {
 	in.waiting = nil
 	in.keepTickets()
 	in.dropIntakes()
+	in.releaseAll()
 	t.queues.LeaveLine(&in.Waiter)
 }
 
@@ -269,6 +271,9 @@ func (in *inbound) sendBack(b *wire.Batch, refusal error) {
 		Address: in.message.Destination, Priority: in.message.Priority,
 		Reason: wire.ReasonOf(refusal), Text: refusal.Error(),
 	}, 0)
+	if r, _ := in.session.host.Route(in.message.Destination); r.Spread != nil && len(in.heldBack) < maxSidings {
+		in.holdBack(sidingKey{in.message.Destination, in.message.Priority}, refusal)
+	}
 	in.returning = true
 	in.next = nil
 	in.dropBatch(b)

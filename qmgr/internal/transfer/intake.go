@@ -134,6 +134,9 @@ func (it *intake) findRoom(d *declared) (queues.Need, error) {
 	d.forbidden = false
 	d.overdue = nil
 	r, cause := in.route(d.Address, min(d.Hops, math.MaxUint8-1)+1, d.Report && d.CargoSize == 0)
+	if h := in.heldBack[it.key]; cause == nil && h != nil {
+		cause = h.refusal
+	}
 	if cause == nil {
 		cause = try(r.Queue)
 	}

@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -36,6 +37,10 @@ type siding struct {
 type sidingKey struct {
 	destination string
 	priority    uint8
+}
+
+func compareSidingKeys(a, b sidingKey) int {
+	return cmp.Or(cmp.Compare(a.destination, b.destination), cmp.Compare(a.priority, b.priority))
 }
 
 // maxSidings is how many addresses can wait. At any more, the whole channel does.

@@ -75,7 +75,7 @@ func StatusOf(err error) Status {
 		reason = wire.Reason(e.Reason)
 	}
 	switch reason {
-	case wire.BadDefinition, wire.BadName, wire.BadMessage, wire.BadOption, wire.BadSelector:
+	case wire.BadDefinition, wire.BadName, wire.BadMessage, wire.BadOption, wire.BadSelector, wire.BadTopic:
 		return Usage
 	case wire.NoMessage:
 		return NoMessage

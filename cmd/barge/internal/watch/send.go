@@ -61,10 +61,10 @@ func (s *sender) put(f *folder, c *claim) error {
 	}
 	defer func() { _ = file.Close() }()
 	var id client.ID
-	duplicates := 0
+	duplicates, unheard := 0, 0
 	err = s.dog.During(func(ctx context.Context) (err error) {
 		id, err = s.conn.Put(ctx, s.Address, s.messageFor(c, file),
-			client.WaitForRoom(s.Wait), client.CountDuplicates(&duplicates))
+			client.WaitForRoom(s.Wait), client.CountDuplicates(&duplicates), client.CountUnheard(&unheard))
 		return err
 	})
 	switch {
@@ -76,6 +76,8 @@ func (s *sender) put(f *folder, c *claim) error {
 		return err
 	case err != nil:
 		return err
+	case unheard > 0 && !s.Message.Retain:
+		return fileError{errUnheard}
 	}
 	s.sent++
 	s.report(c, id, duplicates > 0)
@@ -85,6 +87,8 @@ func (s *sender) put(f *folder, c *claim) error {
 	c.stored = true
 	return nil
 }
+
+var errUnheard = errors.New("no subscription took it: see `barge subscription list`")
 
 var errOutdated = errors.New("it changed after it was sent")
 
