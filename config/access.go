@@ -88,6 +88,13 @@ func (g Group) source() Source { return g.Source }
 // GoesWithQueue reports whether the grant was made on a dynamic queue, and so lasts no longer.
 func (g Grant) GoesWithQueue() bool { return g.Source == Dynamic || g.Source == Temporary }
 
+// IsOnTopics reports whether the grant is on a pattern of topics, or on MQSC's topic objects.
+func (g Grant) IsOnTopics() bool {
+	_, isPattern := topic.In(string(g.Queue))
+	_, isProfile := topic.ObjectIn(string(g.Queue))
+	return isPattern || isProfile
+}
+
 // JoinPrivileges lists privileges for people.
 func JoinPrivileges(privileges []Privilege) string {
 	return strings.Join(authority.Convert[string](privileges), ", ")
@@ -123,7 +130,7 @@ func (c *Catalog) Grant(g Grant) {
 	} else if strings.EqualFold(g.Who, Anonymous) {
 		g.Who = Anonymous
 	}
-	if _, isTopic := topic.In(string(g.Queue)); isTopic && slices.Contains(g.Privileges, All) {
+	if g.IsOnTopics() && slices.Contains(g.Privileges, All) {
 		g.Privileges = []Privilege{Deliver, Fetch}
 	}
 	g.Privileges = tidy(g.Privileges)

@@ -155,6 +155,9 @@ func (f *File) Place(kind RecordKind, name, path string, line int) {
 	if kind == ManagerRecord {
 		kind, name = managerKind, ""
 	}
+	if kind == SubscriptionRecord {
+		kind = subscriptionKind
+	}
 	s := slot{strings.ToLower(string(kind)), name}
 	f.where[s] = allKeysAt(textpos.Position{Path: path, Line: line, Column: 1})
 }

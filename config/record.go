@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"github.com/bargemq/barge/config/internal/attrs"
+	"github.com/bargemq/barge/config/internal/authority"
 )
 
 // Attributes are MQSC's, by their names. A list has one item a line.
@@ -24,6 +25,10 @@ const (
 	ManagerRecord  RecordKind = "QMGR"
 	AuthInfoRecord RecordKind = "AUTHINFO"
 	RuleRecord     RecordKind = "CHLAUTH"
+	// A TopicRecord gives a name to the topic in its TOPICSTR.
+	TopicRecord RecordKind = "TOPIC"
+	// A SubscriptionRecord is only ever the template.
+	SubscriptionRecord RecordKind = "SUB"
 	// A BarRecord is named after a user or group that has had CONNECT taken away.
 	BarRecord RecordKind = "NOCONNECT"
 	// A LockoutRecord stands in for a restriction whose command failed.
@@ -31,6 +36,9 @@ const (
 	// A shutRecord tells a channel's process that its user may put nowhere. It is never stored.
 	shutRecord RecordKind = "SHUT"
 )
+
+// BaseTopic is the topic object that stands for every topic.
+const BaseTopic = authority.BaseTopic
 
 // A Record is an MQSC definition that has no counterpart among Barge's own.
 // Package mqsc checks and writes them, and a Gate enforces them.

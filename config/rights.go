@@ -3,6 +3,7 @@ package config
 import (
 	"github.com/bargemq/barge/config/internal/authority"
 	"github.com/bargemq/barge/config/internal/names"
+	"github.com/bargemq/barge/internal/topic"
 )
 
 // Rights answers questions about a catalog's grants, as they were when it was made or last followed a change.
@@ -22,6 +23,9 @@ func (c *Catalog) Rights() *Rights {
 	}
 	for name := range c.Users {
 		r.index.AddUser(name)
+	}
+	for _, record := range c.Records {
+		r.replace(nil, record)
 	}
 	return r
 }
@@ -57,6 +61,10 @@ func (r *Rights) replace(old, def object) {
 		r.index.RemoveUser(old.Name)
 	case Group:
 		r.index.RemoveGroup(old.Name, old.Members)
+	case Record:
+		if old.Kind == TopicRecord {
+			r.index.RemoveTopicObject(old.Name, old.Attributes["TOPICSTR"])
+		}
 	}
 	switch def := def.(type) {
 	case Grant:
@@ -65,6 +73,10 @@ func (r *Rights) replace(old, def object) {
 		r.index.AddUser(def.Name)
 	case Group:
 		r.index.AddGroup(def.Name, def.Members)
+	case Record:
+		if def.Kind == TopicRecord {
+			r.index.AddTopicObject(def.Name, def.Attributes["TOPICSTR"])
+		}
 	}
 }
 
@@ -73,6 +85,7 @@ func (r *Rights) Follow(c *Catalog, change Change) {
 	follow(r, c.Users, change.Users)
 	follow(r, c.Groups, change.Groups)
 	follow(r, c.Grants, change.Grants)
+	follow(r, c.Records, change.Records)
 }
 
 func follow[T object](r *Rights, before Objects[T], delta Delta[T]) {
@@ -110,6 +123,18 @@ func (r *Rights) Administers(user string, systemGroups []string, privilege Privi
 // profiles that fit, the most specific hides the others, and its wildcard grants too.
 func (r *Rights) Allows(user string, systemGroups []string, privilege Privilege, address Address) bool {
 	return r.index.Allows(user, systemGroups, authority.Privilege(privilege), names.Address(address))
+}
+
+// TopicObjectsOver returns the addresses of the topic objects that stand for a topic's address. For others it has none.
+func (r *Rights) TopicObjectsOver(address Address) (objects []Address) {
+	pattern, isTopic := topic.In(address.Queue)
+	if !isTopic {
+		return nil
+	}
+	for name := range r.index.TopicObjectsOver(pattern) {
+		objects = append(objects, Address{Queue: topic.ObjectAddress(name)})
+	}
+	return objects
 }
 
 // GroupsOf returns, in order, the defined groups that a user is in.

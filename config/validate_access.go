@@ -22,7 +22,8 @@ func (v *validator) grant(g Grant) {
 	v.refuse(len(g.Privileges) == 0 && !g.Profile, "privileges",
 		"is missing: list some of deliver, fetch, browse, getprop, setprop, getsec, setsec")
 	if g.Profile {
-		v.check("queue", profile.Check(string(g.Queue)))
+		name, _ := topic.ObjectIn(string(g.Queue))
+		v.check("queue", profile.Check(name))
 	} else if g.Queue != "" {
 		v.check("queue", authority.CheckPattern(string(g.Queue)))
 	}
@@ -33,9 +34,8 @@ func (v *validator) grant(g Grant) {
 	onManager := func(p Privilege) bool { return slices.Contains(AdminPrivileges, p) }
 	v.refuse(g.Queue == "" && slices.ContainsFunc(g.Privileges, onQueue), "queue",
 		"is missing: name the address, which may end in *")
-	_, isTopic := topic.In(string(g.Queue))
 	unfitForTopic := func(p Privilege) bool { return p != Deliver && p != Fetch }
-	v.refuse(isTopic && slices.ContainsFunc(g.Privileges, unfitForTopic), "privileges",
+	v.refuse(g.IsOnTopics() && slices.ContainsFunc(g.Privileges, unfitForTopic), "privileges",
 		"on topics, deliver is to publish and fetch is to subscribe: give only those")
 	v.refuse(g.Queue != "" && slices.ContainsFunc(g.Privileges, onManager), "privileges",
 		"unlimited and display are for the whole manager: leave out the queue")

@@ -6,6 +6,7 @@ import "strings"
 const (
 	topicPrefix        = "topic="
 	subscriptionPrefix = "subscription="
+	objectPrefix       = "topicobj="
 )
 
 // Relay is the queue's part of an address at which another manager publishes a message again.
@@ -23,6 +24,14 @@ func SubscriptionAddress(name string) string { return subscriptionPrefix + name 
 // SubscriptionIn returns the subscription that an address names, if it names one.
 func SubscriptionIn(address string) (name string, found bool) {
 	return strings.CutPrefix(address, subscriptionPrefix)
+}
+
+// ObjectAddress returns what a grant is on, if it is on the MQSC topic objects that fit a profile.
+func ObjectAddress(profile string) string { return objectPrefix + profile }
+
+// ObjectIn undoes ObjectAddress.
+func ObjectIn(address string) (profile string, found bool) {
+	return strings.CutPrefix(address, objectPrefix)
 }
 
 // IsRelay reports whether an address is one at which another manager publishes.

@@ -108,8 +108,7 @@ func (e *Engine) isRelay(address config.Address) bool {
 
 func (s *Session) mayPublishAnywhere() bool {
 	return s.admin || s.e.rights.Any(s.caller.User, s.caller.Groups, func(g config.Grant) bool {
-		_, isTopic := topic.In(string(g.Queue))
-		return isTopic && slices.Contains(g.Privileges, config.Deliver)
+		return g.IsOnTopics() && slices.Contains(g.Privileges, config.Deliver)
 	})
 }
 

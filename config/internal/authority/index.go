@@ -20,12 +20,16 @@ type Index[D any] struct {
 
 	// A name that is defined as a user is no group, and the other way round.
 	users, groups sets.Set[string]
+
+	topicObjects sets.Multimap[string, string] // by their topics
 }
 
 // A ruleSet is one grantee's rules, by the text of their scopes.
 type ruleSet[D any] struct {
 	exact, wild map[string]*entry[D]
 	deliveries  int // how many give lasting delivery
+
+	onTopicObjects map[string]*entry[D]
 }
 
 type entry[D any] struct {
@@ -41,10 +45,18 @@ func NewIndex[D any]() Index[D] {
 		groupsOf:  sets.Multimap[string, string]{},
 		users:     sets.Set[string]{},
 		groups:    sets.Set[string]{},
+
+		topicObjects: sets.Multimap[string, string]{},
 	}
 }
 
 func (s *ruleSet[D]) mapFor(scope string) map[string]*entry[D] {
+	if _, onObjects := topic.ObjectIn(scope); onObjects {
+		if s.onTopicObjects == nil {
+			s.onTopicObjects = map[string]*entry[D]{}
+		}
+		return s.onTopicObjects
+	}
 	if _, isTopic := topic.In(scope); isTopic || strings.ContainsAny(scope, "*?") {
 		return s.wild
 	}
@@ -74,7 +86,7 @@ func (x *Index[D]) Remove(rule Rule) {
 	if rule.givesLastingDelivery() {
 		s.deliveries--
 	}
-	if len(s.exact)+len(s.wild) == 0 {
+	if len(s.exact)+len(s.wild)+len(s.onTopicObjects) == 0 {
 		delete(x.byGrantee, rule.Who)
 	}
 	x.grantees.Remove(scope, rule.Who)
@@ -142,7 +154,7 @@ func (x *Index[D]) Among(user string, systemGroups []string, grantees map[string
 // Any reports whether the definition of any rule that reaches a user passes a test.
 func (x *Index[D]) Any(user string, systemGroups []string, passes func(D) bool) bool {
 	return x.anyRuleSet(user, systemGroups, func(s *ruleSet[D]) bool {
-		for _, entries := range []map[string]*entry[D]{s.wild, s.exact} {
+		for _, entries := range []map[string]*entry[D]{s.wild, s.exact, s.onTopicObjects} {
 			for _, e := range entries {
 				if passes(e.definition) {
 					return true
@@ -164,7 +176,10 @@ func (x *Index[D]) Administers(user string, systemGroups []string, privilege Pri
 // Allows reports whether a user has a privilege on an address. Where a grantee has
 // profiles that fit, the most specific hides the others, and its wildcard patterns too.
 func (x *Index[D]) Allows(user string, systemGroups []string, privilege Privilege, address names.Address) bool {
-	return x.anyRuleSet(user, systemGroups, func(s *ruleSet[D]) bool { return s.allows(privilege, address) })
+	pattern, isTopic := topic.In(address.Queue)
+	return x.anyRuleSet(user, systemGroups, func(s *ruleSet[D]) bool {
+		return s.allows(privilege, address) || isTopic && x.allowsByTopicObject(s, privilege, pattern)
+	})
 }
 
 func (s *ruleSet[D]) allows(privilege Privilege, address names.Address) bool {

@@ -66,6 +66,7 @@ type Scope struct {
 
 	isProfile bool
 	profile   profile.Profile
+	onObjects bool // the profile is of topic objects, and not of queues
 
 	queue, manager string
 	topics         string // a pattern, if it is about topics
@@ -74,7 +75,8 @@ type Scope struct {
 
 // ProfileScope parses an IBM MQ profile, which is about local names only.
 func ProfileScope(text string) Scope {
-	return Scope{text: text, isProfile: true, profile: profile.Parse(text)}
+	name, onObjects := topic.ObjectIn(text)
+	return Scope{text: text, isProfile: true, profile: profile.Parse(name), onObjects: onObjects}
 }
 
 // PatternScope parses an address whose queue and manager may each end in *. One with no
@@ -108,6 +110,9 @@ func CheckPattern(text string) error {
 func (s *Scope) Covers(a names.Address) bool {
 	if name, isTopic := topic.In(a.Queue); isTopic || s.topics != "" {
 		return isTopic && s.topics != "" && topic.Overlap(s.topics, name)
+	}
+	if name, isObject := topic.ObjectIn(a.Queue); isObject || s.onObjects {
+		return isObject && s.onObjects && s.profile.Fits(name)
 	}
 	if s.isProfile {
 		return a.Manager == "" && s.profile.Fits(a.Queue)

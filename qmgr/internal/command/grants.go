@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"os/user"
+	"slices"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/admin"
@@ -16,6 +17,7 @@ func (c call) listGrants() ([]config.Grant, error) {
 	address, _ := config.ParseDestination(c.Name)
 	var all config.Objects[config.Grant]
 	var model string
+	var topicObjects []config.Address
 	err := c.ifAuthorised(func() error {
 		catalog := c.catalog()
 		if address.Manager == catalog.Manager.Name {
@@ -23,9 +25,13 @@ func (c call) listGrants() ([]config.Grant, error) {
 		}
 		all = maps.Clone(catalog.Grants)
 		model = catalog.Queues[address.String()].Model
+		topicObjects = c.engine.Rights().TopicObjectsOver(address)
 		return nil
 	})
 	maps.DeleteFunc(all, func(_ string, g config.Grant) bool {
+		if slices.ContainsFunc(topicObjects, g.Covers) {
+			return false
+		}
 		return c.Name != "" && !g.Covers(address) && (model == "" || !g.Covers(config.Address{Queue: model}))
 	})
 	return all.Sorted(), err
