@@ -111,10 +111,7 @@ func (c call) unknownSubscription() error {
 
 // emptySubscription refuses to delete one that is in use, or has messages and is not to be purged.
 func (c call) emptySubscription(d *define.Draft) error {
-	if c.Purge {
-		d.Purge = append(d.Purge, topic.SubscriptionAddress(c.Name))
-	}
-	return d.Require(func() error {
+	err := d.Require(func() error {
 		status, _ := c.showSubscription() // one that a script has just defined has none
 		switch {
 		case status.Consumers > 0 || status.Held > 0:
@@ -128,6 +125,11 @@ func (c call) emptySubscription(d *define.Draft) error {
 		}
 		return nil
 	})
+	address := topic.SubscriptionAddress(c.Name)
+	if err == nil && c.Purge && !slices.Contains(d.Purge, address) { // a script goes on after a refusal
+		d.Purge = append(d.Purge, address)
+	}
+	return err
 }
 
 func (c call) clearSubscription() (admin.Changed, error) {
