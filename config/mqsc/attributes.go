@@ -9,7 +9,10 @@ const (
 	movers      = "SDR SVR RCVR RQSTR"
 	anyChannel  = "SDR SVR RCVR RQSTR SVRCONN"
 	ownTypes    = "USER GROUP GRANT" // Barge's, which a dump needs
-	definitions = anyQueue + " " + movers + " LISTENER QMGR " + ownTypes
+	definitions = anyQueue + " " + movers + " LISTENER QMGR SUB " + ownTypes
+
+	// pubSub are the nouns that the first release lacked. Their failures stopped no start, and locked nothing.
+	pubSub = "TOPIC SUB TOPICSTR SBSTATUS TPSTATUS"
 
 	// extension is the attribute that sets any of Barge's own keys.
 	extension = "BARGE"
@@ -35,7 +38,7 @@ var (
 
 var honoured = []attribute{
 	{"DESCR", anyQueue + " " + movers, "description", text, "", "A note for people."},
-	{"DESCR", "QMGR LISTENER SVRCONN AUTHINFO CHLAUTH", "", text, "", "Likewise."},
+	{"DESCR", "QMGR LISTENER SVRCONN AUTHINFO CHLAUTH TOPIC", "", text, "", "Likewise."},
 	{"DEFPSIST", anyQueue, "persistent", yesNo, "NO", "For puts that do not say."},
 	{"PUT", anyQueue, "inhibit_put", inhibits, "ENABLED", "Whether puts are allowed."},
 	{"GET", holders + " QALIAS", "inhibit_get", inhibits, "ENABLED", "Whether gets are."},
@@ -61,10 +64,20 @@ var honoured = []attribute{
 	{"DEFTYPE", "QMODEL", "permanent", words("TEMPDYN=false", "PERMDYN=true"), "TEMPDYN", "Whether its queues outlive their creators."},
 	{"TRIGGER", "QLOCAL", "", words("YES", "NO"), "NO", "A flag, as is `NOTRIGGER`. On a transmission queue, its sender runs on demand."},
 	{"INITQ", "QLOCAL", "", text, "", "With `TRIGGER` on any other queue it is unsupported, since Barge starts no programs."},
-	{"TARGET", "QALIAS", "target", text, "", "The queue that it stands for."},
+	{"TARGET", "QALIAS", "target", text, "", "The queue or the `TOPIC` that it stands for."},
+	{"TARGTYPE", "QALIAS", "", targetType, "QUEUE", "With `TOPIC`, a put publishes."},
 	{"RNAME", "QREMOTE", "remote_queue", text, "", "The queue's name there. With none, an alias for a manager."},
 	{"RQMNAME", "QREMOTE", "remote_manager", text, "", "The other manager."},
 	{"XMITQ", "QREMOTE " + senders, "transmission_queue", text, "", "The way there, or the queue that a channel serves."},
+
+	{"TOPICSTR", "TOPIC", "", text, "", "The topic that it names. It cannot change."},
+	{"TOPICSTR", "SUB", "", text, "", "Its pattern, in which `#` may only come last."},
+	{"TOPICOBJ", "SUB", "", text, "", "A `TOPIC` whose string, and a slash, go before the pattern."},
+	{"SELECTOR", "SUB", "where", longText, "", "What its messages must pass."},
+	{"DESTCLAS", "SUB", "", words("PROVIDED", "MANAGED"), "PROVIDED",
+		"With `MANAGED` it holds its own messages, and otherwise it needs a `DEST`."},
+	{"DEST", "SUB", "", text, "", "The queue that it feeds. If that is here, it must exist."},
+	{"DESTQMGR", "SUB", "", text, "", "That queue's manager. It may be a group of sites, or end in `*`."},
 
 	{"CONNAME", diallers, "address", connection, "", "`host(port)`, or several with commas. An end that has one dials."},
 	{"HBINT", movers, "heartbeat", seconds, "10", "Seconds between checks of an idle link. 0, or over 3600, is 3600."},
@@ -114,7 +127,24 @@ var lacks = []lack{
 	{"CLUSTER CLUSNL CLCHNAME CUSTOM", anyQueue, ""},
 	{"STREAMQ", "QALIAS QREMOTE", ""},
 	{"CAPEXPRY", anyQueue, "NOLIMIT"},
-	{"TARGTYPE", "QALIAS", "QUEUE"},
+	{"CLUSTER COMMINFO CUSTOM", "TOPIC", ""},
+	{"TYPE", "TOPIC", "LOCAL"},
+	{"PUB SUB", "TOPIC", "ASPARENT ENABLED"},
+	{"DEFPSIST DURSUB", "TOPIC", "ASPARENT YES"},
+	{"DEFPRTY", "TOPIC", "ASPARENT 0"},
+	{"CAPEXPRY", "TOPIC", "ASPARENT NOLIMIT"},
+	{"MCAST", "TOPIC", "ASPARENT DISABLED"},
+	{"MDURMDL", "TOPIC", "SYSTEM.DURABLE.MODEL.QUEUE"},
+	{"MNDURMDL", "TOPIC", "SYSTEM.NDURABLE.MODEL.QUEUE"},
+	{"WILDCARD", "TOPIC", "PASSTHRU"},
+	{"USERDATA", "SUB", ""},
+	{"EXPIRY", "SUB", "UNLIMITED"},
+	{"PSPROP", "SUB", "NONE MSGPROP COMPAT"},
+	{"PUBPRTY", "SUB", "ASPUB"},
+	{"REQONLY", "SUB", "NO"},
+	{"SUBLEVEL", "SUB", "1"},
+	{"SUBUSER", "SUB", "mqm"},
+	{"WSCHEMA", "SUB", "TOPIC"},
 	{"SCYEXIT MSGEXIT MREXIT SENDEXIT RCVEXIT LOCLADDR CLUSTER CLUSNL", anyChannel, ""},
 	{"MCAUSER", "SVR", ""},
 	{"PUTAUT", anyChannel, "DEF"},
@@ -148,6 +178,8 @@ var meaningless = []struct{ names, on string }{
 		"PSSYNCPT REMOTEEV REVDNS ROUTEREC SCHINIT SCMDSERV SSLEV SSLRKEYC STATACLS STATCHL STATINT STATMQI STATQ STRSTPEV TREELIFE TRIGINT", "QMGR"},
 	{"AUTHENMD CMDSCOPE FAILDLAY QSGDISP", "AUTHINFO"},
 	{"CMDSCOPE", "CHLAUTH"},
+	{"CLROUTE CMDSCOPE DEFPRESP NPMSGDLV PMSGDLV PROXYSUB PUBSCOPE QSGDISP SUBSCOPE USEDLQ", "TOPIC"},
+	{"CMDSCOPE DESTCORL PUBACCT PUBAPPID SUBSCOPE VARUSER", "SUB"},
 }
 
 // restrictions are the attributes that keep callers out: see lockout.go.
@@ -160,7 +192,7 @@ const restrictingKeys = "allow ca certificate crl login_required partner peers r
 // The objects and verbs of IBM MQ that Barge lacks.
 const (
 	lackedObjects = "APSTATUS ARCHIVE BUFFPOOL CFSTATUS CFSTRUCT CHINIT CLUSQMGR CLUSTER CMDSERV COMMINFO CONN ENTAUTH AUTHSERV LOG MAXSMSGS NAMELIST " +
-		"POLICY PROCESS PSID PUBSUB QSTATS SBSTATUS SERVICE SMDS STGCLASS SUB SVSTATUS SYSTEM TCLUSTER THREAD TOPIC TOPICSTR TPSTATUS TRACE USAGE"
+		"POLICY PROCESS PSID PUBSUB QSTATS SERVICE SMDS STGCLASS SVSTATUS SYSTEM TCLUSTER THREAD TRACE USAGE"
 	lackedChannels = "AMQP CLNTCONN CLUSRCVR CLUSSDR MQTT"
 	lackedVerbs    = "ARCHIVE BACKUP MOVE PURGE RECOVER RESUME RVERIFY SUSPEND"
 )

@@ -40,6 +40,11 @@ func grantees(c command) []string {
 	return slices.Concat(c.given.List("PRINCIPAL"), c.given.List("GROUP"))
 }
 
+func isAnonymous(who string) bool { return strings.EqualFold(who, config.Anonymous) }
+
+var errAnonymous = unsupported("user or group named %s, which here means everyone: "+
+	"choose another name or, if that is meant, use `barge grant`", config.Anonymous)
+
 // setAuthority carries out SET AUTHREC and DELETE AUTHREC.
 func (d Draft) setAuthority(c command) (Result, error) {
 	added, addErr := privilegesOf(c, "AUTHADD")
@@ -55,11 +60,13 @@ func (d Draft) setAuthority(c command) (Result, error) {
 		return r, syntaxError("AUTHREC needs a PROFILE, an OBJTYPE such as QUEUE, and a PRINCIPAL or GROUP")
 	case typ == "RQMNAME" && strings.ContainsAny(profile, "*?"): // which no more specific record could hide
 		return r, unsupported("generic PROFILE for RQMNAME: name each manager")
-	case len(added) > 0 && among("QUEUE RQMNAME", typ) && slices.ContainsFunc(grantees(c), func(who string) bool { return strings.EqualFold(who, config.Anonymous) }):
-		return r, unsupported("user or group named %s, which here means everyone: choose another name or, if that is meant, use `barge grant`", config.Anonymous)
+	case len(added) > 0 && among("QUEUE RQMNAME", typ) && slices.ContainsFunc(grantees(c), isAnonymous):
+		return r, errAnonymous
+	case typ == "TOPIC" && !strings.EqualFold(profile, "@class"):
+		return d.setTopicAuthority(c, r)
 	case strings.EqualFold(profile, "@class") || !among("QUEUE QMGR RQMNAME", typ):
 		r.Ignored = []string{"AUTHREC OBJTYPE(" + typ + ")"}
-		if typ == "QUEUE" || typ == "QMGR" {
+		if among("QUEUE QMGR TOPIC", typ) {
 			r.Ignored = []string{"AUTHREC PROFILE(@class)"}
 		}
 		return r, nil

@@ -7,13 +7,14 @@ import (
 	"strings"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
 // A Draft is a catalog that commands may change. A command that fails leaves it as it was.
 type Draft struct {
 	*config.Catalog
-	// Deleting, if set, may refuse to let a queue or a channel go.
+	// Deleting, if set, may refuse to let a queue, a channel or a subscription go.
 	Deleting func(kind config.RecordKind, name string, purge bool) error
 
 	source config.Source
@@ -43,6 +44,16 @@ var reports = map[config.RecordKind]map[string]string{
 	config.AuthInfoRecord: {"DEFINE": "AMQ8563I: Barge authentication information object created.", "ALTER": "AMQ8567I: Barge authentication information changed.",
 		"DELETE": "AMQ8564I: Barge authentication information object deleted."},
 	config.ManagerRecord: {"ALTER": "AMQ8005I: Barge queue manager changed."},
+	config.TopicRecord: {
+		"DEFINE": "AMQ8690I: Barge topic created.",
+		"ALTER":  "AMQ8691I: Barge topic changed.",
+		"DELETE": "AMQ8692I: Barge topic deleted.",
+	},
+	config.SubscriptionRecord: {
+		"DEFINE": "AMQ8094I: Barge subscription created.",
+		"ALTER":  "AMQ8098I: Barge subscription changed.",
+		"DELETE": "AMQ8095I: Barge subscription deleted.",
+	},
 }
 
 func report(c command, old object, ignored []string) Result {
@@ -77,7 +88,9 @@ func (d Draft) subjectOf(c command) (o object, exists bool, typ string, err erro
 		err = unsupported("AUTHTYPE(%.40s)", c.given["AUTHTYPE"])
 	case kind == config.ManagerRecord && c.name != "":
 		err = syntaxError("QMGR takes no name")
-	case kind != config.ManagerRecord && config.CheckQueueName(c.name) != nil:
+	case kind == config.SubscriptionRecord && c.name == "":
+		err = syntaxError("SUB needs a name: Barge has no SUBID")
+	case !among("QMGR SUB", string(kind)) && config.CheckQueueName(c.name) != nil:
 		err = syntaxError("%s: %v", c.noun, config.CheckQueueName(c.name))
 	case !exists && c.verb != "DEFINE":
 		err = notFound(c.name)
@@ -127,7 +140,9 @@ func (d Draft) define(c command) (Result, error) {
 	if o.kind == config.ListenerRecord && (c.verb == "DEFINE" || c.has("CONTROL")) && o.attributes["CONTROL"] != "MANUAL" {
 		o.live = true
 	}
-	return report(c, old, ignored), d.put(o, given, afresh)
+	r := report(c, old, ignored)
+	r.Warnings = append(r.Warnings, d.topicWarnings(c, o)...)
+	return r, d.put(o, given, afresh)
 }
 
 // overlay joins two extensions. A key that both have is the second's, so that a list can be narrowed.
@@ -143,6 +158,12 @@ func (d Draft) put(o object, given config.Attributes, afresh bool) (err error) {
 	switch a := o.attributes; {
 	case o.kind == config.ManagerRecord:
 		return d.putManager(o, given)
+	case o.kind == config.TopicRecord:
+		return d.putTopic(o)
+	case o.kind == config.SubscriptionRecord && (o.live || o.name != templates["SUB"] || a["TOPICSTR"] != ""):
+		err = d.putSubscription(o, given, afresh)
+	case d.awaitsTopic(o):
+		return d.suspend(o, given, afresh)
 	case o.kind == config.QueueRecord && (o.live || among(holders, o.typ) || a["TARGET"]+a["RQMNAME"] != ""):
 		err = d.putQueue(o, given, afresh)
 	case among(movers, o.typ) && (o.live || !strings.HasPrefix(o.name, "SYSTEM.DEF.") && !strings.HasPrefix(o.name, "SYSTEM.AUTO.")):
@@ -188,7 +209,7 @@ func (d Draft) putQueue(o object, given config.Attributes, afresh bool) error {
 	if q.Source = o.source; afresh {
 		q = newQueue(o)
 	}
-	q, err := buildQueue(q, o, given)
+	q, err := buildQueue(d.Catalog, q, o, given)
 	if err = cmp.Or(err, config.Check(d.Catalog, q)); err != nil {
 		return err
 	}
@@ -247,21 +268,33 @@ func (d Draft) delete(c command) (Result, error) {
 			return Result{}, err
 		}
 	}
+	if o.kind == config.TopicRecord {
+		d.suspendAliases(o.name)
+	}
 	d.erase(o.kind, o.name)
 	switch o.kind {
 	case config.QueueRecord:
 		d.Remove(config.Queue{Name: o.name})
-		for _, g := range d.GrantsOn(o.name) {
-			if g.Profile && c.given["AUTHREC"] != "NO" {
-				d.Remove(g)
-			}
-		}
+		d.deleteProfiles(c, o.name)
+	case config.TopicRecord:
+		d.deleteProfiles(c, topic.ObjectAddress(o.name))
+	case config.SubscriptionRecord:
+		d.Remove(config.Subscription{Name: o.name})
 	case config.ChannelRecord:
 		d.Remove(config.Channel{Name: o.name})
 	case config.ListenerRecord:
 		d.Remove(config.Listener{Name: o.name})
 	}
 	return report(c, o, nil), nil
+}
+
+// deleteProfiles is for the records that spell out the name of what a command deletes.
+func (d Draft) deleteProfiles(c command, address string) {
+	for _, g := range d.GrantsOn(address) {
+		if g.Profile && c.given["AUTHREC"] != "NO" {
+			d.Remove(g)
+		}
+	}
 }
 
 // switchListener carries out START and STOP. One that is redundant succeeds.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/ipc/admin"
 )
 
@@ -17,6 +18,10 @@ type View struct {
 	*config.Catalog
 	Queue    func(name string) (admin.QueueStatus, error)
 	Channels func() []admin.ChannelStatus
+	// SubscriptionStatus returns in order those that fit a generic name, temporary ones included.
+	SubscriptionStatus func(name string) ([]admin.SubscriptionStatus, error)
+	// Retained returns the messages whose topics match a pattern.
+	Retained func(pattern string) ([]admin.Retained, error)
 }
 
 // A row is what can be shown of one object. Its heads are shown always.
@@ -31,6 +36,8 @@ var headings = map[string]string{
 	"CHLAUTH": "AMQ8878I: Display channel authentication record details.", "AUTHREC": "AMQ8864I: Display authority record details.",
 	"LOCKOUT": "AMQ8864I: Display lockout details.", "CHSTATUS": "AMQ8417I: Display Channel Status details.", "QSTATUS": "AMQ8450I: Display queue status details.",
 	"LSSTATUS": "AMQ8631I: Display listener status details.", "QMSTATUS": "AMQ8705I: Display Queue Manager Status Details.",
+	"TOPIC": "AMQ8633I: Display topic details.", "TPSTATUS": "AMQ8754I: Display topic status details.",
+	"SUB": "AMQ8096I: Barge subscription inquired.", "SBSTATUS": "AMQ8099I: Barge subscription status inquired.",
 }
 
 func (r runner) display(s step) {
@@ -59,8 +66,8 @@ func (r runner) display(s step) {
 
 func (r runner) rows(c command) (rows []row, err error) {
 	switch {
-	case c.noun == "SECURITY":
-		return nil, unsupported("DISPLAY SECURITY")
+	case among("SECURITY TOPICSTR", c.noun):
+		return nil, unsupported("DISPLAY %s", c.noun)
 	case c.name == "" && !among("QMGR QMSTATUS AUTHREC", c.noun):
 		return nil, syntaxError("DISPLAY %s needs a name: write %[1]s(*) for all", c.noun)
 	case c.given["MATCH"] == "RUNCHECK":
@@ -90,11 +97,15 @@ func (r runner) rows(c command) (rows []row, err error) {
 			rows = v.records(c)
 		case "AUTHREC":
 			rows = v.authorities(c)
+		case "SUB", "SBSTATUS":
+			rows, err = v.subscriptions(c)
+		case "TPSTATUS":
+			rows, err = v.topicStatus(c)
 		default:
 			rows = v.objects(c)
 		}
 	})
-	return rows, nil
+	return rows, err
 }
 
 // names lists the objects of a kind that fit a pattern.
@@ -103,6 +114,9 @@ func names(c *config.Catalog, kind config.RecordKind, pattern string) (all []str
 		return []string{pattern}
 	}
 	all = slices.Concat(slices.Collect(maps.Keys(c.Queues)), slices.Collect(maps.Keys(c.Channels)), slices.Collect(maps.Keys(c.Listeners)), slices.Collect(maps.Keys(builtIn)))
+	if kind == config.SubscriptionRecord {
+		all = slices.AppendSeq(all, maps.Keys(c.Subscriptions))
+	}
 	for _, r := range c.Records {
 		if r.Kind == kind {
 			all = append(all, r.Name)
@@ -125,6 +139,10 @@ func (v View) objects(c command) (rows []row) {
 		r := row{[]string{string(kind)}, merged(o.attributes, config.Attributes{string(kind): name})}
 		if keyword := typeKeyword(kind); keyword != "" {
 			r.heads, r.attributes[keyword] = append(r.heads, keyword), o.typ
+		}
+		if o.typ == "TOPIC" {
+			r.heads = append(r.heads, "TYPE")
+			r.attributes["TYPE"] = "LOCAL"
 		}
 		if o.typ == "QLOCAL" {
 			q, _ := v.Queue(name) // one that is only built in is empty
@@ -217,6 +235,22 @@ func authoritiesOf(privileges []config.Privilege) (words []string, exact bool) {
 	return words, exact
 }
 
+// An authorityRecord is a grant in IBM's words.
+type authorityRecord struct {
+	profile, objectType string
+	words               []string
+	exact               bool // the words say it all
+}
+
+func recordOf(g config.Grant) authorityRecord {
+	if g.IsOnTopics() {
+		profile, _ := topic.ObjectIn(string(g.Queue))
+		return authorityRecord{profile, "TOPIC", topicAuthoritiesOf(g.Privileges), true}
+	}
+	words, exact := authoritiesOf(g.Privileges)
+	return authorityRecord{string(g.Queue), "QUEUE", words, exact}
+}
+
 func (v View) authorities(c command) (rows []row) {
 	wanted, profile := grantees(c), c.given["PROFILE"]
 	fitting := config.Objects[config.Grant]{}
@@ -224,14 +258,17 @@ func (v View) authorities(c command) (rows []row) {
 		if g.Queue == "" || len(wanted) > 0 && !slices.Contains(wanted, g.Who) {
 			continue
 		}
-		if profile == "" || profile == string(g.Queue) || g.Covers(config.Address{Queue: profile}) {
+		fits := g.Covers(config.Address{Queue: profile}) ||
+			g.Covers(config.Address{Queue: topic.ObjectAddress(profile)})
+		if profile == "" || profile == recordOf(g).profile || fits {
 			fitting[key] = g
 		}
 	}
 	for _, g := range fitting.Sorted() {
-		words, _ := authoritiesOf(g.Privileges)
-		rows = append(rows, row{strings.Fields("PROFILE ENTITY OBJTYPE AUTHLIST"),
-			config.Attributes{"PROFILE": string(g.Queue), "ENTITY": g.Who, "OBJTYPE": "QUEUE", "AUTHLIST": strings.Join(words, "\n")}})
+		r := recordOf(g)
+		rows = append(rows, row{strings.Fields("PROFILE ENTITY OBJTYPE AUTHLIST"), config.Attributes{
+			"PROFILE": r.profile, "ENTITY": g.Who, "OBJTYPE": r.objectType, "AUTHLIST": strings.Join(r.words, "\n"),
+		}})
 	}
 	return rows
 }

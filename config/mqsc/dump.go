@@ -21,9 +21,11 @@ func Dump(catalog *config.Catalog, format config.Format) (text string, omissions
 			omissions = append(omissions, fmt.Sprintf("the open invitation on channel %s: run `barge invite` again", c.Name))
 		}
 	}
+	omissions = append(omissions, fitSubscriptions(d.Catalog)...)
 	for _, omission := range omissions {
 		d.write("* Left out: %s\n", omission)
 	}
+	d.objects(config.TopicRecord)
 	d.objects(config.QueueRecord)
 	manager, _ := find(d.Catalog, config.ManagerRecord, "")
 	d.command("ALTER QMGR", manager.typ, whole(d.Catalog, manager))
@@ -31,6 +33,7 @@ func Dump(catalog *config.Catalog, format config.Format) (text string, omissions
 	d.people()
 	d.rules()
 	d.objects(config.ChannelRecord)
+	d.objects(config.SubscriptionRecord)
 	d.objects(config.ListenerRecord)
 	d.writeLockouts() // after the commands that would lift them
 	return d.String(), omissions
@@ -108,8 +111,10 @@ func (d *dumper) people() {
 		defineOwn(d, "GROUP", g.Name, g, config.Group{Name: g.Name})
 	}
 	for _, g := range d.Grants.Sorted() {
-		if words, exact := authoritiesOf(g.Privileges); exact && g.Profile && g.Who != config.Anonymous {
-			d.write("SET AUTHREC PROFILE(%s) OBJTYPE(QUEUE) PRINCIPAL(%s) AUTHADD(%s)\n", quote(string(g.Queue)), quote(g.Who), strings.Join(words, ","))
+		r := recordOf(g)
+		if r.exact && g.Profile && g.Who != config.Anonymous {
+			d.write("SET AUTHREC PROFILE(%s) OBJTYPE(%s) PRINCIPAL(%s) AUTHADD(%s)\n",
+				quote(r.profile), r.objectType, quote(g.Who), strings.Join(r.words, ","))
 		} else {
 			defineOwn(d, "GRANT", g.Who, g, config.Grant{Who: g.Who})
 		}

@@ -45,6 +45,9 @@ func withScripts(f *config.File) (*config.File, error) {
 		}
 		problems = append(problems, declare(f, native, script.Path, statements)...)
 	}
+	if native != nil {
+		f.Warnings = append(f.Warnings, waitingAliases(f.Catalog)...)
+	}
 	if problems != nil {
 		return nil, problems
 	}
@@ -60,15 +63,15 @@ func declare(f *config.File, native *config.Catalog, path string, statements []S
 			at.Text = fmt.Sprintf(format, args...)
 			f.Warnings = append(f.Warnings, at.String())
 		}
-		if s.name == config.DeadLetterQueue { // which a file does not have until it is applied
-			d.Imply()
+		if slices.Contains([]string{s.name, s.given["DEST"]}, config.DeadLetterQueue) {
+			d.Imply() // since a file does not have that until it is applied
 		}
 		o, _ := find(d.Catalog, kindOf(s.noun), s.name)
 		switch {
 		case s.err == nil && o.typ == "SVRCONN" && among("START STOP", s.verb): // a START undoes only the file's own STOP
 			d.switchClients(o, s.verb == "STOP" && s.given["STATUS"] != "INACTIVE")
 			continue
-		case s.err == nil && (s.edit == nil || s.verb == "DELETE" && among(anyQueue, s.noun)):
+		case s.err == nil && (s.edit == nil || s.verb == "DELETE" && among(anyQueue+" SUB", s.noun)):
 			if len(f.Texts) > 1 { // or it is being checked, for apply
 				warn("%s %s is ignored in an included file, which only declares", s.verb, s.noun)
 			}
@@ -86,18 +89,22 @@ func declare(f *config.File, native *config.Catalog, path string, statements []S
 		case r.Outcome == Applied && among("DEFINE ALTER START", s.verb):
 			f.Place(kindOf(s.noun), s.name, path, s.Line)
 		case r.Outcome == Applied:
-		case r.Outcome == Unsupported || r.Code == "AMQ8147E" || strings.HasPrefix(s.Text, "#"):
+		case r.Outcome == Unsupported || r.Code == "AMQ8147E" || strings.HasPrefix(s.Text, "#") || s.isPubSub():
 			warn("%s", strings.Join(append([]string{r.Text}, r.Warnings...), "; "))
 		default:
 			at.Text = r.Text
 			problems = append(problems, at)
 		}
 	}
+	d.resumeAliases()
 	if d.Presume(); len(ignored) > 0 {
 		f.Warnings = append(f.Warnings, path+": "+IgnoredSummary(ignored))
 	}
 	return problems
 }
+
+// isPubSub reports whether the first release passed over the command, so that it must not now stop a start.
+func (c command) isPubSub() bool { return among(pubSub, c.noun) || c.given["TARGTYPE"] == "TOPIC" }
 
 // replacedKeys returns the keys in which a DEFINE has left an object unlike the native one of that name.
 func replacedKeys(native, now *config.Catalog, s step) []string {
@@ -111,6 +118,8 @@ func replacedKeys(native, now *config.Catalog, s step) []string {
 		return changedKeys(native.Channels, now.Channels, s.name)
 	case config.ListenerRecord:
 		return changedKeys(native.Listeners, now.Listeners, s.name)
+	case config.SubscriptionRecord:
+		return changedKeys(native.Subscriptions, now.Subscriptions, s.name)
 	case "USER":
 		return changedKeys(native.Users, now.Users, s.name)
 	case "GROUP":
@@ -133,4 +142,14 @@ func changedKeys[T config.Named](before, after config.Objects[T], name string) (
 // IgnoredSummary tells of the names in Results' Ignored.
 func IgnoredSummary(names map[string]bool) string {
 	return "accepted, and without meaning in Barge: " + strings.Join(slices.Sorted(maps.Keys(names)), ", ")
+}
+
+func waitingAliases(c *config.Catalog) (warnings []string) {
+	for _, r := range c.Records.Sorted() {
+		if name := topicObjectOf(r.Attributes); name != "" {
+			warnings = append(warnings, fmt.Sprintf("QALIAS(%s) takes no puts, since the files do not define "+
+				"TOPIC(%s) with a TOPICSTR", r.Name, name))
+		}
+	}
+	return warnings
 }

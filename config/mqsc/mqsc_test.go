@@ -45,7 +45,13 @@ func (d *desk) Edit(edit func(Draft)) (admin.Changed, error) {
 }
 
 func (d *desk) View(look func(View)) {
-	look(View{d.Catalog, func(string) (admin.QueueStatus, error) { return admin.QueueStatus{}, nil }, func() []admin.ChannelStatus { return nil }})
+	look(View{
+		Catalog:            d.Catalog,
+		Queue:              func(string) (admin.QueueStatus, error) { return admin.QueueStatus{}, nil },
+		Channels:           func() []admin.ChannelStatus { return nil },
+		SubscriptionStatus: func(string) ([]admin.SubscriptionStatus, error) { return nil, nil },
+		Retained:           func(string) ([]admin.Retained, error) { return nil, nil },
+	})
 }
 
 func (d *desk) run(t *testing.T, script string) (results []Result) {
@@ -80,7 +86,7 @@ func TestSyntax(t *testing.T) {
 		"DEFI QL(A)":                               "is not a command",
 		"DEFINE QL(A) CLUSTER(C)":                  "Unsupported: Barge has no CLUSTER(C)",
 		"DEFINE QL(A) TRIGGER INITQ(I) PROCESS(P)": "Unsupported: Barge has no TRIGGER",
-		"DEFINE TOPIC(T) TOPICSTR('a')":            "Unsupported: Barge has no TOPIC",
+		"DEFINE NAMELIST(N) NAMES(A)":              "Unsupported: Barge has no NAMELIST",
 		"DEFINE CHL(C) CHLTYPE(CLUSRCVR)":          "Unsupported: Barge has no CHLTYPE(CLUSRCVR)",
 		"DEFINE CHL(C) CHLTYPE(SDR) XMITQ(X)":      "needs CONNAME",
 		"ALTER QL(A) PUT(DISABLED)":                "AMQ8147E",
@@ -121,7 +127,7 @@ DEFINE QL(X) USAGE(XMITQ) TRIGGER INITQ(SYSTEM.CHANNEL.INITQ)`)
 func TestLongScriptTakesFewCommits(t *testing.T) {
 	var script strings.Builder
 	for i := range 1000 {
-		fmt.Fprintf(&script, "DEFINE QL(Q%d)\nALTER QL(Q%[1]d) MAXDEPTH(%[1]d)\nDEFINE TOPIC(T%[1]d)\n", i)
+		fmt.Fprintf(&script, "DEFINE QL(Q%d)\nALTER QL(Q%[1]d) MAXDEPTH(%[1]d)\nDEFINE NAMELIST(T%[1]d)\n", i)
 	}
 	d := newDesk()
 	require.Len(t, d.run(t, script.String()), 3000)
@@ -336,7 +342,7 @@ func TestDumpReadsBack(t *testing.T) {
 			failures = append(failures, strings.TrimPrefix(r.Text, "Unsupported: Barge has no "))
 		}
 	}
-	require.Equal(t, []string{"CHLTYPE(CLNTCONN)", "AUTHTYPE(IDPWLDAP)", "NAMELIST", "PROCESS", "SUB", "COMMINFO"}, failures)
+	require.Equal(t, []string{"CHLTYPE(CLNTCONN)", "AUTHTYPE(IDPWLDAP)", "NAMELIST", "PROCESS", "COMMINFO"}, failures)
 	require.Len(t, d.Rights().Gate.Troubles(d.Catalog), 1, "only that no listener has TLS")
 	d.run(t, "ALTER CHL(IN) CHLTYPE(RCVR) SCYEXIT('guard')")
 	d.apply(t, "DEFINE GRANT(ANONYMOUS) BARGE('queue=OPEN.**', 'privileges=deliver', 'profile=true')")
@@ -355,6 +361,7 @@ func FuzzScript(f *testing.F) {
 	f.Add(sample(f, "whole.mqsc"))
 	f.Add("dis q(*) where(descr lk 'a*') all;def ql(a) like(system.channel.initq) barge('type=kernel');delete ql(a) purge\nstop lstr\ndis chlauth(*)")
 	f.Add("def chl(a) chltype(svr) xmitq(x) conname(h(1)) -\n sslpeer('CN=''')\nset chlauth(a) type(blockuser) userlist(,) +\n*\n(")
+	f.Add(topicScript + "dis tps('#') type(sub);dis sub(*) all;delete topic(prices);clear topicstr(a)")
 	f.Add("d\x00s chlauth(*)")
 	f.Fuzz(func(t *testing.T, script string) {
 		d, answered := newDesk(), map[int]bool{}
@@ -372,7 +379,8 @@ func FuzzScript(f *testing.F) {
 // TestManualListsEveryAttribute makes the tables. With BARGE_UPDATE=1 it writes them.
 func TestManualListsEveryAttribute(t *testing.T) {
 	const page, heading = "../../docs/mqsc.md", "### Honoured\n"
-	types := strings.NewReplacer(definitions, "all but SVRCONN, AUTHINFO and CHLAUTH", anyQueue, "queues", anyChannel, "channels").Replace
+	types := strings.NewReplacer(definitions, "all but SVRCONN, AUTHINFO, CHLAUTH and TOPIC",
+		anyQueue, "queues", anyChannel, "channels").Replace
 	code := func(words string) string {
 		if words == "" {
 			return ""

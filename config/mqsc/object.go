@@ -28,13 +28,14 @@ var templates = map[string]string{
 	"QLOCAL": "SYSTEM.DEFAULT.LOCAL.QUEUE", "QMODEL": "SYSTEM.DEFAULT.MODEL.QUEUE", "QALIAS": "SYSTEM.DEFAULT.ALIAS.QUEUE", "QREMOTE": "SYSTEM.DEFAULT.REMOTE.QUEUE",
 	"SDR": "SYSTEM.DEF.SENDER", "SVR": "SYSTEM.DEF.SERVER", "RCVR": "SYSTEM.DEF.RECEIVER", "RQSTR": "SYSTEM.DEF.REQUESTER", "SVRCONN": "SYSTEM.DEF.SVRCONN",
 	"LISTENER": "SYSTEM.DEFAULT.LISTENER.TCP", "AUTHINFO": config.DefaultAuthInfo,
+	"TOPIC": "SYSTEM.DEFAULT.TOPIC", "SUB": "SYSTEM.DEFAULT.SUB",
 }
 
 // builtIn gives the type of each object that scripts expect. None is stored until it is changed.
 var builtIn = func() map[string]string {
 	types := map[string]string{
 		"SYSTEM.CHANNEL.INITQ": "QLOCAL", "SYSTEM.DEFAULT.INITIATION.QUEUE": "QLOCAL", "SYSTEM.BROKER.DEFAULT.STREAM": "QLOCAL",
-		"SYSTEM.AUTO.RECEIVER": "RCVR", "SYSTEM.AUTO.SVRCONN": "SVRCONN",
+		"SYSTEM.AUTO.RECEIVER": "RCVR", "SYSTEM.AUTO.SVRCONN": "SVRCONN", config.BaseTopic: "TOPIC",
 	}
 	for typ, name := range templates {
 		types[name] = typ
@@ -83,6 +84,10 @@ func find(c *config.Catalog, kind config.RecordKind, name string) (o object, exi
 			o.typ = "QLOCAL"
 		}
 		o.attributes = readQueue(q, o.typ)
+		readTarget(c, q, o.attributes)
+	case kind == config.SubscriptionRecord && c.Subscriptions[name].Name != "":
+		o.source = c.Subscriptions[name].Source
+		o.attributes = readSubscription(c, c.Subscriptions[name])
 	case kind == config.ChannelRecord && c.Channels[name].Name != "":
 		channel := c.Channels[name]
 		o.typ, o.source = cmp.Or(channel.MQSC["CHLTYPE"], usualType(channel)), channel.Source
@@ -253,7 +258,9 @@ func whole(c *config.Catalog, o object) config.Attributes {
 	switch {
 	case !o.live:
 	case o.kind == config.QueueRecord:
-		all[extension] = queueExtras(c.Queues[o.name], o, all)
+		all[extension] = queueExtras(c, o, all)
+	case o.kind == config.SubscriptionRecord:
+		all[extension] = subscriptionExtras(c, o, all)
 	case o.kind == config.ChannelRecord:
 		all[extension] = extras(c.Channels[o.name], all, func(given config.Attributes) (config.Channel, error) { return buildChannel(c, newChannel(o), o, given) })
 	case o.kind == config.ListenerRecord:

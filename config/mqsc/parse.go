@@ -21,6 +21,7 @@ var synonyms = map[string]string{
 	"DEF": "DEFINE", "DIS": "DISPLAY", "ALT": "ALTER", "STA": "START", "DEL": "DELETE", "REF": "REFRESH", "RES": "RESOLVE",
 	"Q": "QUEUE", "QL": "QLOCAL", "QR": "QREMOTE", "QA": "QALIAS", "QM": "QMODEL", "CHL": "CHANNEL", "CHS": "CHSTATUS",
 	"QS": "QSTATUS", "LSTR": "LISTENER", "TARGQ": "TARGET", "PRO": "PROCESS", "NL": "NAMELIST",
+	"TPS": "TPSTATUS",
 }
 
 func canonical(word string) string { return cmp.Or(synonyms[word], word) }

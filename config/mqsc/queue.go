@@ -36,7 +36,13 @@ func readQueue(q config.Queue, typ string) config.Attributes {
 	return all
 }
 
-func buildQueue(q config.Queue, o object, given config.Attributes) (config.Queue, error) {
+func buildQueue(c *config.Catalog, q config.Queue, o object, given config.Attributes) (config.Queue, error) {
+	topicObject := topicObjectOf(o.attributes)
+	if topicObject != "" {
+		given = merged(given, config.Attributes{"TARGET": targetFor(c, topicObject)})
+	} else if given["TARGTYPE"] != "" {
+		given = merged(given, config.Attributes{"TARGET": o.attributes["TARGET"]})
+	}
 	if err := write(&q, o.typ, given); err != nil {
 		return q, err
 	}
@@ -52,7 +58,7 @@ func buildQueue(q config.Queue, o object, given config.Attributes) (config.Queue
 		q.CopyIfFull = ifFull(q, o.attributes["STRMQOS"])
 	}
 
-	var said []string // by the keys
+	said := []string{"TARGTYPE"} // by the keys
 	if !transmits && o.attributes["DEFSOPT"] != "EXCL" {
 		said = append(said, "SHARE")
 	}
@@ -60,6 +66,9 @@ func buildQueue(q config.Queue, o object, given config.Attributes) (config.Queue
 		said = append(said, "STRMQOS")
 	}
 	q.MQSC = keep(o, said...)
+	if topicObject != "" {
+		q.MQSC = merged(q.MQSC, config.Attributes{"TARGET": topicObject})
+	}
 	return q, checkSupported(q)
 }
 
@@ -92,12 +101,13 @@ func checkSupported(q config.Queue) error {
 	return nil
 }
 
-// queueExtras returns the extension that, with all, defines q in full.
-func queueExtras(q config.Queue, o object, all config.Attributes) string {
+// queueExtras returns the extension that, with all, defines a queue in full.
+func queueExtras(c *config.Catalog, o object, all config.Attributes) string {
+	q := c.Queues[o.name]
 	if q.CopyIfFull == config.RefusePut {
 		q.CopyIfFull = "" // STRMQOS(MUSTDUP) says it, and an extension would override a STRMQOS beside a LIKE
 	}
 	return extras(q, all, func(given config.Attributes) (config.Queue, error) {
-		return buildQueue(newQueue(o), o, given)
+		return buildQueue(c, newQueue(o), o, given)
 	})
 }

@@ -53,7 +53,7 @@ func (c command) removes(need string) bool {
 
 // members gives the authorities that go when another does.
 var members = map[string]string{
-	"ALLMQI": "BROWSE CONNECT DSP GET INQ PUT",
+	"ALLMQI": "BROWSE CONNECT DSP GET INQ PUB PUT RESUME SUB",
 	"ALLADM": "CHG DSP INQ",
 	"DSP":    "INQ",
 	"INQ":    "DSP",

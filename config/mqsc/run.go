@@ -34,8 +34,8 @@ type step struct {
 
 const (
 	verbs        = "DEFINE ALTER DELETE DISPLAY CLEAR SET START STOP PING RESET RESOLVE REFRESH"
-	objects      = anyQueue + " CHANNEL LISTENER AUTHINFO"
-	otherNouns   = "QMGR QUEUE CHLAUTH AUTHREC LOCKOUT SECURITY CHSTATUS QSTATUS LSSTATUS QMSTATUS"
+	objects      = anyQueue + " CHANNEL LISTENER AUTHINFO TOPIC SUB"
+	otherNouns   = "QMGR QUEUE CHLAUTH AUTHREC LOCKOUT SECURITY CHSTATUS QSTATUS LSSTATUS QMSTATUS " + pubSub
 	largestBatch = 20_000
 )
 
@@ -151,6 +151,9 @@ func (r runner) commit(steps []step) {
 		for _, s := range steps {
 			results = append(results, d.carryOut(s))
 		}
+		if slices.ContainsFunc(steps, func(s step) bool { return s.noun == "TOPIC" }) {
+			d.resumeAliases()
+		}
 		d.Presume()
 	})
 	if s := steps[0]; err != nil && len(steps) == 1 {
@@ -177,6 +180,7 @@ var actions = map[string]struct {
 	keywords, report string
 }{
 	"CLEAR QLOCAL":    {admin.ClearQueue, "CMDSCOPE QSGDISP", "AMQ8022I: Barge queue cleared."},
+	"CLEAR TOPICSTR":  {admin.ClearRetained, "CLTRTYPE SCOPE CMDSCOPE", "AMQ8022I: Barge topic string cleared."},
 	"START CHANNEL":   {admin.StartChannel, "IGNSTATE CHLDISP CMDSCOPE", "AMQ8018I: Start Barge channel accepted."},
 	"STOP CHANNEL":    {admin.StopChannel, "IGNSTATE CHLDISP CMDSCOPE MODE STATUS CONNAME QMNAME", "AMQ8019I: Stop Barge channel accepted."},
 	"PING CHANNEL":    {admin.PingChannel, "DATALEN CHLDISP CMDSCOPE", "AMQ8020I: Ping Barge channel complete."},
@@ -192,7 +196,10 @@ func (r runner) act(s step) {
 	}
 	var o object
 	err := s.only(action.keywords)
-	if err == nil {
+	if err == nil && s.noun == "TOPICSTR" {
+		o.live = true
+		err = checkClearing(s.command)
+	} else if err == nil {
 		r.View(func(v View) { o, _, _, err = Draft{Catalog: v.Catalog}.subjectOf(s.command) })
 	}
 	if err == nil && s.verb != "PING" {

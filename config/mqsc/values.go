@@ -28,6 +28,16 @@ var (
 		}
 		return value, nil
 	}}
+	// longText leaves the limit to its key.
+	longText = values{in: func(name, value string) (string, error) {
+		if strings.Contains(value, "\n") {
+			return "", syntaxError("%s takes one value: put it in single quotes, and write a quote within as ''", name)
+		}
+		return value, nil
+	}}
+	targetType = values{bare: true, in: func(name, value string) (string, error) {
+		return words("QUEUE", "TOPIC").in(name, cmp.Or(value, "QUEUE"))
+	}}
 )
 
 // words takes each word, with = and Barge's for it if that is another.
@@ -196,7 +206,7 @@ func sift(c command, objectType, keywords string) (given config.Attributes, igno
 			if err := dismiss(c, objectType, name); err != nil {
 				return nil, nil, err
 			}
-			if !among("TRPTYPE AUTHTYPE", name) {
+			if !among("TRPTYPE AUTHTYPE TYPE", name) {
 				ignored = append(ignored, name)
 			}
 		}
@@ -211,8 +221,10 @@ func dismiss(c command, objectType, name string) error {
 		if !among(l.on, objectType) || !among(l.names, name) {
 			continue
 		}
-		// IBM MQ's own queues, which fill its dumps, have no work here.
-		if value := c.given[name]; value == "" || strings.EqualFold(value, l.except) || among(anyQueue, objectType) && isInternal(c.name) {
+		value := strings.ToUpper(c.given[name])
+		// IBM MQ's own queues and topics, which fill its dumps, have no work here. A ban on a topic would have.
+		excused := among(anyQueue, objectType) || objectType == "TOPIC" && !among("PUB SUB DURSUB", name)
+		if value == "" || among(strings.ToUpper(l.except), value) || excused && isInternal(c.name) {
 			return nil
 		}
 		return unsupported("%s(%.80s): leave it out", name, c.given[name])

@@ -7,8 +7,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -64,6 +66,68 @@ func TestMQSCCorpus(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// TestMQSCCorpusTopics has each script's own user or group publish and subscribe, where the script lets it.
+func TestMQSCCorpusTopics(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		script, group string
+		open, shut    []string
+	}{
+		{"03-*", "mqclient", []string{"dev/", "dev/orders", "dev//orders"}, []string{"dev", "prod/orders"}},
+		{"04-*", "", nil, []string{"SYSTEM.FTE/Log"}},
+		{"05-*", "", []string{"any/topic"}, nil},
+		{"12-*", "APPLADMINS", nil, []string{"News"}}, // since APP.MYAPP.** does not fit APPLROOT.MYAPP.TOPIC1
+		{"15-*", "", []string{"dev1/", "dev2/", "other"}, nil},
+	} {
+		t.Run(c.script, func(t *testing.T) {
+			m := manager{startManager(t, ""), t}
+			lines, results := runScript(t, m.Site, corpus(t, c.script+".mqsc")[0], site.FreeAddress())
+			for _, r := range results {
+				if regexp.MustCompile(`^(DEFINE|ALTER) TOPIC|OBJTYPE\(TOPIC\)`).MatchString(lines[r.Line-1]) {
+					require.Equal(t, mqsc.Applied, r.Outcome, r.Text)
+				}
+			}
+			asApp := admitApp(m, c.group)
+			for i, name := range slices.Concat(c.open, c.shut) {
+				durable := fmt.Sprint("S", i)
+				subscribe := asApp("subscribe", name, "--durable", durable, "--wait", "1ms")
+				subscribed, _ := subscribe.CombinedOutput()
+				published, err := asApp("publish", name, "news").CombinedOutput()
+				if i >= len(c.open) {
+					require.Contains(t, string(subscribed), "no fetch privilege", name)
+					require.Contains(t, string(published), "no deliver privilege", name)
+					continue
+				}
+				require.NoError(t, err, "%s%s", subscribed, published)
+				got := output(t, asApp("subscribe", name, "--durable", durable, "--count", "1", "--wait", "30s"))
+				require.Equal(t, "news", strings.TrimSpace(got), name)
+			}
+		})
+	}
+}
+
+// admitApp lets user app in with a password, whatever channels a script has, and returns its commands.
+func admitApp(m manager, group string) func(args ...string) *exec.Cmd {
+	address := site.FreeAddress()
+	m.barge("listener", "define", "APPS", "--address", address)
+	m.barge("user", "define", "app")
+	if group != "" {
+		m.barge("group", "define", group, "--members", "app")
+	}
+	password := m.Command("user", "password", "app")
+	password.Stdin = strings.NewReader("correct horse\n")
+	output(m.t, password)
+	channel := m.Command("mqsc")
+	channel.Stdin = strings.NewReader("DEFINE CHL(APPS) CHLTYPE(SVRCONN)\n" +
+		"SET CHLAUTH(APPS) TYPE(ADDRESSMAP) ADDRESS(*) USERSRC(CHANNEL)")
+	output(m.t, channel)
+	return func(args ...string) *exec.Cmd {
+		cmd := exec.Command(m.Command().Path, append([]string{"--server", "barge://app@" + address}, args...)...)
+		cmd.Env = append(os.Environ(), "BARGE_PASSWORD=correct horse")
+		return cmd
 	}
 }
 

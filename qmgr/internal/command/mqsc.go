@@ -3,6 +3,8 @@ package command
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
+	"strings"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/config/mqsc"
@@ -71,6 +73,10 @@ func (s *scripted) Edit(change func(mqsc.Draft)) (admin.Changed, error) {
 			if kind == config.ChannelRecord {
 				return c.refuseInDoubt(d)
 			}
+			if kind == config.SubscriptionRecord {
+				c.Purge = true // as in IBM MQ, whose DELETE SUB has no PURGE
+				return c.emptySubscription(d)
+			}
 			err := d.Require(c.mayDeleteByScript)
 			if err == nil && purge && !purged[name] && s.queueStatus(d.Locker(), name).Kernel == nil {
 				purged[name] = true
@@ -118,6 +124,8 @@ func (s *scripted) Do(request admin.Request) (result admin.Changed, err error) {
 		return result, err
 	case request.Verb == admin.ClearQueue:
 		result, err = c.clear()
+	case request.Verb == admin.ClearRetained:
+		result, err = c.clearRetained()
 	case request.Verb == admin.ResolveChannel:
 		result, err = c.resolve()
 	default:
@@ -154,11 +162,33 @@ func (s *scripted) View(look func(mqsc.View)) {
 			defer s.Driver.DispatchAndUnlock()
 			return s.channelStatuses()
 		},
+		SubscriptionStatus: s.subscriptionsNamed,
+		Retained: func(pattern string) ([]admin.Retained, error) {
+			c := s.call
+			c.Name = pattern
+			return c.listRetained()
+		},
 	}
 	s.Definer.View(func(editor *engine.Editor) {
 		view.Catalog = cmp.Or(s.trial, editor).Catalog
 		look(view)
 	})
+}
+
+// subscriptionsNamed goes through them all only for a name with a *.
+func (s *scripted) subscriptionsNamed(name string) ([]admin.SubscriptionStatus, error) {
+	if strings.Contains(name, "*") {
+		all, err := s.listSubscriptions()
+		unfit := func(sub admin.SubscriptionStatus) bool { return !config.Generic(name, sub.Name) }
+		return slices.DeleteFunc(all, unfit), err
+	}
+	s.Driver.Lock()
+	defer s.Driver.DispatchAndUnlock()
+	sub := s.topics().Named(name)
+	if sub == nil {
+		return nil, nil
+	}
+	return []admin.SubscriptionStatus{s.topics().Status(sub)}, nil
 }
 
 func (s *scripted) Processes() ([]admin.Process, error) {
