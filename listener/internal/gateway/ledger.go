@@ -23,6 +23,7 @@ type ledger struct {
 	lastPut, lastStored uint64 // by step
 	deferred            []deferred
 	commits             int // among the deferred
+	opens               int // likewise
 	deferredSelectors   int // their bytes
 }
 
@@ -30,9 +31,11 @@ type ledger struct {
 type step struct {
 	receipt  string
 	answered bool
+	interim  bool  // a later step completes its request, so the receipt is only for a refusal
 	last     bool  // the session ends with it
 	err      error // set only on the last
-	// stored is only for a put with a key or reports, whose producer has a use for its id.
+	// stored is only for a put with a key or reports, whose producer has a use for its id,
+	// and for a publication that nobody took.
 	stored *wire.Stored
 }
 
@@ -87,6 +90,9 @@ func (l *ledger) awaitID(put uint64) {
 }
 
 func (l *ledger) noteID(f *wire.Stored) {
+	if f.Unheard {
+		l.awaitID(f.Request)
+	}
 	if step := l.unanswered(f.Request); step != nil && step.stored != nil {
 		*step.stored = *f
 	}
@@ -99,10 +105,7 @@ func (l *ledger) sendInOrder(f wire.Frame) {
 		return
 	}
 	l.deferred = append(l.deferred, deferred{frame: f, afterPut: l.lastPut})
-	l.deferredSelectors += selectorBytesIn(f)
-	if isCommit(f) {
-		l.commits++
-	}
+	l.countDeferred(f, 1)
 }
 
 // stored sends the frames that were waiting for a put.
@@ -112,22 +115,26 @@ func (l *ledger) stored(put uint64) {
 		f := l.deferred[0].frame
 		l.deferred[0] = deferred{}
 		l.deferred = l.deferred[1:]
-		l.deferredSelectors -= selectorBytesIn(f)
+		l.countDeferred(f, -1)
 		l.writer.Send(f)
-		if isCommit(f) {
-			l.commits--
+	}
+}
+
+// countDeferred is given 1 for a frame that begins to wait, and -1 for one that has finished.
+func (l *ledger) countDeferred(f wire.Frame, change int) {
+	switch f := f.(type) {
+	case *wire.Receive:
+		l.deferredSelectors += change * len(f.Select.Where)
+	case *wire.OpenQueue:
+		l.deferredSelectors += change * len(f.Where)
+		l.opens += change
+	case *wire.End:
+		if f.Commit {
+			l.commits += change
 		}
 	}
 }
 
-func selectorBytesIn(f wire.Frame) int {
-	if receive, isReceive := f.(*wire.Receive); isReceive {
-		return len(receive.Select.Where)
-	}
-	return 0
-}
-
-func isCommit(f wire.Frame) bool {
-	end, isEnd := f.(*wire.End)
-	return isEnd && end.Commit
-}
+// mayPut keeps a put that takes effect at once from overtaking a commit, and any put from overtaking
+// the start of a subscription, which would then miss it.
+func (l *ledger) mayPut(put *wire.Put) bool { return l.opens == 0 && (put.Tx != 0 || l.commits == 0) }

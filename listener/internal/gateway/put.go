@@ -97,8 +97,7 @@ func (s *Session) sendChunk(f *wire.Upload) error {
 func (s *Session) queuePut(put *wire.Put) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// A put that takes effect at once must not overtake a commit.
-	if err := s.await(func() bool { return put.Tx != 0 || s.commits == 0 }); err != nil {
+	if err := s.await(func() bool { return s.mayPut(put) }); err != nil {
 		return err
 	}
 	s.sendPut(put)

@@ -101,7 +101,7 @@ func (r *relayer) note(f wire.Frame) error {
 		}
 		r.answer(f.Request, f.Err())
 	case *wire.Handle:
-		r.opening.name = f.Queue
+		r.noteHandle(f)
 	case *wire.OnDemand:
 		if sub, ok := r.streams[f.Request]; ok {
 			sub.onDemand = true
@@ -113,6 +113,14 @@ func (r *relayer) note(f wire.Frame) error {
 	r.due = r.takeAnswered(r.due[:0])
 	r.changed.Broadcast()
 	return nil
+}
+
+func (r *relayer) noteHandle(f *wire.Handle) {
+	if r.opening != nil && r.opening.handle == f.Request {
+		r.opening.name = f.Queue
+		return
+	}
+	r.answer(f.Request, nil)
 }
 
 func (r *relayer) answer(request uint64, refusal error) {
@@ -146,7 +154,7 @@ func (r *relayer) report() error {
 		}
 		if step.err != nil {
 			r.fail(step.receipt, step.err)
-		} else if step.receipt != "" {
+		} else if step.receipt != "" && !step.interim {
 			r.client.Confirm(step.receipt, step.stored)
 		}
 		if step.last {

@@ -17,7 +17,7 @@ const (
 	Individual             // by the client, one at a time
 )
 
-// A Subscription is a stream of messages from a queue to a client.
+// A Subscription is a stream of messages from a queue, or from some topics, to a client.
 // Its exported fields do not change once it has been added.
 type Subscription struct {
 	// ID and Destination are the client's names for it and for its queue. Only the protocol reads them.
@@ -27,7 +27,10 @@ type Subscription struct {
 	Prefetch uint32
 	// Where is its selector, if it has one.
 	Where string
+	// Topics is nil for a queue's.
+	Topics *Topics
 
+	handle    uint64   // which keeps the manager's subscription to its Topics
 	stream    uint64   // 0 until it starts
 	seen      uint64   // the last tag that was written to the client
 	unsettled []uint64 // tags, in order
@@ -58,10 +61,11 @@ func (r *Request) Start(sub *Subscription, queue string) {
 func (s *Session) start(sub *Subscription, queue string, stream uint64) {
 	sub.stream = stream
 	s.streams[stream] = sub
-	s.sendInOrder(&wire.Receive{
-		Request: stream, Queue: queue, Messages: sub.Prefetch, Bytes: bytesAhead, NoAttachments: true,
-		Select: wire.Selection{Where: sub.Where},
-	})
+	f := &wire.Receive{Request: stream, Queue: queue, Messages: sub.Prefetch, Bytes: bytesAhead, NoAttachments: true}
+	if sub.Topics == nil { // or else the manager's subscription has selected already
+		f.Select.Where = sub.Where
+	}
+	s.sendInOrder(f)
 }
 
 // Subscription returns the one whose deliveries have a stream's number as their Request, or nil.
@@ -85,6 +89,9 @@ func (s *Session) cancel(sub *Subscription, how ending) {
 	delete(s.streams, sub.stream)
 	delete(s.ended, sub.stream)
 	s.sendInOrder(sub.closing(s.add(step{}), how))
+	if sub.handle != 0 {
+		s.sendInOrder(&wire.Close{Request: s.add(step{}), Stream: sub.handle})
+	}
 }
 
 // closing returns the frame that gives back a subscription's unsettled messages.

@@ -25,7 +25,7 @@ type Output interface {
 	// and ends the session. A failure to write is for Broken to report.
 	Deliver(sub *Subscription, d *wire.Delivery, m *wire.Message) error
 	// Confirm says that a request, and all those before it, have taken effect.
-	// Stored is nil, but for a put that has a key or asks for reports.
+	// Stored is nil, but for a put that has a key or asks for reports, or a publication that nobody took.
 	Confirm(receipt string, stored *wire.Stored)
 	// Fail says why the session is ending. The receipt, if any, is that of the request at fault.
 	Fail(receipt string, cause error)
