@@ -36,7 +36,9 @@ func (c *connection) Greet() error {
 	var beats time.Duration
 	login := f.get("login")
 	passcode := f.get("passcode")
+	c.clientID = strings.Clone(f.get("client-id"))
 	if agreed == v10 { // which the parser could not know
+		c.clientID = unpad(c.clientID)
 		login = unpad(login)
 		passcode = unpad(passcode)
 	} else {

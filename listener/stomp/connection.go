@@ -19,6 +19,7 @@ type connection struct {
 
 	// The rest belongs to the goroutine that reads.
 	parser        *parser
+	clientID      string        // ActiveMQ's, which begins the names of durable subscriptions
 	greetingDue   time.Time     // zero once the client has connected
 	hears         time.Duration // between the client's heartbeats, or 0
 	put           wire.Put

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bargemq/barge/internal/selector"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -41,10 +42,11 @@ func transcript(t *testing.T, v version, in io.Reader) (found []string) {
 			require.GreaterOrEqual(t, int64(put.Lifetime), int64(0))
 			require.True(t, 0 <= put.Delay && put.Delay <= wire.MaxDelay)
 		}
-		if sub, err := subscriptionOf(f); err == nil {
+		if sub, err := subscriptionOf(f, "client"); err == nil {
 			require.True(t, 1 <= sub.Prefetch && sub.Prefetch <= maxPrefetch)
 		}
 		_, _, _ = heartbeatsOf(f)
+		_, _ = durableToDelete(f, "client", nil)
 	}
 }
 
@@ -57,6 +59,7 @@ func FuzzFramesReadTheSameHoweverTheyArrive(f *testing.F) {
 		"SEND\ncontent-length:1\n\nab\x00", "SEND\ncontent-length:104857600\n\n", "SEND\n:\n\n\x00", "SEND\na:\\\n\n\x00", "SEND\n\x00",
 		"SEND\nx-delay:-9223372036854775808\nAMQ_SCHEDULED_TIME:1\nbarge-delay:5\nbarge-report:expiry\n\n\x00",
 		"SUBSCRIBE\nselector:a > 1\n\n\x00",
+		"SUBSCRIBE\ndestination:/topic/a.*.>\nid:1\ndurable:true\nauto-delete:false\n\n\x00",
 		"SEND\na:" + strings.Repeat("x", maxGreeting) + "\n\n\x00",
 	} {
 		f.Add([]byte(seed))
@@ -118,5 +121,27 @@ func FuzzAGroupsIDComesBackAsItWasWritten(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		written := selector.IDText([]byte(text))
 		require.Equal(t, written, selector.IDText(idIn(written)))
+	})
+}
+
+func FuzzATopicComesBackAsItWasSent(f *testing.F) {
+	for _, seed := range []string{"a", "a.b", "a/b.c", "a..b.", "/a", "a.*", "a/>", "a.b*", "a.#.b", "$a", ""} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		destination := topicPrefix + text
+		name, badTopic := topicOf(destination)
+		pattern, badPattern := patternOf(destination)
+		if badPattern == nil {
+			require.NoError(t, topic.CheckPattern(pattern))
+		} else {
+			require.Equal(t, wire.BadTopic, wire.ReasonOf(badPattern))
+		}
+		if badTopic != nil {
+			require.Equal(t, wire.BadTopic, wire.ReasonOf(badTopic))
+			return
+		}
+		require.Equal(t, destination, destinationOf(name, destination))
+		require.True(t, badPattern != nil || pattern == name)
 	})
 }

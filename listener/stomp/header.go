@@ -33,14 +33,16 @@ func headerOf(f *frame, properties []wire.Property) ([]byte, error) {
 	types, badTypes := parseTypes(f.get(typesToSet), properties)
 	seq, badSeq := f.number("barge-group-seq", 0, 1, math.MaxUint32)
 	last, _, badLast := f.flag("barge-group-last")
+	retain, _, badRetain := f.flag("barge-retain")
 	h := wire.Header{
 		Types: types, ContentType: f.get(contentType),
 		GroupID: idIn(f.get("barge-group-id")), GroupSeq: uint32(seq), LastInGroup: last,
+		Supersede: f.get("barge-supersede"), Publication: wire.Publication{Retain: retain},
 	}
 	if len(h.ContentType) > wire.MaxContentType { // which a property may be
 		h.ContentType = ""
 	}
-	return h.Encode(), cmp.Or(badTypes, badSeq, badLast)
+	return h.Encode(), cmp.Or(badTypes, badSeq, badLast, badRetain)
 }
 
 // idIn undoes selector.IDText.
@@ -109,6 +111,7 @@ func (h *head) addHeader(from *wire.Header, properties []wire.Property) {
 		h.addIfAny(contentType, labelOf(from).FullContentType())
 	}
 	h.addIfAny(typesShown, formatTypes(from, properties))
+	h.addIfAny("barge-topic", from.Topic)
 	if from.Feedback != 0 {
 		h.addNumber("barge-feedback", int64(from.Feedback))
 	}

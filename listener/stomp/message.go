@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -20,21 +21,58 @@ const (
 	longestLife = 100 * 365 * 24 * time.Hour
 )
 
-// addressOf reads a destination that is not temporary.
-func addressOf(destination string) (string, error) {
+// addressIn returns what a destination that is neither temporary nor a topic says, unchecked.
+func addressIn(destination string) (string, error) {
 	address, found := strings.CutPrefix(destination, queuePrefix)
 	if !found {
 		address, found = strings.CutPrefix(destination, "/amq/queue/")
 	}
-	if destination == "" {
+	switch {
+	case destination == "":
 		return "", malformed("the frame has no destination: give one such as /queue/ORDERS")
-	} else if !found && destination[0] == '/' {
-		return "", wire.Errorf(wire.BadName, "%.64q is not a queue, and Barge has no topics or exchanges: use /queue/NAME, or /queue/NAME@MANAGER", destination)
+	case !found && destination[0] == '/':
+		return "", wire.Errorf(wire.BadName, "%.64q is neither a queue nor a topic, and Barge has no exchanges: "+
+			"use /queue/NAME, /queue/NAME@MANAGER or /topic/NAME", destination)
 	}
-	if _, err := config.ParseAddress(address); err != nil {
+	return address, nil
+}
+
+// checkedAddress is addressIn for an address that must parse.
+func checkedAddress(destination string, parse func(string) (config.Address, error)) (string, error) {
+	address, err := addressIn(destination)
+	if err != nil {
+		return "", err
+	}
+	if _, err := parse(address); err != nil {
 		return "", wire.Errorf(wire.BadName, "%v", err)
 	}
 	return address, nil
+}
+
+// targetOf reads the destination of a SEND, which may be a topic or a queue at many sites.
+func targetOf(destination string) (string, error) {
+	if !isTopic(destination) {
+		return checkedAddress(destination, config.ParseDestination)
+	}
+	name, err := topicOf(destination)
+	return topic.Address(name), err
+}
+
+// sourceOf reads the destination of a SUBSCRIBE to a queue, or to a subscription that exists.
+func sourceOf(destination string) (string, error) {
+	address, err := addressIn(destination)
+	if _, found := topic.SubscriptionIn(address); found || err != nil {
+		return address, err
+	}
+	return checkedAddress(destination, config.ParseAddress)
+}
+
+func replyAddressOf(destination string) (string, error) {
+	if isTopic(destination) {
+		return "", wire.Errorf(wire.BadName,
+			"replies cannot go to a topic: give a reply-to of /queue/NAME or /temp-queue/NAME")
+	}
+	return checkedAddress(destination, config.ParseAddress)
 }
 
 // reserved reports whether a header is the protocol's or Barge's, and so never a property.
@@ -79,6 +117,20 @@ func (f *frame) flag(name string) (value, given bool, err error) {
 		err = wire.Errorf(wire.BadOption, "%s %.32q is not valid: use true or false", name, text)
 	}
 	return value, true, err
+}
+
+// firstSet returns the name of the first of some flags that is true, or "".
+func (f *frame) firstSet(names ...string) (string, error) {
+	for _, name := range names {
+		set, _, err := f.flag(name)
+		if err != nil {
+			return "", err
+		}
+		if set {
+			return name, nil
+		}
+	}
+	return "", nil
 }
 
 // describe sets all that a SEND says of its message, but for addresses and the body.

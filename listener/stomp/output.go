@@ -53,6 +53,9 @@ func (o *output) Confirm(receipt string, stored *wire.Stored) {
 		if stored.Duplicate {
 			o.head.add("barge-duplicate", "true")
 		}
+		if stored.Unheard {
+			o.head.add("barge-unheard", "true")
+		}
 	}
 	o.writeFrame(nil, true)
 }
@@ -79,13 +82,17 @@ func (c *connection) Deliver(sub *gateway.Subscription, d *wire.Delivery, m *wir
 	id := c.deliveryID(d.Request, d.Tag)
 	h := &c.head
 	h.begin("MESSAGE")
-	h.add("destination", sub.Destination)
+	from := wire.DecodeHeader(m.Header)
+	if sub.Topics != nil && from.Topic != "" {
+		h.add("destination", destinationOf(from.Topic, sub.Destination))
+	} else {
+		h.add("destination", sub.Destination)
+	}
 	h.add("subscription", sub.ID)
 	h.add("message-id", id)
 	if h.version == v12 {
 		h.add("ack", id)
 	}
-	from := wire.DecodeHeader(m.Header)
 	h.addMessage(m, &from, d)
 	if m.LongBody == 0 {
 		c.writeFrame(m.Body, c.transport.marksText() && goesAsText(m, &from))

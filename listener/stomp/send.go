@@ -32,7 +32,7 @@ func (c *connection) address(r *gateway.Request, put *wire.Put, f *frame) (err e
 	if isTemporary(replyTo) {
 		put.Message.ReplyTo, err = c.replyQueue(r, replyTo, put.Address)
 	} else if replyTo != "" {
-		put.Message.ReplyTo, err = addressOf(replyTo)
+		put.Message.ReplyTo, err = replyAddressOf(replyTo)
 	}
 	return err
 }
@@ -45,7 +45,7 @@ func (c *connection) addressToSendTo(destination string) (string, error) {
 		return "", wire.Errorf(wire.UnknownObject,
 			"this connection has no %.64q: answer a request at the reply-to that came with it", destination)
 	}
-	return addressOf(destination)
+	return targetOf(destination)
 }
 
 // A temporary is a queue for replies, which the client knows by a name of its own.

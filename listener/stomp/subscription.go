@@ -25,7 +25,7 @@ var modes = map[string]gateway.Mode{
 // subscriptionID allows for 1.0, in which a subscription need have none.
 func subscriptionID(f *frame) string { return cmp.Or(f.get("id"), f.get("destination")) }
 
-func subscriptionOf(f *frame) (*gateway.Subscription, error) {
+func subscriptionOf(f *frame, clientID string) (*gateway.Subscription, error) {
 	id := subscriptionID(f)
 	destination := f.get("destination")
 	ack := cmp.Or(f.get("ack"), "auto")
@@ -35,14 +35,21 @@ func subscriptionOf(f *frame) (*gateway.Subscription, error) {
 	where := f.get("selector")
 	browses, _, badBrowser := f.flag("browser")
 	switch {
-	case max(len(id), len(destination)) > maxLabel:
+	case len(f.get("id")) > maxLabel, len(destination) > maxLabel && !isTopic(destination):
 		return nil, errLongLabel("subscription's id or destination")
 	case !knownMode:
 		return nil, wire.Errorf(wire.BadOption, "ack %.32q is not valid: use auto, client or client-individual", ack)
 	case browses: // to ignore that would take messages that the client meant to leave
 		return nil, wire.Errorf(wire.BadOption, "a subscription cannot browse: use `barge browse`, or HTTP")
 	}
-	if err := cmp.Or(checkShared(f), checkSelector(where), badSize, badCount, badBrowser); err != nil {
+	var topics *gateway.Topics
+	var badOption error
+	if isTopic(destination) {
+		topics, badOption = topicsOf(f, clientID)
+	} else {
+		badOption = checkShared(f)
+	}
+	if err := cmp.Or(badOption, checkSelector(where), badSize, badCount, badBrowser); err != nil {
 		return nil, err
 	}
 	return &gateway.Subscription{
@@ -51,6 +58,7 @@ func subscriptionOf(f *frame) (*gateway.Subscription, error) {
 		Mode:        mode,
 		Prefetch:    uint32(min(cmp.Or(prefetch, maxPrefetch), maxPrefetch)),
 		Where:       strings.Clone(where),
+		Topics:      topics,
 	}, nil
 }
 
@@ -69,25 +77,25 @@ func checkSelector(where string) error {
 	return err
 }
 
-// checkShared refuses each broker's way of asking to be a queue's only consumer.
+// exclusiveHeaders are each broker's way of asking to be a queue's only consumer.
+var exclusiveHeaders = []string{"activemq.exclusive", "exclusive", "x-single-active-consumer"}
+
 func checkShared(f *frame) error {
-	for _, name := range [...]string{"activemq.exclusive", "exclusive", "x-single-active-consumer"} {
-		alone, _, err := f.flag(name)
-		if err != nil {
-			return err
-		}
-		if alone {
-			return wire.Errorf(wire.BadOption,
-				"a subscription cannot have a queue to itself: leave out %s, and set the queue's one_consumer", name)
-		}
+	alone, err := f.firstSet(exclusiveHeaders...)
+	if alone != "" {
+		return wire.Errorf(wire.BadOption,
+			"a subscription cannot have a queue to itself: leave out %s, and set the queue's one_consumer", alone)
 	}
-	return nil
+	return err
 }
 
 func (c *connection) subscribe(r *gateway.Request, f *frame) error {
-	sub, err := subscriptionOf(f)
+	sub, err := subscriptionOf(f, c.clientID)
 	if err != nil {
 		return err
+	}
+	if sub.Topics != nil {
+		return c.subscribeToTopics(r, sub)
 	}
 	var queue string // none, for a temporary queue that is yet to be made
 	if t, ok := c.temporaries[sub.Destination]; ok {
@@ -96,7 +104,7 @@ func (c *connection) subscribe(r *gateway.Request, f *frame) error {
 			c.cancel(r, t.implied)
 		}
 	} else if !isTemporary(sub.Destination) {
-		queue, err = addressOf(sub.Destination)
+		queue, err = sourceOf(sub.Destination)
 		if err != nil {
 			return err
 		}
@@ -107,6 +115,17 @@ func (c *connection) subscribe(r *gateway.Request, f *frame) error {
 	if queue != "" {
 		r.Start(sub, queue)
 	}
+	return nil
+}
+
+func (c *connection) subscribeToTopics(r *gateway.Request, sub *gateway.Subscription) error {
+	if len(sub.Topics.Name) > maxLabel {
+		return errLongLabel("subscription's name")
+	}
+	if err := c.add(r, sub); err != nil {
+		return err
+	}
+	r.StartTopics(sub)
 	return nil
 }
 
@@ -126,10 +145,19 @@ func (c *connection) unsubscribe(r *gateway.Request, f *frame) error {
 	if sub == nil && f.get("id") == "" { // 1.0 may name it by its destination, even if it has an id
 		sub = c.subscriptionTo(f.get("destination"))
 	}
+	durable, err := durableToDelete(f, c.clientID, sub)
+	if err != nil {
+		return err
+	}
+	if sub != nil {
+		c.cancel(r, sub)
+	}
+	if durable != "" {
+		return c.deleteDurable(r, durable)
+	}
 	if sub == nil {
 		return malformed("this connection has no subscription %.64q: give the id that SUBSCRIBE did", subscriptionID(f))
 	}
-	c.cancel(r, sub)
 	if t, ok := c.temporaries[sub.Destination]; ok && c.subscriptionTo(sub.Destination) == nil {
 		delete(c.temporaries, sub.Destination)
 		r.CloseReplyQueue(t.queue)

@@ -38,7 +38,7 @@ func TestSTOMPRefusesBadFramesWithTheReasonAndHarmsNobody(t *testing.T) {
 	for _, bad := range []struct{ frames, reason string }{
 		{harness.Frame("CONNECT", ""), "not a command"},
 		{harness.Frame("SEND", "x"), "no destination"},
-		{harness.Frame("SEND", "x", "destination:/topic/news"), "no topics"},
+		{harness.Frame("SEND", "x", "destination:/exchange/news"), "no exchanges"},
 		{harness.Frame("SEND", "x", "destination:/temp-queue/r"), "reply-to"},
 		{harness.SendTo("NONE", "x"), "has no queue NONE"},
 		{harness.SendTo("Q", "x", "no colon"), "name:value"},
