@@ -43,6 +43,8 @@ func readDocument(t *testing.T) (d document) {
 
 func TestOpenAPIHasEveryRouteAndNoOther(t *testing.T) {
 	described := []string{"GET /{$}", "GET /console/"} // which are for browsers
+	// OpenAPI has no way to say that a parameter may have slashes.
+	described = append(described, "POST /ibmmq/rest/{version}/messaging/qmgr/{manager}/topic/{levels...}")
 	for path, operations := range readDocument(t).Paths {
 		for method := range operations {
 			described = append(described, strings.ToUpper(method)+" "+path)

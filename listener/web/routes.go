@@ -38,7 +38,7 @@ func (s *Server) routes() http.Handler {
 	for _, prefix := range []string{httpapi.Prefix, mqrest.Prefix} {
 		mux.Handle(prefix, noRoute(mux, prefix))
 	}
-	return mux
+	return mqrest.KeepTopics(mux)
 }
 
 // errorFormatOf returns the form in which the callers of a path read errors.

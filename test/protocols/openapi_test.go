@@ -48,6 +48,7 @@ func TestEveryRouteSucceedsAsOpenAPIDescribes(t *testing.T) {
 		"POST channels/LINK/ping", "POST channels/LINK/restart", "POST channels/LINK/stop", "POST channels/LINK/start",
 		"POST " + harness.RESTPath("v3", "K") + " x", "GET " + harness.RESTPath("v3", "Q"),
 		"GET " + harness.RESTPath("v3", "Q") + "list", "DELETE " + harness.RESTPath("v3", "K") + "?wait=30000",
+		"POST " + restTopics + "news/message x",
 	} {
 		parts := append(strings.Fields(request), "")
 		if !strings.HasPrefix(parts[1], "/") {

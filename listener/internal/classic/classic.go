@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/bargemq/barge/config"
@@ -90,10 +91,20 @@ func (c *connection) serve(ctx context.Context) error {
 		if f.Op == classic.Get {
 			return c.get(ctx, f)
 		}
-		if err := c.qmgr.Put(ctx, f.Queue, wire.Message{Body: f.Data, Type: f.Type}); err != nil {
+		if err := c.put(ctx, f); err != nil {
 			return err
 		}
 	}
+}
+
+// put takes a key to supersede from after a #, since a frame has no field for one, and no address has a #.
+func (c *connection) put(ctx context.Context, f classic.Frame) error {
+	address, key, keyed := strings.Cut(f.Queue, "#")
+	if keyed && key == "" {
+		return fmt.Errorf("%q has no key after its #: give the key to supersede, or leave out the #", f.Queue)
+	}
+	header := wire.Header{Supersede: key}
+	return c.qmgr.Put(ctx, address, wire.Message{Body: f.Data, Type: f.Type, Header: header.Encode()})
 }
 
 var errCallerGone = errors.New("the caller has gone")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/hex"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,8 @@ const (
 	contentTypeHeader = "barge-content-type"
 	delayHeader       = "barge-delay"
 	reportHeader      = "barge-report"
+	supersedeHeader   = "barge-supersede"
+	retainHeader      = "barge-retain"
 )
 
 const (
@@ -102,7 +105,7 @@ func checkHeaders(h http.Header) error {
 			return wire.Errorf(wire.BadOption, "a put takes no header %.64q: use %s", name, strings.Join(known, ", "))
 		}
 	}
-	for _, name := range append(known, contentTypeHeader, delayHeader) {
+	for _, name := range append(known, contentTypeHeader, delayHeader, supersedeHeader, retainHeader) {
 		if len(h.Values(name)) > 1 {
 			return wire.Errorf(wire.BadOption, "the header %s is repeated: give it once", name)
 		}
@@ -143,7 +146,8 @@ func (d dialect) parseDescriptor(h http.Header) (m client.Message, err error) {
 	m.ExactPriority = h.Get(priorityHeader) != "" && !strings.EqualFold(h.Get(priorityHeader), "asDestination")
 	m.ReplyTo = h.Get(replyToHeader)
 	m.ContentType = contentTypeIn(h)
-	err = cmp.Or(parseProperties(h.Values(propertiesHeader), &m), parseDelivery(h, &m))
+	m.Supersede = h.Get(supersedeHeader)
+	err = cmp.Or(parseProperties(h.Values(propertiesHeader), &m), parseDelivery(h, &m), parseRetain(h, &m))
 	return m, err
 }
 
@@ -161,6 +165,15 @@ func parseDelivery(h http.Header, m *client.Message) error {
 	m.Delay = time.Duration(delay) * time.Millisecond
 	m.Key, err = httpcall.KeyIn(h)
 	return err
+}
+
+func parseRetain(h http.Header, m *client.Message) error {
+	text := h.Get(retainHeader)
+	m.Retain = strings.EqualFold(text, "true")
+	if !m.Retain && text != "" && !strings.EqualFold(text, "false") {
+		return wire.Errorf(wire.BadOption, "%s: %.64q is not valid: use true or false", retainHeader, text)
+	}
+	return nil
 }
 
 // numberIn reads a header that has a word for 0.
@@ -212,6 +225,9 @@ func addOwnHeaders(h http.Header, m *client.Message) {
 	contentType := gateway.LabelOf(m).FullContentType()
 	if contentType != "" && plainText(contentType) {
 		h[contentTypeHeader] = []string{contentType}
+	}
+	if m.Topic != "" {
+		h["barge-topic"] = []string{(&url.URL{Path: m.Topic}).EscapedPath()}
 	}
 	if m.Feedback != 0 {
 		h["barge-feedback"] = []string{strconv.FormatUint(uint64(m.Feedback), 10)}

@@ -30,6 +30,8 @@ const completionFailed = 2
 // statuses stand in for the 409 of the JSON routes, which IBM MQ's callers do not expect.
 var statuses = map[wire.Reason]int{
 	wire.NotThisManager: http.StatusNotFound,
+	wire.NoSubscription: http.StatusNotFound,
+	wire.BadTopic:       http.StatusBadRequest,
 	wire.PutInhibited:   http.StatusMethodNotAllowed,
 	wire.GetInhibited:   http.StatusMethodNotAllowed,
 	wire.HasAttachments: http.StatusNotImplemented,

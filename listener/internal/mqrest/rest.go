@@ -1,4 +1,4 @@
-// Package mqrest is IBM MQ's messaging REST API, versions 1 to 3: a put, a browse,
+// Package mqrest is IBM MQ's messaging REST API, versions 1 to 3: a put, a publish, a browse,
 // a list and a destructive get, with IBM's headers and its form of errors.
 package mqrest
 
@@ -18,8 +18,9 @@ import (
 const Prefix = "/ibmmq/"
 
 const (
-	queuePath  = Prefix + "rest/{version}/messaging/qmgr/{manager}/queue/{name}"
-	csrfHeader = "ibm-mq-rest-csrf-token"
+	managerPath = Prefix + "rest/{version}/messaging/qmgr/{manager}"
+	queuePath   = managerPath + "/queue/{name}"
+	csrfHeader  = "ibm-mq-rest-csrf-token"
 )
 
 type api struct {
@@ -40,6 +41,9 @@ func Routes(browsing httpcall.Turns) httpcall.Routes {
 		"GET " + queuePath + "/message":     handle(a.browse),
 		"DELETE " + queuePath + "/message":  handle(a.take),
 		"GET " + queuePath + "/messagelist": handle(a.list),
+
+		"POST " + topicsPath + "{topic}/message": handle(publish),
+		"POST " + topicsPath + "{levels...}":     handle(publishToLevels),
 	}
 }
 
@@ -76,7 +80,9 @@ func handle(route func(call) error) http.Handler {
 	})
 }
 
-func put(c call) error {
+func put(c call) error { return putTo(c, c.queue) }
+
+func putTo(c call, address string) error {
 	r := c.Request
 	if r.URL.RawQuery != "" {
 		return wire.Errorf(wire.BadOption, "a put takes no query: give its options as ibm-mq-md- headers")
@@ -90,14 +96,18 @@ func put(c call) error {
 	if err != nil {
 		return err
 	}
-	duplicates := 0
+	var duplicates, unheard int
 	length := int(min(r.ContentLength, math.MaxInt32))
-	id, err := c.conn.Store(r.Context(), c.queue, m, c.Transfer, length, client.CountDuplicates(&duplicates))
+	id, err := c.conn.Store(r.Context(), address, m, c.Transfer, length,
+		client.CountDuplicates(&duplicates), client.CountUnheard(&unheard))
 	if err != nil {
 		return err
 	}
 	if duplicates > 0 {
 		httpcall.MarkRepeat(c)
+	}
+	if unheard > 0 {
+		c.Header()["barge-unheard"] = []string{"true"}
 	}
 	c.Header()[messageIDHeader] = []string{c.hex(id[:])}
 	c.WriteHeader(http.StatusCreated)
