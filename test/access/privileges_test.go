@@ -2,6 +2,7 @@ package access
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"fmt"
 	"os"
@@ -33,6 +34,8 @@ var operations = []operation{
 	{config.Deliver, "put Q@QM1 x", false},
 	{config.Deliver, "put Q x --attach /etc/passwd", false},
 	{config.Deliver, "open deliver", false},
+	{config.Deliver, "publish t/a x", false},
+	{config.Fetch, "subscribe t/+ --wait 1ms", false},
 	{config.Fetch, "get Q --skip-attachments", false},
 	{config.Fetch, "queue move Q --reason 1", false},
 	{config.Fetch, "open fetch", false},
@@ -54,6 +57,8 @@ var operations = []operation{
 	{config.Display, "dump", true},
 	{config.Unlimited, "put ALIAS x", false},
 	{config.Unlimited, "put Q@FAR x", false},
+	{config.Unlimited, "put Q@* x", false},
+	{config.Unlimited, "publish other x", false},
 	{config.Unlimited, "browse FAR", false},
 	{config.Unlimited, "queue alter Q --description x", false},
 	{config.Unlimited, "queue clear Q", false},
@@ -170,6 +175,8 @@ func byJSON(v harness.HTTPClient) accessPath {
 	}
 }
 
+const restTopics = "/ibmmq/rest/v2/messaging/qmgr/QM1/topic/"
+
 // byREST tries the operations that IBM's REST API has.
 func byREST(v harness.HTTPClient) accessPath {
 	routes := map[string][]string{
@@ -179,6 +186,9 @@ func byREST(v harness.HTTPClient) accessPath {
 		"get Q --skip-attachments": {"DELETE " + harness.RESTQ, "DELETE " + harness.RESTQ + "?wait=1"},
 		"browse Q":                 {"GET " + harness.RESTQ, "GET " + harness.RESTQ + "list"},
 		"browse FAR":               {"GET " + harness.RESTPath("v3", "FAR")},
+		"put Q@* x":                {"POST " + harness.RESTPath("v3", "Q@*")},
+		"publish t/a x":            {"POST " + restTopics + "t/a/message", "POST " + restTopics + "t%2Fa/message"},
+		"publish other x":          {"POST " + restTopics + "other/message"},
 	}
 	return func(o operation) (allowed, has bool) {
 		for i, route := range routes[o.args] {
@@ -217,6 +227,17 @@ var stompFrames = map[string][]string{
 	"put Q@FAR x":              {harness.SendTo("Q@FAR", "x")},
 	"get Q --skip-attachments": {harness.Frame("SUBSCRIBE", "", "id:1", "destination:/queue/Q")},
 
+	"put Q@* x":       {harness.SendTo("Q@*", "x")},
+	"publish other x": {harness.Frame("SEND", "x", "destination:/topic/other")},
+	"publish t/a x": {
+		harness.Frame("SEND", "x", "destination:/topic/t.a"),
+		harness.Frame("SEND", "x", "destination:/topic/t/a", "transaction:t"),
+	},
+	"subscribe t/+ --wait 1ms": {
+		harness.Frame("SUBSCRIBE", "", "id:1", "destination:/topic/t.*"),
+		harness.Frame("SUBSCRIBE", "", "id:1", "destination:/topic/t.*", "durable:true", "x-queue-name:NAME"),
+	},
+
 	"put Q x --attach /etc/passwd": {harness.SendTo("Q", strings.Repeat("x", 300<<10))}, // which is cargo too
 }
 
@@ -224,6 +245,7 @@ func bySTOMP(connect func() harness.STOMPClient) accessPath {
 	return func(o operation) (allowed, has bool) {
 		for i, frame := range stompFrames[o.args] {
 			c := connect()
+			frame = strings.Replace(frame, "NAME", rand.Text(), 1) // since a subscription is its first user's
 			c.Send(harness.Frame("BEGIN", "", "transaction:t"),
 				strings.Replace(frame, "\n", "\nreceipt:1\nack:client\nprefetch-count:1\n", 1))
 			answer := c.Next()
@@ -252,6 +274,11 @@ func byConsoleLink(t *testing.T, f harness.SecuredManager, groups ...uint32) acc
 // byClassic and byChannel have no administrators, and tell by what becomes of a message.
 func byClassic(f harness.SecuredManager) accessPath {
 	return func(o operation) (allowed, has bool) {
+		if name, publishes := strings.CutPrefix(o.args, "publish "); publishes {
+			classic := exec.Command("barge", "classic", f.WithUser, "topic="+strings.Fields(name)[0], "0")
+			classic.Stdin = strings.NewReader("x")
+			return harness.Run(f.T, classic).Status == 0, true
+		}
 		mode, has := map[string]string{"put Q x": "0", "get Q --skip-attachments": "1"}[o.args]
 		if !has {
 			return false, false
@@ -368,6 +395,10 @@ func TestEveryPrivilegeAgainstEveryOperationOnEveryWayIn(t *testing.T) {
 					grant[2], revoke[2] = "--admin", "--admin"
 				}
 				f.Barge(grant...)
+				onTopics := privilege == config.Deliver || privilege == config.Fetch
+				if onTopics {
+					f.Barge("grant", way.who, "topic=t/#", string(privilege))
+				}
 				for _, o := range operations {
 					want := o.allowedBy(privilege) && (way.name != "channel" || privilege != config.Unlimited)
 					if want && o.args == "stop" {
@@ -378,6 +409,9 @@ func TestEveryPrivilegeAgainstEveryOperationOnEveryWayIn(t *testing.T) {
 					}
 				}
 				f.Barge(revoke...)
+				if onTopics {
+					f.Barge("revoke", way.who, "topic=t/#")
+				}
 			}
 			f.AwaitLog(`"message":"refused a caller"`)
 		})

@@ -4,15 +4,18 @@ package system
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/test/site"
 )
 
@@ -77,6 +80,43 @@ func TestRealSTOMPClientsSendReceiveAndAcknowledge(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestRealSTOMPClientsSubscribeDurablyThroughARestart(t *testing.T) {
+	t.Parallel()
+	listener, port := stompListener("user = 'app'")
+	s := startManager(t, listener)
+	output(t, s.Command("grant", "app", "topic=#", "deliver,fetch"))
+	awaitSubscriptions := func(count int) {
+		eventually(t, func() error {
+			var all []admin.SubscriptionStatus
+			require.NoError(t, json.Unmarshal([]byte(output(t, s.Command("subscription", "list", "--json"))), &all))
+			holds := func(sub admin.SubscriptionStatus) bool { return sub.Depth > 0 }
+			if len(all) != count || slices.ContainsFunc(all, holds) {
+				return fmt.Errorf("the subscriptions are not %d empty ones: %+v", count, all)
+			}
+			return nil
+		})
+	}
+	// Each has the topics that begin with its script's extension.
+	clients := map[string]string{"py": python, "rb": "ruby", "pl": "perl", "php": "php", "js": "node"}
+	run := func(kind, phase string) string {
+		return output(t, program(t, clients[kind], "testdata/stomp/topics."+kind, port, phase))
+	}
+	for kind := range clients {
+		require.Equal(t, strings.Repeat("/topic/"+kind+".live é\n", 2), run(kind, "first"))
+	}
+	awaitSubscriptions(len(clients))
+	for kind := range clients {
+		output(t, s.Command("publish", kind+"/before/restart", "one"))
+	}
+	require.NoError(t, s.Stop())
+	require.NoError(t, s.Start(t.Context()))
+	for kind := range clients {
+		output(t, s.Command("publish", kind+"/after", "two"))
+		require.Equal(t, fmt.Sprintf("/topic/%s.before.restart one\n/topic/%[1]s.after two\n", kind), run(kind, "again"))
+	}
+	awaitSubscriptions(0)
 }
 
 func TestSTOMPExamples(t *testing.T) {
