@@ -75,7 +75,7 @@ func (h *handle) open(f *wire.OpenQueue) (err error) {
 	case f.Access == 0 || f.Access&^wire.AnyAccess != 0:
 		return wire.Errorf(wire.BadOption, "say what the handle is for: to deliver, fetch, fetch exclusively or browse")
 	}
-	if pattern, found := topic.In(f.Queue); found && f.Access != wire.ToDeliver {
+	if pattern, found := topic.In(f.Queue); found && f.Access != wire.ToDeliver && !f.ForReplies {
 		err = h.subscribe(f, pattern)
 	} else if _, found := topic.SubscriptionIn(f.Queue); !found {
 		h.made, err = h.makeDynamic(f)

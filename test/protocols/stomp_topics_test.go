@@ -259,3 +259,15 @@ func TestSTOMPSubscriberGetsOnlyWhatItMayFetch(t *testing.T) {
 	}
 	require.Contains(t, subscriptionsOf(f.Manager), "ann")
 }
+
+func TestSTOMPRequestThatIsPublishedIsAnsweredAtATemporaryQueue(t *testing.T) {
+	t.Parallel()
+	m, address := startWithTopics(t, "")
+	server := harness.ConnectSTOMP(t, address)
+	server.Do(subscribeTo("ask"))
+	asker := harness.ConnectSTOMP(t, address)
+	asker.Do(publishTo("ask", "who?", "reply-to:/temp-queue/r"))
+	server.Do(harness.Frame("SEND", "me", "destination:"+server.Message("who?").Headers["reply-to"]))
+	asker.Message("me")
+	require.Len(t, subscriptionsOf(m), 1)
+}
