@@ -298,3 +298,14 @@ func TestCommitsGoOnThoughTheDiskFillsAsSoonAsTheStoreIsMade(t *testing.T) {
 		require.NoError(t, l.Tidy())
 	}
 }
+
+// Whoever tidies goes on to set the limits, so that must not always call for more.
+func TestLimitsThatStayAsTheyAreCallForNoTidying(t *testing.T) {
+	l, _ := mustOpen(t, memfs.New(diskSize))
+	l.SetLimits(0, 100)
+	<-l.Untidy()
+	l.SetLimits(0, 100)
+	require.Empty(t, l.Untidy())
+	l.SetLimits(0, 200)
+	require.Len(t, l.Untidy(), 1)
+}
