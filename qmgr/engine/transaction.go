@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/bargemq/barge/qmgr/internal/index"
 	"github.com/bargemq/barge/qmgr/internal/journal"
 	"github.com/bargemq/barge/qmgr/internal/keys"
@@ -35,10 +37,11 @@ func (s *clientSession) endTx(id uint64, commit bool, how queues.Outcome) {
 	}
 	delete(s.txs, id)
 	s.unsettled -= len(tx.puts) + tx.followers + len(tx.gets)
-	for _, p := range append(tx.puts, tx.reports...) {
-		if commit {
-			s.e.queues.PublishLate(p)
-		} else {
+	staged := slices.Concat(tx.puts, tx.reports)
+	if commit {
+		s.e.queues.PublishLate(staged)
+	} else {
+		for _, p := range staged {
 			s.e.queues.Unstage(p)
 		}
 	}

@@ -71,18 +71,21 @@ func (set *Set) Publish(p index.Place) {
 	}
 }
 
-// PublishLate is Publish for one that others may have passed. It goes to the tail of a queue whose feeder
-// or handles go by seq, and so does one that is to be the latest of its label.
-func (set *Set) PublishLate(p index.Place) {
-	followers := set.takeFollowers(p)
-	if q := set.Queue(p.Queue); set.state.Entry(p) != nil && set.goesBySeq(q, p) {
-		staged := p
-		p = set.state.Restage(q.Queue, p)
-		set.Journal.Renumbered(staged.Seq, p.Seq)
-	}
-	set.publish(p)
-	for _, follower := range followers {
-		set.PublishLate(follower)
+// PublishLate is Publish for a transaction's, which others may have passed. Each goes to the tail of a queue whose
+// feeder or handles go by seq. So does one that is to be the latest of its label, and then those behind it must too.
+func (set *Set) PublishLate(staged []index.Place) { set.publishLate(staged, map[index.QueueID]bool{}) }
+
+func (set *Set) publishLate(staged []index.Place, toTail map[index.QueueID]bool) {
+	for _, p := range staged {
+		followers := set.takeFollowers(p)
+		if q := set.Queue(p.Queue); set.state.Entry(p) != nil && (toTail[p.Queue] || set.goesBySeq(q, p)) {
+			toTail[p.Queue] = true
+			before := p.Seq
+			p = set.state.Restage(q.Queue, p)
+			set.Journal.Renumbered(before, p.Seq)
+		}
+		set.publish(p)
+		set.publishLate(followers, toTail)
 	}
 }
 
