@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 	et "github.com/bargemq/barge/qmgr/engine/enginetest"
 )
@@ -25,4 +26,16 @@ func TestTransactionKeepsItsOrderAroundAMessageThatSupersedes(t *testing.T) {
 	}
 	require.NoError(t, c.Ask(&wire.End{Request: 1, Tx: 1, Commit: true}))
 	require.Equal(t, []string{"first", "second", "third"}, et.Bodies(m.Browse("Q")))
+}
+
+func TestFanOutSupersedesOnAFullTransmissionQueue(t *testing.T) {
+	t.Parallel()
+	m := et.New(t, "QM", 1)
+	m.Change(addSender)
+	m.Alter("HQ", func(q *config.Queue) { q.MaxDepth = 1 })
+	c := m.Client(et.Admin)
+	require.NoError(t, c.Ask(superseding("Q@*", "yesterday's", "prices")))
+	require.NoError(t, c.Ask(superseding("Q@*", "today's", "prices")))
+	requireReason(t, wire.QueueFull, c.Ask(superseding("Q@*", "another", "notices")))
+	require.Equal(t, []string{"today's"}, et.Bodies(m.Browse("HQ")))
 }

@@ -124,6 +124,7 @@ func (set *Set) planTargets(
 	share := Share{1, size + all.Cargo}
 	promised := set.Memory.promised
 	planned := targets
+	own := *message
 	for i := range targets {
 		t := &targets[i]
 		if t.Refusal != nil {
@@ -132,7 +133,8 @@ func (set *Set) planTargets(
 		n := all
 		n.Size = size
 		n.Persistent = message.Persistent && !t.Queue.Def.MemoryOnly
-		t.copies, t.Refusal = set.planTarget(t.Queue, &n, outline, message)
+		own.Destination = t.Destination // which is part of its label
+		t.copies, t.Refusal = set.planTarget(t.Queue, &n, outline, &own)
 		if t.Refusal != nil && t.Drops == nil {
 			err = t.Refusal
 			planned = targets[:i]
