@@ -21,6 +21,8 @@ func Salvage(fs store.FS, record home.StoreRecord, lost func(admin.Loss)) (*Copy
 	}
 	s.NameManager(record.Manager)
 	made := s.NameQueues()
+	s.NumberDestinations()
+	made = append(made, s.NameQueues()...)
 
 	v := verifier{state: s.State, blobs: remains.Reader}
 	known := map[wire.MessageID]bool{}

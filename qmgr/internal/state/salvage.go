@@ -24,6 +24,8 @@ type Salvager struct {
 	removed map[uint64]bool // by seq
 	offers  map[SequenceID][]offer
 	spareID index.QueueID
+	// numbered are the destinations, apart from the state's, which cannot have a gap either.
+	numbered map[uint32]Copy
 }
 
 // An offer is remembered apart from its sequence, whose own list cannot have a gap.
@@ -40,6 +42,8 @@ func NewSalvager() *Salvager {
 		removed: map[uint64]bool{},
 		offers:  map[SequenceID][]offer{},
 		spareID: 1 << 30,
+
+		numbered: map[uint32]Copy{},
 	}
 }
 
@@ -50,6 +54,9 @@ func (s *Salvager) apply(o op) error {
 	switch o := o.(type) {
 	case *opQueue:
 		s.nameQueue(o.id, o.name)
+		return nil
+	case *opDestination:
+		s.numbered[uint32(o.index+1)] = o.Copy
 		return nil
 	case *opPuts:
 		return o.each(s.apply)
@@ -208,6 +215,29 @@ func (s *Salvager) NameQueues() (made []*Queue) {
 		}
 	}
 	return made
+}
+
+// NumberDestinations gives them new numbers, since some may be lost. A message that was to be sent to one of those
+// could go astray. So it moves to a queue that awaits the next NameQueues, addressed to the manager that was next.
+func (s *Salvager) NumberDestinations() {
+	asides := map[index.QueueID]*Queue{}
+	for p, m := range s.SnapshotMessages() {
+		number := s.copyOf(p.Seq)
+		if number == 0 {
+			continue
+		}
+		c, known := s.numbered[number]
+		if from := s.queueByID[p.Queue]; !known && from.Def.Usage == config.Transmission {
+			if asides[p.Queue] == nil {
+				s.lastQueue++
+				asides[p.Queue] = nameless(s.lastQueue)
+				s.queueByID[s.lastQueue] = asides[p.Queue]
+			}
+			s.transplant(p, asides[p.Queue], m.Arrived, m.Backouts)
+			c = Copy{To: "@" + from.Def.Name, Whole: true}
+		}
+		s.MarkCopy(p.Seq, c)
+	}
 }
 
 // Placed reports whether an operation has accounted for a blob.
