@@ -162,6 +162,10 @@ func (c *client) commit(done func()) {
 
 func (m *message) put(address string) *wire.Put {
 	put := &wire.Put{Address: address, Pipeline: 1, Message: wire.Message{Body: m.body, Type: 1, Priority: m.priority}}
+	if m.address != "" {
+		put.Address = m.address
+		put.Message.Header = (&wire.Header{Supersede: m.supersedes}).Encode()
+	}
 	if m.volatile {
 		put.Persistence = wire.NonPersistent
 	}
@@ -187,7 +191,7 @@ func (c *client) produce(o *order, address string) {
 		if m.sent = true; m.cargo != nil {
 			put.Message.Cargo, put.Message.Attachments = uint64(1000+n), []wire.Attachment{{Name: "file", Size: int64(len(m.cargo))}}
 			for chunk := range slices.Chunk(m.cargo, wire.ChunkSize) {
-				c.qmgr.write(&wire.Upload{Request: put.Message.Cargo, Address: address, Data: chunk})
+				c.qmgr.write(&wire.Upload{Request: put.Message.Cargo, Address: put.Address, Data: chunk})
 			}
 		}
 		if inTx {

@@ -39,6 +39,9 @@ func (w *world) newLink(from, to *site) *link {
 
 func (l *link) connect() {
 	l.carried = 0
+	if l.broadcast != nil && l.broadcast.keepsApart(l) {
+		return
+	}
 	if l.severed || l.sender.site.engine == nil || l.receiver.site.engine == nil {
 		return
 	}

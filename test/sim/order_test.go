@@ -12,6 +12,7 @@ import (
 type order struct {
 	producer        int
 	to              *site // in an estate
+	from            *site // in a broadcast
 	endless         func() *message
 	messages        []*message
 	stored          int // as far as the producer knows
@@ -22,6 +23,8 @@ type message struct {
 	body, cargo    []byte
 	priority       uint8
 	volatile, sent bool
+	// These are for a broadcast.
+	address, supersedes string
 }
 
 // A tally follows an order past one point.

@@ -12,15 +12,17 @@ import (
 )
 
 const (
-	usualRuns      = 300
-	usualWorkflows = 60
+	usualRuns       = 300
+	usualWorkflows  = 60
+	usualBroadcasts = 30
 )
 
 var (
-	runs      = flag.Uint64("runs", usualRuns, "how many seeds to run")
-	workflows = flag.Uint64("workflows", usualWorkflows, "how many seeds of workflows to run")
-	first     = flag.Uint64("first", 1, "the first of each")
-	only      = flag.Uint64("seed", 0, "the one seed to run, with a trace")
+	runs       = flag.Uint64("runs", usualRuns, "how many seeds to run")
+	workflows  = flag.Uint64("workflows", usualWorkflows, "how many seeds of workflows to run")
+	broadcasts = flag.Uint64("broadcasts", usualBroadcasts, "how many seeds of fan-out and topics to run")
+	first      = flag.Uint64("first", 1, "the first of each")
+	only       = flag.Uint64("seed", 0, "the one seed to run, with a trace")
 
 	traceFrames = flag.Bool("frames", false, "list every frame in that trace too")
 )
@@ -37,6 +39,10 @@ func TestSimulation(t *testing.T) {
 
 func TestWorkflows(t *testing.T) {
 	runSeeds(t, workflowSeeds+*first, *workflows, usualWorkflows, workflowEvents)
+}
+
+func TestBroadcasts(t *testing.T) {
+	runSeeds(t, broadcastSeeds+*first, *broadcasts, usualBroadcasts, broadcastEvents)
 }
 
 // runSeeds wants to have met each of the events, if it runs as many as usual.
@@ -79,14 +85,19 @@ func TestRingDrainsThroughASiteWithNoHeadroomLeft(t *testing.T) {
 	}
 }
 
+// In this one a message supersedes one of another priority, whose cargo is crossing.
+func TestOutdatedMessageDoesNotReplaceTheLatest(t *testing.T) {
+	require.NoError(t, newWorld(broadcastSeeds+1103).run())
+}
+
 func TestSeedDecidesEveryFrame(t *testing.T) {
 	digests := map[uint32]bool{}
-	for _, seed := range []uint64{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, workflowSeeds, workflowSeeds + 1} {
+	for _, seed := range []uint64{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, workflowSeeds, workflowSeeds + 1, broadcastSeeds} {
 		once, again := newWorld(seed), newWorld(seed)
 		require.NoError(t, once.run())
 		require.NoError(t, again.run())
 		require.Equal(t, once.digest, again.digest, "seed %d", seed)
 		digests[once.digest] = true
 	}
-	require.Len(t, digests, 12)
+	require.Len(t, digests, 13)
 }

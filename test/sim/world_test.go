@@ -61,26 +61,27 @@ const (
 	drainSteps = 3_000_000
 )
 
-// A world is an estate, a workflow, or else a chain of sites. Producers along a chain put to Q at the last, where one
-// program moves each message to DONE in a transaction, and another takes it from there.
+// A world is an estate, a workflow, a broadcast, or else a chain of sites. Producers along a chain put to Q at the
+// last, where one program moves each message to DONE in a transaction, and another takes it from there.
 type world struct {
 	seed   uint64
 	source *rand.ChaCha8
 	*rand.Rand
 	now time.Time
 
-	estate   *estate   // nil unless it is one
-	workflow *workflow // likewise
-	sites    []*site
-	links    []*link
-	clients  []*client
-	actors   []*actor
-	orders   []*order
-	faults   []func()
-	calm     bool
-	steps    int
-	busyAt   int       // the last step in which an engine sent anything
-	movedAt  time.Time // when an order that has an end last got further
+	estate    *estate   // nil unless it is one
+	workflow  *workflow // likewise
+	broadcast *broadcast
+	sites     []*site
+	links     []*link
+	clients   []*client
+	actors    []*actor
+	orders    []*order
+	faults    []func()
+	calm      bool
+	steps     int
+	busyAt    int       // the last step in which an engine sent anything
+	movedAt   time.Time // when an order that has an end last got further
 
 	// How far the sites' clocks have jumped in all, each way, where a crash has kept that from their engines.
 	setForward, setBack time.Duration
@@ -123,6 +124,8 @@ func (w *world) fail(format string, args ...any) {
 
 func (w *world) build() {
 	switch {
+	case w.seed >= broadcastSeeds:
+		w.buildBroadcast()
 	case w.seed >= workflowSeeds:
 		w.buildWorkflow()
 	case w.oneIn(2):
@@ -244,7 +247,7 @@ func (w *world) run() (err error) {
 	w.chooseFaults()
 	end := 2000 + w.IntN(6000)
 	gap := pick(w, 40, 150, 400)
-	if w.workflow != nil { // which has more actors to share the steps
+	if w.workflow != nil || w.broadcast != nil { // which have more actors to share the steps
 		end *= 3
 		gap *= 3
 	}
@@ -292,13 +295,19 @@ func (w *world) drained() bool {
 	if w.workflow != nil && !w.workflow.complete() {
 		return false
 	}
-	return !slices.ContainsFunc(w.orders, func(o *order) bool { return !o.complete() }) &&
-		!slices.ContainsFunc(w.sites, func(s *site) bool { return s.engine == nil || s.holdsAny() })
+	arrived := !slices.ContainsFunc(w.orders, func(o *order) bool { return !o.complete() })
+	if w.broadcast != nil {
+		arrived = w.steps%64 == 0 && w.broadcast.outstanding() == "" // which is slow to ask
+	}
+	return arrived && !slices.ContainsFunc(w.sites, func(s *site) bool { return s.engine == nil || s.holdsAny() })
 }
 
 func (w *world) outstanding() (text string) {
 	if w.workflow != nil {
 		text = w.workflow.outstanding()
+	}
+	if w.broadcast != nil {
+		text = w.broadcast.outstanding()
 	}
 	for _, o := range w.orders {
 		text += fmt.Sprintf("producer %d has stored %d of %d, and %d are yet to arrive; ", o.producer, o.stored, len(o.messages), o.consumed.left)
