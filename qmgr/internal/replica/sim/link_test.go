@@ -9,6 +9,7 @@ import (
 type link struct {
 	*world
 	name    string
+	shop    *site
 	ends    [2]end // the shop's, and head office's
 	heardAt int
 }
@@ -18,8 +19,8 @@ type end struct {
 	machine *protocol.Link
 }
 
-func (w *world) newLink(name string) {
-	l := &link{world: w, name: name}
+func (w *world) newLink(name string, shop *site) {
+	l := &link{world: w, name: name, shop: shop}
 	w.links = append(w.links, l)
 	w.add(l.advance)
 }
@@ -59,11 +60,11 @@ func (l *link) hangUp() {
 
 // connect has the shop dial.
 func (l *link) connect() {
-	office := l.dial(false)
+	office := l.dial(nil)
 	if office == nil {
 		return
 	}
-	l.ends = [2]end{{qmgr: l.dial(true)}, {qmgr: office}}
+	l.ends = [2]end{{qmgr: l.dial(l.shop)}, {qmgr: office}}
 	l.heardAt = l.ticks
 	var described [2]protocol.End
 	for side, e := range l.ends {

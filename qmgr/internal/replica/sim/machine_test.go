@@ -99,7 +99,7 @@ func (m *machine) newID() uint64 {
 func (w *world) found() {
 	m := w.newMachine()
 	m.disk.SetCapacity(firstDisk)
-	alone := w.newEngine(m.disk, "HQ", "SHOP")
+	alone := w.newEngine(m.disk, "HQ", w.course().shops...)
 	m.disk.SetCapacity(roomyDisk)
 	self := roster.Member{Name: m.name, ID: m.newID(), Role: roster.Voter}
 	group := roster.Group{ID: "group", Level: roster.Level, Members: []roster.Member{self}}

@@ -11,11 +11,15 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const usualRuns = 200
+const (
+	usualRuns = 200
+	usualHubs = 12
+)
 
 var (
 	runs  = flag.Uint64("runs", usualRuns, "how many seeds to run")
-	first = flag.Uint64("first", 1, "the first of them")
+	hubs  = flag.Uint64("hubs", usualHubs, "how many seeds of fan-out and topics to run")
+	first = flag.Uint64("first", 1, "the first of each")
 	only  = flag.Uint64("seed", 0, "the one seed to run, with a trace")
 )
 
@@ -26,6 +30,15 @@ func TestGroups(t *testing.T) {
 		require.NoError(t, w.run())
 		return
 	}
+	runSeeds(t, *first, *runs, usualRuns, allEvents)
+}
+
+func TestHubs(t *testing.T) {
+	runSeeds(t, hubSeeds+*first, *hubs, usualHubs, []event{elected, deposed, doubtSettled, delivered})
+}
+
+// runSeeds wants to have met each of the events, if it runs as many as usual.
+func runSeeds(t *testing.T, first, runs, usual uint64, events []event) {
 	defer debug.SetGCPercent(debug.SetGCPercent(800)) // a run leaves little but garbage
 	var taken atomic.Uint64
 	var workers sync.WaitGroup
@@ -33,8 +46,8 @@ func TestGroups(t *testing.T) {
 	total := map[event]int{}
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for n := taken.Add(1); n <= *runs && !t.Failed(); n = taken.Add(1) {
-				w := newWorld(*first + n - 1)
+			for n := taken.Add(1); n <= runs && !t.Failed(); n = taken.Add(1) {
+				w := newWorld(first + n - 1)
 				if err := w.run(); err != nil {
 					t.Errorf("a promise is broken: %v\nsee it again with: "+
 						"go test ./qmgr/internal/replica/sim -v -run TestGroups -seed %d", err, w.seed)
@@ -49,10 +62,10 @@ func TestGroups(t *testing.T) {
 	}
 	workers.Wait()
 	t.Log(total)
-	if *runs < usualRuns || t.Failed() {
+	if runs < usual || t.Failed() {
 		return // too few to meet everything
 	}
-	for _, e := range allEvents {
+	for _, e := range events {
 		require.Positive(t, total[e], "no run had a %s", e)
 	}
 }

@@ -19,12 +19,42 @@ import (
 
 // Producers at both sites put to Q at head office. A program there moves each message to DONE at the
 // shop in a transaction, and another takes it there. Each must pass both once and in order.
+//
+// From hubSeeds up there are two shops. The producers publish instead, and the program takes each message from a
+// durable subscription and puts it to DONE at both. A second subscription feeds FED at both.
 type traffic struct {
-	shop    site
+	shops   []*site
 	orders  []*order
 	clients []*client
 	links   []*link
 	sockets []*socket
+}
+
+const hubSeeds = 1_000_000_000
+
+// A course is the way that messages go.
+type course struct {
+	shops             []string
+	entry, work, exit string   // the address of producers, the program's source, and its address
+	ends              []string // the queues at each shop
+}
+
+func (w *world) course() course {
+	if w.seed < hubSeeds {
+		return course{[]string{"SHOP"}, "Q@HQ", "Q", "DONE@SHOP", []string{"DONE"}}
+	}
+	return course{[]string{"SHOP", "SHOP2"}, "topic=orders", "subscription=WORK", "DONE@*", []string{"DONE", "FED"}}
+}
+
+// subscriptions returns those of a manager. A shop's has head office publish what is published there.
+func (w *world) subscriptions(manager string) []config.Subscription {
+	switch {
+	case w.seed < hubSeeds:
+		return nil
+	case manager == "HQ":
+		return []config.Subscription{{Name: "WORK", Topic: "orders"}, {Name: "FEED", Topic: "#", To: "FED@*"}}
+	}
+	return []config.Subscription{{Name: "ONWARD", Topic: "orders", To: "@HQ"}}
 }
 
 // A site is where an engine runs, while one does.
@@ -32,37 +62,36 @@ type site struct{ engine *engine.Engine }
 
 // An order is what one producer sends.
 type order struct {
-	atShop                  bool
-	bodies                  [][]byte
-	stored, moved, consumed int
+	atShop        bool
+	bodies        [][]byte
+	stored, moved int
+	consumed      []int // by each consumer
 }
 
 func (w *world) engineEnv() engine.Env {
 	return engine.Env{Now: w.now, Random: w.source, Logger: zerolog.Nop()}
 }
 
-func (w *world) newEngine(disk *memfs.FS, name, partner string) *engine.Engine {
+func (w *world) newEngine(disk *memfs.FS, name string, partners ...string) *engine.Engine {
 	c := config.NewCatalog()
 	c.Manager = config.NewManager(name)
-	for _, queue := range []string{"Q", "DONE"} {
+	for _, queue := range append(w.course().ends, "Q") {
 		c.Queues[queue] = config.NewQueue(queue, config.FromFile)
 	}
-	for channel, kind := range map[string]config.ChannelType{
-		name + "." + partner: config.Sender,
-		partner + "." + name: config.Receiver,
-	} {
-		def := config.NewChannel(channel, config.FromFile)
-		def.Type = kind
-		def.Partner = partner
-		def.Address = "127.0.0.1:1"
-		if kind == config.Receiver {
-			def.User = "partner"
-		}
-		c.Channels[channel] = def
+	for _, partner := range partners {
+		defineChannels(c, partner)
 	}
-	for _, queue := range []config.Pattern{"Q", "DONE"} {
+	granted := []config.Pattern{"Q", "DONE"}
+	if w.seed >= hubSeeds {
+		granted = append(granted, "FED", "topic=orders")
+	}
+	for _, queue := range granted {
 		grant := config.Grant{Who: "partner", Queue: queue, Privileges: []config.Privilege{config.Deliver}}
 		c.Grants["partner on "+string(queue)] = grant
+	}
+	for _, def := range w.subscriptions(name) {
+		def.Source = config.FromFile
+		c.Put(def)
 	}
 	e, err := engine.Open(disk, w.engineEnv())
 	if err == nil {
@@ -74,21 +103,50 @@ func (w *world) newEngine(disk *memfs.FS, name, partner string) *engine.Engine {
 	return e
 }
 
-func (w *world) startTraffic() {
-	disk := memfs.New(firstDisk * 4)
-	w.shop.engine = w.newEngine(disk, "SHOP", "HQ")
-	disk.SetCapacity(roomyDisk)
-	w.add(w.keepUpShop, w.serve, w.serve, w.serve)
-	for i := range 2 + w.IntN(2) {
-		o := &order{atShop: i == 0}
-		w.orders = append(w.orders, o)
-		w.newClient(o.atShop, func(c *client) { c.produce(i) })
+func defineChannels(c *config.Catalog, partner string) {
+	for channel, kind := range map[string]config.ChannelType{
+		c.Manager.Name + "." + partner: config.Sender,
+		partner + "." + c.Manager.Name: config.Receiver,
+	} {
+		def := config.NewChannel(channel, config.FromFile)
+		def.Type = kind
+		def.Partner = partner
+		def.Address = "127.0.0.1:1"
+		if kind == config.Receiver {
+			def.User = "partner"
+		}
+		c.Channels[channel] = def
 	}
-	w.newClient(false, (*client).move)
-	w.newClient(true, (*client).consume)
-	w.newProgram(false, (*client).askStaleLeader)
-	w.newLink("SHOP.HQ")
-	w.newLink("HQ.SHOP")
+}
+
+func (w *world) startTraffic() {
+	course := w.course()
+	for _, name := range course.shops {
+		disk := memfs.New(firstDisk * 4)
+		w.shops = append(w.shops, &site{w.newEngine(disk, name, "HQ")})
+		disk.SetCapacity(roomyDisk)
+	}
+	w.add(w.keepUpShops, w.serve, w.serve, w.serve)
+	for i := range 2 + w.IntN(2) {
+		o := &order{atShop: i == 0, consumed: make([]int, len(course.shops)*len(course.ends))}
+		w.orders = append(w.orders, o)
+		var shop *site
+		if o.atShop {
+			shop = w.shops[0]
+		}
+		w.newClient(shop, func(c *client) { c.produce(i) })
+	}
+	w.newClient(nil, (*client).move)
+	for i, shop := range w.shops {
+		for j, queue := range course.ends {
+			w.newClient(shop, func(c *client) { c.consume(queue, i*len(course.ends)+j) })
+		}
+	}
+	w.newProgram(nil, (*client).askStaleLeader)
+	for i, name := range course.shops {
+		w.newLink(name+".HQ", w.shops[i])
+		w.newLink("HQ."+name, w.shops[i])
+	}
 }
 
 func (w *world) endTraffic() {
@@ -97,17 +155,19 @@ func (w *world) endTraffic() {
 	}
 }
 
-func (w *world) keepUpShop() {
-	e := w.shop.engine
-	e.Dispatch()
-	if err := e.Log().Sync(e.Written()); err != nil {
-		w.fail("the shop has failed: %v", err)
+func (w *world) keepUpShops() {
+	for _, shop := range w.shops {
+		e := shop.engine
+		e.Dispatch()
+		if err := e.Log().Sync(e.Written()); err != nil {
+			w.fail("a shop has failed: %v", err)
+		}
 	}
 }
 
 func (w *world) undelivered() string {
 	for i, o := range w.orders {
-		if o.consumed < len(o.bodies) {
+		if slices.Min(o.consumed) < len(o.bodies) {
 			return fmt.Sprintf("producer %d has made %d, of which %d are stored, %d moved and %d consumed",
 				i, len(o.bodies), o.stored, o.moved, o.consumed)
 		}
@@ -144,10 +204,10 @@ type gated struct {
 	after store.Index
 }
 
-// dial reaches any machine that thinks it leads, or returns nil.
-func (w *world) dial(atShop bool) *socket {
-	if atShop {
-		return w.socketAt(&w.shop, nil)
+// dial reaches a shop or, for nil, any machine that thinks it leads. It may return nil.
+func (w *world) dial(shop *site) *socket {
+	if shop != nil {
+		return w.socketAt(shop, nil)
 	}
 	m := pick(w, w.machines...)
 	if !m.running() || m.engine == nil {
@@ -235,7 +295,7 @@ const patienceTicks = 20
 // A client is a program, written as one would be. It gives way to the world whenever it waits.
 type client struct {
 	*world
-	atShop bool
+	shop   *site // nil at head office
 	qmgr   *socket
 	ticket wire.Ticket
 	number uint64
@@ -253,8 +313,8 @@ type request struct {
 }
 
 // newClient is newProgram for one that stays connected.
-func (w *world) newClient(atShop bool, round func(*client)) {
-	w.newProgram(atShop, func(c *client) {
+func (w *world) newClient(shop *site, round func(*client)) {
+	w.newProgram(shop, func(c *client) {
 		if c.qmgr != nil && !c.qmgr.broken() || c.connect() {
 			round(c)
 		}
@@ -262,8 +322,8 @@ func (w *world) newClient(atShop bool, round func(*client)) {
 }
 
 // newProgram has a program do one round of work after another.
-func (w *world) newProgram(atShop bool, round func(*client)) {
-	c := &client{world: w, atShop: atShop}
+func (w *world) newProgram(shop *site, round func(*client)) {
+	c := &client{world: w, shop: shop}
 	resume, end := iter.Pull(func(yield func(struct{}) bool) {
 		c.yield = yield
 		for c.wait() {
@@ -282,7 +342,7 @@ func (c *client) wait() bool {
 
 // connect first learns what became of the last connection's requests.
 func (c *client) connect() bool {
-	c.qmgr = c.dial(c.atShop)
+	c.qmgr = c.dial(c.shop)
 	if c.qmgr == nil {
 		return false
 	}
@@ -381,7 +441,7 @@ func newPut(address string, body []byte) *wire.Put {
 func (c *client) produce(producer int) {
 	o := c.orders[producer]
 	for range 1 + c.IntN(3) {
-		if !c.calm() && len(o.bodies)-o.stored < 4 && len(o.bodies)-o.consumed < 30 {
+		if !c.calm() && len(o.bodies)-o.stored < 4 && len(o.bodies)-slices.Min(o.consumed) < 30 {
 			body := fmt.Appendln(nil, producer, len(o.bodies))
 			o.bodies = append(o.bodies, append(body, make([]byte, c.IntN(pick(c.world, 100, 1000, 6000)))...))
 		}
@@ -391,7 +451,7 @@ func (c *client) produce(producer int) {
 		return
 	}
 	for n := from; n < to; n++ {
-		put := newPut("Q@HQ", o.bodies[n])
+		put := newPut(c.course().entry, o.bodies[n])
 		if inTx {
 			put.Tx = 1
 		} else {
@@ -457,18 +517,18 @@ func (w *world) identify(body []byte, tag uint64) (d delivery, ok bool) {
 	return delivery{w.orders[producer], d.n, tag}, true
 }
 
-// move also checks that Q is not called empty while it has a message that was confirmed before it asked.
+// move also checks that its source is not called empty while it has a message that was confirmed before it asked.
 func (c *client) move() {
 	owed := slices.ContainsFunc(c.orders, func(o *order) bool { return !o.atShop && o.stored > o.moved })
-	got, empty := c.receive("Q")
+	got, empty := c.receive(c.course().work)
 	if empty {
 		c.events[emptyQueue]++
 	}
 	if empty && owed {
-		c.fail("Q is called empty, and a confirmed message is lost or hidden")
+		c.fail("%s is called empty, and a confirmed message is lost or hidden", c.course().work)
 	}
 	for _, d := range got {
-		put := newPut("DONE@SHOP", d.bodies[d.n])
+		put := newPut(c.course().exit, d.bodies[d.n])
 		put.Tx = 1
 		c.qmgr.write(&wire.Settle{Stream: 1, Tag: d.tag, Tx: 1})
 		c.qmgr.write(put)
@@ -479,7 +539,7 @@ func (c *client) move() {
 	}
 	c.commit(func() {
 		for _, d := range got {
-			c.pass(&d.moved, d.n, "Q")
+			c.pass(&d.moved, d.n, c.course().work)
 		}
 	})
 }
@@ -493,12 +553,12 @@ func (c *client) rest() {
 	}
 }
 
-func (c *client) consume() {
-	got, _ := c.receive("DONE")
+func (c *client) consume(queue string, consumer int) {
+	got, _ := c.receive(queue)
 	for _, d := range got {
 		c.qmgr.write(&wire.Settle{Stream: 1, Tag: d.tag, Number: c.numbered(func() {
 			c.events[delivered]++
-			c.pass(&d.consumed, d.n, "DONE")
+			c.pass(&d.consumed[consumer], d.n, queue)
 		})})
 	}
 	if !c.qmgr.broken() {

@@ -22,7 +22,7 @@ const (
 	calmTicks = 3000
 )
 
-// A world is a replicated head office, and a shop that stands alone.
+// A world is a replicated head office, and one or two shops that stand alone.
 type world struct {
 	*rand.Rand
 	source *rand.ChaCha8
@@ -264,7 +264,11 @@ func (w *world) checkEnd() {
 		}
 		reader.Close()
 	}
-	for _, c := range append(leader.engine.Channels(), w.shop.engine.Channels()...) {
+	channels := leader.engine.Channels()
+	for _, shop := range w.shops {
+		channels = append(channels, shop.engine.Channels()...)
+	}
+	for _, c := range channels {
 		if c.LostByPartner > 0 {
 			w.fail("channel %s reports %d messages lost", c.Name, c.LostByPartner)
 		}
