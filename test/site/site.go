@@ -232,6 +232,12 @@ func (s *Site) Queue(ctx context.Context, name string) (admin.QueueStatus, error
 	return ask[admin.QueueStatus](ctx, s, home.ClientSocket, admin.Request{Verb: admin.ShowQueue, Name: name})
 }
 
+// Subscription describes a subscription.
+func (s *Site) Subscription(ctx context.Context, name string) (admin.SubscriptionStatus, error) {
+	request := admin.Request{Verb: admin.ShowSubscription, Name: name}
+	return ask[admin.SubscriptionStatus](ctx, s, home.ClientSocket, request)
+}
+
 // Health is qmgr's account of the manager.
 func (s *Site) Health(ctx context.Context) (admin.ManagerHealth, error) {
 	return ask[admin.ManagerHealth](ctx, s, home.ClientSocket, admin.Request{Verb: admin.Health})

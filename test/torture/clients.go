@@ -71,6 +71,11 @@ func (all flows) jobs() []job {
 		producer := job{site: f.From, network: i == 0, feeds: []*flow{f}, mortal: f, step: on(f, program.putKeyed)}
 		jobs = append(jobs, producer, receiver(f, i == 1))
 	}
+	spread := append([]*flow{all.fanned}, all.heard...)
+	jobs = append(jobs, job{site: "B", feeds: spread, step: program.broadcast})
+	for _, f := range spread {
+		jobs = append(jobs, receiver(f, false))
+	}
 	for range sharers {
 		jobs = append(jobs, job{site: "B", shares: true, step: program.share})
 	}
@@ -105,8 +110,13 @@ func impatiently(ctx context.Context, call func(context.Context) error) error {
 }
 
 func (p program) put(ctx context.Context, f *flow, m client.Message, described check.Message) error {
-	op := p.invoke(check.Op{Puts: []check.Message{described}})
-	_, err := p.conn.Put(ctx, f.address(), m)
+	return p.putAs(ctx, f.address(), m, described)
+}
+
+// putAs records one put as a message on each of the queues that it is to reach.
+func (p program) putAs(ctx context.Context, address string, m client.Message, described ...check.Message) error {
+	op := p.invoke(check.Op{Puts: described})
+	_, err := p.conn.Put(ctx, address, m)
 	return p.finish(op, err)
 }
 

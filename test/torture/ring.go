@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -107,6 +108,7 @@ func newRing(o options, queues []check.Queue) (ring []*machine, err error) {
 			return nil, err
 		}
 		definitions := fmt.Sprintf(siteDefinitions, m.name, next.name, previous.name, m.address, m.link.address)
+		definitions += topicDefinitions[m.name]
 		for _, q := range queues {
 			definitions += m.define(q)
 		}
@@ -120,6 +122,7 @@ func newRing(o options, queues []check.Queue) (ring []*machine, err error) {
 // define returns the machine's part of a queue.
 func (m *machine) define(q check.Queue) string {
 	switch text := fmt.Sprintf("\n[[queue]]\nname = %q\n", q.Name); {
+	case strings.HasPrefix(q.Name, subscribed): // see topicDefinitions
 	case q.Kernel && q.From == m.name:
 		m.keys = append(m.keys, writerKey)
 		return text + fmt.Sprintf("type = 'kernel'\nkey = %s\nforward = '%s@%s'\n", writerKey, q.Name, q.At)
@@ -166,12 +169,21 @@ func (m *machine) roll(ctx context.Context, doomed ...admin.Process) error {
 // awaitNoConsumer waits for qmgr to see the end of a queue's one consumer. Until then, another could overtake it.
 func (m *machine) awaitNoConsumer(ctx context.Context, queue string) error {
 	return site.Until(ctx, func() error {
-		q, err := m.Queue(ctx, queue)
-		if err == nil && (q.Consumers > 0 || q.Held > 0) {
-			err = fmt.Errorf("%s still has %d consumers, and %d messages held", queue, q.Consumers, q.Held)
+		consumers, held, err := m.readers(ctx, queue)
+		if err == nil && (consumers > 0 || held > 0) {
+			err = fmt.Errorf("%s still has %d consumers, and %d messages held", queue, consumers, held)
 		}
 		return err
 	})
+}
+
+func (m *machine) readers(ctx context.Context, queue string) (consumers int, held int64, err error) {
+	if name, found := strings.CutPrefix(queue, subscribed); found {
+		s, err := m.Subscription(ctx, name)
+		return s.Consumers, s.Held, err
+	}
+	q, err := m.Queue(ctx, queue)
+	return q.Consumers, q.Held, err
 }
 
 func qmgrOf(processes []admin.Process) admin.Process {

@@ -29,7 +29,10 @@ func (f *flow) address() string { return f.Name + "@" + f.At }
 type flows struct {
 	single, work, done, far, near, files, kernel, shared *flow
 
+	fanned *flow // which is put to QUEUE@*
+
 	keyed  []*flow // one from each site
+	heard  []*flow // those that each publication is on
 	routed []*flow // all but shared
 }
 
@@ -50,6 +53,11 @@ func newFlows() (all flows) {
 	all.keyed = []*flow{route("KEYED.A", "A", "C", 6), route("KEYED.B", "B", "B", 6), route("KEYED.C", "C", "A", 6)}
 	for _, f := range all.keyed {
 		f.Keyed = true
+	}
+	all.fanned = route("FANNED", "B", "C", 6)
+	all.heard = []*flow{
+		route(subscribed+"HERE", "B", "B", 6), route(subscribed+"ONWARD", "B", "C", 6),
+		route("FED.NEXT", "B", "C", 6), route("FED.FAR", "B", "A", 6),
 	}
 	all.shared = &flow{Queue: check.Queue{Name: "SHARED", From: "B", At: "B", Shared: true}}
 	return all
