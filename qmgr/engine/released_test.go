@@ -51,6 +51,9 @@ func TestEveryReleasedStoreOpensWhole(t *testing.T) {
 		m.PowerCut()
 		require.Equal(t, string(files["account"]), account(t, m), path)
 		require.Equal(t, cmp.Or(string(files["kept"]), "0"), keptSent(m), path)
+		if len(m.Catalog().Subscriptions) > 0 {
+			requireLabelsKept(t, m)
+		}
 
 		restored := memfs.New(8 * et.DiskSize)
 		_, err = engine.Restore(restored, offline, bytes.NewReader(files["copy"]))
@@ -100,6 +103,15 @@ func account(t *testing.T, m *et.Manager) string {
 				say("    header %x due %d reports %d", x.Header, x.Due, x.Reports)
 			}
 		}
+	}
+	for _, def := range c.Subscriptions.Sorted() {
+		say("subscription %s to %s, feeding %q", def.Name, def.Topic, def.To)
+		if def.To == "" {
+			say("  holds %q", et.Bodies(m.Browse("subscription="+def.Name)))
+		}
+	}
+	for _, retained := range m.Parts().Queues.Retained("#") {
+		say("retained on %s", retained.Topic)
 	}
 	for _, channel := range m.Channels() {
 		say("channel %s %s with %s: %d in doubt", channel.Name, channel.Type, channel.Partner, channel.InDoubt)
@@ -222,6 +234,7 @@ func everyKind(t *testing.T) *et.Manager {
 	}
 	require.NoError(t, errors.Join(in.Do(arriving), in.Do(&wire.Part{Cargo: 1, Data: make([]byte, wire.ChunkSize)}), m.Log().Flush()))
 	addEstateKinds(t, m)
+	addTopicKinds(t, m)
 	addLaterKinds(t, m)
 	return m
 }
@@ -271,6 +284,26 @@ func addEstateKinds(t *testing.T, m *et.Manager) {
 	parts.State.SetMemo(state.MemoRecord.Of("SHOP"), []byte(`{"talks":true}`))
 	parts.Queues.Commit()
 	open("KEEPS", "SHOP", wire.Opened{Last: confirmed[1], Recovery: wire.Recovery{Replay: true}}).Hangup()
+}
+
+// addTopicKinds adds a fan-out with a label, subscriptions, and a retained message.
+func addTopicKinds(t *testing.T, m *et.Manager) {
+	m.Change(func(c *config.Catalog) {
+		c.Put(config.Subscription{Name: "FEEDS", Topic: "news/#", To: "NEWS@*", Source: config.FromCommand})
+	})
+	c := m.Client(et.Admin)
+	mustOpen(t, c, wire.OpenQueue{Queue: "topic=news/+", As: "HOLDS", Durable: true, Access: wire.ToFetch})
+	require.NoError(t, c.Ask(superseding("Q@*", "to all", "key")))
+	require.NoError(t, c.Ask(retaining("news/today", "retained")))
+}
+
+// requireLabelsKept wants this version to give a message the label that the recorded one has.
+func requireLabelsKept(t *testing.T, m *et.Manager) {
+	c, before := m.Client(et.Admin), m.Depth("FAR")
+	require.NoError(t, c.Ask(superseding("Q@*", "later", "key")))
+	require.Equal(t, before, m.Depth("FAR"))
+	require.NoError(t, c.Ask(retaining("news/today", "later")))
+	require.EqualValues(t, 1, m.Health().Topics.Retained)
 }
 
 // addLaterKinds adds a header, a key, delays and a copy, and then stops in order with a message to keep.
