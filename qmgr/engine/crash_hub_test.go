@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/wire"
 	et "github.com/bargemq/barge/qmgr/engine/enginetest"
 	"github.com/bargemq/barge/qmgr/store/memfs"
 )
@@ -60,4 +61,38 @@ func TestPowerCutAtEveryChangeToAHubsDisk(t *testing.T) {
 		blobs[entry.Pos] = true
 	}
 	require.Len(t, blobs, len(sent), "a message that was copied forward is no longer stored once")
+}
+
+// Each holder of a shared body takes room of its own in the log and in a checkpoint, and most with a label.
+func TestHubThatSharedMessagesHaveFilledStillDrains(t *testing.T) {
+	t.Parallel()
+	const subscriptions = 40
+	m := newHub(t, 1)
+	m.Disk.SetCapacity(et.DiskSize)
+	m.Change(func(c *config.Catalog) {
+		for n := range subscriptions {
+			c.Put(config.Subscription{Name: fmt.Sprint(n), Topic: "t", Source: config.FromFile})
+		}
+		c.Put(config.Subscription{Name: "FEEDS", Topic: "t", To: "Q@*", Source: config.FromFile})
+	})
+	c, stored := m.Client(et.Admin), 0
+	for ; ; stored++ {
+		if err := c.Ask(superseding("topic=t", "x", fmt.Sprint(stored))); err != nil {
+			requireReason(t, wire.NoSpace, err)
+			break
+		}
+		m.Tidy()
+	}
+	require.Positive(t, stored)
+	m.PowerCut()
+	c = m.Client(et.Admin)
+	queues := slices.Clone(hubSites)
+	for n := range subscriptions {
+		queues = append(queues, fmt.Sprint("subscription=", n))
+	}
+	for _, name := range queues {
+		require.Len(t, c.Take(name, 0), stored, name)
+		m.Tidy()
+	}
+	c.Put("topic=t", "there is room again")
 }
