@@ -156,6 +156,10 @@ func (b Bridge) Forward(first uint64, slots []sysv.Message) (after store.Index, 
 				break
 			}
 			last = number
+			if e.queues.CommitIsLong() {
+				e.state.SetForwarded(q.Queue, last)
+				e.queues.Commit()
+			}
 		}
 	}
 	if last != q.Forwarded {

@@ -60,7 +60,7 @@ func (mv *Mover) Step() (more bool, err error) {
 	s.e.queues.NewSlice()
 	places := mv.next(q)
 	for _, p := range places {
-		if !s.e.queues.Spend(0) {
+		if !s.e.queues.Spend(0) || s.e.queues.CommitIsLong() {
 			mv.cursor = index.RankOf(p.Priority, p.Seq) - 1
 			break
 		}

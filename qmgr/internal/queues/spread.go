@@ -19,6 +19,12 @@ const MaxTargets = 100_000
 // targetRoom is what the store keeps for each, to log, send and delete it.
 const targetRoom = 320
 
+// longCommit leaves room in one of store.MaxOps for a message with MaxTargets.
+const longCommit = 128 << 10
+
+// CommitIsLong tells whoever stores many messages in one commit to end it, since each may go to many queues.
+func (set *Set) CommitIsLong() bool { return len(set.state.Pending()) > longCommit }
+
 // A Spread leads a message to any number of queues.
 type Spread interface {
 	// Stage is Set.Stage for all of them.

@@ -215,7 +215,7 @@ func (in *inbound) take(f wire.Frame, limit int) (whole bool, err error) {
 	whole = true
 	switch f := f.(type) {
 	case *wire.Batch:
-		blocked, err = in.takeBatch(f, limit)
+		blocked, err = in.takeInCommits(f, limit)
 		if blocked != nil && in.byQueue && !queues.IsUnprepared(blocked) {
 			in.sendBack(f, blocked)
 			blocked = nil
@@ -378,6 +378,18 @@ func (in *inbound) confirm() {
 		Stopping: in.stopping, Final: in.final}, s.written)
 }
 
+// takeInCommits is takeBatch, in as many commits as that needs. It leaves the last one open.
+func (in *inbound) takeInCommits(b *wire.Batch, limit int) (blocked, err error) {
+	stays := max(len(b.Messages)-limit, 0)
+	for {
+		blocked, err = in.takeBatch(b, len(b.Messages)-stays)
+		if blocked != nil || err != nil || len(b.Messages) <= stays {
+			return blocked, err
+		}
+		in.session.commit()
+	}
+}
+
 // takeBatch adds messages to the commit, with the last one's position, and leaves the rest in b.
 func (in *inbound) takeBatch(b *wire.Batch, limit int) (blocked, err error) {
 	t := in.session.table
@@ -395,7 +407,7 @@ func (in *inbound) takeBatch(b *wire.Batch, limit int) (blocked, err error) {
 	count := 0
 	skipped := in.skipped(b)
 	in.again = b.Again
-	for ; len(b.Messages) > 0 && count < limit; count++ {
+	for ; len(b.Messages) > 0 && count < limit && !t.queues.CommitIsLong(); count++ {
 		var positioned bool
 		positioned, blocked, err = in.takeMessage(b.Messages[0])
 		if blocked != nil || err != nil {
