@@ -59,6 +59,14 @@ var workflowMutants = []mutant{
 		"StageDeliveryReport(p); ok {\n\t\tset.Publish(report)\n\t\t_ = set.log.Sync(set.Commit())"},
 }
 
+// broadcastMutants are of fan-out and topics.
+var broadcastMutants = []mutant{
+	{"fan-out in several commits", "qmgr/internal/queues/follower.go", "\t\tset.Publish(follower)",
+		"\t\tset.Publish(follower)\n\t\t_ = set.log.Sync(set.Commit())"},
+	{"shared body released with its first holder", "qmgr/internal/queues/spread.go", "set.share(stored.Pos)", ""},
+	{"published again where it has been", "qmgr/internal/topics/publish.go", "p.Via = append(p.Via, here)", ""},
+}
+
 // groupMutants are of replication.
 var groupMutants = []mutant{
 	{"confirm before the majority", "qmgr/internal/replica/lead.go", "return n.applied >= last",
@@ -92,6 +100,11 @@ func TestSimulationCatchesEachMutant(t *testing.T) {
 func TestWorkflowsCatchEachMutant(t *testing.T) {
 	t.Parallel()
 	requireCaught(t, workflowMutants, "test/sim", "-run", "TestWorkflows", "-workflows", "300")
+}
+
+func TestBroadcastsCatchEachMutant(t *testing.T) {
+	t.Parallel()
+	requireCaught(t, broadcastMutants, "test/sim", "-run", "TestBroadcasts", "-broadcasts", "300")
 }
 
 func TestGroupsCatchEachMutant(t *testing.T) {
