@@ -175,7 +175,8 @@ func (h *plainHub) addSubscription(def config.Subscription) {
 	h.subscriptions[def.Name] = def
 	if def.To == "" {
 		h.lists["subscription="+def.Name] = &plainList{
-			limit: int(def.MaxDepth), dropsOldest: def.IfFull == config.DropOldest, inMemory: def.Source == config.Temporary,
+			limit: int(def.MaxDepth), dropsOldest: def.IfFull == config.DropOldest,
+			inMemory: def.Source == config.Temporary,
 		}
 	}
 	for _, topic := range hubPatterns[def.Topic] {
