@@ -68,6 +68,8 @@ func (m *Message) field(wanted tag) []byte {
 }
 
 func (m *Message) headerWithout(tags ...tag) (header []byte) {
+	const usualPublication = 64
+	header = make([]byte, 0, len(m.Header)+usualPublication)
 	for t, value := range fieldsIn(m.Header) {
 		if !slices.Contains(tags, t) {
 			header = appendField(header, t, value)

@@ -62,6 +62,9 @@ func broadcast(s *server, row stat.Row) error {
 }
 
 func (b *barge) Subscribe(topic string, count int) (addresses []string, err error) {
+	if err := b.connect(); err != nil {
+		return nil, err
+	}
 	if _, err := b.output("grant", "bench", client.Topic("#"), "deliver,fetch"); err != nil {
 		return nil, err
 	}
@@ -96,6 +99,9 @@ func (r *rabbit) Publisher(topic string) (Producer, error) { return r.producer("
 
 // Subscribe makes one stream, which keeps its messages, with a consumer for each.
 func (n *natsStream) Subscribe(topic string, count int) (consumers []string, err error) {
+	if err := n.connect(); err != nil {
+		return nil, err
+	}
 	config := jetstream.StreamConfig{Name: topic, Subjects: []string{topic}, AllowAtomicPublish: true}
 	if _, err := n.admin.CreateStream(context.Background(), config); err != nil {
 		return nil, err

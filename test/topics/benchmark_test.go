@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/test/harness"
 	"github.com/bargemq/barge/test/site"
 )
@@ -22,7 +23,6 @@ address = %q
 name = "OUT"
 type = "sender"
 shared = true
-tls = true
 `
 
 const awaySite = `[[channel]]
@@ -98,6 +98,6 @@ func (m manager) publishingRate() float64 {
 		}
 	}
 	took := time.Since(began)
-	require.Contains(m.T, m.do("subscription clear BUSY"), fmt.Sprint(count))
+	require.Contains(m.T, m.do("subscription clear BUSY --json"), admin.Messages(count))
 	return count / took.Seconds()
 }

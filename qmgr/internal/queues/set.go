@@ -98,6 +98,7 @@ type Set struct {
 	stagedSize int64
 	copied     []byte
 	alone      [1]index.Place
+	targeted   wire.Message
 	peeked     wire.Message
 }
 

@@ -116,6 +116,7 @@ func (set *Set) stageMany(
 	if len(followers) > 0 {
 		set.followers[leader.Seq] = followers
 	}
+	set.targeted = wire.Message{} // which would keep its body
 	set.stagedSize = size
 	return leader, nil
 }
@@ -218,7 +219,8 @@ func (set *Set) stageTarget(t *Target, message *wire.Message, stored index.Entry
 	if q.ID == 0 {
 		set.Add(q)
 	}
-	own := *message
+	own := &set.targeted
+	*own = *message
 	own.Destination = t.Destination
 	var p index.Place
 	if message.Persistent && !q.Def.MemoryOnly {
@@ -227,19 +229,19 @@ func (set *Set) stageTarget(t *Target, message *wire.Message, stored index.Entry
 			set.share(stored.Pos)
 		}
 		*holders++
-		p = set.place(q, &own, index.Entry{Pos: stored.Pos, Size: stored.Size, Persistent: true})
+		p = set.place(q, own, index.Entry{Pos: stored.Pos, Size: stored.Size, Persistent: true})
 		if own.Destination != message.Destination {
 			set.markCopy(p.Seq, state.Copy{To: shorten(own.Destination, message.Destination), Whole: true})
 		}
 	} else {
 		own.Persistent = false
-		p = set.Keep(q, &own)
+		p = set.Keep(q, own)
 	}
 	if q.Def.CopyTo != "" {
-		set.stageCopies(p, &own, t.copies)
+		set.stageCopies(p, own, t.copies)
 	}
 	if own.Reports&wire.OnArrival != 0 && q.Def.Usage != config.Transmission && !q.retains() {
-		if report, ok := set.stageReport(&own, wire.OnArrival, q); ok {
+		if report, ok := set.stageReport(own, wire.OnArrival, q); ok {
 			set.follow(p, report)
 		}
 	}

@@ -157,7 +157,7 @@ func (q *Live) Purged(messages int64) {
 // A watcher is the Set as a state.Watcher. It frees the room of what has gone.
 type watcher Set
 
-func (w *watcher) Discarded(m index.Entry, c *state.Cargo, blamed state.SequenceID) {
+func (w *watcher) Discarded(m index.Entry, _ *state.Cargo, blamed state.SequenceID) {
 	set := (*Set)(w)
 	if blamed != 0 {
 		set.CountForbidden(set.Weight(&m), blamed, -1)

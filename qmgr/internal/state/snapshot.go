@@ -178,7 +178,7 @@ const checkpointRecord = 512 << 10
 func (snap *Snapshot) Checkpoint(write func(ops []byte) error) error {
 	var c codec.Codec
 	var framed framedOp
-	var ops []byte
+	ops := make([]byte, 0, len(snap.Catalog.Text())+4096) // which comes first, and may be most of it
 	for framed.op = range snap.compactOps {
 		ops = c.Append(ops, &framed)
 		if len(ops) < checkpointRecord {

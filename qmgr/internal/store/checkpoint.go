@@ -13,7 +13,7 @@ const (
 	// checkpointRatio keeps large ones to a fraction of what is written.
 	checkpointRatio = 4
 	// standingRatio does so for a large part that is not blobs', such as keys, where the disk has room to spare.
-	standingRatio = 8
+	standingRatio = 16
 	largeStanding = 1 << 20
 	// compactSegments bounds what one round of compaction copies.
 	compactSegments = 16

@@ -34,7 +34,9 @@ func (t *Table) Publish(p wire.Publication, original *wire.Message, by queues.Cl
 			"have the subscription that sent it use that name", here)
 	}
 	p.Via = append(p.Via, here)
-	message := *original
+	message := &t.message
+	*message = *original
+	defer func() { *message = wire.Message{} }() // which would keep its body
 	message.Destination = ""
 	message.SetPublication(p)
 	if len(message.Header) > wire.MaxHeader {
@@ -42,7 +44,7 @@ func (t *Table) Publish(p wire.Publication, original *wire.Message, by queues.Cl
 			"the message's header would be over %d bytes: shorten its fields", wire.MaxHeader)
 	}
 	t.attempts++
-	pub := publication{Publication: p, message: &message, targets: t.targets[:0]}
+	pub := publication{Publication: p, message: message, targets: t.targets[:0]}
 	t.matches = t.tree.AppendMatches(t.matches[:0], p.Topic)
 	takers := t.matches[:0]
 	for _, sub := range t.matches {
@@ -61,7 +63,7 @@ func (t *Table) Publish(p wire.Publication, original *wire.Message, by queues.Cl
 		pub.targets = append(pub.targets, queues.Target{Route: queues.Route{Queue: t.retainedQueue()}})
 	}
 	t.targets = pub.targets
-	leader, err := t.queues.StageMany(topic.Address(p.Topic), pub.targets, &message, by)
+	leader, err := t.queues.StageMany(topic.Address(p.Topic), pub.targets, message, by)
 	if err == nil {
 		t.count(takers)
 	}

@@ -55,6 +55,7 @@ type Table struct {
 	targets []queues.Target
 	codec   codec.Codec
 	encoded []byte
+	message wire.Message
 	subject wire.Message
 }
 
