@@ -11,6 +11,8 @@ NFPM := .tools/nfpm-$(NFPM_VERSION)/nfpm
 STOMPJS_VERSION := 7.5.0
 WS_VERSION := 8.23.4
 STOMPJS := .tools/stompjs-$(STOMPJS_VERSION)-$(WS_VERSION)/node_modules
+IBMMQ_VERSION := 2.1.9
+IBMMQ := .tools/ibmmq-$(IBMMQ_VERSION)/node_modules/ibmmq
 DIST ?= dist
 ARCHES ?= amd64 arm64
 
@@ -41,6 +43,10 @@ package: $(NFPM)
 $(NFPM):
 	GOBIN='$(CURDIR)/$(@D)' go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
+.PHONY: mqm-inc
+mqm-inc:
+	go run ./client/mqi/internal/mkinc client/mqi/table mqm/inc
+
 demo: build
 	@go run ./test/demo
 
@@ -60,14 +66,20 @@ endif
 
 # Needs root and the Debian packages that .ci/run names. RUN=pattern chooses tests.
 test-system: system-tools
-	PATH="$(CURDIR)/.tools/bin:$$PATH" NODE_PATH='$(CURDIR)/$(STOMPJS)' go test -tags system -count=1 -parallel 4 -timeout 20m -run '$(RUN)' ./test/system
+	PATH="$(CURDIR)/.tools/bin:$$PATH" NODE_PATH='$(CURDIR)/$(STOMPJS)' IBMMQ='$(CURDIR)/$(IBMMQ)' \
+		go test -tags system -count=1 -parallel 4 -timeout 20m -run '$(RUN)' ./test/system
 
 # Needs root. TORTURE='-kills 100 -power-cuts 5' chooses the faults: see docs/reliability.md.
 torture: build
 	go build -o .tools/bin/ ./test/torture
 	.tools/bin/torture -bin bin $(TORTURE)
 
-system-tools: .tools/debian .tools/bin/promtool $(NFPM) $(STOMPJS)
+system-tools: .tools/debian .tools/bin/promtool $(NFPM) $(STOMPJS) $(IBMMQ)
+
+# Its install script would download IBM's own client.
+$(IBMMQ):
+	npm install --prefix $(dir $(@D)) --no-save --no-package-lock --no-audit --no-fund --ignore-scripts \
+		ibmmq@$(IBMMQ_VERSION) || { rm -rf $(dir $(@D)); exit 1; }
 
 $(STOMPJS):
 	npm install --prefix $(@D) --no-save --no-package-lock --no-audit --no-fund --ignore-scripts \
