@@ -86,6 +86,10 @@ func (name identifier) inHeader(e *evaluation) value {
 	switch name {
 	case "JMSXAppID":
 		return textOrNull(e.headerOf().AppName)
+	case "BargeOwnID":
+		if id := e.headerOf().OwnID; len(id) > 0 {
+			return text(idPrefix + hex.EncodeToString(id))
+		}
 	case "JMSXGroupID":
 		return textOrNull(IDText(e.headerOf().GroupID))
 	case "JMSXGroupSeq":

@@ -16,7 +16,13 @@ const (
 	ClearSubscription  Verb = "subscription.clear"  // Changed
 	ListRetained       Verb = "topic.list"          // Retained, for the pattern in Name
 	ClearRetained      Verb = "topic.clear"         // Changed, likewise
+	ShowTopicObject    Verb = "topic.object"        // TopicObject
 )
+
+// A TopicObject is MQSC's name for a topic, which anyone may look up.
+type TopicObject struct {
+	Topic string `json:"topic"`
+}
 
 // A Filter shortens a list of subscriptions. Its Limit also shortens one of retained messages.
 type Filter struct {

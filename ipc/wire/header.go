@@ -32,6 +32,7 @@ type Header struct {
 	// Supersede is a key. The message replaces any that waits with the same one, from the same manager.
 	Supersede string
 	Publication
+	Descriptor
 }
 
 // A Context is what a producer says of itself. Nobody checks it.
@@ -84,6 +85,10 @@ const (
 	tagTopic           tag = 26
 	tagRetain          tag = 28
 	tagVia             tag = 30
+	tagReportOptions   tag = 32
+	tagStatedUser      tag = 34
+	tagStatedTime      tag = 36
+	tagMayBeSegmented  tag = 38
 )
 
 func (t tag) matters() bool { return t%2 == 1 }
@@ -146,7 +151,7 @@ func (h *Header) Encode() []byte {
 	dst = appendField(dst, tagOriginData, h.OriginData)
 	dst = appendField(dst, tagAccountingToken, h.AccountingToken)
 	dst = appendField(dst, tagSupersede, h.Supersede)
-	return h.appendTo(dst)
+	return h.appendDescriptor(h.appendTo(dst))
 }
 
 // fieldsIn stops at anything malformed. No hop looks, so a consumer must make do with the rest.
@@ -219,6 +224,14 @@ func (h *Header) set(t tag, value []byte) {
 		h.AccountingToken = value
 	case tagSupersede:
 		h.Supersede = string(value)
+	case tagReportOptions:
+		h.ReportOptions = ReportOptions(number)
+	case tagStatedUser:
+		h.StatedUser = string(value)
+	case tagStatedTime:
+		h.StatedTime = string(value)
+	case tagMayBeSegmented:
+		h.MayBeSegmented = number != 0
 	default:
 		h.take(t, value)
 	}
@@ -236,7 +249,7 @@ func (h *Header) TypeOf(property int) ValueType {
 func (m *Message) CheckHeader() error {
 	h := DecodeHeader(m.Header)
 	longest := max(len(h.Format), len(h.OwnID), len(h.GroupID), len(h.AppName), len(h.Identity), len(h.OriginData),
-		len(h.AccountingToken))
+		len(h.AccountingToken), len(h.StatedUser), len(h.StatedTime))
 	switch {
 	case len(h.ContentType) > MaxContentType:
 		return Errorf(BadMessage, "the content type is %d bytes: use at most %d", len(h.ContentType), MaxContentType)

@@ -25,6 +25,9 @@ const (
 	uniqueBytes       = 10 // which make 16 characters
 )
 
+// defaultModel needs no definition, since IBM MQ's programs count on it.
+const defaultModel = "SYSTEM.DEFAULT.MODEL.QUEUE"
+
 // makeDynamic makes the queue that f asks for, if it asks for one that is not there.
 func (h *handle) makeDynamic(f *wire.OpenQueue) (made bool, err error) {
 	s, e := h.session, h.session.e
@@ -72,6 +75,10 @@ func (s *clientSession) template(f *wire.OpenQueue) (def config.Queue, err error
 	}
 	if model := s.e.state.Catalog.Queues[address.Queue]; model.Type == config.Model && address.Manager == "" {
 		return model.Instance(), nil
+	}
+	_, defined := s.e.state.Catalog.Queues[defaultModel]
+	if f.As != "" && f.Queue == defaultModel && !defined {
+		return config.ReplyQueue(), nil
 	}
 	if f.As != "" {
 		err = wire.Errorf(wire.WrongQueueType, "%s is not a model, so no queue can be made from it: define one with `barge queue define NAME --type model`", address)

@@ -254,6 +254,9 @@ func (s *clientSession) stampLaterFields(f *wire.Put, m *wire.Message, route *ro
 	case f.Delay > 0:
 		m.Due = s.e.queues.Now().Add(f.Delay).UnixMicro() + 1 // which rounds up
 	}
+	if !s.admin { // since programs trust the user that the MQI shows them
+		m.DropStatedUser()
+	}
 	if err := m.CheckHeader(); err != nil || m.Reports == 0 {
 		return err
 	}

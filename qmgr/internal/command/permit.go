@@ -63,7 +63,10 @@ func granted(privilege config.Privilege) func(call) error {
 }
 
 // programKeys are those that the setprop privilege covers.
-var programKeys = []string{"delivery_mode", "max_depth", "max_length"}
+var programKeys = []string{
+	"delivery_mode", "max_depth", "max_length", "inhibit_put", "inhibit_get",
+	"trigger", "trigger_type", "trigger_depth", "trigger_priority", "trigger_data",
+}
 
 func (c call) maySetProperties() error {
 	for _, setting := range c.Settings {

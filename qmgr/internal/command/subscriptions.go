@@ -179,3 +179,13 @@ func (c call) clearRetained() (admin.Changed, error) {
 	}
 	return define.Changed("deleted " + english.Plural(total, "retained message", "")), err
 }
+
+func (c call) showTopicObject() error {
+	c.Driver.Lock()
+	record, found := c.catalog().Records[config.RecordKey(config.TopicRecord, c.Name)]
+	c.Driver.DispatchAndUnlock()
+	if !found {
+		return wire.Errorf(wire.UnknownObject, "there is no topic object %.48q: define it with DEFINE TOPIC", c.Name)
+	}
+	return reply(c, admin.TopicObject{Topic: record.Attributes["TOPICSTR"]})
+}

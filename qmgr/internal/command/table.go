@@ -49,6 +49,7 @@ func table() map[admin.Verb]command {
 		admin.ClearSubscription:  changing(nil, call.clearSubscription),
 		admin.ListRetained:       listing(nil, call.listRetained),
 		admin.ClearRetained:      changing(nil, call.clearRetained),
+		admin.ShowTopicObject:    {anyone, nil, call.showTopicObject},
 
 		admin.ListChannels:   listing(nil, call.listChannels),
 		admin.ShowChannel:    showing(nil, call.showChannel),

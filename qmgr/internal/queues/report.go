@@ -155,7 +155,34 @@ func (set *Set) newReport(about *wire.Message, event wire.Reports, q *Live) *wir
 		report.Properties = append(report.Properties, original)
 	}
 	report.Body = fmt.Appendf(nil, "message %x %s", about.ID[:], outcome)
+	if asked := wire.DecodeHeader(about.Header); asked.ReportOptions != 0 {
+		reshape(report, &header, about, &asked, event)
+	}
 	report.Header = header.Encode()
 	set.host.Originate(report)
 	return report
+}
+
+// reportedData is how much of a body an MQI program may have back.
+const reportedData = 100
+
+// reshape makes a report what an MQI program expects, which has no properties and no words.
+func reshape(report *wire.Message, header *wire.Header, about *wire.Message, asked *wire.Header, event wire.Reports) {
+	if len(asked.OwnID) > 0 {
+		report.CorrelID = slices.Clone(asked.OwnID)
+	}
+	if asked.ReportOptions&wire.PassID != 0 {
+		header.OwnID = report.CorrelID
+	}
+	if asked.ReportOptions&wire.PassCorrelID != 0 {
+		report.CorrelID = slices.Clone(about.CorrelID)
+	}
+	header.Format = asked.Format
+	header.CCSID = asked.CCSID
+	header.Encoding = asked.Encoding
+	report.Properties = nil
+	report.Body = nil
+	if asked.ReportOptions.WithData(event) {
+		report.Body = slices.Clone(about.Body[:min(len(about.Body), reportedData)])
+	}
 }
