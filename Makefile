@@ -47,6 +47,12 @@ $(NFPM):
 mqm-inc:
 	go run ./client/mqi/internal/mkinc client/mqi/table mqm/inc
 
+.PHONY: mqm mqm-lib lint-mqi
+mqm: mqm-inc mqm-lib
+
+mqm-lib: mqm-inc
+	$(MAKE) -C client/mqi
+
 demo: build
 	@go run ./test/demo
 
@@ -67,7 +73,7 @@ endif
 # Needs root and the Debian packages that .ci/run names. RUN=pattern chooses tests.
 test-system: system-tools
 	PATH="$(CURDIR)/.tools/bin:$$PATH" NODE_PATH='$(CURDIR)/$(STOMPJS)' IBMMQ='$(CURDIR)/$(IBMMQ)' \
-		go test -tags system -count=1 -parallel 4 -timeout 20m -run '$(RUN)' ./test/system
+		go test -tags system -count=1 -parallel 4 -timeout 20m -run '$(RUN)' ./test/system ./test/mqi
 
 # Needs root. TORTURE='-kills 100 -power-cuts 5' chooses the faults: see docs/reliability.md.
 torture: build
@@ -94,7 +100,7 @@ $(STOMPJS):
 	cd .tools/prometheus && apt-get download prometheus && dpkg-deb -x prometheus_*.deb . && mv usr/bin/promtool ../bin/
 	rm -r .tools/prometheus
 
-lint: $(GOLANGCI_LINT) lint-new lint-api
+lint: $(GOLANGCI_LINT) lint-new lint-api lint-mqi
 	go vet -tags system,manual ./...
 	$(GOLANGCI_LINT) run
 	cd test/bench && go vet ./... && ../../$(GOLANGCI_LINT) run
@@ -107,6 +113,9 @@ lint-new: $(GOLANGCI_LINT)
 	git rev-parse --verify '$(NEW_SINCE)' >/dev/null
 	$(LINT_NEW)
 	cd test/bench && $(LINT_NEW)
+
+lint-mqi: mqm-inc
+	$(MAKE) -C client/mqi -s lint
 
 lint-api: $(APIDIFF) $(RELEASED_API)
 	.ci/check-api $(APIDIFF) $(RELEASED_API)
