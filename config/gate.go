@@ -21,6 +21,8 @@ const DefaultAuthInfo = "SYSTEM.DEFAULT.AUTHINFO.IDPWOS"
 type Gate struct {
 	policy      admission.Policy
 	forChannels []channelRecord
+	displayers  sets.Set[string] // the users and groups that a DisplayRecord gives DSP
+	stopped     []string         // SVRCONN channels
 }
 
 // A channelRecord is a record that a channel's process may need, in the stored form in which it is sent there.
@@ -50,7 +52,14 @@ func NewGate(records []Record) *Gate {
 	authInfos := map[string]*admission.AuthInfo{"": {}, DefaultAuthInfo: {}}
 	var rules []chlauth.Rule
 	var forChannels []channelRecord
+	g := &Gate{displayers: sets.Set[string]{}}
 	for _, r := range records {
+		if r.GivesDisplay() {
+			g.displayers[r.Attributes["ENTITY"]] = true
+		}
+		if r.IsStoppedChannel() {
+			g.stopped = append(g.stopped, r.Name)
+		}
 		a := attrs.Map(r.Attributes)
 		switch r.Kind {
 		case ManagerRecord:
@@ -82,8 +91,18 @@ func NewGate(records []Record) *Gate {
 		p.Rules = chlauth.InForce(rules)
 	}
 	p.AuthInfo = authInfos[p.Manager.AuthInfo]
-	return &Gate{policy: p, forChannels: forChannels}
+	g.policy = p
+	g.forChannels = forChannels
+	return g
 }
+
+// GivesDisplay reports whether any DisplayRecord gives DSP to a user, or to one of its groups.
+func (g *Gate) GivesDisplay(user string, systemGroups []string, rights *Rights) bool {
+	return len(g.displayers) > 0 && rights.Among(user, systemGroups, g.displayers)
+}
+
+// StoppedChannels returns in order the SVRCONN channels that an operator has stopped.
+func (g *Gate) StoppedChannels() []string { return g.stopped }
 
 func (c *Channel) forPolicy() admission.Channel {
 	return admission.Channel{
@@ -122,10 +141,16 @@ func (g *Gate) AdmitPartner(c Channel, v Visitor) error {
 	return g.policy.AdmitPartner(c.forPolicy(), chlauth.Caller(v))
 }
 
-// AdmitClient returns who a client is to be. Barge's clients name no SVRCONN, and
-// IBM's may name any, so one that admits it is enough.
+// AdmitClient returns who a client that names no SVRCONN is to be. IBM's may name any, so one that admits it is enough.
 func (g *Gate) AdmitClient(l Listener, v Visitor, rights *Rights) (user string, err error) {
-	return g.policy.AdmitClient(chlauth.Caller(v), l.IBMDefaults, rights.forPolicy())
+	user, _, err = g.AdmitClientBy("", l, v, rights)
+	return user, err
+}
+
+// AdmitClientBy is AdmitClient for a client that may have named a SVRCONN. It returns the one that admits it, if any.
+func (g *Gate) AdmitClientBy(named string, l Listener, v Visitor, rights *Rights) (user, channel string, err error) {
+	admitted, err := g.policy.AdmitClient(chlauth.Caller(v), named, l.IBMDefaults, rights.forPolicy())
+	return admitted.User, admitted.Channel, err
 }
 
 // AdmitLocal decides on a caller of the manager's own socket who is not its owner.

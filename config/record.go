@@ -31,6 +31,8 @@ const (
 	SubscriptionRecord RecordKind = "SUB"
 	// A BarRecord is named after a user or group that has had CONNECT taken away.
 	BarRecord RecordKind = "NOCONNECT"
+	// A DisplayRecord says whether its ENTITY has DSP on the objects of an OBJTYPE that fit a PROFILE.
+	DisplayRecord RecordKind = "DSP"
 	// A LockoutRecord stands in for a restriction whose command failed.
 	LockoutRecord RecordKind = "LOCKOUT"
 	// A shutRecord tells a channel's process that its user may put nowhere. It is never stored.
@@ -54,6 +56,16 @@ func RecordKey(kind RecordKind, name string) string { return string(kind) + "(" 
 
 func (r Record) key() string    { return RecordKey(r.Kind, r.Name) }
 func (r Record) source() Source { return r.Source }
+
+// GivesDisplay reports whether r is a DisplayRecord that has DSP.
+func (r Record) GivesDisplay() bool {
+	return r.Kind == DisplayRecord && r.Attributes["AUTHLIST"] == "DSP"
+}
+
+// IsStoppedChannel reports whether r is a SVRCONN that an operator has stopped.
+func (r Record) IsStoppedChannel() bool {
+	return r.Kind == ChannelRecord && r.Attributes["STATUS"] == "STOPPED"
+}
 
 // KeepState leaves a SVRCONN stopped if the one that it replaces was.
 func (r *Record) KeepState(old Record) {

@@ -55,6 +55,12 @@ func (s *server) serveConn(ctx context.Context, in arrival, caller engine.Caller
 		Peer:    c.peer,
 		Session: c.session,
 	}
+	if in.Local != nil {
+		c.commands.PID = int(in.Local.PID)
+	} else {
+		c.commands.Host, _, _ = net.SplitHostPort(in.Note.From) // admission has parsed it
+	}
+	s.commands.Connected(c.commands)
 	stop := context.AfterFunc(ctx, func() { _ = socket.SetReadDeadline(time.Now()) })
 	err = c.read(ctx)
 	stop()

@@ -64,6 +64,9 @@ func (d Draft) setAuthority(c command) (Result, error) {
 		return r, errAnonymous
 	case typ == "TOPIC" && !strings.EqualFold(profile, "@class"):
 		return d.setTopicAuthority(c, r)
+	case among(displayedTypes, typ) && typ != "QMGR" && !strings.EqualFold(profile, "@class"):
+		d.setDisplayAuthority(c, &r)
+		return r, nil
 	case strings.EqualFold(profile, "@class") || !among("QUEUE QMGR RQMNAME", typ):
 		r.Ignored = []string{"AUTHREC OBJTYPE(" + typ + ")"}
 		if among("QUEUE QMGR TOPIC", typ) {
@@ -84,6 +87,9 @@ func (d Draft) setAuthority(c command) (Result, error) {
 			return r, err
 		}
 		grants = append(grants, g)
+	}
+	if typ == "QMGR" {
+		d.setDisplayAuthority(c, &r)
 	}
 	for _, g := range grants {
 		if old, _ := d.Existing(g); typ != "QMGR" {

@@ -92,6 +92,8 @@ func (d Draft) subjectOf(c command) (o object, exists bool, typ string, err erro
 		err = syntaxError("SUB needs a name: Barge has no SUBID")
 	case !among("QMGR SUB", string(kind)) && config.CheckQueueName(c.name) != nil:
 		err = syntaxError("%s: %v", c.noun, config.CheckQueueName(c.name))
+	case !exists && c.verb != "DEFINE" && kind == config.ChannelRecord:
+		err = noChannel(c.name)
 	case !exists && c.verb != "DEFINE":
 		err = notFound(c.name)
 	case kind == config.ChannelRecord && !among(anyChannel, typ):
@@ -258,7 +260,7 @@ func (d Draft) putListener(o object, given config.Attributes, afresh bool) error
 func (d Draft) delete(c command) (Result, error) {
 	o, _, _, err := d.subjectOf(c)
 	if err = cmp.Or(err, c.only("PURGE NOPURGE AUTHREC CHLTABLE CHLTYPE IGNSTATE CMDSCOPE QSGDISP")); err != nil {
-		if failed(err).Code == "AMQ8147E" && c.given["IGNSTATE"] == "YES" {
+		if failed(err).isNotFound() && c.given["IGNSTATE"] == "YES" {
 			return report(c, o, nil), nil
 		}
 		return Result{}, err

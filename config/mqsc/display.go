@@ -6,10 +6,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/internal/topic"
+	"github.com/bargemq/barge/internal/version"
 	"github.com/bargemq/barge/ipc/admin"
 )
 
@@ -22,7 +24,19 @@ type View struct {
 	SubscriptionStatus func(name string) ([]admin.SubscriptionStatus, error)
 	// Retained returns the messages whose topics match a pattern.
 	Retained func(pattern string) ([]admin.Retained, error)
+	// Connections returns those that are open, oldest first, and ConnectionCount how many. Both may be nil.
+	Connections     func() []Connection
+	ConnectionCount func() int
+	Started         time.Time // when qmgr did
+	// Viewer is nil for a caller who may see everything.
+	Viewer *Viewer
 }
+
+// The release of IBM MQ whose commands Barge follows, as its scripts expect to read it.
+const (
+	commandLevel = "940"
+	ibmVersion   = "09040000"
+)
 
 // A row is what can be shown of one object. Its heads are shown always.
 type row struct {
@@ -38,74 +52,113 @@ var headings = map[string]string{
 	"LSSTATUS": "AMQ8631I: Display listener status details.", "QMSTATUS": "AMQ8705I: Display Queue Manager Status Details.",
 	"TOPIC": "AMQ8633I: Display topic details.", "TPSTATUS": "AMQ8754I: Display topic status details.",
 	"SUB": "AMQ8096I: Barge subscription inquired.", "SBSTATUS": "AMQ8099I: Barge subscription status inquired.",
+	"CONN": "AMQ8276I: Display Connection details.",
 }
 
 func (r runner) display(s step) {
-	rows, err := r.rows(s.command)
+	q, err := newQuery(s.command)
+	var rows []row
+	if err == nil {
+		rows, err = r.rows(q)
+	}
+	if err == nil {
+		err = q.allowForClients(rows)
+	}
+	if err != nil {
+		r.answer(s, failed(err))
+		return
+	}
 	shown := 0
 	for _, row := range rows {
-		var wanted bool
-		if wanted, err = row.passes(s.command); wanted {
-			result := done(headings[string(kindOf(s.noun))])
-			result.Shown, shown = row.show(s.command), shown+1
-			r.answer(s, result)
+		if !row.passes(q) {
+			continue
 		}
+		result := done(headings[string(kindOf(s.noun))])
+		result.Shown = row.show(q)
+		if shown == 0 {
+			result.Ignored = q.lacked
+		}
+		r.answer(s, result)
+		shown++
 	}
-	switch {
-	case shown > 0:
-	case err != nil:
-		r.answer(s, failed(err))
-	case s.noun == "CHSTATUS":
-		r.answer(s, failed(failure{Failed, "AMQ8420I", "Channel Status not found."}))
-	case len(rows) > 0 || s.name == "" || s.name == "*":
-		r.answer(s, failed(failure{Failed, "AMQ8147E", "Object not found: none fits the command"}))
-	default:
-		r.answer(s, failed(notFound(s.name)))
+	if shown == 0 {
+		r.answer(s, failed(errNothingToShow(q, len(rows) > 0)))
 	}
 }
 
-func (r runner) rows(c command) (rows []row, err error) {
+func errNothingToShow(q query, exists bool) error {
 	switch {
-	case among("SECURITY TOPICSTR", c.noun):
-		return nil, unsupported("DISPLAY %s", c.noun)
-	case c.name == "" && !among("QMGR QMSTATUS AUTHREC", c.noun):
-		return nil, syntaxError("DISPLAY %s needs a name: write %[1]s(*) for all", c.noun)
-	case c.given["MATCH"] == "RUNCHECK":
-		return nil, unsupported("MATCH(RUNCHECK)")
-	case c.given["TYPE"] == "HANDLE":
-		return nil, unsupported("TYPE(HANDLE)")
+	case q.noun == "CHSTATUS":
+		return failure{Failed, "AMQ8420I", "Channel Status not found."}
+	case q.noun == "CHLAUTH":
+		return failure{Failed, "AMQ8884E", "Channel authentication record not found"}
+	case exists || q.name == "" || q.name == "*" || q.listsHandles():
+		return failure{Failed, codeNotFound, "Object not found: none fits the command"}
+	}
+	return notFound(q.name)
+}
+
+func (r runner) rows(q query) (rows []row, err error) {
+	switch {
+	case among("SECURITY TOPICSTR", q.noun):
+		return nil, unsupported("DISPLAY %s", q.noun)
+	case q.name == "" && !among("QMGR QMSTATUS AUTHREC", q.noun):
+		return nil, syntaxError("DISPLAY %s needs a name: write %[1]s(*) for all", q.noun)
 	}
 	var processes []admin.Process
-	if among("LSSTATUS CHSTATUS", c.noun) {
+	if among("LSSTATUS CHSTATUS", q.noun) {
 		if processes, err = r.Processes(); err != nil {
 			return nil, err
 		}
 	}
 	r.View(func(v View) {
-		switch c.noun {
-		case "CHSTATUS":
-			rows = v.channelStatus(c.name)
-		case "LSSTATUS":
-			rows = v.listenerStatus(c.name, processes)
-		case "QMGR", "QMSTATUS":
-			o, _ := find(v.Catalog, config.ManagerRecord, "")
-			rows = []row{{[]string{"QMNAME"}, merged(whole(v.Catalog, o), config.Attributes{"QMNAME": v.Manager.Name, "PLATFORM": "UNIX", "MAXPRTY": "9"})}}
-			if c.noun == "QMSTATUS" {
-				rows = []row{{[]string{"QMNAME", "STATUS"}, config.Attributes{"QMNAME": v.Manager.Name, "STATUS": "RUNNING"}}}
-			}
-		case "CHLAUTH", "LOCKOUT":
-			rows = v.records(c)
-		case "AUTHREC":
-			rows = v.authorities(c)
-		case "SUB", "SBSTATUS":
-			rows, err = v.subscriptions(c)
-		case "TPSTATUS":
-			rows, err = v.topicStatus(c)
-		default:
-			rows = v.objects(c)
-		}
+		rows, err = v.visibleRows(q, func() ([]row, error) { return v.rows(q, processes) })
 	})
 	return rows, err
+}
+
+func (v View) rows(q query, processes []admin.Process) ([]row, error) {
+	if q.listsHandles() {
+		return v.handleRows(q), nil
+	}
+	switch q.noun {
+	case "CHSTATUS":
+		return v.channelStatus(q.command), nil
+	case "LSSTATUS":
+		return v.listenerStatus(q.name, processes), nil
+	case "QMGR":
+		return []row{v.manager()}, nil
+	case "QMSTATUS":
+		return []row{v.managerStatus()}, nil
+	case "CONN":
+		return v.connectionRows(q), nil
+	case "CHLAUTH", "LOCKOUT":
+		return v.records(q.command), nil
+	case "AUTHREC":
+		return append(v.authorities(q.command), v.displayAuthorities(q.command)...), nil
+	case "SUB", "SBSTATUS":
+		return v.subscriptions(q.command)
+	case "TPSTATUS":
+		return v.topicStatus(q.command)
+	}
+	return v.objects(q.command), nil
+}
+
+func (v View) manager() row {
+	o, _ := find(v.Catalog, config.ManagerRecord, "")
+	return row{[]string{"QMNAME"}, merged(whole(v.Catalog, o), config.Attributes{
+		"QMNAME": v.Manager.Name, "PLATFORM": "UNIX", "MAXPRTY": "9",
+		"CMDLEVEL": commandLevel, "VERSION": ibmVersion, "BARGEVER": tag(version.Running()),
+	})}
+}
+
+func (v View) managerStatus() row {
+	a := merged(stamps("STARTDA", "STARTTI", v.Started),
+		config.Attributes{"QMNAME": v.Manager.Name, "STATUS": "RUNNING", "TYPE": "QMGR"})
+	if v.ConnectionCount != nil {
+		a["CONNS"] = count(v.ConnectionCount())
+	}
+	return row{[]string{"QMNAME", "STATUS"}, a}
 }
 
 // names lists the objects of a kind that fit a pattern.
@@ -126,20 +179,30 @@ func names(c *config.Catalog, kind config.RecordKind, pattern string) (all []str
 	return slices.DeleteFunc(slices.Compact(all), func(name string) bool { return !config.Generic(pattern, name) })
 }
 
+// constants are the attributes that can have only one value here.
+var constants = map[config.RecordKind]config.Attributes{
+	config.ChannelRecord:  {"TRPTYPE": "TCP"},
+	config.ListenerRecord: {"TRPTYPE": "TCP"},
+	config.AuthInfoRecord: {"AUTHTYPE": "IDPWOS"},
+}
+
 func (v View) objects(c command) (rows []row) {
 	kind := kindOf(strings.Replace(c.noun, "QSTATUS", "QUEUE", 1))
+	wantsExtension := c.has("ALL") || c.has(extension) || strings.HasPrefix(c.given["WHERE"], extension)
+	served := sync.OnceValue(v.served)
 	for _, name := range names(v.Catalog, kind, c.name) {
 		o, exists := find(v.Catalog, kind, name)
 		if !exists || among(anyQueue, c.noun) && o.typ != c.noun || c.noun == "QSTATUS" && o.typ != "QLOCAL" {
 			continue
 		}
-		if c.has("ALL") || c.has(extension) || name == c.name { // which is too dear for a plain list
-			o.attributes = whole(v.Catalog, o)
+		if wantsExtension || name == c.name {
+			o.attributes = whole(v.Catalog, o) // which is too dear for a plain list
 		}
-		r := row{[]string{string(kind)}, merged(o.attributes, config.Attributes{string(kind): name})}
+		r := row{[]string{string(kind)}, merged(o.attributes, constants[kind], config.Attributes{string(kind): name})}
 		if keyword := typeKeyword(kind); keyword != "" {
 			r.heads, r.attributes[keyword] = append(r.heads, keyword), o.typ
 		}
+		delete(r.attributes, "STATUS") // a SVRCONN's, which is for CHSTATUS
 		if o.typ == "TOPIC" {
 			r.heads = append(r.heads, "TYPE")
 			r.attributes["TYPE"] = "LOCAL"
@@ -150,9 +213,13 @@ func (v View) objects(c command) (rows []row) {
 			if c.noun == "QSTATUS" {
 				r.attributes = merged(moment("LPUT", q.LastPut), moment("LGET", q.LastGet), config.Attributes{
 					"QUEUE": name, "TYPE": "QUEUE", "CURDEPTH": count(q.Depth), "MSGAGE": count(q.OldestAgeSeconds), "UNCOM": "NO"})
+				r.attributes["CURFSIZE"] = count((q.Bytes + 1<<20 - 1) >> 20)
 				if q.Held > 0 {
 					r.attributes["UNCOM"] = count(q.Held)
 				}
+			}
+			if q.Usage == config.Transmission && served()[name] {
+				q.Consumers++
 			}
 			r.attributes["IPPROCS"], r.attributes["OPPROCS"] = count(q.Consumers), count(q.Producers)
 		}
@@ -170,36 +237,6 @@ func moment(prefix string, t time.Time) config.Attributes {
 	return config.Attributes{prefix + "DATE": t.Format(time.DateOnly), prefix + "TIME": t.Format("15.04.05")}
 }
 
-// channelStatus leaves out, as IBM MQ does, the channels that are inactive.
-func (v View) channelStatus(pattern string) (rows []row) {
-	for _, c := range v.Channels() {
-		if !config.Generic(pattern, c.Name) || c.State == admin.Inactive {
-			continue
-		}
-		o, _ := find(v.Catalog, config.ChannelRecord, c.Name)
-		partners := slices.DeleteFunc(slices.Clone(c.Partners), func(p admin.Partner) bool { return p.State == admin.Inactive })
-		if len(partners) < 2 {
-			sole := admin.Partner{State: c.State, Since: c.Since, Flow: c.Flow, Traffic: c.Traffic}
-			if len(partners) == 1 {
-				sole.Name, sole.RemoteAddress = partners[0].Name, partners[0].RemoteAddress
-			}
-			partners = []admin.Partner{sole}
-		}
-		for _, p := range partners {
-			since, last := moment("", p.Since), moment("", p.LastConfirmed)
-			r := row{strings.Fields("CHANNEL CHLTYPE CONNAME CURRENT RQMNAME STATUS"), config.Attributes{
-				"CHANNEL": c.Name, "CHLTYPE": o.typ, "CONNAME": connection.out(cmp.Or(p.RemoteAddress, string(c.Address))), "RQMNAME": cmp.Or(p.Name, c.Partner), "STATUS": string(p.State),
-				"MSGS": count(p.Messages), "BYTSSENT": count(p.BytesSent), "BYTSRCVD": count(p.BytesReceived), "INDOUBT": yesNo.out(strconv.FormatBool(c.InDoubt > 0)),
-				"CHSTADA": since["DATE"], "CHSTATI": since["TIME"], "LSTMSGDA": last["DATE"], "LSTMSGTI": last["TIME"], "LASTERR": c.LastError}}
-			if c.Type == config.Sender {
-				r.heads, r.attributes["XMITQ"], r.attributes["XQMSGSA"] = append(r.heads, "XMITQ"), c.Serves(), count(c.Backlog)
-			}
-			rows = append(rows, r)
-		}
-	}
-	return rows
-}
-
 func (v View) listenerStatus(pattern string, processes []admin.Process) (rows []row) {
 	for _, p := range processes {
 		if o, _ := find(v.Catalog, config.ListenerRecord, p.Name); p.Role == admin.RoleListener && o.live && config.Generic(pattern, p.Name) {
@@ -212,11 +249,16 @@ func (v View) listenerStatus(pattern string, processes []admin.Process) (rows []
 
 func (v View) records(c command) (rows []row) {
 	for _, r := range v.Records.Sorted() {
+		if c.given["MATCH"] == "EXACT" && r.Attributes["PROFILE"] != c.name {
+			continue
+		}
 		a := merged(r.Attributes)
 		if delete(a, "PROFILE"); string(r.Kind) == c.noun && config.Generic(c.name, cmp.Or(r.Attributes["PROFILE"], r.Name)) {
 			heads := slices.Sorted(maps.Keys(a))
 			a[c.noun] = cmp.Or(r.Attributes["PROFILE"], r.Name)
-			rows = append(rows, row{append([]string{c.noun}, heads...), a})
+			usual := initial(c.noun)
+			maps.DeleteFunc(usual, func(_, value string) bool { return value == "" })
+			rows = append(rows, row{append([]string{c.noun}, heads...), merged(usual, a)})
 		}
 	}
 	return rows
@@ -273,41 +315,29 @@ func (v View) authorities(c command) (rows []row) {
 	return rows
 }
 
-// passes applies a command's TYPE, CHLTYPE, OBJTYPE and WHERE.
-func (r row) passes(c command) (bool, error) {
-	for _, keyword := range []string{"TYPE", "CHLTYPE", "OBJTYPE"} {
-		if want := canonical(c.given[keyword]); want != "" && want != "ALL" && want != cmp.Or(r.attributes[keyword], r.attributes["CHLTYPE"]) {
-			return false, nil
-		}
-	}
-	if !c.has("WHERE") {
-		return true, nil
-	}
-	where := append(c.given.List("WHERE"), "", "") // a blank value has no item
-	value, has := r.attributes[canonical(where[0])]
-	if len(where) < 4 || len(where) > 5 || !among("EQ NE LT GT LE GE LK NL CT EX", where[1]) {
-		return false, syntaxError("write WHERE(CURDEPTH GT 0), with one of EQ, NE, LT, GT, LE, GE, LK, NL, CT and EX")
-	}
-	order, like, contains := cmp.Compare(value, where[2]), config.Generic(where[2], value), slices.Contains(strings.Split(value, "\n"), where[2])
-	if a, err := strconv.ParseInt(value, 10, 64); err == nil {
-		b, _ := strconv.ParseInt(where[2], 10, 64)
-		order = cmp.Compare(a, b)
-	}
-	return has && map[string]bool{"EQ": order == 0, "NE": order != 0, "LT": order < 0, "GT": order > 0, "LE": order <= 0, "GE": order >= 0,
-		"LK": like, "NL": !like, "CT": contains, "EX": !contains}[where[1]], nil
+func (r row) passes(q query) bool {
+	return r.hasTypeFor(q) && (q.where == nil || q.where.holds(r.attributes))
 }
 
-// show returns what a command asks for. What Barge does not keep is left out.
-func (r row) show(c command) (shown []string) {
-	wanted := slices.DeleteFunc(slices.Clone(c.order), func(name string) bool { return !c.flags[name] || name == "CURRENT" })
-	if c.has("ALL") || len(wanted) == 0 && c.noun != "CHSTATUS" && !strings.Contains(c.name, "*") {
+// hasTypeFor applies a query's filters on types.
+func (r row) hasTypeFor(q query) bool {
+	for _, keyword := range []string{"TYPE", "CHLTYPE", "OBJTYPE", "TARGTYPE", "TRPTYPE", "AUTHTYPE"} {
+		want, have := canonical(q.given[keyword]), r.attributes[keyword]
+		if keyword == "TYPE" {
+			have = cmp.Or(have, r.attributes["CHLTYPE"])
+		}
+		if want != "" && !among("ALL *", want) && want != have {
+			return false
+		}
+	}
+	return true
+}
+
+// show returns what a query asks for. An attribute that is for other types of object is left out.
+func (r row) show(q query) (shown []string) {
+	wanted := slices.Clone(q.wanted)
+	if q.all {
 		wanted = slices.Collect(maps.Keys(r.attributes))
-	}
-	if where := c.given.List("WHERE"); len(where) > 0 {
-		wanted = append(wanted, canonical(where[0]))
-	}
-	if c.noun == "QSTATUS" && len(c.order) == 0 {
-		wanted = append(wanted, "CURDEPTH")
 	}
 	slices.Sort(wanted)
 	for _, name := range slices.Concat(r.heads, slices.DeleteFunc(slices.Compact(wanted), func(name string) bool { return slices.Contains(r.heads, name) })) {

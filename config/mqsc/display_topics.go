@@ -70,9 +70,6 @@ func (v View) topicStatus(c command) (rows []row, err error) {
 		return nil, syntaxError("%v", err)
 	}
 	typ := cmp.Or(c.given["TYPE"], "TOPIC")
-	if !among("TOPIC SUB", typ) {
-		return nil, unsupported("TPSTATUS of TYPE(%.40s): use TOPIC or SUB", typ)
-	}
 	all, err := v.SubscriptionStatus("*")
 	if err != nil {
 		return nil, err

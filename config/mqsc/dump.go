@@ -126,6 +126,9 @@ func (d *dumper) rules() {
 		switch a := r.Attributes; r.Kind {
 		case config.RuleRecord:
 			d.command("SET CHLAUTH("+quote(a["PROFILE"])+") TYPE("+a["TYPE"]+")", "CHLAUTH", a, "ACTION(REPLACE)")
+		case config.DisplayRecord:
+			d.write("SET AUTHREC PROFILE(%s) OBJTYPE(%s) PRINCIPAL(%s) AUTHADD(%s)\n",
+				quote(a["PROFILE"]), a["OBJTYPE"], quote(a["ENTITY"]), a["AUTHLIST"])
 		case config.BarRecord:
 			d.write("SET AUTHREC OBJTYPE(QMGR) PRINCIPAL(%s) AUTHRMV(CONNECT)\n", quote(r.Name))
 		}

@@ -68,7 +68,8 @@ func declare(f *config.File, native *config.Catalog, path string, statements []S
 		}
 		o, _ := find(d.Catalog, kindOf(s.noun), s.name)
 		switch {
-		case s.err == nil && o.typ == "SVRCONN" && among("START STOP", s.verb): // a START undoes only the file's own STOP
+		case s.err == nil && o.typ == "SVRCONN" && among("START STOP", s.verb) && !s.namesInstances():
+			// A START undoes only the file's own STOP.
 			d.switchClients(o, s.verb == "STOP" && s.given["STATUS"] != "INACTIVE")
 			continue
 		case s.err == nil && (s.edit == nil || s.verb == "DELETE" && among(anyQueue+" SUB", s.noun)):
@@ -89,7 +90,7 @@ func declare(f *config.File, native *config.Catalog, path string, statements []S
 		case r.Outcome == Applied && among("DEFINE ALTER START", s.verb):
 			f.Place(kindOf(s.noun), s.name, path, s.Line)
 		case r.Outcome == Applied:
-		case r.Outcome == Unsupported || r.Code == "AMQ8147E" || strings.HasPrefix(s.Text, "#") || s.isPubSub():
+		case r.Outcome == Unsupported || r.isNotFound() || strings.HasPrefix(s.Text, "#") || s.isPubSub():
 			warn("%s", strings.Join(append([]string{r.Text}, r.Warnings...), "; "))
 		default:
 			at.Text = r.Text

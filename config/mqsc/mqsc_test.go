@@ -363,6 +363,9 @@ func FuzzScript(f *testing.F) {
 	f.Add("def chl(a) chltype(svr) xmitq(x) conname(h(1)) -\n sslpeer('CN=''')\nset chlauth(a) type(blockuser) userlist(,) +\n*\n(")
 	f.Add(topicScript + "dis tps('#') type(sub);dis sub(*) all;delete topic(prices);clear topicstr(a)")
 	f.Add("d\x00s chlauth(*)")
+	f.Add("dis qs(*) monitor where(uncom eq yes);dis conn(*) type(*);dis chs(*) conname(h(1));stop chl(a) qmname(b)")
+	f.Add("set authrec profile(a.**) objtype(channel) group(g) authadd(dsp)")
+	f.Add("set authrec objtype(qmgr) group(g) authadd(all)")
 	f.Fuzz(func(t *testing.T, script string) {
 		d, answered := newDesk(), map[int]bool{}
 		statements, _ := Split(config.Text{Content: script})

@@ -55,15 +55,29 @@ func syntaxError(format string, args ...any) error {
 }
 
 func unsupported(format string, args ...any) error {
-	return failure{Unsupported, "AMQ8101E", "Unsupported: Barge has no " + fmt.Sprintf(format, args...)}
+	return failure{Unsupported, "AMQ8425E", "Unsupported: Barge has no " + fmt.Sprintf(format, args...)}
+}
+
+// The codes for what does not exist. A channel has its own, except in a DISPLAY.
+const (
+	codeNotFound  = "AMQ8147E"
+	codeNoChannel = "AMQ8227E"
+)
+
+func (r Result) isNotFound() bool { return r.Code == codeNotFound || r.Code == codeNoChannel }
+
+func noChannel(name string) error {
+	return failure{Failed, codeNoChannel, fmt.Sprintf("Channel %s not found: "+
+		"check its name, which is folded to upper case unless it is in quotes", name)}
 }
 
 func notFound(name string) error {
-	return failure{Failed, "AMQ8147E", fmt.Sprintf("Object %.100s not found: check its name, which is folded to upper case unless it is in quotes", name)}
+	return failure{Failed, codeNotFound, fmt.Sprintf("Object %.100s not found: "+
+		"check its name, which is folded to upper case unless it is in quotes", name)}
 }
 
 var reasonCodes = map[wire.Reason]string{
-	wire.NotAuthorised: "AMQ8135E", wire.NotEmpty: "AMQ8143E", wire.UnknownObject: "AMQ8147E",
+	wire.NotAuthorised: "AMQ8135E", wire.NotEmpty: "AMQ8143E", wire.UnknownObject: codeNotFound,
 	wire.InUse: "AMQ8148E", wire.AlreadyExists: "AMQ8150E", wire.WrongQueueType: "AMQ8151E",
 }
 

@@ -35,7 +35,7 @@ type step struct {
 const (
 	verbs        = "DEFINE ALTER DELETE DISPLAY CLEAR SET START STOP PING RESET RESOLVE REFRESH"
 	objects      = anyQueue + " CHANNEL LISTENER AUTHINFO TOPIC SUB"
-	otherNouns   = "QMGR QUEUE CHLAUTH AUTHREC LOCKOUT SECURITY CHSTATUS QSTATUS LSSTATUS QMSTATUS " + pubSub
+	otherNouns   = "QMGR QUEUE CHLAUTH AUTHREC LOCKOUT SECURITY CHSTATUS QSTATUS LSSTATUS QMSTATUS CONN " + pubSub
 	largestBatch = 20_000
 )
 
@@ -191,25 +191,21 @@ var actions = map[string]struct {
 func (r runner) act(s step) {
 	action := actions[s.verb+" "+s.noun]
 	request := admin.Request{Verb: action.verb, Name: s.name, Now: among("FORCE TERMINATE", s.given["MODE"]), Resend: s.given["ACTION"] == "BACKOUT"}
-	if s.given["STATUS"] == "INACTIVE" {
-		request.Verb = admin.RestartChannel
-	}
 	var o object
-	err := s.only(action.keywords)
+	err := cmp.Or(s.only(action.keywords), checkStop(s.command), r.mayAct(s.command))
 	if err == nil && s.noun == "TOPICSTR" {
 		o.live = true
 		err = checkClearing(s.command)
 	} else if err == nil {
 		r.View(func(v View) { o, _, _, err = Draft{Catalog: v.Catalog}.subjectOf(s.command) })
 	}
-	if err == nil && s.verb != "PING" {
-		err = r.MayChange()
-	}
 	var changed admin.Changed
 	switch {
 	case err != nil || action.verb == "":
 	case s.verb == "RESOLVE" && !among("COMMIT BACKOUT", s.given["ACTION"]):
 		err = syntaxError("RESOLVE CHANNEL needs ACTION(BACKOUT), to send again, or ACTION(COMMIT), to dead-letter")
+	case s.deactivates() && (o.live || o.typ == "SVRCONN"):
+		changed, err = r.deactivate(s.command, o, request.Now)
 	case o.typ == "SVRCONN" && among("START STOP", s.verb):
 		changed, err = r.Edit(func(d Draft) { d.source = config.FromCommand; d.switchClients(o, request.Verb == admin.StopChannel) })
 	case o.live:

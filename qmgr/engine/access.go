@@ -22,6 +22,8 @@ type Caller struct {
 	Mapped, AnyQueue bool
 	// Lapsed, if set, says why a catalog no longer lets the caller be User, if it does not.
 	Lapsed func(*config.Catalog) error
+	// Channel, if set, returns under the lock the SVRCONN that admits the caller, if any does.
+	Channel func() string
 }
 
 func (c Caller) String() string {

@@ -65,10 +65,10 @@ func (e *Engine) followDefinitions(p *Plan) {
 	}
 }
 
-// Idle reports whether a queue is local and has neither messages nor handles, or holds nothing at all.
+// Idle reports whether a queue is local and has no messages, handles or receivers, or holds nothing at all.
 func (e *Engine) Idle(name string) bool {
 	q := e.queueNamed(name)
-	return q == nil || q.kernel == nil && q.Depth() == 0 && len(q.handles) == 0
+	return q == nil || q.kernel == nil && q.Depth() == 0 && len(q.handles) == 0 && q.streams.Len() == 0
 }
 
 func (e *Engine) purgeWithDefinition(q *queue) {

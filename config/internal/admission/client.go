@@ -7,6 +7,7 @@ import (
 
 	"github.com/bargemq/barge/config/internal/authority"
 	"github.com/bargemq/barge/config/internal/chlauth"
+	"github.com/bargemq/barge/ipc/wire"
 )
 
 const (
@@ -16,17 +17,20 @@ const (
 	anyAdministrator = "*MQADMIN"
 )
 
-// AdmitClient returns who a client is to be. Barge's clients name no SVRCONN, and IBM's may name any, so one
-// that admits it is enough. Only if mayMap is set can a channel or a rule make the client another user.
-func (p *Policy) AdmitClient(caller chlauth.Caller, mayMap bool, rights Rights) (string, error) {
+// An Admission is who a client is to be, and by which SVRCONN, if there is any.
+type Admission struct{ User, Channel string }
+
+// AdmitClient decides on a client. One that has named no SVRCONN could have named any, so one that
+// admits it is enough. Only if mayMap is set can a channel or a rule make the client another user.
+func (p *Policy) AdmitClient(caller chlauth.Caller, named string, mayMap bool, rights Rights) (Admission, error) {
 	if err := p.CheckClientLogin(caller.Password); err != nil {
-		return "", err
+		return Admission{}, err
 	}
-	channels := p.ClientChannels
-	if len(channels) == 0 && !slices.ContainsFunc(p.Lockouts, func(l Lockout) bool { return l.Clients }) {
-		channels = []ClientChannel{{}} // which only the rules for every channel fit
+	channels, err := p.channelsFor(named)
+	if err != nil {
+		return Admission{}, err
 	}
-	var mapped []string
+	var mapped []Admission
 	var firstRefusal error
 	for _, channel := range channels {
 		user, err := p.admitBy(channel, caller, rights)
@@ -34,18 +38,37 @@ func (p *Policy) AdmitClient(caller chlauth.Caller, mayMap bool, rights Rights) 
 		case err != nil:
 			firstRefusal = cmp.Or(firstRefusal, err)
 		case caller.User != "" && user == caller.User, caller.User == "" && !mayMap:
-			return caller.User, nil
+			return Admission{caller.User, channel.Name}, nil
 		case mayMap:
-			mapped = append(mapped, user)
+			mapped = append(mapped, Admission{user, channel.Name})
 		}
 	}
 	if len(mapped) > 0 {
-		return cmp.Or(mapped...), nil
+		return mapped[max(slices.IndexFunc(mapped, func(a Admission) bool { return a.User != "" }), 0)], nil
 	}
 	if firstRefusal != nil {
-		return "", firstRefusal
+		return Admission{}, firstRefusal
 	}
-	return "", refusal("no SVRCONN channel admits this caller as it is: see `barge status` at the manager")
+	return Admission{}, refusal("no SVRCONN channel admits this caller as it is: see `barge status` at the manager")
+}
+
+// channelsFor returns those by which a client may come. IBM's clients must name one, so with none any name will do.
+func (p *Policy) channelsFor(named string) ([]ClientChannel, error) {
+	channels := p.ClientChannels
+	if len(channels) == 0 && !slices.ContainsFunc(p.Lockouts, func(l Lockout) bool { return l.Clients }) {
+		return []ClientChannel{{}}, nil // which only the rules for every channel fit
+	}
+	if named == "" || len(channels) == 0 {
+		return channels, nil
+	}
+	at := slices.IndexFunc(channels, func(c ClientChannel) bool { return c.Name == named })
+	switch {
+	case at < 0:
+		return nil, wire.Errorf(wire.UnknownObject, "there is no SVRCONN channel %.64q: check its name and case", named)
+	case channels[at].Closed:
+		return nil, wire.Errorf(wire.ChannelEnded, "channel %s is stopped, or has MAXINST(0)", named)
+	}
+	return channels[at : at+1], nil
 }
 
 // CheckClientLogin applies CONNAUTH to a client that has given a password, or has not.

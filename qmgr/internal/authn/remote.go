@@ -186,9 +186,13 @@ func (a *Authenticator) applyRemoteRules(in arrival, caller *engine.Caller) (rec
 	} else {
 		visitor.Unvouched = shown
 	}
+	var channel string // which may come to be another, for a client that has named none
+	caller.Channel = func() string { return channel }
 	admit := func() (user string, err error) {
 		rights := a.engine.Rights()
-		return rights.Gate.AdmitClient(a.engine.Catalog().Listeners[in.listener.Name], visitor, rights)
+		listener := a.engine.Catalog().Listeners[in.listener.Name]
+		user, channel, err = rights.Gate.AdmitClientBy(in.Hello.Name, listener, visitor, rights)
+		return user, err
 	}
 	a.driver.Lock()
 	defer a.driver.DispatchAndUnlock()

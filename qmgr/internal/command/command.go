@@ -15,6 +15,7 @@ import (
 	"maps"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -58,9 +59,13 @@ type Conn struct {
 	Hello   wire.Hello
 	Caller  engine.Caller
 	Via     string // the replica that has passed it on, if any
+	PID     int    // of a local caller
+	Host    string // the address of any other
 	Peer    Peer
 	Session *engine.Session
 
+	id      uint64 // in the Handler's register
+	since   time.Time
 	text    []byte         // of the files or the script that the caller is sending in pieces
 	errand  *estate.Errand // nil unless head office has sent the command
 	reports bool           // it has said how a channel is
@@ -79,6 +84,7 @@ type Handler struct {
 	Deps
 	engine       *engine.Engine
 	troubleDates attention.Dates
+	register     register
 	rotating     sync.Mutex // the manager's key; it comes before every other lock
 
 	// What the other processes have reported, under the engine's lock.
@@ -88,7 +94,12 @@ type Handler struct {
 
 // NewHandler returns a Handler.
 func NewHandler(deps Deps) *Handler {
-	return &Handler{Deps: deps, engine: deps.Driver.Engine(), links: map[string]reportedLink{}}
+	return &Handler{
+		Deps:     deps,
+		engine:   deps.Driver.Engine(),
+		register: register{started: time.Now(), byID: map[uint64]*Conn{}},
+		links:    map[string]reportedLink{},
+	}
 }
 
 // Handle carries out one command, and answers it. The caller does not have the engine's lock.
@@ -110,6 +121,7 @@ func (h *Handler) Handle(conn *Conn, f *wire.Command) {
 
 // Disconnected forgets what was reported over a connection that has ended. The caller has the engine's lock.
 func (h *Handler) Disconnected(conn *Conn) {
+	h.register.remove(conn)
 	if conn.reports {
 		maps.DeleteFunc(h.links, func(_ string, l reportedLink) bool { return l.from == conn })
 	}

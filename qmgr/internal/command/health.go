@@ -43,6 +43,10 @@ func (h *Handler) Health(ctx context.Context) admin.ManagerHealth {
 	for _, channel := range statuses {
 		items = append(items, channelTroubles(channel)...)
 	}
+	for _, name := range gate.StoppedChannels() {
+		items = append(items, attention.ChannelStopped.Of("channel "+name, attention.Unknown,
+			"channel %s is STOPPED, and admits no clients: run START CHANNEL('%[1]s') in `barge mqsc`", name))
+	}
 	items = append(items, h.certificateTroubles(secured)...)
 	items = slices.Concat(items, h.keyTroubles(), h.diskTroubles())
 	if h.Member == nil {

@@ -100,7 +100,7 @@ func (c call) mayDeleteByScript() error {
 	}
 	q := c.queueStatus(engine.Held{}, c.Name)
 	switch {
-	case q.Handles > 0 || q.Held > 0:
+	case q.Handles > 0 || q.Consumers > 0 || q.Held > 0:
 		return wire.Errorf(wire.InUse, "programs or a channel are using queue %s: "+
 			"try again when they have finished", c.Name)
 	case q.Kernel != nil && q.Depth+q.Kernel.Waiting+q.Kernel.Fed+q.Kernel.Forwarding > 0:
@@ -162,6 +162,9 @@ func (s *scripted) View(look func(mqsc.View)) {
 			defer s.Driver.DispatchAndUnlock()
 			return s.channelStatuses()
 		},
+		Connections:        s.namedConnections,
+		ConnectionCount:    s.register.count,
+		Started:            s.register.started,
 		SubscriptionStatus: s.subscriptionsNamed,
 		Retained: func(pattern string) ([]admin.Retained, error) {
 			c := s.call
@@ -171,6 +174,7 @@ func (s *scripted) View(look func(mqsc.View)) {
 	}
 	s.Definer.View(func(editor *engine.Editor) {
 		view.Catalog = cmp.Or(s.trial, editor).Catalog
+		view.Viewer = s.viewer()
 		look(view)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -23,6 +24,8 @@ func (c call) Authorised() error {
 		return wire.Errorf(wire.ConnectionBroken, "the session has ended")
 	case c.permit.needs == anyone || c.Session.Administers(c.permit.needs):
 		return nil
+	case c.Verb == admin.MQSC && c.permit.needs == config.Display && c.hasDisplayAuthority():
+		return nil // and each of the script's commands is then checked by itself
 	case c.permit.also != nil && c.Name != "" && c.errand == nil:
 		return c.permit.also(c)
 	}

@@ -89,12 +89,21 @@ func (t *Table) restIdle(now time.Time) {
 			t.setAlarm(due)
 			continue
 		}
-		delete(t.awake, name)
-		q.rested = now
-		t.activityChanged = true
-		if q.outbound != nil {
-			q.outbound.session.Finish()
-		}
+		t.Rest(name)
+	}
+}
+
+// Rest has an on-demand channel that is awake finish its batches, and wait for its next message.
+func (t *Table) Rest(channel string) {
+	if _, awake := t.awake[channel]; !awake {
+		return
+	}
+	q := t.transmissionOf(t.state.Catalog.Channels[channel])
+	delete(t.awake, channel)
+	q.rested = t.queues.Now()
+	t.activityChanged = true
+	if q.outbound != nil {
+		q.outbound.session.Finish()
 	}
 }
 
@@ -116,6 +125,19 @@ func (t *Table) Cut(channel string) {
 	for _, seq := range ordered.Values(t.sequences) {
 		if s := seq.owner; s != nil && (seq.Key.Channel == channel || s.Def.CarriedBy == channel) {
 			s.host.Fail(s.whyEnding())
+		}
+	}
+}
+
+// EndLinks ends a channel's links with some partners, at once or when they have finished their batches.
+func (t *Table) EndLinks(channel string, partners []string, now bool) {
+	for _, seq := range ordered.Values(t.sequences) {
+		switch s := seq.owner; {
+		case s == nil || seq.Key.Channel != channel || !slices.Contains(partners, seq.Key.Partner):
+		case now:
+			s.host.Fail(s.whyEnding())
+		default:
+			s.Finish()
 		}
 	}
 }

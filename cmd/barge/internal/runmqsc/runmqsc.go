@@ -56,14 +56,14 @@ func Run(mgr *manager.Handle, name *string, asJSON bool) error {
 }
 
 func (s *session) run(name *string) error {
-	found, err := manager.AskOne[config.Manager](s.mgr, admin.Request{Verb: admin.ShowManager})
+	found, err := manager.AskOne[admin.Identity](s.mgr, admin.Request{Verb: admin.WhoAmI})
 	if err != nil {
 		return err
 	}
-	if name != nil && *name != found.Name {
-		return fmt.Errorf("the manager there is %s, not %s: correct the name, or leave it out", found.Name, *name)
+	if name != nil && *name != found.Manager {
+		return fmt.Errorf("the manager there is %s, not %s: correct the name, or leave it out", found.Manager, *name)
 	}
-	s.linef("Starting MQSC for queue manager %s.", found.Name)
+	s.linef("Starting MQSC for queue manager %s.", found.Manager)
 	s.linef("")
 	if prompt.Interactive() {
 		err = cmp.Or(s.out.Flush(), s.runTyped())
