@@ -15,16 +15,21 @@ func (a *app) ipcsCommand() *cobra.Command {
 	command := newCommand("ipcs", "List the host's System V queues, with Barge's names for them")
 	flags := command.Flags()
 	flags.BoolP("queues", "q", false, "message queues, which is all that this shows")
+	flags.BoolP("all", "a", false, "every kind that this shows, which is the same as -q")
+	flags.BoolP("bytes", "b", false, "sizes in bytes, as they always are")
+	flags.BoolVarP(&view.Creators, "creator", "c", false, "the user and group that made each, and that own it")
 	flags.Int32VarP(&view.ID, "id", "i", -1, "everything about the queue with this `id`")
 	flags.BoolVarP(&view.Limits, "limits", "l", false, "the kernel's limits")
 	flags.BoolVarP(&view.Times, "time", "t", false, "when each was last sent to, received from and changed")
 	flags.BoolVarP(&view.PIDs, "pid", "p", false, "the last process to send and to receive")
 	flags.BoolVarP(&view.Summary, "summary", "u", false, "totals")
 	watch := flags.Bool("watch", false, "show it again every second")
-	command.MarkFlagsMutuallyExclusive("id", "limits", "time", "pid", "summary")
 	return a.setRun(command, func([]string) error {
 		if view.ID < 0 && flags.Changed("id") {
 			return exit.Usagef("-i %d: an id is 0 or more", view.ID)
+		}
+		if a.json && view.Shapes() > 1 {
+			return exit.Usagef("--json prints one thing: choose the queues, -i, -l or -u")
 		}
 		show := func() error { return hostqueue.Show(view, a.json) }
 		if !*watch {

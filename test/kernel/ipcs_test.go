@@ -39,7 +39,7 @@ func TestIpcsAgreesWithTheSystemsOwn(t *testing.T) {
 	harness.MakeQueue(t, sysv.Private).SendEach(1, "x")
 
 	words := func(text string) string { return strings.Join(strings.Fields(text), " ") }
-	for _, flag := range []string{"-q", "-t", "-p", "-l", "-u"} {
+	for _, flag := range []string{"-q", "-t", "-p", "-l", "-u", "-c", "-b"} {
 		ours := harness.Barge(t, "ipcs", "-q", flag).Stdout
 		compared := 0
 		for line := range strings.Lines(harness.Run(t, exec.Command("ipcs", "-q", flag)).Stdout) {
@@ -50,6 +50,10 @@ func TestIpcsAgreesWithTheSystemsOwn(t *testing.T) {
 		}
 		require.Equal(t, 3, compared)
 	}
+	ipcs := func(flags string) string { return harness.Barge(t, "ipcs", flags).Stdout }
+	require.Equal(t, ipcs("-q"), ipcs("-ab"))
+	require.Equal(t, ipcs("-c")+"\n"+ipcs("-p")+"\n"+ipcs("-t")+"\n"+ipcs("-u"), ipcs("-qutpc"))
+	harness.Barge(t, "ipcs", "-lu", "--json").RequireFailure(t, 2, "--json prints one thing")
 	require.Regexp(t, `K@QM1\n.*\(foreign\)\n$`, harness.Barge(t, "ipcs").Stdout)
 	require.Regexp(t, `(?s)mode +0664\nbytes +5\nsize +16384\n.*queue +K\n`,
 		harness.Barge(t, "ipcs", "-i", fmt.Sprint(k.Queue)).Stdout)

@@ -2,46 +2,79 @@ package hostqueue
 
 import (
 	"fmt"
+	"os/user"
 	"time"
 
 	"github.com/bargemq/barge/cmd/barge/internal/display"
 	"github.com/bargemq/barge/ipc/sysv"
 )
 
-// A View says what Show prints, as the options of ipcs(1) do. At most one of its fields chooses.
+// A View says what Show prints, as the options of ipcs(1) do. With no choice, that is the list of queues.
 type View struct {
-	ID      int32 // of the one queue to describe, or negative
-	Limits  bool
-	Times   bool
-	PIDs    bool
-	Summary bool
+	ID       int32 // of the one queue to describe, or negative
+	Limits   bool
+	Times    bool
+	PIDs     bool
+	Creators bool
+	Summary  bool
 }
 
-// Show prints the host's queues, or the kernel's limits.
+// Shapes returns how many JSON values it would take to show v.
+func (v View) Shapes() (n int) {
+	for _, chosen := range []bool{v.ID >= 0, v.Limits, v.Summary, v.hasTable()} {
+		if chosen {
+			n++
+		}
+	}
+	return n
+}
+
+// hasTable is false with an ID, since that queue's details have every column.
+func (v View) hasTable() bool { return v.ID < 0 && (v.Times || v.PIDs || v.Creators) }
+
+// Show prints each part that v chooses, with a blank line between them.
 func Show(v View, asJSON bool) error {
-	if v.Limits {
+	if v.Limits && v.Shapes() == 1 {
 		return showLimits(asJSON)
 	}
 	queues, err := allQueues()
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case v.Summary:
-		return showTotals(queues, asJSON)
-	case v.ID >= 0:
-		return showOne(queues, sysv.Queue(v.ID), asJSON)
-	case asJSON:
-		all := make([]details, len(queues))
-		for i, q := range queues {
-			all[i] = q.details()
-		}
-		return display.JSON(all)
-	case v.Times:
-		return timesTable(queues).Print()
-	case v.PIDs:
-		return pidsTable(queues).Print()
 	}
-	return usageTable(queues).Print()
+	tables := v.hasTable() && !asJSON
+	parts := []struct {
+		chosen bool
+		show   func() error
+	}{
+		{asJSON && (v.Shapes() == 0 || v.hasTable()), func() error { return showAsJSON(queues) }},
+		{!asJSON && v.Shapes() == 0, func() error { return usageTable(queues).Print() }},
+		{v.ID >= 0, func() error { return showOne(queues, sysv.Queue(v.ID), asJSON) }},
+		{tables && v.Creators, func() error { return creatorsTable(queues).Print() }},
+		{tables && v.PIDs, func() error { return pidsTable(queues).Print() }},
+		{tables && v.Times, func() error { return timesTable(queues).Print() }},
+		{v.Limits, func() error { return showLimits(asJSON) }},
+		{v.Summary, func() error { return showTotals(queues, asJSON) }},
+	}
+	gap := ""
+	for _, part := range parts {
+		if !part.chosen {
+			continue
+		}
+		fmt.Print(gap)
+		gap = "\n"
+		if err := part.show(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func showAsJSON(queues []queue) error {
+	all := make([]details, len(queues))
+	for i, q := range queues {
+		all[i] = q.details()
+	}
+	return display.JSON(all)
 }
 
 func showOne(queues []queue, id sysv.Queue, asJSON bool) error {
@@ -86,6 +119,24 @@ func pidsTable(queues []queue) display.Table {
 			display.Number(q.LastSender), display.Number(q.LastReceiver), q.name())
 	}
 	return t
+}
+
+func creatorsTable(queues []queue) display.Table {
+	t := display.Table{{"msqid", "perms", "cuid", "cgid", "uid", "gid", "barge"}}
+	for _, q := range queues {
+		t.Add(display.Number(int(q.ID)), fmt.Sprintf("%o", q.Mode), sysv.UserName(q.Creator),
+			groupName(q.CreatorGroup), sysv.UserName(q.Owner), groupName(q.Group), q.name())
+	}
+	return t
+}
+
+func groupName(gid uint32) string {
+	number := display.Number(int64(gid))
+	group, err := user.LookupGroupId(number)
+	if err != nil {
+		return number
+	}
+	return group.Name
 }
 
 func showLimits(asJSON bool) error {
