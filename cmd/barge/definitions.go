@@ -20,11 +20,21 @@ func (a *app) applyCommand() *cobra.Command {
 
 func (a *app) mqscCommand() *cobra.Command {
 	command := newCommand("mqsc [MANAGER]", "Run MQSC commands, from a prompt or standard input")
+	var o runmqsc.Options
+	flags := command.Flags()
+	flags.BoolVarP(&o.NoEcho, "no-echo", "e", false, "leave the commands themselves out of the report")
+	flags.StringVarP(&o.File, "file", "f", "", "read the commands from this `file`")
+	flags.BoolVarP(&o.Verify, "verify", "v", false, "only check the commands, with no manager")
 	return a.setRun(command, func(args []string) error {
+		if _, empty := givenEmpty(flags, "file"); empty {
+			return exit.Usagef("--file is empty")
+		}
 		if len(args) > 0 && !a.mgr.DirChosen() && a.mgr.Server() == "" {
 			a.mgr.Name = args[0]
 		}
-		return runmqsc.Run(&a.mgr, optional(args, 0), a.json)
+		o.Name = optional(args, 0)
+		o.JSON = a.json
+		return runmqsc.Run(&a.mgr, o)
 	})
 }
 

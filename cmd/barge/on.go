@@ -26,6 +26,9 @@ func (a *app) runAtSites(command *cobra.Command, args []string, run func([]strin
 	if !slices.Contains(atSites, path[0]) && command.CommandPath() != "barge replica list" {
 		return exit.Usagef("%s cannot be run with --on, which is for these: %s", path[0], strings.Join(atSites, ", "))
 	}
+	if path[0] == "mqsc" && command.Flags().Changed("verify") {
+		return exit.Usagef("--verify asks no manager: leave out --on")
+	}
 	if a.mgr.Later {
 		a.mgr.Words = strings.Join(os.Args[max(slices.Index(os.Args, path[0]), 1):], " ")
 		return run(args)
@@ -40,8 +43,8 @@ func (a *app) runAtSites(command *cobra.Command, args []string, run func([]strin
 	if command.Flags().Changed("watch") {
 		return exit.Usagef("--watch is for one site: see `barge site list` for all")
 	}
-	readsInput := path[0] == "mqsc" || command.Name() == "password" && !command.Flags().Changed("none") ||
-		slices.Contains(args, "/dev/stdin")
+	readsInput := path[0] == "mqsc" && !command.Flags().Changed("file") ||
+		command.Name() == "password" && !command.Flags().Changed("none") || slices.Contains(args, "/dev/stdin")
 	if readsInput && display.IsTerminal(os.Stdin) {
 		return exit.Usagef("for several sites, give this command its input from a file or a pipe")
 	}

@@ -27,26 +27,34 @@ const (
 	noneRan    exit.Status = 20
 )
 
-// A session runs commands, and prints a transcript of them.
-type session struct {
-	mgr    *manager.Handle
-	asJSON bool
-	out    *bufio.Writer // of the transcript
-	tally  tally
+// Options say where commands come from, and what is done with them.
+type Options struct {
+	Name   *string // unless it is nil, no command runs at a manager with another name
+	File   string  // to read in place of standard input
+	NoEcho bool    // leaves the commands themselves out of the transcript
+	Verify bool    // only checks them, with no manager
+	JSON   bool
 }
 
-// Run runs the commands that are typed, or that are on standard input.
-// Unless name is nil, it runs none at a manager with another name.
-func Run(mgr *manager.Handle, name *string, asJSON bool) error {
-	s := &session{mgr: mgr, asJSON: asJSON, out: bufio.NewWriter(os.Stdout)}
-	if asJSON {
+// A session runs commands, and prints a transcript of them.
+type session struct {
+	Options
+	mgr   *manager.Handle
+	out   *bufio.Writer // of the transcript
+	tally tally
+}
+
+// Run runs the commands that are typed, or that are in a file or on standard input.
+func Run(mgr *manager.Handle, o Options) error {
+	s := &session{Options: o, mgr: mgr, out: bufio.NewWriter(os.Stdout)}
+	if o.JSON {
 		s.out.Reset(io.Discard)
 	}
-	err := s.run(name)
+	err := s.run()
 	err = cmp.Or(err, s.out.Flush())
 	switch {
 	case err != nil && s.tally.read == 0:
-		return exit.Errorf(noneRan, "%v", err)
+		return fmt.Errorf("%w%w", exit.Silently(noneRan), err)
 	case err != nil:
 		return exit.Errorf(someFailed, "%v", err)
 	case s.tally.unsuccessful() > 0:
@@ -55,31 +63,50 @@ func Run(mgr *manager.Handle, name *string, asJSON bool) error {
 	return nil
 }
 
-func (s *session) run(name *string) error {
-	found, err := manager.AskOne[admin.Identity](s.mgr, admin.Request{Verb: admin.WhoAmI})
-	if err != nil {
+func (s *session) run() (err error) {
+	input, source := os.Stdin, "standard input"
+	if s.File != "" {
+		source = s.File
+		input, err = os.Open(s.File)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = input.Close() }()
+	}
+	if err := s.begin(); err != nil {
 		return err
 	}
-	if name != nil && *name != found.Manager {
-		return fmt.Errorf("the manager there is %s, not %s: correct the name, or leave it out", found.Manager, *name)
-	}
-	s.linef("Starting MQSC for queue manager %s.", found.Manager)
-	s.linef("")
-	if prompt.Interactive() {
+	if s.File == "" && prompt.Interactive() {
 		err = cmp.Or(s.out.Flush(), s.runTyped())
 	} else {
-		err = s.runInput()
+		err = s.runInput(input, source)
 	}
 	s.summarise()
 	return err
 }
 
-func (s *session) runInput() error {
-	content, err := config.DecodeText(os.Stdin, "standard input")
+func (s *session) begin() error {
+	if s.Verify {
+		return nil
+	}
+	found, err := manager.AskOne[admin.Identity](s.mgr, admin.Request{Verb: admin.WhoAmI})
 	if err != nil {
 		return err
 	}
-	statements, err := mqsc.Split(config.Text{Path: "standard input", Content: content})
+	if s.Name != nil && *s.Name != found.Manager {
+		return fmt.Errorf("the manager there is %s, not %s: correct the name, or leave it out", found.Manager, *s.Name)
+	}
+	s.linef("Starting MQSC for queue manager %s.", found.Manager)
+	s.linef("")
+	return nil
+}
+
+func (s *session) runInput(input io.Reader, source string) error {
+	content, err := config.DecodeText(input, source)
+	if err != nil {
+		return err
+	}
+	statements, err := mqsc.Split(config.Text{Path: source, Content: content})
 	if err != nil {
 		return err
 	}

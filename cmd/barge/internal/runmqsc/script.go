@@ -46,6 +46,16 @@ func Apply(mgr *manager.Handle, script config.Text, dryRun, asJSON bool) error {
 	return err
 }
 
+// Results runs commands for a caller that has its own way to report them.
+func Results(mgr *manager.Handle, commands ...string) (results []mqsc.Result, err error) {
+	statements := make([]mqsc.Statement, len(commands))
+	for i, text := range commands {
+		statements[i] = mqsc.Statement{Line: i + 1, Text: text}
+	}
+	err = runScript(mgr, statements, false, func(r mqsc.Result, _ bool) { results = append(results, r) })
+	return results, err
+}
+
 // printResponse ignores errors, so that a reader that has gone does not stop the script.
 func printResponse(r mqsc.Result) { _ = display.JSON(r.Response()) }
 

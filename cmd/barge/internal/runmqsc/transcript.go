@@ -13,20 +13,28 @@ const noChannelStatus = "AMQ8420I"
 
 // transcribe runs the statements, and prints each with its results.
 func (s *session) transcribe(statements []mqsc.Statement) error {
-	err := runScript(s.mgr, statements, false, func(r mqsc.Result, first bool) {
+	each := func(r mqsc.Result, first bool) {
 		if first {
 			s.tally.count(r)
+		}
+		if first && !s.NoEcho {
 			s.linef("%6d : %.4096s", s.tally.read, statements[r.Index].Text)
 		}
 		s.printResult(r)
-	})
+	}
+	if s.Verify {
+		mqsc.Verify(statements, func(r mqsc.Result) { each(r, true) })
+		return s.out.Flush()
+	}
+	err := runScript(s.mgr, statements, false, each)
 	return cmp.Or(err, s.out.Flush())
 }
 
 func (s *session) printResult(r mqsc.Result) {
 	switch {
-	case s.asJSON:
+	case s.JSON:
 		printResponse(r)
+	case s.Verify && r.Outcome == mqsc.Applied:
 	case r.Outcome == mqsc.Applied || r.Code == noChannelStatus:
 		s.linef("%s: %s", r.Code, r.Text)
 	default:
@@ -52,6 +60,9 @@ func (s *session) summarise() {
 		"No commands have a syntax error.",
 		"One command has a syntax error.",
 		"commands have a syntax error.")
+	if s.Verify && s.tally.failed == 0 {
+		return // none was processed
+	}
 	s.printCount(s.tally.failed,
 		"All valid MQSC commands were processed.",
 		"One valid MQSC command could not be processed.",
