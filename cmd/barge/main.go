@@ -26,6 +26,9 @@ func init() { runtime.LockOSThread() }
 func main() {
 	// A closed pipe must be an error that get can act on, not sudden death.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	if program, found := mqmPrograms[filepath.Base(os.Args[0])]; found {
+		os.Exit(program(os.Args[1:]))
+	}
 	a := new(app)
 	root := a.root()
 	if filepath.Base(os.Args[0]) == classicName {

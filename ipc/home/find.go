@@ -25,8 +25,8 @@ func (d Dir) BelongsToService() bool {
 	return err == nil && unix.Stat(string(d), &stat) == nil && u.Uid == fmt.Sprint(stat.Uid)
 }
 
-// roots lists the places for managers, starting with where this user's are made.
-func roots() []string {
+// Roots lists the places for managers, starting with where this user's are made.
+func Roots() []string {
 	state := os.Getenv("XDG_STATE_HOME")
 	if !filepath.IsAbs(state) {
 		userHome, err := os.UserHomeDir()
@@ -48,18 +48,18 @@ func Named(name string) Dir {
 	if rest, hidden := strings.CutPrefix(escaped, "."); hidden {
 		escaped = "%2E" + rest
 	}
-	for _, root := range roots() {
+	for _, root := range Roots() {
 		if _, err := os.Stat(filepath.Join(root, escaped)); err == nil {
 			return Dir(filepath.Join(root, escaped))
 		}
 	}
-	return Dir(filepath.Join(roots()[0], escaped))
+	return Dir(filepath.Join(Roots()[0], escaped))
 }
 
 // Only returns the one manager in the usual places, or "" if there is none.
 func Only() (Dir, error) {
 	var found []string
-	for _, root := range roots() {
+	for _, root := range Roots() {
 		entries, _ := os.ReadDir(root) // a place that is absent or closed to us holds none
 		for _, entry := range entries {
 			path := filepath.Join(root, entry.Name())

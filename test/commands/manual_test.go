@@ -41,18 +41,30 @@ func TestManual(t *testing.T) {
 				}
 			}
 			private := privateAddresses()
-			dir := scratchClone(t, private)
+			newShell := shellsFor(t, filepath.Base(page), private)
 			for _, block := range blocks {
 				for _, exchange := range prompt.Split(block[1], -1)[1:] {
 					command, want, _ := strings.Cut(private.Replace(exchange), "\n")
-					shell := exec.Command("sh", "-c", "exec 2>&1; "+command)
-					shell.Dir = dir
-					shell.Env = append(os.Environ(), "BARGE_DIR="+dir+"/default", "no_proxy=*")
+					shell := newShell("exec 2>&1; " + command)
 					require.Regexp(t, `(?s)\A`+strings.ReplaceAll(regexp.QuoteMeta(want), `\.\.\.`, ".*")+`\z`,
 						harness.Run(t, shell).Stdout, command)
 				}
 			}
 		})
+	}
+}
+
+// shellsFor returns what makes the shell for each of a page's commands.
+func shellsFor(t *testing.T, page string, private *strings.Replacer) func(command string) *exec.Cmd {
+	if page == "ibm-commands.md" { // whose managers are in the usual place
+		return newOperator(t).shell
+	}
+	dir := scratchClone(t, private)
+	return func(command string) *exec.Cmd {
+		shell := exec.Command("sh", "-c", command)
+		shell.Dir = dir
+		shell.Env = append(os.Environ(), "BARGE_DIR="+dir+"/default", "no_proxy=*")
+		return shell
 	}
 }
 

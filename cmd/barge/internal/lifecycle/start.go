@@ -61,6 +61,19 @@ func Start(mgr *manager.Handle, registry string, asJSON bool) error {
 	return nil
 }
 
+// StartQuietly is Start with no registry file, and prints only warnings.
+func StartQuietly(mgr *manager.Handle) error {
+	dir, argv, err := prepare(mgr, "")
+	if err != nil {
+		return err
+	}
+	if err := startInBackground(dir, argv, mgr.Timeout); err != nil {
+		return err
+	}
+	warnOfHost(mgr, dir)
+	return nil
+}
+
 // prepare checks what can be checked from here, so that the errors reach
 // the user plainly, and returns the supervisor's command line.
 func prepare(mgr *manager.Handle, registry string) (dir home.Dir, argv []string, err error) {

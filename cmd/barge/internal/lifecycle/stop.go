@@ -20,28 +20,38 @@ const socketWait = 5 * time.Second
 
 // Stop stops a manager, and returns once it has stopped. With now, it does not wait for clients to finish.
 func Stop(mgr *manager.Handle, now bool) error {
+	whole, err := StopQuietly(mgr, now)
+	switch {
+	case err != nil:
+		return err
+	case whole:
+		display.Notef("the manager has stopped")
+	default:
+		display.Notef("the manager is stopping")
+	}
+	return nil
+}
+
+// StopQuietly is Stop, and prints nothing. whole is false if it was qmgr that answered, which ends a little
+// before the rest.
+func StopQuietly(mgr *manager.Handle, now bool) (whole bool, err error) {
 	ctx, cancel := mgr.Context()
 	defer cancel()
 	conn, err := connectToStop(ctx, mgr)
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer func() { _ = conn.Close() }()
 	if _, err := admin.Call[struct{}](ctx, conn, admin.Request{Verb: admin.Stop, Now: now}); err != nil {
-		return err
+		return false, err
 	}
 	deadline, _ := ctx.Deadline()
 	_ = conn.SetReadDeadline(deadline)
 	if _, err := io.Copy(io.Discard, conn); errors.Is(err, os.ErrDeadlineExceeded) {
-		return wire.Errorf(wire.OutcomeUnknown,
+		return false, wire.Errorf(wire.OutcomeUnknown,
 			"the manager is still stopping after %s: watch `barge status`, or use `barge stop --now`", mgr.Timeout)
 	}
-	if conn.Manager != "" { // it was qmgr that answered, and qmgr ends a little before the rest
-		display.Notef("the manager is stopping")
-	} else {
-		display.Notef("the manager has stopped")
-	}
-	return nil
+	return conn.Manager == "", nil
 }
 
 // connectToStop does not take a missing socket for a manager that has stopped.

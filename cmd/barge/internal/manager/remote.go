@@ -19,6 +19,7 @@ import (
 // Remote says how to reach a manager over the network.
 type Remote struct {
 	Address      string
+	Password     string // if it has been read already
 	PasswordFile string
 	CA           string // a file of the authorities that vouch for the server
 	Certificate  string // a file with the client's certificate
@@ -55,6 +56,8 @@ func (h *Handle) findTarget() (dial.Target, error) {
 
 func (r Remote) password(user string) (string, error) {
 	switch {
+	case r.Password != "":
+		return r.Password, nil
 	case r.PasswordFile != "":
 		return config.ReadPassword(r.PasswordFile)
 	case user == "" || r.Certificate != "":
