@@ -40,6 +40,16 @@ uninstall:
 package: $(NFPM)
 	init/package $(NFPM) '$(VERSION)' '$(DIST)' $(ARCHES)
 
+.PHONY: mqm mqm-bin package-mqm
+mqm: mqm-bin
+
+mqm-bin: build
+	init/mqm/fill mqm ../../bin/barge '$(CURDIR)/mqm'
+
+# It is apart from `package`, which needs no C compiler.
+package-mqm: mqm $(NFPM)
+	init/mqm/package $(NFPM) '$(VERSION)' '$(DIST)' mqm
+
 $(NFPM):
 	GOBIN='$(CURDIR)/$(@D)' go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
@@ -137,7 +147,7 @@ bench: build
 	PATH="$(CURDIR)/bin:$$PATH" bin/bench $(BENCH)
 
 clean:
-	rm -rf bin dist .tools
+	rm -rf bin dist mqm .tools
 
 # Runs each fuzz target in turn. `make test` runs only their seeds.
 FUZZTIME ?= 1m
