@@ -40,8 +40,8 @@ uninstall:
 package: $(NFPM)
 	init/package $(NFPM) '$(VERSION)' '$(DIST)' $(ARCHES)
 
-.PHONY: mqm mqm-bin package-mqm
-mqm: mqm-bin
+.PHONY: mqm mqm-bin mqm-inc mqm-lib lint-mqi package-mqm
+mqm: mqm-bin mqm-inc mqm-lib
 
 mqm-bin: build
 	init/mqm/fill mqm ../../bin/barge '$(CURDIR)/mqm'
@@ -53,12 +53,8 @@ package-mqm: mqm $(NFPM)
 $(NFPM):
 	GOBIN='$(CURDIR)/$(@D)' go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
-.PHONY: mqm-inc
 mqm-inc:
 	go run ./client/mqi/internal/mkinc client/mqi/table mqm/inc
-
-.PHONY: mqm mqm-lib lint-mqi
-mqm: mqm-inc mqm-lib
 
 mqm-lib: mqm-inc
 	$(MAKE) -C client/mqi

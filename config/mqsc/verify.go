@@ -1,6 +1,7 @@
 package mqsc
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/bargemq/barge/config"
@@ -24,10 +25,13 @@ func Verify(statements []Statement, emit func(Result)) {
 
 func verify(s step) (ignored []string, err error) {
 	switch {
-	case s.err != nil || s.verb == "DISPLAY":
+	case s.err != nil:
 		return nil, s.err
+	case s.verb == "DISPLAY":
+		_, err := newQuery(s.command)
+		return nil, err
 	case s.edit == nil:
-		return nil, s.only(actions[s.verb+" "+s.noun].keywords)
+		return nil, cmp.Or(s.only(actions[s.verb+" "+s.noun].keywords), checkStop(s.command))
 	}
 	d := Draft{Catalog: config.NewCatalog(), source: config.FromCommand}
 	d.Manager = config.NewManager(config.DefaultManagerName)

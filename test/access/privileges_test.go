@@ -383,6 +383,7 @@ func TestEveryPrivilegeAgainstEveryOperationOnEveryWayIn(t *testing.T) {
 			}},
 		{"classic", "ann", func(_ *testing.T, f harness.SecuredManager) accessPath { return byClassic(f) }},
 		{"channel", "ann", byChannel},
+		{"MQI", "ann", byMQI},
 	} {
 		t.Run(way.name, func(t *testing.T) {
 			t.Parallel()

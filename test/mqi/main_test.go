@@ -18,8 +18,8 @@ func TestMain(m *testing.M) { harness.Main(m) }
 // The ways that the library is built.
 const (
 	plain         = "-O2"
-	memoryChecked = "-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all"
-	raceChecked   = "-O1 -g -fsanitize=thread"
+	memoryChecked = "-g -fsanitize=address,undefined -fno-sanitize-recover=all"
+	raceChecked   = "-g -fsanitize=thread"
 )
 
 // command has the library say why a call fails.
