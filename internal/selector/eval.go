@@ -98,7 +98,8 @@ func (n comparison) eval(e *evaluation) value {
 	case a.kind != b.kind || a.kind == otherKind:
 		return boolean(false)
 	}
-	return boolean(n.operator == "=" && a == b || n.operator == "<>" && a != b)
+	same := a == b || n.left == correlID && e.spellsCorrelID(b.text) || n.right == correlID && e.spellsCorrelID(a.text)
+	return boolean(n.operator == "=" && same || n.operator == "<>" && !same)
 }
 
 func compare[T cmp.Ordered](operator string, a, b T) bool {

@@ -142,11 +142,25 @@ func textOrNull(s string) value {
 }
 
 // IDText returns a correlation id or a group's as a selector sees it: as it is if that is text, or else as ID: and hex.
+// Text loses its padding.
 func IDText(id []byte) string {
-	if utf8.Valid(id) && !strings.ContainsFunc(string(id), unicode.IsControl) {
-		return string(id)
+	bare := wire.Unpadded(id)
+	if utf8.Valid(bare) && !strings.ContainsFunc(string(bare), unicode.IsControl) {
+		return string(bare)
 	}
 	return idPrefix + hex.EncodeToString(id)
+}
+
+// spellsCorrelID reports whether some text is the message's correlation id in hex, with any padding or none.
+func (e *evaluation) spellsCorrelID(written string) bool {
+	digits, prefixed := strings.CutPrefix(written, idPrefix)
+	if !prefixed || len(digits) > 2*wire.MaxCorrelID {
+		return false
+	}
+	e.work += len(digits)
+	var room [wire.MaxCorrelID]byte
+	id, err := hex.AppendDecode(room[:0], []byte(digits))
+	return err == nil && wire.SameCorrelID(id, e.Message.CorrelID)
 }
 
 func equalityOn(name identifier, written string) (Equality, bool) {

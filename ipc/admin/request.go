@@ -115,7 +115,8 @@ type Move struct {
 
 // Selects reports whether m is among the messages to move, as far as all but Where goes.
 func (o Move) Selects(m *wire.Message) bool {
-	return sysv.Selector{Type: o.Type}.Matches(m.Type) && (o.ID == nil || bytes.Equal(o.ID, m.ID[:])) && (o.CorrelID == nil || bytes.Equal(o.CorrelID, m.CorrelID)) &&
+	return sysv.Selector{Type: o.Type}.Matches(m.Type) && (o.ID == nil || bytes.Equal(o.ID, m.ID[:])) &&
+		(o.CorrelID == nil || wire.SameCorrelID(o.CorrelID, m.CorrelID)) &&
 		(o.Reason == 0 || o.Reason == m.DeadReason) && (o.Destination == "" || o.Destination == m.Destination)
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/bargemq/barge/internal/bodytext"
 	"github.com/bargemq/barge/internal/selector"
@@ -131,6 +132,9 @@ func (h *head) addHeader(from *wire.Header, properties []wire.Property) {
 func correlationOf(m *wire.Message, from *wire.Header) string {
 	if from.Kind == wire.Report && len(m.CorrelID) == len(m.ID) {
 		return hex.EncodeToString(m.CorrelID)
+	}
+	if bare := wire.Unpadded(m.CorrelID); utf8.Valid(bare) && !slices.Contains(bare, 0) {
+		return string(bare) // since no header can carry the padding
 	}
 	return string(m.CorrelID)
 }

@@ -62,13 +62,18 @@ func (d dialect) messageID(id client.ID) string {
 	return d.hex(id[:])
 }
 
-// correlID spells an id so that parseCorrelID gives it back. One as long as a
+// correlID spells an id so that parseCorrelID gives it back, but for padding. One as long as a
 // message's id is taken to be one.
 func (d dialect) correlID(id []byte) string {
 	text := string(id)
 	isText := len(id) != len(client.ID{}) && plainText(text) && !strings.HasPrefix(text, hexMark)
 	if text == "" || d == v3 && isText {
 		return text
+	}
+	var padded client.ID
+	copy(padded[:], id)
+	if d != v3 && len(id) < len(padded) && padded != (client.ID{}) { // since 48 zeros would select any message
+		return d.hex(padded[:])
 	}
 	return d.hex(id)
 }

@@ -83,9 +83,12 @@ func FuzzAnyTextCrossesAHeaderUnchanged(f *testing.F) {
 		}
 		properties := map[string]string{name: value, name + "2": name}
 		m := client.Message{CorrelID: []byte(correlID), ReplyTo: value, Properties: properties}
-		for _, d := range []dialect{v2, v3} {
-			require.Equal(t, correlID, string(sendAndRead(t, d, m).CorrelID))
+		require.Equal(t, correlID, string(sendAndRead(t, v3, m).CorrelID))
+		padded := correlID
+		if strings.Trim(correlID, "\x00") != "" {
+			padded += strings.Repeat("\x00", max(len(client.ID{})-len(correlID), 0))
 		}
+		require.Equal(t, padded, string(sendAndRead(t, v2, m).CorrelID))
 		require.Equal(t, m.Properties, sendAndRead(t, v3, m).Properties)
 	})
 }

@@ -1,7 +1,6 @@
 package queues
 
 import (
-	"hash/maphash"
 	"slices"
 	"time"
 
@@ -57,7 +56,7 @@ func (set *Set) NewSearch(q *Live, selection wire.Selection) (*Search, error) {
 		s.field = byCorrelID
 	}
 	for _, id := range equality.Values {
-		s.hashes = append(s.hashes, int64(maphash.Bytes(hashSeed, id)))
+		s.hashes = append(s.hashes, hashOf(id))
 	}
 	return s, nil
 }
@@ -222,5 +221,5 @@ const workUnit = 256
 // matches leaves out the selection's Where.
 func matches(s wire.Selection, m *wire.Message) bool {
 	return sysv.Selector{Type: s.Type}.Matches(m.Type) && (s.ID == "" || s.ID == string(m.ID[:])) &&
-		(s.CorrelID == "" || s.CorrelID == string(m.CorrelID))
+		(s.CorrelID == "" || wire.SameCorrelID(s.CorrelID, m.CorrelID))
 }

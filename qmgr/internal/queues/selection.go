@@ -44,6 +44,9 @@ const BTreeDegree = 128
 
 var hashSeed = maphash.MakeSeed()
 
+// hashOf is the same for an id with padding and without.
+func hashOf(id []byte) int64 { return int64(maphash.Bytes(hashSeed, wire.Unpadded(id))) }
+
 func (set *Set) fieldKey(f field, priority uint8, m *index.Entry) fieldKey {
 	key := fieldKey{int64(m.ShortType), index.RankOf(priority, m.Seq)}
 	if f == byType && m.ShortType != 0 && priority != index.DelayedLane {
@@ -52,9 +55,9 @@ func (set *Set) fieldKey(f field, priority uint8, m *index.Entry) fieldKey {
 	content, _ := set.Content(m) // if it cannot be read, qmgr is stopping
 	switch message := set.Peek(content); f {
 	case byID:
-		key.value = int64(maphash.Bytes(hashSeed, message.ID[:]))
+		key.value = hashOf(message.ID[:])
 	case byCorrelID:
-		key.value = int64(maphash.Bytes(hashSeed, message.CorrelID))
+		key.value = hashOf(message.CorrelID)
 	default:
 		key.value = message.Type
 		if priority == index.DelayedLane {
@@ -118,7 +121,7 @@ func (set *Set) Selected(q *Live, s wire.Selection, fromType int64, from index.R
 			q.ofTypes(s.Type, fromType, from, yield)
 			return
 		}
-		hash := int64(maphash.String(hashSeed, cmp.Or(s.ID, s.CorrelID)))
+		hash := int64(maphash.String(hashSeed, wire.Unpadded(cmp.Or(s.ID, s.CorrelID))))
 		q.indexes[fieldOf(s)].AscendGreaterOrEqual(fieldKey{hash, from}, func(key fieldKey) bool {
 			if key.value != hash {
 				return false

@@ -41,7 +41,8 @@ func newQuery(text string) query {
 }
 
 func (q query) matches(id wire.MessageID, correlID string) bool {
-	return string(id[:]) == string(q.decoded) || correlID == q.text || correlID != "" && correlID == string(q.decoded)
+	return string(id[:]) == string(q.decoded) || wire.SameCorrelID(correlID, q.text) ||
+		correlID != "" && wire.SameCorrelID(correlID, q.decoded)
 }
 
 func addLatest(ids []wire.MessageID, id wire.MessageID) []wire.MessageID {

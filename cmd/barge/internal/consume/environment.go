@@ -13,6 +13,7 @@ import (
 
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/ipc/messagejson"
+	"github.com/bargemq/barge/ipc/wire"
 )
 
 // maxVariable is within the kernel's limit on one variable.
@@ -47,7 +48,7 @@ func (g *getter) environment(m *client.Message, saved []string) ([]string, error
 	set("TYPE", strconv.FormatInt(m.Type, 10))
 	set("PRIORITY", strconv.Itoa(m.Priority))
 	set("PERSISTENT", strconv.FormatBool(shown.Persistent))
-	set("CORREL_ID", string(m.CorrelID))
+	set("CORREL_ID", string(wire.Unpadded(m.CorrelID)))
 	set("CORREL_ID_HEX", hex.EncodeToString(m.CorrelID))
 	set("REPLY_TO", m.ReplyTo)
 	set("USER", m.User)

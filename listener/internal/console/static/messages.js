@@ -143,7 +143,9 @@ function message(queue, m, movable) {
     facts([
       ['Id', m.id], ['Topic', m.topic],
       ['Going to', m.destination], ['From', [m.user, m.origin].filter(Boolean).join(' at ')], ['Type', m.type], ['Priority', m.priority],
-      ['Persistent', m.persistent ? 'yes' : 'no'], ['Correlation id', m.correl_id_base64 ? hex(fromBase64(m.correl_id_base64)) : m.correl_id],
+      ['Persistent', m.persistent ? 'yes' : 'no'],
+      ['Correlation id', m.correl_id_base64 ? hex(fromBase64(m.correl_id_base64))
+        : m.correl_id?.replace(/([^\0])\0+$/, '$1')], // which IBM MQ's programs pad
       ['Reply to', m.reply_to], ['Backouts', m.backouts || null], ['Redelivered', m.redelivered && 'yes'],
       ['Expires in', m.expiry_seconds && span(m.expiry_seconds)],
       ...Object.entries(m.properties ?? {}).map(([name, value]) => [`Property ${name}`, value || '(empty)']),
