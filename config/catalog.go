@@ -20,6 +20,7 @@ type Catalog struct {
 	Records   Objects[Record]
 
 	Subscriptions Objects[Subscription]
+	Processes     Objects[Process]
 
 	editor *Editor // which hears of each write
 }
@@ -31,7 +32,7 @@ type Objects[T object] map[string]T
 func NewCatalog() *Catalog {
 	return &Catalog{Queues: Objects[Queue]{}, Channels: Objects[Channel]{}, Listeners: Objects[Listener]{},
 		Users: Objects[User]{}, Groups: Objects[Group]{}, Grants: Objects[Grant]{}, Records: Objects[Record]{},
-		Subscriptions: Objects[Subscription]{}}
+		Subscriptions: Objects[Subscription]{}, Processes: Objects[Process]{}}
 }
 
 // Clone returns a copy in which definitions can be added, replaced or removed.
@@ -47,6 +48,7 @@ func (c *Catalog) Clone() *Catalog {
 		Records:   maps.Clone(c.Records),
 
 		Subscriptions: maps.Clone(c.Subscriptions),
+		Processes:     maps.Clone(c.Processes),
 	}
 }
 
@@ -63,7 +65,7 @@ func (c *Catalog) unalias(a Address) Address {
 // Len returns the number of objects.
 func (c *Catalog) Len() int {
 	return len(c.Queues) + len(c.Channels) + len(c.Listeners) + len(c.Users) + len(c.Groups) + len(c.Grants) +
-		len(c.Records) + len(c.Subscriptions)
+		len(c.Records) + len(c.Subscriptions) + len(c.Processes)
 }
 
 // Sorted returns the definitions in order of name.
@@ -103,6 +105,7 @@ func (c *Catalog) Declare(file *Catalog) {
 	c.Listeners.declare(file.Listeners)
 	c.Groups.declare(file.Groups)
 	c.Grants.declare(file.Grants)
+	c.Processes.declare(file.Processes)
 	subscriptions := maps.Clone(c.Subscriptions)
 	c.Subscriptions.declare(file.Subscriptions)
 	for name, s := range file.Subscriptions {
@@ -162,6 +165,7 @@ type Change struct {
 	Records   Delta[Record]   `json:"records,omitzero"`
 
 	Subscriptions Delta[Subscription] `json:"subscriptions,omitzero"`
+	Processes     Delta[Process]      `json:"processes,omitzero"`
 }
 
 // A Delta is the change to one kind of definition.
@@ -182,6 +186,7 @@ func (c *Catalog) Diff(next *Catalog) Change {
 		Records:   c.Records.diff(next.Records),
 
 		Subscriptions: c.Subscriptions.diff(next.Subscriptions),
+		Processes:     c.Processes.diff(next.Processes),
 	}
 	if c.Manager != next.Manager {
 		change.Manager = &next.Manager
@@ -218,6 +223,7 @@ func (c *Catalog) Apply(change Change) {
 	c.Grants.apply(c, change.Grants)
 	c.Records.apply(c, change.Records)
 	c.Subscriptions.apply(c, change.Subscriptions)
+	c.Processes.apply(c, change.Processes)
 }
 
 func (o Objects[T]) apply(c *Catalog, delta Delta[T]) {
@@ -247,7 +253,8 @@ func (change Change) Summary() []string {
 	}
 	return slices.Concat(lines, change.Queues.summary(queueKind), change.Channels.summary(channelKind),
 		change.Listeners.summary(listenerKind), change.Users.summary(userKind), change.Groups.summary(groupKind), change.Grants.summary(grantKind),
-		change.Records.summary(recordKind), change.Subscriptions.summary(subscriptionKind))
+		change.Records.summary(recordKind), change.Subscriptions.summary(subscriptionKind),
+		change.Processes.summary(processKind))
 }
 
 func (d Delta[T]) summary(kind string) (lines []string) {
@@ -270,7 +277,8 @@ func (d Delta[T]) summary(kind string) (lines []string) {
 func (change Change) Declared() []string {
 	return slices.Concat(change.Queues.declared(queueKind), change.Channels.declared(channelKind), change.Listeners.declared(listenerKind),
 		change.Users.declared(userKind), change.Groups.declared(groupKind), change.Grants.declared(grantKind),
-		change.Records.declared(recordKind), change.Subscriptions.declared(subscriptionKind))
+		change.Records.declared(recordKind), change.Subscriptions.declared(subscriptionKind),
+		change.Processes.declared(processKind))
 }
 
 func (d Delta[T]) declared(kind string) (names []string) {

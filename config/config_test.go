@@ -54,7 +54,7 @@ func check(t *testing.T, text string) (*Catalog, error) {
 func TestSample(t *testing.T) {
 	c, err := check(t, sample)
 	require.NoError(t, err)
-	require.Equal(t, Manager{"SHOP", DeadLetterQueue, 2 << 30, "", 16, 0, 0, false}, c.Manager)
+	require.Equal(t, Manager{"SHOP", DeadLetterQueue, 2 << 30, "", 16, 0, 0, false, 0}, c.Manager)
 	require.Equal(t, Queue{
 		Name: "IN", Type: Local, Description: "Entrée", Usage: Normal, MaxDepth: 100_000, MaxLength: 65_536,
 		WarnAge: Duration(10 * time.Minute), DeliveryMode: OnRequest, Source: FromFile,
@@ -205,7 +205,7 @@ func TestManualListsEveryKey(t *testing.T) {
 	for heading, keys := range map[string][]Key{
 		"The manager": Keys[Manager](), "`[[queue]]`": Keys[Queue](), "`[[channel]]`": Keys[Channel](),
 		"`[[listener]]`": Keys[Listener](), "`[[grant]]`": Keys[Grant](), "`[[user]]`": Keys[User](), "`[[group]]`": Keys[Group](),
-		"`[[subscription]]`": Keys[Subscription](),
+		"`[[subscription]]`": Keys[Subscription](), "`[[process]]`": Keys[Process](),
 	} {
 		_, section, _ := strings.Cut(string(manual), "\n## "+heading)
 		section, _, _ = strings.Cut(section, "\n## ")

@@ -74,6 +74,8 @@ type Manager struct {
 
 	JournalSize Size `json:"journal_size,omitempty" help:"the most that trace's journal may take, if not 16MiB"`
 	JournalOff  bool `json:"journal_off,omitempty" help:"keep no journal"`
+
+	TriggerInterval Duration `json:"trigger_interval,omitempty" help:"the longest that a trigger waits to be repeated"`
 }
 
 // KeysKeptFor returns the key_window, or its default.
@@ -161,6 +163,8 @@ type Queue struct {
 	MemoryOnly   bool         `json:"memory_only,omitempty" for:"local,model" help:"hold nothing persistent"`
 	PurgeOnClose bool         `json:"purge_on_close,omitempty" for:"local,model" help:"drop non-persistent messages when the last handle closes"`
 	Permanent    bool         `json:"permanent,omitempty" for:"model" help:"whether a model's queues stay until deleted, or go with their creators"`
+
+	Triggering
 
 	Target string `json:"target,omitempty" for:"alias" help:"the address that an alias stands for"`
 

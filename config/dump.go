@@ -99,6 +99,7 @@ func (d *dumper) toml() {
 		return NewChannel("", "")
 	})
 	writeTables(d, subscriptionKind, d.Subscriptions, func(Subscription) Subscription { return Subscription{} })
+	writeTables(d, processKind, d.Processes, func(Process) Process { return Process{} })
 	writeTables(d, userKind, d.Users, func(User) User { return User{} })
 	writeTables(d, groupKind, d.Groups, func(Group) Group { return Group{} })
 	writeTables(d, grantKind, d.Grants, func(Grant) Grant { return Grant{} })

@@ -25,6 +25,9 @@ func (d *dumper) registry() {
 	for name := range d.Subscriptions {
 		d.omit("subscription %s", name)
 	}
+	for name := range d.Processes {
+		d.omit("process %s", name)
+	}
 	maps.DeleteFunc(d.Queues, func(_ string, q Queue) bool { return !d.registryHas(q) })
 	slices.Sort(d.omissions)
 

@@ -62,7 +62,7 @@ func (ed *Editor) bearsOnProcesses(s slot) bool {
 	if s.kind == grantKind {
 		return len(ed.Channels) > 0 && len(ed.Rights().Gate.policy.Rules) > 0
 	}
-	return s.kind != queueKind && s.kind != userKind && s.kind != subscriptionKind
+	return s.kind != queueKind && s.kind != userKind && s.kind != subscriptionKind && s.kind != processKind
 }
 
 func (ed *Editor) formerWarnings(scope sets.Set[slot]) sets.Set[string] {
@@ -109,6 +109,8 @@ func (ed *Editor) scopeOf(changed []slot) sets.Set[slot] {
 			addAll(scope, subscriptionKind, ed.feeders[s.key])
 			allChannels = allChannels || ed.needs[need{s.key, bySender}] > 0
 		case subscriptionKind:
+		case processKind:
+			ed.addReferrers(scope, s.key)
 		case userKind:
 			scope[slot{groupKind, s.key}] = true
 		case groupKind:
@@ -154,14 +156,14 @@ func (ed *Editor) hasKernel(scope sets.Set[slot]) bool {
 	return false
 }
 
-// references returns the names of the queues and managers that q leads to.
+// references returns the names of the queues, managers and process that q leads to.
 func (q Queue) references() []string {
 	to, _ := ParseDestination(q.Target) // a bad one leads nowhere
 	forward, _ := ParseDestination(q.Forward)
 	copies, _ := ParseAddress(q.CopyTo)
 	names := []string{
 		q.TransmissionQueue, q.RemoteManager, q.BackoutQueue, to.Queue, to.Manager, forward.Queue, forward.Manager,
-		q.RemoteQueue, copies.Queue, copies.Manager,
+		q.RemoteQueue, copies.Queue, copies.Manager, q.InitiationQueue, q.Process,
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }

@@ -35,6 +35,7 @@ func (f *File) CarryOut(c *Catalog, agreed []string) (o Outcome) {
 	put(c.Listeners, f.tomlOnly.Listeners, func(l *Listener, _ Listener) *Source { return &l.Source })
 	put(c.Groups, f.tomlOnly.Groups, func(g *Group, _ Group) *Source { return &g.Source })
 	put(c.Grants, f.tomlOnly.Grants, func(g *Grant, _ Grant) *Source { return &g.Source })
+	put(c.Processes, f.tomlOnly.Processes, func(p *Process, _ Process) *Source { return &p.Source })
 	put(c.Subscriptions, f.tomlOnly.Subscriptions, func(s *Subscription, old Subscription) *Source {
 		s.keepGroups(old)
 		return &s.Source

@@ -41,6 +41,8 @@ func (f *File) readTOML(text Text) Problems {
 			readTables(r, key, Grant{Source: FromFile}, c.Grants)
 		case subscriptionKind:
 			readTables(r, key, Subscription{Source: FromFile}, c.Subscriptions)
+		case processKind:
+			readTables(r, key, Process{Source: FromFile}, c.Processes)
 		case "include":
 			r.readIncludes(key)
 		default:
@@ -72,7 +74,9 @@ func (r *tomlReader) readIncludes(key string) {
 func (r *tomlReader) readManagerKey(key string) {
 	top := r.doc.Top()
 	if r.doc.IsSection(key) {
-		sections := []string{listenerKind, queueKind, channelKind, userKind, groupKind, grantKind, subscriptionKind}
+		sections := []string{
+			listenerKind, queueKind, channelKind, userKind, groupKind, grantKind, subscriptionKind, processKind,
+		}
 		r.report(top.Find(key), "%v", suggest.Unknown("section", key, sections))
 		return
 	}

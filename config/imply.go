@@ -19,6 +19,7 @@ const (
 	forMessages purpose = iota // a backout, copy or dead-letter queue
 	forTransmission
 	bySender
+	byTrigger // the default initiation queue
 )
 
 // needs counts the definitions that have each. The manager's own are not among them.
@@ -41,6 +42,9 @@ func (q Queue) needs() []need {
 	all := named(need{q.BackoutQueue, forMessages}, need{q.TransmissionQueue, forTransmission})
 	if q.CopyTo != "" && CheckQueueName(q.CopyTo) == nil { // so not an address with a manager
 		all = append(all, need{q.CopyTo, forMessages})
+	}
+	if q.InitiationQueue == DefaultInitiationQueue {
+		all = append(all, need{DefaultInitiationQueue, byTrigger})
 	}
 	return all
 }
@@ -120,7 +124,7 @@ func (c *Catalog) Presume() {
 }
 
 // Imply gives c exactly the queues that its other definitions take for granted:
-// the default dead-letter queue, and each sender's transmission queue.
+// the default dead-letter and initiation queues, and each sender's transmission queue.
 func (c *Catalog) Imply() {
 	all, names := c.unsettled()
 	for name := range names {
@@ -135,6 +139,8 @@ func (c *Catalog) Imply() {
 			c.provide(name, Normal, Implied)
 		case all[need{name, bySender}] > 0:
 			c.provide(name, Transmission, Implied)
+		case all[need{name, byTrigger}] > 0:
+			c.provide(name, Normal, Implied)
 		}
 	}
 }

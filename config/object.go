@@ -12,9 +12,10 @@ const (
 	recordKind   = "MQSC"
 
 	subscriptionKind = "subscription"
+	processKind      = "process"
 )
 
-// An Object is a Queue, Channel, Listener, User, Group, Grant, Subscription or Record.
+// An Object is a Queue, Channel, Listener, User, Group, Grant, Subscription, Process or Record.
 type Object interface{ object }
 
 // An object is a definition that the catalog holds under a key.
@@ -75,6 +76,8 @@ func (c *Catalog) shelf(kind string) shelf {
 		return c.Grants
 	case subscriptionKind:
 		return c.Subscriptions
+	case processKind:
+		return c.Processes
 	}
 	return c.Records
 }

@@ -29,6 +29,8 @@ const (
 	TopicRecord RecordKind = "TOPIC"
 	// A SubscriptionRecord is only ever the template.
 	SubscriptionRecord RecordKind = "SUB"
+	// A ProcessRecord is one of IBM MQ's own processes, which have no program.
+	ProcessRecord RecordKind = "PROCESS"
 	// A BarRecord is named after a user or group that has had CONNECT taken away.
 	BarRecord RecordKind = "NOCONNECT"
 	// A DisplayRecord says whether its ENTITY has DSP on the objects of an OBJTYPE that fit a PROFILE.

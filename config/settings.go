@@ -19,7 +19,7 @@ import (
 
 // A Definition is something with keys that users set.
 type Definition interface {
-	Manager | Queue | Channel | Listener | User | Group | Grant | Subscription
+	Manager | Queue | Channel | Listener | User | Group | Grant | Subscription | Process
 }
 
 // A Key describes one of a definition's settings.
@@ -117,6 +117,9 @@ func setOne[T Definition](def *T, s Setting) error {
 	}
 	field := reflect.ValueOf(def).Elem().FieldByIndex(keys[at].field)
 	err := setField(field, s.Values)
+	if q, isQueue := any(def).(*Queue); isQueue && wanted == "trigger" {
+		q.TriggerUnanswered = false // since someone has seen to it
+	}
 	if err == nil && wanted == "key_window" && field.IsZero() {
 		err = checkKeyWindow(0) // which would later pass for the default
 	}
@@ -183,7 +186,8 @@ func setValue(field reflect.Value, text string) (err error) {
 		if *v, err = strconv.ParseBool(text); err != nil {
 			err = fmt.Errorf("%q is neither true nor false", text)
 		}
-	case *QueueType, *DeliveryMode, *Usage, *ChannelType, *Protocol, *Layout, *Privilege, *Order, *IfFull:
+	case *QueueType, *DeliveryMode, *Usage, *ChannelType, *Protocol, *Layout, *Privilege, *Order, *IfFull,
+		*TriggerType:
 		field.SetString(strings.ToLower(text))
 	case *secure.Peer:
 		if *v = secure.Peer(text); v.IsPin() {

@@ -29,6 +29,8 @@ func Check[T Definition](c *Catalog, def T) error {
 		v.grant(def)
 	case Subscription:
 		v.subscription(def)
+	case Process:
+		v.process(def)
 	}
 	if len(v.problems) > 0 {
 		return v.problems
@@ -89,7 +91,7 @@ func (v *validator) optional(key, value string, check func(string) error) {
 
 // counted returns how many objects count against maxObjects.
 func (c *Catalog) counted(predefinedQueues int) int {
-	return len(c.Grants) + len(c.Users) + len(c.Groups) + len(c.Records) + predefinedQueues
+	return len(c.Grants) + len(c.Users) + len(c.Groups) + len(c.Records) + len(c.Processes) + predefinedQueues
 }
 
 // each checks every definition by itself.
@@ -109,6 +111,7 @@ func (v *validator) each(predefinedQueues int) {
 	checkAll(v, groupKind, v.part.Groups, v.group)
 	checkAll(v, grantKind, v.part.Grants, v.grant)
 	checkAll(v, subscriptionKind, v.part.Subscriptions, v.subscription)
+	checkAll(v, processKind, v.part.Processes, v.process)
 }
 
 func (v *validator) manager(m Manager) {
@@ -119,6 +122,7 @@ func (v *validator) manager(m Manager) {
 	v.refuse(m.MaxDisk != 0 && m.MaxDisk < minDisk, "max_disk", "must be at least 64MiB, or 0 for no limit")
 	v.refuse(m.JournalSize != 0 && (m.JournalSize < minJournal || m.JournalSize > maxJournal), "journal_size",
 		"must be from 256KiB to 1GiB: for no journal, set journal_off = true")
+	v.refuse(m.TriggerInterval < 0, "trigger_interval", "must be a positive time, or 0s for none")
 	if m.KeyWindow != 0 {
 		v.check("key_window", checkKeyWindow(m.KeyWindow))
 	}

@@ -60,6 +60,7 @@ func (v *validator) localQueue(q Queue) {
 	outOfRange := func(d Duration) bool { return d < 0 || d > Duration(wire.MaxDelay) }
 	v.refuse(slices.ContainsFunc(q.RetryDelay, outOfRange), "retry_delay",
 		fmt.Sprintf("must be from 0s to 10 years (%.0fh)", wire.MaxDelay.Hours()))
+	v.triggering(q)
 	v.optional("copy_to", q.CopyTo, checkAddress)
 	if q.CopyIfFull != "" {
 		v.check("copy_if_full", suggest.OneOf(q.CopyIfFull, RefusePut, SkipCopy))

@@ -64,6 +64,9 @@ func (c *Catalog) queueWarnings(warnings *notes, q Queue) {
 	if q.Type == Alias && !isTopic && c.isHere(target) && c.Queues[target.Queue].Name == "" {
 		warnings.add("queue %s is an alias of %s, which is not defined: define it", q.Name, target.Queue)
 	}
+	if q.Triggers() && c.TriggerFault(q) != "" {
+		warnings.add("queue %s can start no program, since %s", q.Name, c.TriggerFault(q))
+	}
 	forward, _ := ParseAddress(q.Forward)
 	forward = c.unalias(forward)
 	if !c.isHere(forward) && !c.reaches(forward.Manager) {

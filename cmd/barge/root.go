@@ -50,7 +50,7 @@ Exit status: 0 done, 1 failed, 2 bad usage or definitions, 3 no message,
 		a.replicaCommand(), a.backupCommand(), a.restoreCommand(), a.verifyCommand(), a.salvageCommand())
 	addGroup(root, "Define and inspect",
 		a.queueCommand(), a.subscriptionCommand(), a.topicCommand(), a.channelCommand(), a.listenerCommand(),
-		a.applyCommand(), a.mqscCommand(), a.checkCommand(), a.dumpCommand())
+		a.processCommand(), a.applyCommand(), a.mqscCommand(), a.checkCommand(), a.dumpCommand())
 	addGroup(root, "Let users and sites in",
 		a.userCommand(), a.groupCommand(), a.grantCommand(), a.revokeCommand(),
 		a.inviteCommand(), a.joinCommand(), a.siteCommand(), a.keyCommand())

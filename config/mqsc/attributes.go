@@ -62,13 +62,25 @@ var honoured = []attribute{
 	{"BOTHRESH", holders, "backout_threshold", number(65535), "0", "The backouts at which Barge moves a message aside,"},
 	{"BOQNAME", holders, "backout_queue", text, "", "and where to."},
 	{"DEFTYPE", "QMODEL", "permanent", words("TEMPDYN=false", "PERMDYN=true"), "TEMPDYN", "Whether its queues outlive their creators."},
-	{"TRIGGER", "QLOCAL", "", words("YES", "NO"), "NO", "A flag, as is `NOTRIGGER`. On a transmission queue, its sender runs on demand."},
-	{"INITQ", "QLOCAL", "", text, "", "With `TRIGGER` on any other queue it is unsupported, since Barge starts no programs."},
+	{"TRIGGER", "QLOCAL", "", words("YES", "NO"), "NO",
+		"A flag, as is `NOTRIGGER`. See [triggers](triggers.md). On a transmission queue, its sender runs on demand."},
+	{"INITQ", "QLOCAL", "", text, "", "Where its trigger messages go. A transmission queue only keeps these six."},
+	{"PROCESS", "QLOCAL", "", text, "", "The program that they name."},
+	{"TRIGTYPE", "QLOCAL", "", words("FIRST", "EVERY", "DEPTH", "NONE"), "FIRST", "Which arrivals call for one."},
+	{"TRIGDPTH", "QLOCAL", "", number(deepest), "1", "How many messages `DEPTH` waits for."},
+	{"TRIGMPRI", "QLOCAL", "", number(9), "0", "The least priority that counts."},
+	{"TRIGDATA", "QLOCAL", "", text, "", "Up to 64 bytes for the program."},
 	{"TARGET", "QALIAS", "target", text, "", "The queue or the `TOPIC` that it stands for."},
 	{"TARGTYPE", "QALIAS", "", targetType, "QUEUE", "With `TOPIC`, a put publishes."},
 	{"RNAME", "QREMOTE", "remote_queue", text, "", "The queue's name there. With none, an alias for a manager."},
 	{"RQMNAME", "QREMOTE", "remote_manager", text, "", "The other manager."},
 	{"XMITQ", "QREMOTE " + senders, "transmission_queue", text, "", "The way there, or the queue that a channel serves."},
+
+	{"APPLICID", "PROCESS", "command", text, "", "The program, and any first arguments."},
+	{"APPLTYPE", "PROCESS", "application_type", applicationTypes, "UNIX", "`runmqtrm` starts only `UNIX`, or `DEF`."},
+	{"ENVRDATA", "PROCESS", "environment_data", text, "", "The end of its command line, such as `&`."},
+	{"USERDATA", "PROCESS", "user_data", text, "", "Text for the program."},
+	{"DESCR", "PROCESS", "description", text, "", "A note for people."},
 
 	{"TOPICSTR", "TOPIC", "", text, "", "The topic that it names. It cannot change."},
 	{"TOPICSTR", "SUB", "", text, "", "Its pattern, in which `#` may only come last."},
@@ -97,6 +109,8 @@ var honoured = []attribute{
 
 	{"DEADQ", "QMGR", "dead_letter_queue", text, "SYSTEM.DEAD.LETTER.QUEUE", "Where undeliverable messages go."},
 	{"DEFXMITQ", "QMGR", "default_transmission_queue", text, "", "The way to managers that have none of their own."},
+	{"TRIGINT", "QMGR", "trigger_interval", triggerInterval, "999999999",
+		"Milliseconds after which a trigger that has had no answer is [repeated](triggers.md#lost-triggers)."},
 	{"CHLAUTH", "QMGR", "", words("ENABLED", "DISABLED"), "ENABLED", "Whether the rules apply."},
 	{"CONNAUTH", "QMGR", "", text, "SYSTEM.DEFAULT.AUTHINFO.IDPWOS", "The `AUTHINFO` in force."},
 	{"SSLKEYR", "QMGR", "", text, "", "Channels read their certificate and key from this path with `.pem`, and the authorities with `.ca.pem`."},
@@ -162,8 +176,10 @@ var lacks = []lack{
 // meaningless are accepted with any value, and forgotten.
 var meaningless = []struct{ names, on string }{
 	{"ACCTQ CFSTRUCT CLWLPRTY CLWLRANK CLWLUSEQ CMDSCOPE DEFBIND DEFPRESP DEFREADA DISTL HARDENBO IMGRCOVQ INDXTYPE " +
-		"MONQ NOHARDENBO OTELPCTL OTELTRAC PROCESS PROPCTL QDEPTHHI QDEPTHLO QDPHIEV QDPLOEV QDPMAXEV QSGDISP " +
-		"QSVCIEV QSVCINT RETINTVL SCOPE STATQ STGCLASS TRIGDATA TRIGDPTH TRIGMPRI TRIGTYPE", anyQueue},
+		"MONQ NOHARDENBO OTELPCTL OTELTRAC PROPCTL QDEPTHHI QDEPTHLO QDPHIEV QDPLOEV QDPMAXEV QSGDISP " +
+		"QSVCIEV QSVCINT RETINTVL SCOPE STATQ STGCLASS", anyQueue},
+	{"PROCESS TRIGDATA TRIGDPTH TRIGMPRI TRIGTYPE", "QMODEL QALIAS QREMOTE"},
+	{"CMDSCOPE QSGDISP", "PROCESS"},
 	{"DEFSOPT MAXFSIZE NOSHARE NPMCLASS SHARE STRMQOS", "QALIAS QREMOTE"},
 	{"INITQ NOTRIGGER TRIGGER USAGE", "QMODEL"},
 	{"BATCHHB BATCHINT BATCHLIM BATCHSZ CERTLABL CMDSCOPE COMPHDR CONVERT DEFCDISP KAINT LONGRTY LONGTMR MAXMSGL MCANAME MCATYPE MODENAME " +
@@ -175,7 +191,8 @@ var meaningless = []struct{ names, on string }{
 	{"ACCTCONO ACCTINT ACCTMQI ACCTQ ACTIVREC ACTVCONO ACTVTRC AUTHOREV AUTHEVSC CCSID CERTLABL CHAD CHADEV CHADEXIT CHLEV CLWLDATA CLWLLEN CLWLMRUC " +
 		"CLWLUSEQ CMDEV CMDSCOPE CONFIGEV DEFCLXQ IMGINTVL IMGLOGLN IMGRCOVO IMGRCOVQ IMGSCHED INHIBTEV INITKEY IPADDRV KEYRPWD LOCALEV LOGGEREV " +
 		"MARKINT MAXHANDS MAXMSGL MAXPROPL MAXUMSGS MONACLS MONCHL MONQ OTELPCTL OTELTRAC PERFMEV PSCLUS PSMODE PSNPMSG PSNPRES PSRTYCNT " +
-		"PSSYNCPT REMOTEEV REVDNS ROUTEREC SCHINIT SCMDSERV SSLEV SSLRKEYC STATACLS STATCHL STATINT STATMQI STATQ STRSTPEV TREELIFE TRIGINT", "QMGR"},
+		"PSSYNCPT REMOTEEV REVDNS ROUTEREC SCHINIT SCMDSERV SSLEV SSLRKEYC STATACLS STATCHL " +
+		"STATINT STATMQI STATQ STRSTPEV TREELIFE", "QMGR"},
 	{"AUTHENMD CMDSCOPE FAILDLAY QSGDISP", "AUTHINFO"},
 	{"CMDSCOPE", "CHLAUTH"},
 	{"CLROUTE CMDSCOPE DEFPRESP NPMSGDLV PMSGDLV PROXYSUB PUBSCOPE QSGDISP SUBSCOPE USEDLQ", "TOPIC"},
@@ -193,7 +210,7 @@ const restrictingKeys = "allow ca certificate crl login_required partner peers r
 const (
 	lackedObjects = "APSTATUS ARCHIVE BUFFPOOL CFSTATUS CFSTRUCT CHINIT CLUSQMGR CLUSTER CMDSERV COMMINFO " +
 		"ENTAUTH AUTHSERV LOG MAXSMSGS NAMELIST " +
-		"POLICY PROCESS PSID PUBSUB QSTATS SERVICE SMDS STGCLASS SVSTATUS SYSTEM TCLUSTER THREAD TRACE USAGE"
+		"POLICY PSID PUBSUB QSTATS SERVICE SMDS STGCLASS SVSTATUS SYSTEM TCLUSTER THREAD TRACE USAGE"
 	lackedChannels = "AMQP CLNTCONN CLUSRCVR CLUSSDR MQTT"
 	lackedVerbs    = "ARCHIVE BACKUP MOVE PURGE RECOVER RESUME RVERIFY SUSPEND"
 )

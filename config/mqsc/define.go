@@ -44,6 +44,7 @@ var reports = map[config.RecordKind]map[string]string{
 	config.AuthInfoRecord: {"DEFINE": "AMQ8563I: Barge authentication information object created.", "ALTER": "AMQ8567I: Barge authentication information changed.",
 		"DELETE": "AMQ8564I: Barge authentication information object deleted."},
 	config.ManagerRecord: {"ALTER": "AMQ8005I: Barge queue manager changed."},
+	config.ProcessRecord: processReports,
 	config.TopicRecord: {
 		"DEFINE": "AMQ8690I: Barge topic created.",
 		"ALTER":  "AMQ8691I: Barge topic changed.",
@@ -164,6 +165,8 @@ func (d Draft) put(o object, given config.Attributes, afresh bool) (err error) {
 		return d.putTopic(o)
 	case o.kind == config.SubscriptionRecord && (o.live || o.name != templates["SUB"] || a["TOPICSTR"] != ""):
 		err = d.putSubscription(o, given, afresh)
+	case o.kind == config.ProcessRecord && !isTemplate(o):
+		err = d.putProcess(o, given, afresh)
 	case d.awaitsTopic(o):
 		return d.suspend(o, given, afresh)
 	case o.kind == config.QueueRecord && (o.live || among(holders, o.typ) || a["TARGET"]+a["RQMNAME"] != ""):
@@ -265,7 +268,7 @@ func (d Draft) delete(c command) (Result, error) {
 		}
 		return Result{}, err
 	}
-	if o.live && o.kind != config.ListenerRecord && d.Deleting != nil {
+	if o.live && !among("LISTENER PROCESS", string(o.kind)) && d.Deleting != nil {
 		if err := d.Deleting(o.kind, o.name, c.has("PURGE")); err != nil {
 			return Result{}, err
 		}
@@ -282,6 +285,8 @@ func (d Draft) delete(c command) (Result, error) {
 		d.deleteProfiles(c, topic.ObjectAddress(o.name))
 	case config.SubscriptionRecord:
 		d.Remove(config.Subscription{Name: o.name})
+	case config.ProcessRecord:
+		d.Remove(config.Process{Name: o.name})
 	case config.ChannelRecord:
 		d.Remove(config.Channel{Name: o.name})
 	case config.ListenerRecord:

@@ -45,6 +45,8 @@ type row struct {
 }
 
 var headings = map[string]string{
+	"PROCESS": "AMQ8407I: Display Process details.",
+
 	"QUEUE": "AMQ8409I: Display Queue details.", "CHANNEL": "AMQ8414I: Display Channel details.", "QMGR": "AMQ8408I: Display Queue Manager details.",
 	"LISTENER": "AMQ8630I: Display listener information details.", "AUTHINFO": "AMQ8566I: Display authentication information details.",
 	"CHLAUTH": "AMQ8878I: Display channel authentication record details.", "AUTHREC": "AMQ8864I: Display authority record details.",
@@ -169,6 +171,9 @@ func names(c *config.Catalog, kind config.RecordKind, pattern string) (all []str
 	all = slices.Concat(slices.Collect(maps.Keys(c.Queues)), slices.Collect(maps.Keys(c.Channels)), slices.Collect(maps.Keys(c.Listeners)), slices.Collect(maps.Keys(builtIn)))
 	if kind == config.SubscriptionRecord {
 		all = slices.AppendSeq(all, maps.Keys(c.Subscriptions))
+	}
+	if kind == config.ProcessRecord {
+		all = slices.AppendSeq(all, maps.Keys(c.Processes))
 	}
 	for _, r := range c.Records {
 		if r.Kind == kind {

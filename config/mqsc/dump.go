@@ -26,6 +26,7 @@ func Dump(catalog *config.Catalog, format config.Format) (text string, omissions
 		d.write("* Left out: %s\n", omission)
 	}
 	d.objects(config.TopicRecord)
+	d.objects(config.ProcessRecord)
 	d.objects(config.QueueRecord)
 	manager, _ := find(d.Catalog, config.ManagerRecord, "")
 	d.command("ALTER QMGR", manager.typ, whole(d.Catalog, manager))

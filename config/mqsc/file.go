@@ -90,7 +90,7 @@ func declare(f *config.File, native *config.Catalog, path string, statements []S
 		case r.Outcome == Applied && among("DEFINE ALTER START", s.verb):
 			f.Place(kindOf(s.noun), s.name, path, s.Line)
 		case r.Outcome == Applied:
-		case r.Outcome == Unsupported || r.isNotFound() || strings.HasPrefix(s.Text, "#") || s.isPubSub():
+		case r.Outcome == Unsupported || r.isNotFound() || strings.HasPrefix(s.Text, "#") || s.isNew():
 			warn("%s", strings.Join(append([]string{r.Text}, r.Warnings...), "; "))
 		default:
 			at.Text = r.Text
@@ -104,8 +104,10 @@ func declare(f *config.File, native *config.Catalog, path string, statements []S
 	return problems
 }
 
-// isPubSub reports whether the first release passed over the command, so that it must not now stop a start.
-func (c command) isPubSub() bool { return among(pubSub, c.noun) || c.given["TARGTYPE"] == "TOPIC" }
+// isNew reports whether the first release passed over the command, so that it must not now stop a start.
+func (c command) isNew() bool {
+	return among(pubSub, c.noun) || c.given["TARGTYPE"] == "TOPIC" || c.noun == "PROCESS"
+}
 
 // replacedKeys returns the keys in which a DEFINE has left an object unlike the native one of that name.
 func replacedKeys(native, now *config.Catalog, s step) []string {
@@ -121,6 +123,8 @@ func replacedKeys(native, now *config.Catalog, s step) []string {
 		return changedKeys(native.Listeners, now.Listeners, s.name)
 	case config.SubscriptionRecord:
 		return changedKeys(native.Subscriptions, now.Subscriptions, s.name)
+	case config.ProcessRecord:
+		return changedKeys(native.Processes, now.Processes, s.name)
 	case "USER":
 		return changedKeys(native.Users, now.Users, s.name)
 	case "GROUP":

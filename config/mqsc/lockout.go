@@ -81,7 +81,8 @@ func (d Draft) lockoutFor(s step) (name string, scope config.Attributes) {
 	// What follows a slip in the syntax is known only as text.
 	unread := s.err != nil && restricting.MatchString(s.Text)
 	switch unmet := d.unmet(c); {
-	case c.verb == "DISPLAY" || strings.HasPrefix(s.Text, "#") || among(pubSub, c.noun) && among(verbs, c.verb):
+	case c.verb == "DISPLAY" || strings.HasPrefix(s.Text, "#") ||
+		among(pubSub+" PROCESS", c.noun) && among(verbs, c.verb):
 		return "", nil
 	case c.verb == "SET" && c.noun == "POLICY": // which says who may read a queue's messages
 		scope["LOCAL"] = "YES"

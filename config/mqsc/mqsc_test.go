@@ -85,7 +85,7 @@ func TestSyntax(t *testing.T) {
 		"DEFINE QL(A) DESCR('" + strings.Repeat("x", MaxCommandLength): "over 512 KiB",
 		"DEFI QL(A)":                               "is not a command",
 		"DEFINE QL(A) CLUSTER(C)":                  "Unsupported: Barge has no CLUSTER(C)",
-		"DEFINE QL(A) TRIGGER INITQ(I) PROCESS(P)": "Unsupported: Barge has no TRIGGER",
+		"DEFINE QL(A) TRIGGER INITQ(A) PROCESS(P)": "initiation_queue: must name another",
 		"DEFINE NAMELIST(N) NAMES(A)":              "Unsupported: Barge has no NAMELIST",
 		"DEFINE CHL(C) CHLTYPE(CLUSRCVR)":          "Unsupported: Barge has no CHLTYPE(CLUSRCVR)",
 		"DEFINE CHL(C) CHLTYPE(SDR) XMITQ(X)":      "needs CONNAME",
@@ -342,7 +342,7 @@ func TestDumpReadsBack(t *testing.T) {
 			failures = append(failures, strings.TrimPrefix(r.Text, "Unsupported: Barge has no "))
 		}
 	}
-	require.Equal(t, []string{"CHLTYPE(CLNTCONN)", "AUTHTYPE(IDPWLDAP)", "NAMELIST", "PROCESS", "COMMINFO"}, failures)
+	require.Equal(t, []string{"CHLTYPE(CLNTCONN)", "AUTHTYPE(IDPWLDAP)", "NAMELIST", "COMMINFO"}, failures)
 	require.Len(t, d.Rights().Gate.Troubles(d.Catalog), 1, "only that no listener has TLS")
 	d.run(t, "ALTER CHL(IN) CHLTYPE(RCVR) SCYEXIT('guard')")
 	d.apply(t, "DEFINE GRANT(ANONYMOUS) BARGE('queue=OPEN.**', 'privileges=deliver', 'profile=true')")
@@ -382,7 +382,7 @@ func FuzzScript(f *testing.F) {
 // TestManualListsEveryAttribute makes the tables. With BARGE_UPDATE=1 it writes them.
 func TestManualListsEveryAttribute(t *testing.T) {
 	const page, heading = "../../docs/mqsc.md", "### Honoured\n"
-	types := strings.NewReplacer(definitions, "all but SVRCONN, AUTHINFO, CHLAUTH and TOPIC",
+	types := strings.NewReplacer(definitions, "all but SVRCONN, AUTHINFO, CHLAUTH, TOPIC and PROCESS",
 		anyQueue, "queues", anyChannel, "channels").Replace
 	code := func(words string) string {
 		if words == "" {

@@ -28,7 +28,7 @@ var templates = map[string]string{
 	"QLOCAL": "SYSTEM.DEFAULT.LOCAL.QUEUE", "QMODEL": "SYSTEM.DEFAULT.MODEL.QUEUE", "QALIAS": "SYSTEM.DEFAULT.ALIAS.QUEUE", "QREMOTE": "SYSTEM.DEFAULT.REMOTE.QUEUE",
 	"SDR": "SYSTEM.DEF.SENDER", "SVR": "SYSTEM.DEF.SERVER", "RCVR": "SYSTEM.DEF.RECEIVER", "RQSTR": "SYSTEM.DEF.REQUESTER", "SVRCONN": "SYSTEM.DEF.SVRCONN",
 	"LISTENER": "SYSTEM.DEFAULT.LISTENER.TCP", "AUTHINFO": config.DefaultAuthInfo,
-	"TOPIC": "SYSTEM.DEFAULT.TOPIC", "SUB": "SYSTEM.DEFAULT.SUB",
+	"TOPIC": "SYSTEM.DEFAULT.TOPIC", "SUB": "SYSTEM.DEFAULT.SUB", "PROCESS": "SYSTEM.DEFAULT.PROCESS",
 }
 
 // builtIn gives the type of each object that scripts expect. None is stored until it is changed.
@@ -88,6 +88,9 @@ func find(c *config.Catalog, kind config.RecordKind, name string) (o object, exi
 	case kind == config.SubscriptionRecord && c.Subscriptions[name].Name != "":
 		o.source = c.Subscriptions[name].Source
 		o.attributes = readSubscription(c, c.Subscriptions[name])
+	case kind == config.ProcessRecord && c.Processes[name].Name != "":
+		o.source = c.Processes[name].Source
+		o.attributes = read(c.Processes[name], nil, o.typ)
 	case kind == config.ChannelRecord && c.Channels[name].Name != "":
 		channel := c.Channels[name]
 		o.typ, o.source = cmp.Or(channel.MQSC["CHLTYPE"], usualType(channel)), channel.Source
@@ -256,7 +259,7 @@ func extras[T config.Definition](want T, attributes config.Attributes, build fun
 func whole(c *config.Catalog, o object) config.Attributes {
 	all := merged(o.attributes)
 	switch {
-	case !o.live:
+	case !o.live || o.kind == config.ProcessRecord: // whose keys all have attributes
 	case o.kind == config.QueueRecord:
 		all[extension] = queueExtras(c, o, all)
 	case o.kind == config.SubscriptionRecord:

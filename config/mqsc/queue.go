@@ -18,6 +18,7 @@ func newQueue(o object) config.Queue {
 // readQueue goes by the keys, which other commands may have changed since the attributes were kept.
 func readQueue(q config.Queue, typ string) config.Attributes {
 	all := read(q, q.MQSC, typ)
+	readTrigger(q, all)
 	if !among(holders, typ) || q.Usage == config.Transmission {
 		return all
 	}
@@ -58,7 +59,11 @@ func buildQueue(c *config.Catalog, q config.Queue, o object, given config.Attrib
 		q.CopyIfFull = ifFull(q, o.attributes["STRMQOS"])
 	}
 
-	said := []string{"TARGTYPE"} // by the keys
+	said, err := buildTrigger(&q, o, given) // by the keys
+	if err != nil {
+		return q, err
+	}
+	said = append(said, "TARGTYPE")
 	if !transmits && o.attributes["DEFSOPT"] != "EXCL" {
 		said = append(said, "SHARE")
 	}
@@ -94,9 +99,6 @@ func checkSupported(q config.Queue) error {
 		return unsupported("MSGDLVSQ(FIFO) on a transmission queue, which is sent by priority: use MSGDLVSQ(PRIORITY)")
 	case q.Usage == config.Transmission && q.CopyTo != "":
 		return unsupported("STREAMQ on a transmission queue: use STREAMQ(' '), and copy at the destination")
-	case q.Usage == config.Normal && q.MQSC["TRIGGER"] != "" && q.MQSC["INITQ"] != "" && !isInternal(q.Name):
-		return unsupported("TRIGGER that starts a program: " +
-			"leave it out, and keep the program running with `barge get --exec`")
 	}
 	return nil
 }

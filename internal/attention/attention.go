@@ -55,6 +55,8 @@ var (
 	QueueDeep     = warning("queue_deep")
 	QueueOld      = warning("queue_old")
 
+	TriggerUnserved = warning("trigger_unserved")
+
 	SubscriptionFull     = critical("subscription_full")
 	SubscriptionUnread   = warning("subscription_unread")
 	SubscriptionDropping = warning("subscription_dropping")

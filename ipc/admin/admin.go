@@ -41,6 +41,12 @@ const (
 	PingChannel    Verb = "channel.ping"    // Pong
 	ResolveChannel Verb = "channel.resolve" // Changed
 
+	ListProcesses Verb = "process.list"   // config.Process
+	ShowProcess   Verb = "process.show"   // config.Process
+	DefineProcess Verb = "process.define" // Changed
+	AlterProcess  Verb = "process.alter"  // Changed
+	DeleteProcess Verb = "process.delete" // Changed
+
 	ListListeners  Verb = "listener.list"   // config.Listener
 	ShowListener   Verb = "listener.show"   // config.Listener
 	DefineListener Verb = "listener.define" // Changed

@@ -95,6 +95,9 @@ type QueueStatus struct {
 	Duplicates    int64 `json:"duplicates"`
 	CopiesSkipped int64 `json:"copies_skipped"`
 	Superseded    int64 `json:"superseded"`
+	// TriggersMade counts its trigger messages. TriggerProblem says why its messages have no program, and the fix.
+	TriggersMade   int64  `json:"triggers_made,omitempty"`
+	TriggerProblem string `json:"trigger_problem,omitempty"`
 	// Kernel is set for a kernel queue, whose Depth is the kernel's own count.
 	Kernel *KernelStatus `json:"kernel,omitempty"`
 }

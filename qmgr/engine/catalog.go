@@ -58,6 +58,7 @@ func (e *Engine) followDefinitions(p *Plan) {
 	e.routing++
 	e.topics.Reroute()
 	e.aliases = nil
+	e.followTriggers(p)
 	for s := range e.eachSession {
 		if p.audience.has(s) {
 			s.recheck()

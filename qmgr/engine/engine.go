@@ -89,6 +89,8 @@ type Engine struct {
 	creators    map[string]*queues.CreatorAccount
 	lingering   []*queue
 
+	starters map[string][]*starter // of the queues with triggers, by their initiation queues
+
 	codec   codec.Codec
 	encoded []byte
 	lead    wire.Lead
@@ -104,6 +106,7 @@ func Open(fs store.FS, env Env) (*Engine, error) {
 		openKeys:  newOpenKeys(),
 		uploading: map[uploadScope]*uploadAccount{},
 		creators:  map[string]*queues.CreatorAccount{},
+		starters:  map[string][]*starter{},
 	}
 	if _, err := io.ReadFull(env.Random, e.idPrefix[:]); err != nil {
 		return nil, err
@@ -145,6 +148,7 @@ func (e *Engine) resume() error {
 	e.standIn = e.newStandIn()
 	e.openDefinitions()
 	e.resumeProducers()
+	e.resumeTriggers()
 	e.forgetOldKeys()
 	return e.log.Sync(e.queues.Written)
 }

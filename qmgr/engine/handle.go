@@ -54,6 +54,9 @@ func (s *clientSession) openQueue(f *wire.OpenQueue) error {
 	s.handles[f.Request] = h
 	granted := wire.Handle{Request: f.Request, Queue: h.name}
 	if q := h.queue; q != nil {
+		if h.takes() {
+			q.consumerComing()
+		}
 		if q.handles = append(q.handles, h); h.access&wire.ToFetchAlone != 0 {
 			q.exclusive = h
 		}
@@ -157,6 +160,9 @@ func (h *handle) release() {
 		return
 	}
 	q.handles = slices.DeleteFunc(q.handles, func(other *handle) bool { return other == h })
+	if h.takes() {
+		q.consumerLeft()
+	}
 	if q.exclusive == h {
 		q.exclusive = nil
 	}

@@ -405,7 +405,7 @@ func (p *Plan) Reversal() config.Change {
 func (p *Plan) objectsSet() int {
 	c := &p.Change
 	return len(c.Queues.Set) + len(c.Channels.Set) + len(c.Listeners.Set) + len(c.Users.Set) + len(c.Groups.Set) +
-		len(c.Grants.Set) + len(c.Records.Set) + len(c.Subscriptions.Set)
+		len(c.Grants.Set) + len(c.Records.Set) + len(c.Subscriptions.Set) + len(c.Processes.Set)
 }
 
 func (p *Plan) makeRoom() error {

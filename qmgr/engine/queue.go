@@ -24,6 +24,9 @@ type queue struct {
 	producers    map[*Session]bool
 	duplicates   int64
 
+	starter  *starter // nil unless it has a trigger
+	triggers int64
+
 	handles   []*handle
 	exclusive *handle
 	creator   *handle                // of a temporary queue

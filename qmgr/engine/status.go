@@ -53,6 +53,10 @@ func (e *Engine) queueStatus(def config.Queue) admin.QueueStatus {
 		status.Bytes, status.WaitingForRoom = q.Bytes, q.Line.Len()
 		status.Puts, status.Gets = q.Arrived, q.Removed-q.Expired-q.Cleared-q.Superseded-q.Dropped
 		status.OldestAgeSeconds = q.OldestAge()
+		status.TriggersMade = q.triggers
+		if q.starter != nil {
+			status.TriggerProblem = q.starter.problem()
+		}
 		if q.kernel != nil {
 			q.describeKernel(&status)
 		}
@@ -82,6 +86,7 @@ func (e *Engine) HealthOf(occupied []admin.QueueStatus) admin.ManagerHealth {
 	for _, q := range occupied {
 		if e.queueNamed(q.Name) != nil { // or it has gone since
 			e.addQueueHealth(&health, q, served[q.Name])
+			addTriggerHealth(&health, q)
 		}
 	}
 	if memory := &e.queues.Memory; memory.Used > memory.Limit-memory.Limit/queues.MemoryHeadroomShare {

@@ -83,6 +83,7 @@ func (s *clientSession) receive(f *wire.Receive) error {
 	if st.fromKernel {
 		st.messages = min(st.messages, 1)
 	}
+	q.consumerComing()
 	s.streams[f.Request], st.member = st, q.streams.PushBack(st)
 	st.enlist()
 	return nil
@@ -326,6 +327,7 @@ func (s *clientSession) closeStream(f *wire.Close) {
 	}
 	delete(s.streams, f.Stream)
 	st.queue.streams.Remove(st.member)
+	st.queue.consumerLeft()
 }
 
 // outcomeOf says what came of a delivery that is unsettled when its stream is closed.

@@ -100,10 +100,10 @@ func TestCOBOLAndForkingServerRequestAndReplyThroughKills(t *testing.T) {
 	}()
 	requester := start(t, command(t, compileCOBOL(t, mqi), at(shop)))
 	faults := []func(){
-		func() { shop.KillRole(admin.Qmgr) },
-		func() { hq.KillRole(admin.Qmgr) },
+		func() { shop.KillRole(admin.RoleQmgr) },
+		func() { hq.KillRole(admin.RoleQmgr) },
 		func() { _ = worker.Load().Kill() }, // which may have ended with its connection
-		func() { shop.KillRole(admin.Chanmgr) },
+		func() { shop.KillRole(admin.RoleChanmgr) },
 		func() {
 			hq.KillOutright()
 			hq.MustStart()

@@ -39,6 +39,7 @@ var orderable = map[admin.Verb]bool{
 	admin.DefineChannel: false, admin.AlterChannel: false, admin.DeleteChannel: false,
 	admin.StartChannel: false, admin.StopChannel: false, admin.RestartChannel: false, admin.ResolveChannel: true,
 	admin.DefineListener: false, admin.AlterListener: false, admin.DeleteListener: false,
+	admin.DefineProcess: false, admin.AlterProcess: false, admin.DeleteProcess: false,
 	admin.DefineUser: false, admin.AlterUser: false, admin.DeleteUser: false,
 	admin.DefineGroup: false, admin.AlterGroup: false, admin.DeleteGroup: false,
 	admin.Grant: false, admin.Revoke: false, admin.Apply: false, admin.Reload: false, admin.RotateKey: true,

@@ -46,6 +46,14 @@ var (
 		in:     func(c *config.Catalog) config.Objects[config.Listener] { return c.Listeners },
 		source: func(l *config.Listener) *config.Source { return &l.Source },
 	}
+	processes = kind[config.Process]{
+		name: "process",
+		fresh: func(name string, source config.Source) config.Process {
+			return config.Process{Name: name, Source: source}
+		},
+		in:     func(c *config.Catalog) config.Objects[config.Process] { return c.Processes },
+		source: func(p *config.Process) *config.Source { return &p.Source },
+	}
 	users = kind[config.User]{
 		name:     "user",
 		complete: call.setPassword,

@@ -68,6 +68,12 @@ func table() map[admin.Verb]command {
 		admin.AlterListener:  changing(nil, listeners.alter),
 		admin.DeleteListener: changing(nil, listeners.delete),
 
+		admin.ListProcesses: listing(nil, processes.list),
+		admin.ShowProcess:   showing(nil, processes.find),
+		admin.DefineProcess: changing(nil, processes.define),
+		admin.AlterProcess:  changing(nil, processes.alter),
+		admin.DeleteProcess: changing(nil, processes.delete),
+
 		admin.ListUsers:  listing(nil, call.listUsers),
 		admin.ShowUser:   showing(nil, call.showUser),
 		admin.DefineUser: changing(nil, users.define),

@@ -166,6 +166,7 @@ func assign(c *config.Catalog, files []*config.File) {
 	mark(c.Listeners, named.Listeners, keeps, func(def *config.Listener) *config.Source { return &def.Source })
 	mark(c.Subscriptions, named.Subscriptions, keeps,
 		func(def *config.Subscription) *config.Source { return &def.Source })
+	mark(c.Processes, named.Processes, keeps, func(def *config.Process) *config.Source { return &def.Source })
 	mark(c.Users, named.Users, keeps, func(def *config.User) *config.Source { return &def.Source })
 	mark(c.Groups, named.Groups, keeps, func(def *config.Group) *config.Source { return &def.Source })
 	mark(c.Grants, named.Grants, keeps, func(def *config.Grant) *config.Source { return &def.Source })
@@ -197,6 +198,7 @@ func differences(c, next *config.Catalog) []string {
 		objectDifferences("channel", c.Channels, next.Channels),
 		objectDifferences("listener", c.Listeners, next.Listeners),
 		objectDifferences("subscription", c.Subscriptions, next.Subscriptions),
+		objectDifferences("process", c.Processes, next.Processes),
 		objectDifferences("user", c.Users, next.Users),
 		objectDifferences("group", c.Groups, next.Groups),
 		objectDifferences("grant to", c.Grants, next.Grants))

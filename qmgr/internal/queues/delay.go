@@ -97,6 +97,9 @@ func (set *Set) endDelay(q *Live, d delay, now time.Time) {
 	set.Journal.Renumbered(d.seq, p.Seq)
 	set.noteFilled(q)
 	q.clients.GivenBack(p)
+	if q.Trigger != nil {
+		q.Trigger.Arrived(p.Priority)
+	}
 }
 
 func (q *Live) gatherDelays() {

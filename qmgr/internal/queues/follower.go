@@ -101,6 +101,9 @@ func (set *Set) publish(p index.Place) {
 		return
 	}
 	q.Arrived++
+	if q.Trigger != nil {
+		q.Trigger.Arrived(p.Priority)
+	}
 	set.noteFilled(q)
 	if q.Limits != nil {
 		q.uncommitted -= set.Weight(set.state.Entry(p))

@@ -21,6 +21,8 @@ type Live struct {
 	Kernel KernelLimits
 	// Sender is nil until a channel has had to do with it.
 	Sender Sender
+	// Trigger is nil unless its messages have a program started.
+	Trigger Trigger
 	// FilledBy is the last commit that added a message, so every delivery depends on it.
 	FilledBy store.Index
 
@@ -95,6 +97,14 @@ type Sender interface {
 	IsShipping(c *state.Cargo) bool
 	// HeldUpBy returns the managers whose lack of room stops the queue.
 	HeldUpBy() []string
+}
+
+// A Trigger hears of a queue's messages, by their lanes. It must change nothing until Dispatch.
+type Trigger interface {
+	// BecameAvailable is for one that is new, or has been given back.
+	BecameAvailable(lane uint8)
+	// Arrived follows that for one that is new, or whose delay has ended.
+	Arrived(lane uint8)
 }
 
 // KernelLimits are those of a System V queue.

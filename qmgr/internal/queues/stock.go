@@ -16,6 +16,9 @@ type Stock struct {
 	inMemory    int64         // and what those take there
 	outgoing    map[int64]int // its part of Room.outgoing
 
+	// Available counts, in each lane, the messages that a get could take.
+	Available [index.DelayedLane]uint32
+
 	indexes  [fieldCount]*fieldIndex // each nil until someone selects by it
 	expiring *expiries               // the available messages that do, by time; or nil
 	delays   delays
@@ -77,6 +80,7 @@ func (q *Live) BecameAvailable(priority uint8, m index.Entry) {
 	if priority == index.DelayedLane {
 		set.startDelay(q, &m)
 	} else {
+		q.Available[priority]++
 		q.tellTakers(priority, m.Seq)
 	}
 	if at := set.state.ExpiryOf(q.Place(priority, m.Seq)); at != 0 {
@@ -91,6 +95,9 @@ func (q *Live) BecameAvailable(priority uint8, m index.Entry) {
 func (q *Live) tellTakers(priority uint8, seq uint64) {
 	if q.Sender != nil {
 		q.Sender.BecameAvailable(priority, seq)
+	}
+	if q.Trigger != nil {
+		q.Trigger.BecameAvailable(priority)
 	}
 	for _, search := range q.searches {
 		search.becameAvailable(priority, seq)
@@ -107,8 +114,11 @@ func (q *Live) BecameUnavailable(priority uint8, m index.Entry) {
 	}
 	if priority == index.DelayedLane {
 		set.stopDelay(q)
-	} else if q.Sender != nil {
-		q.Sender.BecameUnavailable(priority, m.Seq)
+	} else {
+		q.Available[priority]--
+		if q.Sender != nil {
+			q.Sender.BecameUnavailable(priority, m.Seq)
+		}
 	}
 	if q.expiring != nil {
 		set.stopExpiring(q, q.Place(priority, m.Seq))

@@ -25,7 +25,8 @@ func (s *State) Overhead(queues int) int {
 // ShareOf returns how much of WholeCatalog the definitions that a change sets would take.
 func ShareOf(change config.Change) int {
 	size := sizeOf(change.Channels.Set...) + sizeOf(change.Listeners.Set...) + sizeOf(change.Users.Set...) +
-		sizeOf(change.Groups.Set...) + sizeOf(change.Records.Set...) + sizeOf(change.Subscriptions.Set...)
+		sizeOf(change.Groups.Set...) + sizeOf(change.Records.Set...) + sizeOf(change.Subscriptions.Set...) +
+		sizeOf(change.Processes.Set...)
 	for _, def := range change.Queues.Set {
 		if def.Source != config.Temporary {
 			size += sizeOf(def)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/internal/trigger"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/index"
 	"github.com/bargemq/barge/qmgr/internal/journal"
@@ -20,6 +21,9 @@ func (in *inbound) deliver(m *wire.Message) error {
 	t := in.session.table
 	if m.Hops == 0 || !in.believes(m.Origin) {
 		m.Origin = in.seq.Key.Partner
+	}
+	if m.User == trigger.User { // or a partner could have a monitor here run what it liked
+		m.User = ""
 	}
 	m.Hops = min(m.Hops, math.MaxUint8-1) + 1
 	if m.Expiry != 0 {

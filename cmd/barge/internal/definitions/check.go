@@ -20,6 +20,7 @@ type checkReport struct {
 	Queues        []config.Queue        `json:"queues,omitempty"`
 	Channels      []config.Channel      `json:"channels,omitempty"`
 	Subscriptions []config.Subscription `json:"subscriptions,omitempty"`
+	Processes     []config.Process      `json:"processes,omitempty"`
 	Users         []config.User         `json:"users,omitempty"`
 	Groups        []config.Group        `json:"groups,omitempty"`
 	Grants        []config.Grant        `json:"grants,omitempty"`
@@ -74,6 +75,7 @@ func check(path string) (checkReport, error) {
 		Queues:        c.Queues.Sorted(),
 		Channels:      c.Channels.Sorted(),
 		Subscriptions: c.Subscriptions.Sorted(),
+		Processes:     c.Processes.Sorted(),
 		Users:         c.Users.Sorted(),
 		Groups:        c.Groups.Sorted(),
 		Grants:        c.Grants.Sorted(),
