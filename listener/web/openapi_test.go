@@ -18,6 +18,7 @@ import (
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/listener/internal/httpapi"
 	"github.com/bargemq/barge/listener/internal/httpcall"
+	"github.com/bargemq/barge/listener/internal/mqadmin"
 	"github.com/bargemq/barge/listener/internal/mqrest"
 )
 
@@ -67,6 +68,8 @@ func TestOpenAPIHasEveryFieldAndNoOther(t *testing.T) {
 		"ControlOptions": httpapi.ControlOptions{}, "PutOptions": httpapi.PutOptions{}, "Stored": httpapi.Stored{},
 		"SiteStatus": admin.SiteStatus{}, "TraceEvent": admin.TraceEvent{},
 		"SubscriptionStatus": admin.SubscriptionStatus{}, "Retained": admin.Retained{},
+		"MQSCCommand": mqadmin.Command{}, "MQSCAnswer": mqadmin.Answer{},
+		"Login": mqadmin.Login{}, "LoggedIn": mqadmin.LoggedIn{},
 	} {
 		if schemas[name] = schemaOf(reflect.TypeOf(value)); strings.HasSuffix(name, "Options") {
 			schemas[name].Required = nil
@@ -88,7 +91,7 @@ func TestOpenAPIHasEveryFieldAndNoOther(t *testing.T) {
 }
 
 type schema struct {
-	Type        string             `json:"type"`
+	Type        string             `json:"type,omitempty"`
 	Format      string             `json:"format,omitempty"`
 	Encoding    string             `json:"contentEncoding,omitempty"`
 	Description string             `json:"description,omitempty"`
@@ -119,6 +122,8 @@ func schemaOf(t reflect.Type) *schema {
 		return &schema{Type: "string", Format: "date-time"}
 	case t == reflect.TypeFor[[]byte]():
 		return &schema{Type: "string", Encoding: "base64"}
+	case t == reflect.TypeFor[mqadmin.Value]():
+		return &schema{Description: "text, a number, or a list of those"}
 	case t.Kind() == reflect.Pointer:
 		return schemaOf(t.Elem())
 	case t.Kind() == reflect.String, t.Implements(reflect.TypeFor[encoding.TextMarshaler]()):

@@ -11,6 +11,7 @@ import (
 	"github.com/bargemq/barge/listener/internal/httpapi"
 	"github.com/bargemq/barge/listener/internal/httpcall"
 	"github.com/bargemq/barge/listener/internal/metrics"
+	"github.com/bargemq/barge/listener/internal/mqadmin"
 	"github.com/bargemq/barge/listener/internal/mqrest"
 )
 
@@ -25,6 +26,7 @@ func (s *Server) table() httpcall.Routes {
 	browsing := httpcall.NewTurns()
 	maps.Copy(routes, httpapi.Routes(s.listener, browsing))
 	maps.Copy(routes, mqrest.Routes(browsing))
+	maps.Copy(routes, mqadmin.Routes(s.listener))
 	maps.Copy(routes, console.Routes())
 	maps.Copy(routes, metrics.Routes())
 	return routes

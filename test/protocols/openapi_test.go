@@ -36,6 +36,12 @@ func TestEveryRouteSucceedsAsOpenAPIDescribes(t *testing.T) {
 	session := v.Do("POST", "/api/v1/session", harness.CodeIn(t, m.Barge("console")))
 	tried := []string{session.Pattern, v.With("Authorization", "Bearer "+harness.Decoded[admin.Session](session).Token).
 		Do("DELETE", "/api/v1/session", "").Pattern}
+	m.Barge("user", "define", "ann")
+	m.SetPassword("ann", "sesame")
+	login := v.Do("POST", loginPath, annsLogin)
+	logout := withCookie(v, login).Do("DELETE", loginPath, "")
+	logout.RequireThat(204, "")
+	tried = append(tried, login.Pattern, logout.Pattern)
 	for _, request := range []string{
 		"GET /healthz", "GET /readyz", "GET /metrics", "GET openapi.json", "GET session", "GET status", "GET manager",
 		"GET listeners", "GET queues", "GET queues/K", "GET queues/Q/causes",
@@ -49,6 +55,7 @@ func TestEveryRouteSucceedsAsOpenAPIDescribes(t *testing.T) {
 		"POST " + harness.RESTPath("v3", "K") + " x", "GET " + harness.RESTPath("v3", "Q"),
 		"GET " + harness.RESTPath("v3", "Q") + "list", "DELETE " + harness.RESTPath("v3", "K") + "?wait=30000",
 		"POST " + restTopics + "news/message x",
+		"GET " + loginPath, "POST " + mqscPath + ` {"type":"runCommandJSON","command":"display","qualifier":"qmgr"}`,
 	} {
 		parts := append(strings.Fields(request), "")
 		if !strings.HasPrefix(parts[1], "/") {

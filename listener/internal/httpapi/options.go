@@ -5,44 +5,21 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
 
-	"github.com/bargemq/barge/internal/bom"
 	"github.com/bargemq/barge/ipc/wire"
-	"github.com/bargemq/barge/listener/internal/gateway"
 	"github.com/bargemq/barge/listener/internal/httpcall"
 )
 
 // readOptions reads a body that is a JSON object, or nothing.
 func readOptions[T any](r *http.Request) (options T, err error) {
-	text, err := readJSON(r)
+	text, err := httpcall.ReadShort(r)
 	if err != nil || len(bytes.TrimSpace(text)) == 0 {
 		return options, err
 	}
 	return parseOptions[T](text)
-}
-
-// readJSON returns a request's body, unparsed.
-func readJSON(r *http.Request) ([]byte, error) {
-	const limit = httpcall.ShortBody + 1 // a byte more shows that it is too long
-	body := gateway.NewBody(httpcall.ConnOf(r).Gateway.Uploads)
-	body.Begin(io.LimitReader(r.Body, limit), int(min(r.ContentLength, limit)))
-	defer body.Release()
-	text, _, err := body.Next()
-	text = bom.Trim(text)
-	switch {
-	case err != nil:
-		return nil, wire.Errorf(wire.ProtocolError, "the request's body did not all come: %v", err)
-	case len(text) > httpcall.ShortBody:
-		return nil, wire.Errorf(wire.TooLong, "the request's body is over %d KiB: it should be only a few options, "+
-			"in JSON; put a long message with the messaging REST API", httpcall.ShortBody>>10)
-	case r.URL.RawQuery != "":
-		return nil, wire.Errorf(wire.BadOption, "this route takes no query: give its options in the body, as JSON")
-	}
-	return bytes.Clone(text), nil // which outlives the body's memory
 }
 
 func fieldsIn(text []byte) (given map[string]json.RawMessage, err error) {

@@ -46,7 +46,7 @@ type Stored struct {
 
 func put(t *httpcall.Transfer) error {
 	r := t.Request
-	text, err := readJSON(r)
+	text, err := httpcall.ReadShort(r)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,9 @@ import (
 func CallerOf(r *http.Request) (caller.Caller, error) {
 	who := ConnOf(r).caller
 	header := r.Header.Get("Authorization")
+	if token := cookieToken(r); header == "" && token != "" {
+		header = "Bearer " + token
+	}
 	if header == "" {
 		return who, nil
 	}

@@ -3,6 +3,7 @@
 package mqrest
 
 import (
+	"cmp"
 	"math"
 	"net/http"
 	"strings"
@@ -58,16 +59,10 @@ type call struct {
 func handle(route func(call) error) http.Handler {
 	return httpcall.HandleTransfer(WriteError, func(t *httpcall.Transfer) error {
 		r := t.Request
+		if err := cmp.Or(CheckVersion(r), CheckCSRF(r)); err != nil {
+			return err
+		}
 		d := dialect(r.PathValue("version"))
-		if d != v1 && d != v2 && d != v3 {
-			return httpcall.Refuse(http.StatusNotFound, wire.BadOption,
-				"there is no such version of the API: use v1, v2 or v3")
-		}
-		changes := r.Method == http.MethodPost || r.Method == http.MethodDelete
-		if changes && r.Header.Values(csrfHeader) == nil {
-			return httpcall.Refuse(http.StatusForbidden, wire.NotAuthorised,
-				"the request has no "+csrfHeader+" header: add one, with any value")
-		}
 		return httpcall.WithMessages(r, func(conn gateway.Conn) error {
 			manager := r.PathValue("manager")
 			if manager != conn.Manager() {
@@ -78,6 +73,26 @@ func handle(route func(call) error) http.Handler {
 			return route(call{Transfer: t, dialect: d, conn: conn, queue: httpcall.NameIn(r)})
 		})
 	})
+}
+
+// CheckVersion refuses a request whose path has a version that there is not.
+func CheckVersion(r *http.Request) error {
+	d := dialect(r.PathValue("version"))
+	if d != v1 && d != v2 && d != v3 {
+		return httpcall.Refuse(http.StatusNotFound, wire.BadOption,
+			"there is no such version of the API: use v1, v2 or v3")
+	}
+	return nil
+}
+
+// CheckCSRF refuses a request that could change something, unless it has the header for that.
+func CheckCSRF(r *http.Request) error {
+	changes := r.Method == http.MethodPost || r.Method == http.MethodDelete
+	if changes && r.Header.Values(csrfHeader) == nil {
+		return httpcall.Refuse(http.StatusForbidden, wire.NotAuthorised,
+			"the request has no "+csrfHeader+" header: add one, with any value")
+	}
+	return nil
 }
 
 func put(c call) error { return putTo(c, c.queue) }
