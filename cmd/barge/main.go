@@ -15,7 +15,6 @@ import (
 	"github.com/bargemq/barge/cmd/barge/internal/display"
 	"github.com/bargemq/barge/cmd/barge/internal/exit"
 	"github.com/bargemq/barge/cmd/barge/internal/interrupt"
-	"github.com/bargemq/barge/cmd/barge/internal/runmqtrm"
 )
 
 // classicName is the old client's name. Run under it, barge is `barge classic`.

@@ -1,6 +1,9 @@
 package main
 
-import "github.com/bargemq/barge/cmd/barge/internal/ibm"
+import (
+	"github.com/bargemq/barge/cmd/barge/internal/ibm"
+	"github.com/bargemq/barge/cmd/barge/internal/runmqtrm"
+)
 
 // mqmPrograms are the commands in mqm/bin. Run under one of these names, barge is that program, which is given its
 // arguments and returns its exit status. init/mqm/fill reads the names from here, one a line.
@@ -16,6 +19,7 @@ var mqmPrograms = map[string]func(args []string) int{
 	"dspmqaut": ibm.Dspmqaut,
 	"endmqm":   ibm.Endmqm,
 	"runmqsc":  ibm.Runmqsc,
+	"runmqtrm": runmqtrm.Main,
 	"setmqaut": ibm.Setmqaut,
 	"strmqm":   ibm.Strmqm,
 }

@@ -56,6 +56,7 @@ var reasons = map[string]int{
 	"AMQ8405I": 3097, // a syntax error
 	"AMQ8420I": 3065, // the channel has no status
 	"AMQ8425E": 4005, // an attribute's value is wrong
+	"AMQ8884E": int(wire.UnknownObject),
 }
 
 func runCommand(w http.ResponseWriter, r *http.Request) error {
