@@ -46,7 +46,8 @@ func TestCasesUnderSanitizers(t *testing.T) {
 	}
 }
 
-const sampleTable = `{"channel": [{"name": "APP", "type": "clientConnection", "clientConnection": {"queueManager": "QM1",
+const sampleTable = `{"channel": [{"name": "APP", "type": "clientConnection",
+"clientConnection": {"queueManager": "QM1",
 "connection": [{"host": "\u0068\ud83d\ude00", "port": 1}]}, "transmissionSecurity": {"cipherSpecification": "ANY"}}]}`
 
 func sampleFrames() []byte {

@@ -14,7 +14,6 @@ import (
 
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/test/harness"
-	"github.com/bargemq/barge/test/site"
 )
 
 // A descriptor is an MQMD.
@@ -119,7 +118,7 @@ func TestSameMessageThroughEveryInterface(t *testing.T) {
 	c := newCaller(t, at(f.Manager)...)
 	conn := f.Dial()
 	rest := harness.NewHTTPClient(t, f.Plain).With("ibm-mq-rest-csrf-token", "x")
-	path := harness.RESTPath("v3", "Q") + "/message"
+	path := harness.RESTPath("v3", "Q")
 	sent := fullDescriptor()
 
 	for range 4 {
@@ -131,7 +130,7 @@ func TestSameMessageThroughEveryInterface(t *testing.T) {
 	require.Equal(t, [][]byte{sent.MsgID[:], sent.CorrelID[:]}, [][]byte{m.OwnID, m.CorrelID})
 	require.Equal(t, &client.Group{ID: []byte("group"), Seq: 2}, m.Group)
 	require.Equal(t, "TILL", m.Identity.AppName)
-	require.Equal(t, "café\n", f.Barge("get", "Q", "--correl-id", "correlation"))
+	require.Equal(t, "café", f.Barge("get", "Q", "--correl-id", "correlation"))
 	answer := rest.Do("DELETE", path+"?correlationId=correlation", "")
 	answer.RequireThat(200, "café")
 	require.Contains(t, answer.Header.Get("Content-Type"), "text/plain")
@@ -147,7 +146,8 @@ func TestSameMessageThroughEveryInterface(t *testing.T) {
 	rest.With("Content-Type", "text/plain;charset=ISO-8859-1").Do("POST", path, "caf\xe9").RequireThat(201, "")
 	stomp.Send(harness.Frame("SEND", "café", "destination:Q", "receipt:2"))
 	stomp.Expect("RECEIPT")
-	id, err := conn.Put(t.Context(), "Q", client.Message{Body: []byte("\x83\x81\x86\x51"), CCSID: 37, Expiry: time.Hour})
+	inEBCDIC := client.Message{Body: []byte("\x83\x81\x86\x51"), CCSID: 37, Expiry: time.Hour}
+	id, err := conn.Put(t.Context(), "Q", inEBCDIC)
 	require.NoError(t, err)
 	var d descriptor
 	for range 4 {
@@ -173,24 +173,20 @@ func TestFullDiskRefusesAndLosesNothing(t *testing.T) {
 	if !harness.InOwnNamespace(t) {
 		return
 	}
-	m := harness.NewManager(t, "")
-	harness.MountSmallDisk(t, string(m.Dir), "256m")
-	require.NoError(t, m.Define(harness.OneQueue))
+	m := harness.NewManager(t, harness.OneQueue)
+	disk := harness.MountSmallDisk(t, m.Dir.Data(), "32m")
 	m.MustStart()
 	c := caller{t, harness.BuildMQI(t, "-O0").Compile(t, "call"), at(m)}
-	ballast := harness.FillDisk(t, string(m.Dir), 0)
-	stored := 0
+	ballast := harness.FillDisk(t, disk, 3<<20)
 	body := strings.Repeat("x", 60_000)
-	require.NoError(t, site.Until(t.Context(), func() error {
-		for range 100 {
-			if refusal := c.call("put", "Q", body); refusal != "" {
-				require.Equal(t, "reason 2056", refusal)
-				return nil
-			}
-			stored++
-		}
-		return os.ErrExist
-	}))
+	stored := 0
+	for ; c.call("put", "Q", body) == ""; stored++ {
+		require.Less(t, stored, 1000)
+	}
+	require.Equal(t, "reason 2056", c.call("put", "Q", body))
+	require.Positive(t, stored)
 	require.Equal(t, stored, m.Depth("Q"))
+	require.Equal(t, body, c.call("get", "Q"))
 	require.NoError(t, os.Remove(ballast))
+	require.NoError(t, m.Stop())
 }

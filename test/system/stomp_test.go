@@ -114,7 +114,8 @@ func TestRealSTOMPClientsSubscribeDurablyThroughARestart(t *testing.T) {
 	require.NoError(t, s.Start(t.Context()))
 	for kind := range clients {
 		output(t, s.Command("publish", kind+"/after", "two"))
-		require.Equal(t, fmt.Sprintf("/topic/%s.before.restart one\n/topic/%[1]s.after two\n", kind), run(kind, "again"))
+		want := fmt.Sprintf("/topic/%s.before.restart one\n/topic/%[1]s.after two\n", kind)
+		require.Equal(t, want, run(kind, "again"))
 	}
 	awaitSubscriptions(0)
 }

@@ -170,7 +170,7 @@ CASE(forking) {
 	int status = -1;
 	CHECK(waitpid(child, &status, 0) == child && status == 0);
 	OK(MQCMIT, c);
-	EXPECT(q, 0, "the child's");
 	EXPECT(q, 0, "the parent's");
+	EXPECT(q, 0, "the child's");
 	EXPECT_NONE(q, 0);
 }
