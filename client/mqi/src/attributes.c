@@ -22,8 +22,8 @@ typedef struct {
 } attribute;
 
 static const choice yes_is_1[] = {{"true", 1}, {"false", 0}, {0}};
-static const choice queue_types[] = {
-	{"local", MQQT_LOCAL}, {"kernel", MQQT_LOCAL}, {"remote", MQQT_REMOTE}, {"alias", MQQT_ALIAS}, {"model", MQQT_MODEL}, {0}};
+static const choice queue_types[] = {{"local", MQQT_LOCAL}, {"kernel", MQQT_LOCAL}, {"remote", MQQT_REMOTE},
+	{"alias", MQQT_ALIAS}, {"model", MQQT_MODEL}, {0}};
 static const choice usages[] = {{"transmission", MQUS_TRANSMISSION}, {0}};
 static const choice sources[] = {{"dynamic", MQQDT_PERMANENT_DYNAMIC}, {"temporary", MQQDT_TEMPORARY_DYNAMIC}, {0}};
 static const choice sequences[] = {{"true", MQMDS_FIFO}, {0}};
@@ -210,7 +210,7 @@ outcome mqi_inquire(MQHCONN hconn, MQHOBJ hobj, attributes a) {
 	TRY(check_counts(a));
 	SCOPED buffer description = {0};
 	TRY(o->type == MQOT_Q_MGR ? describe_manager(c, o, a, &description)
-	                          : describe_queue(c, content(&o->address), &description));
+							  : describe_queue(c, content(&o->address), &description));
 	return give_values(o, a, json_parse(content(&description)));
 }
 
@@ -254,7 +254,7 @@ static outcome write_settings(buffer *request, const object *o, attributes a) {
 		size_t length = (size_t)set->otherwise;
 		if (!is_text_attribute(set)) {
 			TRY(integers < a.integer_count ? write_integer(request, set, integer_at(a.integers, integers++))
-			                               : MQRC_INT_ATTR_COUNT_ERROR);
+										   : MQRC_INT_ATTR_COUNT_ERROR);
 		} else if (characters.length >= length) {
 			json_quote(request, name_in((const MQCHAR *)characters.data, length));
 			characters = after(characters, length);

@@ -9,7 +9,7 @@
 
 enum {
 	CALLS = MQCBDO_START_CALL | MQCBDO_STOP_CALL | MQCBDO_REGISTER_CALL | MQCBDO_DEREGISTER_CALL | MQCBDO_EVENT_CALL |
-	        MQCBDO_MC_EVENT_CALL | MQCBDO_FAIL_IF_QUIESCING,
+			MQCBDO_MC_EVENT_CALL | MQCBDO_FAIL_IF_QUIESCING,
 };
 
 void invoke(connection *c, const callback *cb, MQCBC *context, MQMD *md, MQGMO *gmo, void *data) {
@@ -107,7 +107,7 @@ static outcome check_description(const MQCBD *cbd) {
 	if (cbd->CallbackFunction == NULL) {
 		bool is_named = NAME_IN(cbd->CallbackName).length > 0;
 		return is_named ? explain(MQRC_FUNCTION_NOT_SUPPORTED, "a callback is not loaded by name: give its address")
-		                : MQRC_CALLBACK_ROUTINE_ERROR;
+						: MQRC_CALLBACK_ROUTINE_ERROR;
 	}
 	return cbd->MaxMsgLength < MQCBD_FULL_MSG_LENGTH ? MQRC_MAX_MSG_LENGTH_ERROR : 0;
 }
@@ -150,8 +150,8 @@ static outcome register_consumer(
 	return 0;
 }
 
-static outcome register_callback(
-	connection *c, MQLONG operation, const void *description, MQHOBJ hobj, const void *descriptor, const void *options) {
+static outcome register_callback(connection *c, MQLONG operation, const void *description, MQHOBJ hobj,
+	const void *descriptor, const void *options) {
 	MQCBD cbd = {MQCBD_DEFAULT};
 	TRY(copy_in(&CBD, description, &cbd));
 	TRY(check_description(&cbd));
@@ -167,8 +167,8 @@ static outcome register_callback(
 	return register_consumer(c, o, operation, &cbd, descriptor, options);
 }
 
-outcome mqi_callback(
-	MQHCONN hconn, MQLONG operation, const void *description, MQHOBJ hobj, const void *descriptor, const void *options) {
+outcome mqi_callback(MQHCONN hconn, MQLONG operation, const void *description, MQHOBJ hobj, const void *descriptor,
+	const void *options) {
 	ENTER(c, hconn);
 	if ((operation & ~MQOP_SUSPEND) == MQOP_REGISTER) {
 		return register_callback(c, operation, description, hobj, descriptor, options);

@@ -10,18 +10,54 @@ static const struct {
 	MQLONG ccsid;
 	const char *name;
 } charsets[] = {
-	{1208, "utf-8"},        {367, "us-ascii"},      {1200, "utf-16be"},     {1201, "utf-16be"},
-	{13488, "utf-16be"},    {17584, "utf-16be"},    {1202, "utf-16le"},     {1203, "utf-16le"},
-	{1204, "utf-16"},       {819, "iso-8859-1"},    {912, "iso-8859-2"},    {913, "iso-8859-3"},
-	{914, "iso-8859-4"},    {915, "iso-8859-5"},    {1089, "iso-8859-6"},   {813, "iso-8859-7"},
-	{916, "iso-8859-8"},    {920, "iso-8859-9"},    {921, "iso-8859-13"},   {923, "iso-8859-15"},
-	{1250, "windows-1250"}, {1251, "windows-1251"}, {1252, "windows-1252"}, {1253, "windows-1253"},
-	{1254, "windows-1254"}, {1255, "windows-1255"}, {1256, "windows-1256"}, {1257, "windows-1257"},
-	{1258, "windows-1258"}, {5346, "windows-1250"}, {5347, "windows-1251"}, {5348, "windows-1252"},
-	{437, "ibm437"},        {850, "ibm850"},        {37, "ibm037"},         {273, "ibm273"},
-	{277, "ibm277"},        {278, "ibm278"},        {280, "ibm280"},        {284, "ibm284"},
-	{285, "ibm285"},        {297, "ibm297"},        {500, "ibm500"},        {1047, "ibm1047"},
-	{1140, "ibm1140"},      {1141, "ibm1141"},      {1146, "ibm1146"},      {1147, "ibm1147"},
+	{1208, "utf-8"},
+	{367, "us-ascii"},
+	{1200, "utf-16be"},
+	{1201, "utf-16be"},
+	{13488, "utf-16be"},
+	{17584, "utf-16be"},
+	{1202, "utf-16le"},
+	{1203, "utf-16le"},
+	{1204, "utf-16"},
+	{819, "iso-8859-1"},
+	{912, "iso-8859-2"},
+	{913, "iso-8859-3"},
+	{914, "iso-8859-4"},
+	{915, "iso-8859-5"},
+	{1089, "iso-8859-6"},
+	{813, "iso-8859-7"},
+	{916, "iso-8859-8"},
+	{920, "iso-8859-9"},
+	{921, "iso-8859-13"},
+	{923, "iso-8859-15"},
+	{1250, "windows-1250"},
+	{1251, "windows-1251"},
+	{1252, "windows-1252"},
+	{1253, "windows-1253"},
+	{1254, "windows-1254"},
+	{1255, "windows-1255"},
+	{1256, "windows-1256"},
+	{1257, "windows-1257"},
+	{1258, "windows-1258"},
+	{5346, "windows-1250"},
+	{5347, "windows-1251"},
+	{5348, "windows-1252"},
+	{437, "ibm437"},
+	{850, "ibm850"},
+	{37, "ibm037"},
+	{273, "ibm273"},
+	{277, "ibm277"},
+	{278, "ibm278"},
+	{280, "ibm280"},
+	{284, "ibm284"},
+	{285, "ibm285"},
+	{297, "ibm297"},
+	{500, "ibm500"},
+	{1047, "ibm1047"},
+	{1140, "ibm1140"},
+	{1141, "ibm1141"},
+	{1146, "ibm1146"},
+	{1147, "ibm1147"},
 	{1148, "ibm1148"},
 };
 
@@ -113,7 +149,7 @@ outcome convert(buffer *converted, span original, form from, form to) {
 	char *out = (char *)buffer_room(converted, room);
 	size_t left = room;
 	bool whole = out != NULL && iconv(converter, &in, &original.length, &out, &left) != (size_t)-1 &&
-	             iconv(converter, NULL, NULL, &out, &left) != (size_t)-1;
+				 iconv(converter, NULL, NULL, &out, &left) != (size_t)-1;
 	iconv_close(converter);
 	converted->length += whole ? room - left : 0;
 	return whole ? 0 : explain(MQRC_NOT_CONVERTED, "the text is not %s, or has no form in %s", from_name, to_name);

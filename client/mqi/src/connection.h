@@ -78,9 +78,9 @@ outcome connection_enter(MQHCONN handle, hold *h);
 void connection_leave(hold *h);
 
 // ENTER declares c, and holds it to the end of the block.
-#define ENTER(c, handle)                                             \
+#define ENTER(c, handle)                                         \
 	__attribute__((cleanup(connection_leave))) hold hold_ = {0}; \
-	TRY(connection_enter(handle, &hold_));                           \
+	TRY(connection_enter(handle, &hold_));                       \
 	connection *c = hold_.connection
 
 // A dispatcher keeps a connection from being freed, between connection_adopt and connection_disown. Each

@@ -9,11 +9,11 @@
 
 enum {
 	KNOWN_REPORTS = MQRO_EXCEPTION_WITH_FULL_DATA | MQRO_EXPIRATION_WITH_FULL_DATA | MQRO_COA_WITH_FULL_DATA |
-	                MQRO_COD_WITH_FULL_DATA | MQRO_PAN | MQRO_NAN | MQRO_PASS_MSG_ID | MQRO_PASS_CORREL_ID |
-	                MQRO_DISCARD_MSG | MQRO_PASS_DISCARD_AND_EXPIRY,
+					MQRO_COD_WITH_FULL_DATA | MQRO_PAN | MQRO_NAN | MQRO_PASS_MSG_ID | MQRO_PASS_CORREL_ID |
+					MQRO_DISCARD_MSG | MQRO_PASS_DISCARD_AND_EXPIRY,
 	FULL_DATA = (MQRO_EXCEPTION_WITH_FULL_DATA ^ MQRO_EXCEPTION_WITH_DATA) |
-	            (MQRO_EXPIRATION_WITH_FULL_DATA ^ MQRO_EXPIRATION_WITH_DATA) |
-	            (MQRO_COA_WITH_FULL_DATA ^ MQRO_COA_WITH_DATA) | (MQRO_COD_WITH_FULL_DATA ^ MQRO_COD_WITH_DATA),
+				(MQRO_EXPIRATION_WITH_FULL_DATA ^ MQRO_EXPIRATION_WITH_DATA) |
+				(MQRO_COA_WITH_FULL_DATA ^ MQRO_COA_WITH_DATA) | (MQRO_COD_WITH_FULL_DATA ^ MQRO_COD_WITH_DATA),
 	IN_GROUP = MQMF_MSG_IN_GROUP | MQMF_LAST_MSG_IN_GROUP,
 	SEGMENTS = MQMF_SEGMENT | MQMF_LAST_SEGMENT,
 	MAX_PRIORITY = 9,
@@ -87,9 +87,8 @@ void describe_message(message *m, const MQMD *md, buffer *reply_to) {
 	m->priority = md->Priority < 0 ? 0 : (uint8_t)least((size_t)md->Priority, MAX_PRIORITY);
 	m->correl_id = unless_zero(BYTES_IN(md->CorrelId));
 	m->reports = events_in(md);
-	span format = NAME_IN(md->Format);
 	m->header = (header){
-		.format = format.length > 0 ? format : text(NO_FORMAT),
+		.format = NAME_IN(md->Format),
 		.ccsid = (uint32_t)form_of(md->CodedCharSetId, md->Encoding).ccsid,
 		.encoding = (uint32_t)md->Encoding,
 		.kind = (uint32_t)md->MsgType,
@@ -104,6 +103,9 @@ void describe_message(message *m, const MQMD *md, buffer *reply_to) {
 		.stated_user = NAME_IN(md->UserIdentifier),
 		.may_be_segmented = (md->MsgFlags & MQMF_SEGMENTATION_ALLOWED) != 0,
 	};
+	if (m->header.format.length == 0) {
+		m->header.format = text(NO_FORMAT);
+	}
 	if (NAME_IN(md->PutDate).length > 0) {
 		m->header.stated_time = span_of((const uint8_t *)md + offsetof(MQMD, PutDate), 2 * sizeof(MQCHAR8));
 	}
@@ -173,7 +175,7 @@ void fill_descriptor(MQMD *md, const delivery *d, span body) {
 	md->MsgSeqNumber = h->group_seq != 0 ? (MQLONG)h->group_seq : 1;
 	md->Offset = 0;
 	md->MsgFlags = (h->group_id.length > 0 ? MQMF_MSG_IN_GROUP : 0) | (h->last_in_group ? MQMF_LAST_MSG_IN_GROUP : 0) |
-	               (h->may_be_segmented ? MQMF_SEGMENTATION_ALLOWED : 0);
+				   (h->may_be_segmented ? MQMF_SEGMENTATION_ALLOWED : 0);
 	md->OriginalLength = MQOL_UNDEFINED;
 }
 

@@ -46,8 +46,11 @@ static outcome reach_directory(manager_link *l, const char *path) {
 
 static void tune(int socket) {
 	static const int options[][3] = {
-		{IPPROTO_TCP, TCP_NODELAY, 1},    {SOL_SOCKET, SO_KEEPALIVE, 1}, {IPPROTO_TCP, TCP_KEEPIDLE, 15},
-		{IPPROTO_TCP, TCP_KEEPINTVL, 15}, {IPPROTO_TCP, TCP_KEEPCNT, 9},
+		{IPPROTO_TCP, TCP_NODELAY, 1},
+		{SOL_SOCKET, SO_KEEPALIVE, 1},
+		{IPPROTO_TCP, TCP_KEEPIDLE, 15},
+		{IPPROTO_TCP, TCP_KEEPINTVL, 15},
+		{IPPROTO_TCP, TCP_KEEPCNT, 9},
 	};
 	for (size_t i = 0; i < COUNT(options); i++) {
 		(void)setsockopt(socket, options[i][0], options[i][1], &options[i][2], sizeof(int));
@@ -75,8 +78,10 @@ static outcome reach_host(manager_link *l, const target *t, const char *host, co
 	for (const struct addrinfo *a = found; a != NULL && o != 0; a = a->ai_next) {
 		link_break(l);
 		if (t->password.length > 0 && !t->secure && !is_loopback(a)) {
-			o = explain(MQRC_NOT_AUTHORIZED, "the password has not been sent, since others could read it on the way "
-				"to %s: give the channel a cipher, or set BARGE_TLS", host);
+			o = explain(MQRC_NOT_AUTHORIZED,
+				"the password has not been sent, since others could read it on the way "
+				"to %s: give the channel a cipher, or set BARGE_TLS",
+				host);
 		} else if (open_socket(l, a->ai_family, patience) && connect_socket(l, a->ai_addr, a->ai_addrlen)) {
 			tune(l->socket);
 			o = 0;
@@ -145,8 +150,8 @@ static outcome greet(manager_link *l, const target *t, bool has_others, int64_t 
 	l->features = read_number(&f.fields);
 	span name = read_bytes(&f.fields);
 	if (t->manager.length > 0 && !equal(name, content(&t->manager))) {
-		return explain(MQRC_Q_MGR_NAME_ERROR, "the manager there is %.*s, not %.*s", SPAN(name),
-			SPAN(content(&t->manager)));
+		return explain(
+			MQRC_Q_MGR_NAME_ERROR, "the manager there is %.*s, not %.*s", SPAN(name), SPAN(content(&t->manager)));
 	}
 	buffer_clear(&l->manager);
 	append(&l->manager, name);

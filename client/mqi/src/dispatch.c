@@ -30,7 +30,8 @@ static bool start_one(connection *c, callback *cb, MQHOBJ hobj) {
 static void end_with(connection *c, outcome cause) {
 	c->started = false;
 	EACH(object, o, &c->objects) {
-		if (o->consumer != NULL && (!c->events.registered || o->consumer->callback.description.Options & MQCBDO_EVENT_CALL)) {
+		if (o->consumer != NULL &&
+			(!c->events.registered || o->consumer->callback.description.Options & MQCBDO_EVENT_CALL)) {
 			notify(c, &o->consumer->callback, o->handle, MQCBCT_EVENT_CALL, cause);
 		}
 	}

@@ -13,21 +13,15 @@ void MQCONNX(PMQCHAR manager, PMQCNO options, PMQHCONN hconn, PMQLONG cc, PMQLON
 	mqi_conclude(mqi_connect_with(manager, options, hconn), cc, rc);
 }
 
-void MQDISC(PMQHCONN hconn, PMQLONG cc, PMQLONG rc) {
-	mqi_conclude(mqi_disconnect(hconn), cc, rc);
-}
+void MQDISC(PMQHCONN hconn, PMQLONG cc, PMQLONG rc) { mqi_conclude(mqi_disconnect(hconn), cc, rc); }
 
 void MQBEGIN(MQHCONN hconn, PMQVOID options, PMQLONG cc, PMQLONG rc) {
 	mqi_conclude(mqi_begin(hconn, options), cc, rc);
 }
 
-void MQCMIT(MQHCONN hconn, PMQLONG cc, PMQLONG rc) {
-	mqi_conclude(mqi_commit(hconn), cc, rc);
-}
+void MQCMIT(MQHCONN hconn, PMQLONG cc, PMQLONG rc) { mqi_conclude(mqi_commit(hconn), cc, rc); }
 
-void MQBACK(MQHCONN hconn, PMQLONG cc, PMQLONG rc) {
-	mqi_conclude(mqi_back_out(hconn), cc, rc);
-}
+void MQBACK(MQHCONN hconn, PMQLONG cc, PMQLONG rc) { mqi_conclude(mqi_back_out(hconn), cc, rc); }
 
 void MQSTAT(MQHCONN hconn, MQLONG type, PMQVOID status, PMQLONG cc, PMQLONG rc) {
 	mqi_conclude(mqi_status(hconn, type, status), cc, rc);
@@ -57,8 +51,8 @@ void MQPUT1(MQHCONN hconn, PMQVOID od, PMQVOID md, PMQVOID pmo, MQLONG size, PMQ
 	mqi_conclude(mqi_put_one(hconn, od, md, pmo, size, data), cc, rc);
 }
 
-void MQGET(MQHCONN hconn, MQHOBJ hobj, PMQVOID md, PMQVOID gmo, MQLONG room, PMQVOID data, PMQLONG length,
-	PMQLONG cc, PMQLONG rc) {
+void MQGET(MQHCONN hconn, MQHOBJ hobj, PMQVOID md, PMQVOID gmo, MQLONG room, PMQVOID data, PMQLONG length, PMQLONG cc,
+	PMQLONG rc) {
 	mqi_conclude(mqi_get(hconn, hobj, md, gmo, room, data, length), cc, rc);
 }
 

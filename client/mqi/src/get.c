@@ -11,15 +11,15 @@
 
 enum {
 	PROPERTY_FORMS = MQGMO_PROPERTIES_FORCE_MQRFH2 | MQGMO_NO_PROPERTIES | MQGMO_PROPERTIES_IN_HANDLE |
-	                 MQGMO_PROPERTIES_COMPATIBILITY,
+					 MQGMO_PROPERTIES_COMPATIBILITY,
 	UNDER_CURSOR = MQGMO_MSG_UNDER_CURSOR | MQGMO_BROWSE_MSG_UNDER_CURSOR,
 	// Every message is complete, since none is a segment.
 	HONOURED = BROWSES | SYNCPOINTS | PROPERTY_FORMS | UNDER_CURSOR | MQGMO_WAIT | MQGMO_FAIL_IF_QUIESCING |
-	           MQGMO_ACCEPT_TRUNCATED_MSG | MQGMO_CONVERT | MQGMO_LOGICAL_ORDER | MQGMO_COMPLETE_MSG |
-	           MQGMO_ALL_SEGMENTS_AVAILABLE,
-	LEFT_OUT = MQGMO_LOCK | MQGMO_UNLOCK | MQGMO_ALL_MSGS_AVAILABLE | MQGMO_MARK_BROWSE_HANDLE | MQGMO_MARK_BROWSE_CO_OP |
-	           MQGMO_UNMARK_BROWSE_CO_OP | MQGMO_UNMARK_BROWSE_HANDLE | MQGMO_UNMARKED_BROWSE_MSG | MQGMO_SET_SIGNAL |
-	           MQGMO_MARK_SKIP_BACKOUT,
+			   MQGMO_ACCEPT_TRUNCATED_MSG | MQGMO_CONVERT | MQGMO_LOGICAL_ORDER | MQGMO_COMPLETE_MSG |
+			   MQGMO_ALL_SEGMENTS_AVAILABLE,
+	LEFT_OUT = MQGMO_LOCK | MQGMO_UNLOCK | MQGMO_ALL_MSGS_AVAILABLE | MQGMO_MARK_BROWSE_HANDLE |
+			   MQGMO_MARK_BROWSE_CO_OP | MQGMO_UNMARK_BROWSE_CO_OP | MQGMO_UNMARK_BROWSE_HANDLE |
+			   MQGMO_UNMARKED_BROWSE_MSG | MQGMO_SET_SIGNAL | MQGMO_MARK_SKIP_BACKOUT,
 };
 
 outcome check_get(const connection *c, const object *o, const MQGMO *gmo) {
@@ -123,7 +123,9 @@ static outcome present(getting *g) {
 	return conversion;
 }
 
-static bool is_had(outcome presented) { return !is_failure(presented) && presented != WARNING(MQRC_TRUNCATED_MSG_FAILED); }
+static bool is_had(outcome presented) {
+	return !is_failure(presented) && presented != WARNING(MQRC_TRUNCATED_MSG_FAILED);
+}
 
 static outcome browse_once(getting *g) {
 	connection *c = g->connection;
@@ -215,8 +217,8 @@ static void fill_options(const getting *g, MQGMO *gmo) {
 	MQLONG flags = g->md.MsgFlags;
 	resolve_names(g->connection, content(&g->object->address), gmo->ResolvedQName, NULL);
 	gmo->GroupStatus = flags & MQMF_LAST_MSG_IN_GROUP ? MQGS_LAST_MSG_IN_GROUP
-	                   : flags & MQMF_MSG_IN_GROUP    ? MQGS_MSG_IN_GROUP
-	                                                  : MQGS_NOT_IN_GROUP;
+					   : flags & MQMF_MSG_IN_GROUP    ? MQGS_MSG_IN_GROUP
+													  : MQGS_NOT_IN_GROUP;
 	gmo->SegmentStatus = MQSS_NOT_A_SEGMENT;
 	gmo->Segmentation = flags & MQMF_SEGMENTATION_ALLOWED ? MQSEG_ALLOWED : MQSEG_INHIBITED;
 	gmo->ReturnedLength = (MQLONG)least(g->data.length, g->room);
@@ -230,7 +232,12 @@ static void end_getting(getting *g) { match_free(&g->match); }
 
 outcome get(connection *c, object *o, MQMD *md, MQGMO *gmo, size_t room, int64_t deadline, span *data) {
 	__attribute__((cleanup(end_getting))) getting g = {
-		.connection = c, .object = o, .gmo = gmo, .room = room, .deadline = deadline, .md = *md,
+		.connection = c,
+		.object = o,
+		.gmo = gmo,
+		.room = room,
+		.deadline = deadline,
+		.md = *md,
 		.wanted = form_of(md->CodedCharSetId, md->Encoding),
 	};
 	bool under_cursor = (gmo->Options & UNDER_CURSOR) != 0;
@@ -257,7 +264,8 @@ outcome get(connection *c, object *o, MQMD *md, MQGMO *gmo, size_t room, int64_t
 	return result;
 }
 
-outcome mqi_get(MQHCONN hconn, MQHOBJ hobj, void *descriptor, void *options, MQLONG room, void *data, loose_long *length) {
+outcome mqi_get(
+	MQHCONN hconn, MQHOBJ hobj, void *descriptor, void *options, MQLONG room, void *data, loose_long *length) {
 	ENTER(c, hconn);
 	object *o = NULL;
 	TRY(object_find(c, hobj, ~0, MQRC_NOT_OPEN_FOR_INPUT, &o));

@@ -13,9 +13,9 @@ typedef struct {
 	MQLONG handle;
 	MQHCONN hconn;
 	properties list;
-	size_t next;       // where MQIMPO_INQ_NEXT looks from
+	size_t next;      // where MQIMPO_INQ_NEXT looks from
 	bool on_property; // the one before next
-	buffer pattern;    // that the cursor is for
+	buffer pattern;   // that the cursor is for
 } message_handle;
 
 // The table, and all that is in it, is under the library's lock.
@@ -31,7 +31,7 @@ static void unlock(const int *unused) {
 static outcome find(MQHCONN hconn, MQHMSG hmsg, message_handle **found) {
 	*found = table_find(&handles, hmsg);
 	return *found != NULL && ((*found)->hconn == hconn || (*found)->hconn == MQHC_UNASSOCIATED_HCONN) ? 0
-	                                                                                                  : MQRC_HMSG_ERROR;
+																									  : MQRC_HMSG_ERROR;
 }
 
 static outcome check_connection(MQHCONN hconn) {
@@ -165,7 +165,7 @@ outcome mqi_set_property(MQHCONN hconn, MQHMSG hmsg, const void *options, const 
 	TRY(read_name(name, &p.name));
 	if (smpo.Options != MQSMPO_SET_FIRST && smpo.Options != MQSMPO_APPEND_PROPERTY) {
 		bool is_ibms = smpo.Options == MQSMPO_SET_PROP_UNDER_CURSOR || smpo.Options == MQSMPO_SET_PROP_AFTER_CURSOR ||
-		               smpo.Options == MQSMPO_SET_PROP_BEFORE_CURSOR;
+					   smpo.Options == MQSMPO_SET_PROP_BEFORE_CURSOR;
 		return is_ibms ? MQRC_FUNCTION_NOT_SUPPORTED : MQRC_OPTIONS_ERROR;
 	}
 	if (contains(p.name, "%")) {
@@ -209,7 +209,8 @@ static outcome memory_of(buffer *memory, const property *p, MQIMPO *impo, loose_
 	}
 	impo->ReturnedCCSID = to.ccsid;
 	impo->ReturnedEncoding = to.encoding;
-	return wanted == TEXT_VALUE ? convert(memory, p->value, NATIVE_FORM, to) : value_from_text(memory, wanted, p->value);
+	return wanted == TEXT_VALUE ? convert(memory, p->value, NATIVE_FORM, to)
+								: value_from_text(memory, wanted, p->value);
 }
 
 outcome mqi_inquire_property(MQHCONN hconn, MQHMSG hmsg, void *options, const void *name, void *description,
@@ -262,8 +263,8 @@ outcome mqi_delete_property(MQHCONN hconn, MQHMSG hmsg, const void *options, con
 		return MQRC_PROPERTY_NAME_ERROR;
 	}
 	size_t at = dmpo.Options == MQDMPO_DEL_FIRST ? properties_find(&h->list, pattern, 0)
-	            : h->on_property                 ? h->next - 1
-	                                             : h->list.count;
+				: h->on_property                 ? h->next - 1
+												 : h->list.count;
 	if (at == h->list.count) {
 		return WARNING(MQRC_PROPERTY_NOT_AVAILABLE);
 	}

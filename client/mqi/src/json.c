@@ -90,7 +90,7 @@ static uint32_t take_escaped(span *s) {
 	*s = after(*s, 1);
 	if (letter != 'u') {
 		const char *known = memchr(letters, letter, sizeof(letters) - 1);
-		return known != NULL ? (uint8_t)"\b\f\n\r\t"[known - letters] : letter;
+		return known != NULL ? (uint8_t) "\b\f\n\r\t"[known - letters] : letter;
 	}
 	uint32_t unit = take_code_unit(s);
 	if (unit >= 0xd800 && unit < 0xdc00 && begins(*s, "\\u")) {

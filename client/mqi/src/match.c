@@ -2,7 +2,7 @@
 
 enum {
 	MATCHES = MQMO_MATCH_MSG_ID | MQMO_MATCH_CORREL_ID | MQMO_MATCH_GROUP_ID | MQMO_MATCH_MSG_SEQ_NUMBER |
-	          MQMO_MATCH_OFFSET | MQMO_MATCH_MSG_TOKEN,
+			  MQMO_MATCH_OFFSET | MQMO_MATCH_MSG_TOKEN,
 	// A token is too short for an id, so it has a place among the last ids browsed, and the end of that one.
 	TOKENS = 4096,
 	ID_END_AT = ID_SIZE - sizeof(uint64_t),

@@ -10,7 +10,7 @@ enum {
 	PURPOSES = ANY_INPUT | MQOO_BROWSE | MQOO_OUTPUT | MQOO_INQUIRE | MQOO_SET,
 	// These concern clusters and tuning, and change nothing where there are none.
 	HINTS = MQOO_FAIL_IF_QUIESCING | MQOO_BIND_ON_OPEN | MQOO_BIND_NOT_FIXED | MQOO_BIND_ON_GROUP | MQOO_RESOLVE_NAMES |
-	        MQOO_RESOLVE_LOCAL_Q | MQOO_NO_READ_AHEAD | MQOO_READ_AHEAD | MQOO_NO_MULTICAST,
+			MQOO_RESOLVE_LOCAL_Q | MQOO_NO_READ_AHEAD | MQOO_READ_AHEAD | MQOO_NO_MULTICAST,
 };
 
 outcome object_find(connection *c, MQHOBJ handle, MQLONG options, outcome otherwise, object **found) {
@@ -201,7 +201,8 @@ void resolve_names(const connection *c, span address, MQCHAR48 queue, MQCHAR48 m
 	span name = contains(address, "=") ? (span){0} : cut(&address, '@');
 	fill(queue, MQ_Q_NAME_LENGTH, name, ' ');
 	if (manager != NULL) {
-		fill(manager, MQ_Q_MGR_NAME_LENGTH, name.length > 0 && address.length > 0 ? address : content(&c->link.manager), ' ');
+		fill(manager, MQ_Q_MGR_NAME_LENGTH, name.length > 0 && address.length > 0 ? address : content(&c->link.manager),
+			' ');
 	}
 }
 
@@ -220,7 +221,9 @@ static outcome check_options(MQLONG type, MQLONG options) {
 
 static uint8_t access_for(MQLONG options) {
 	return (uint8_t)((options & MQOO_OUTPUT ? TO_DELIVER : 0) | (options & MQOO_BROWSE ? TO_BROWSE : 0) |
-	                 (options & MQOO_INPUT_EXCLUSIVE ? TO_FETCH_ALONE : options & ANY_INPUT ? TO_FETCH : 0));
+					 (options & MQOO_INPUT_EXCLUSIVE ? TO_FETCH_ALONE
+						 : options & ANY_INPUT       ? TO_FETCH
+													 : 0));
 }
 
 // Only the manager knows whether a name is a model's. It says so by refusing a name for a dynamic queue.

@@ -15,9 +15,9 @@ enum {
 	PASSING = MQPMO_PASS_IDENTITY_CONTEXT | MQPMO_PASS_ALL_CONTEXT,
 	CONTEXTS = PASSING | MQPMO_SET_IDENTITY_CONTEXT | MQPMO_SET_ALL_CONTEXT | MQPMO_NO_CONTEXT | MQPMO_DEFAULT_CONTEXT,
 	HONOURED = SYNCPOINTS | RESPONSES | CONTEXTS | MQPMO_NEW_MSG_ID | MQPMO_NEW_CORREL_ID | MQPMO_LOGICAL_ORDER |
-	           MQPMO_FAIL_IF_QUIESCING | MQPMO_RESOLVE_LOCAL_Q | MQPMO_WARN_IF_NO_SUBS_MATCHED | MQPMO_RETAIN,
+			   MQPMO_FAIL_IF_QUIESCING | MQPMO_RESOLVE_LOCAL_Q | MQPMO_WARN_IF_NO_SUBS_MATCHED | MQPMO_RETAIN,
 	LEFT_OUT = MQPMO_ALTERNATE_USER_AUTHORITY | MQPMO_SCOPE_QMGR | MQPMO_SUPPRESS_REPLYTO | MQPMO_NOT_OWN_SUBS |
-	           MQPMO_MD_FOR_OUTPUT_ONLY,
+			   MQPMO_MD_FOR_OUTPUT_ONLY,
 	IN_GROUP = MQMF_MSG_IN_GROUP | MQMF_LAST_MSG_IN_GROUP,
 	TICKET_PREFIX_AT = 16,
 	TICKET_PREFIX_SIZE = 16,
@@ -73,7 +73,7 @@ static outcome check_context(const put *p) {
 }
 
 // COPY_FIELDS copies the descriptor's fields from one up to another.
-#define COPY_FIELDS(to, from, start, end)                                                   \
+#define COPY_FIELDS(to, from, start, end)                                                            \
 	memcpy((uint8_t *)(to) + offsetof(MQMD, start), (const uint8_t *)(from) + offsetof(MQMD, start), \
 		offsetof(MQMD, end) - offsetof(MQMD, start))
 
@@ -299,7 +299,8 @@ outcome mqi_put(MQHCONN hconn, MQHOBJ hobj, void *descriptor, void *options, MQL
 	return carry_out(c, &p, descriptor, options, length, data);
 }
 
-outcome mqi_put_one(MQHCONN hconn, void *description, void *descriptor, void *options, MQLONG length, const void *data) {
+outcome mqi_put_one(
+	MQHCONN hconn, void *description, void *descriptor, void *options, MQLONG length, const void *data) {
 	ENTER(c, hconn);
 	MQOD od = {MQOD_DEFAULT};
 	TRY(copy_in(&OD, description, &od));

@@ -6,7 +6,16 @@
 enum { FIXED_SIZE = MQRFH_STRUC_LENGTH_FIXED_2, MAX_NESTING = 32 };
 
 static const char *const type_names[VALUE_TYPES] = {
-	"string", "boolean", "i1", "i2", "i4", "i8", "r4", "r8", "bin.hex", "",
+	"string",
+	"boolean",
+	"i1",
+	"i2",
+	"i4",
+	"i8",
+	"r4",
+	"r8",
+	"bin.hex",
+	"",
 };
 
 static const struct {

@@ -122,7 +122,7 @@ static outcome take_over(connection *c, span ticket, uint64_t number) {
 
 static bool may_pass(outcome o) {
 	return o == MQRC_CONNECTION_BROKEN || o == MQRC_Q_MGR_NOT_AVAILABLE || o == MQRC_HOST_NOT_AVAILABLE ||
-	       o == MQRC_Q_MGR_QUIESCING || o == MQRC_MAX_CONNS_LIMIT_REACHED || o == MQRC_CHANNEL_NOT_AVAILABLE;
+		   o == MQRC_Q_MGR_QUIESCING || o == MQRC_MAX_CONNS_LIMIT_REACHED || o == MQRC_CHANNEL_NOT_AVAILABLE;
 }
 
 outcome reconnect(connection *c) {

@@ -56,12 +56,15 @@ outcome copy_in(const shape *s, const void *callers, void *own) {
 	}
 	if (length_at(s, __builtin_bswap32(version)) > 0) {
 		// Nothing in such a program can work, so it is told unasked.
-		(void)fputs("barge: this program's integers are big-endian: compile it with -fbinary-byteorder=native\n", stderr);
+		(void)fputs(
+			"barge: this program's integers are big-endian: compile it with -fbinary-byteorder=native\n", stderr);
 	}
 	return explain(s->error, "an %s has no version %u", s->name, version);
 }
 
-void copy_out(const shape *s, void *callers, const void *own) { memcpy(callers, own, length_at(s, version_of(s, own))); }
+void copy_out(const shape *s, void *callers, const void *own) {
+	memcpy(callers, own, length_at(s, version_of(s, own)));
+}
 
 void *located(const void *structure, void *pointer, MQLONG offset) {
 	return pointer != NULL || offset == 0 ? pointer : (void *)((const uint8_t *)structure + offset);

@@ -5,10 +5,10 @@
 
 enum {
 	HONOURED = MQSO_CREATE | MQSO_RESUME | MQSO_DURABLE | MQSO_MANAGED | MQSO_FAIL_IF_QUIESCING | MQSO_WILDCARD_TOPIC |
-	           MQSO_FIXED_USERID | MQSO_NO_READ_AHEAD | MQSO_READ_AHEAD | MQSO_NO_MULTICAST,
+			   MQSO_FIXED_USERID | MQSO_NO_READ_AHEAD | MQSO_READ_AHEAD | MQSO_NO_MULTICAST,
 	LEFT_OUT = MQSO_ALTER | MQSO_GROUP_SUB | MQSO_SET_IDENTITY_CONTEXT | MQSO_SET_CORREL_ID | MQSO_ANY_USERID |
-	           MQSO_PUBLICATIONS_ON_REQUEST | MQSO_NEW_PUBLICATIONS_ONLY | MQSO_WILDCARD_CHAR | MQSO_SCOPE_QMGR |
-	           MQSO_ALTERNATE_USER_AUTHORITY,
+			   MQSO_PUBLICATIONS_ON_REQUEST | MQSO_NEW_PUBLICATIONS_ONLY | MQSO_WILDCARD_CHAR | MQSO_SCOPE_QMGR |
+			   MQSO_ALTERNATE_USER_AUTHORITY,
 };
 
 static outcome check(const MQSD *sd, span name) {
@@ -22,7 +22,7 @@ static outcome check(const MQSD *sd, span name) {
 	}
 	if ((options & MQSO_CREATE) && !(options & MQSO_MANAGED)) {
 		return explain(MQRC_FUNCTION_NOT_SUPPORTED, "a program's subscription must be MQSO_MANAGED: "
-			"to fill a queue of your own, use DEFINE SUB");
+													"to fill a queue of your own, use DEFINE SUB");
 	}
 	return name.length == 0 && (options & (MQSO_DURABLE | MQSO_RESUME)) ? MQRC_SUB_NAME_ERROR : 0;
 }

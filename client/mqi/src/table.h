@@ -25,6 +25,6 @@ void *table_find(const table *t, MQINT64 handle);
 void table_remove(table *t, MQLONG handle);
 
 // EACH visits a table's items. The one in hand may be removed.
-#define EACH(type, name, t)                     \
+#define EACH(type, name, t)                    \
 	for (size_t i_ = 0; i_ < (t)->count; i_++) \
 		for (type *name = (t)->slots[i_].item; name != NULL; name = NULL)

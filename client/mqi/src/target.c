@@ -17,8 +17,8 @@ void target_free(target *t) {
 	if (t->password.data != NULL) {
 		explicit_bzero(t->password.data, t->password.length);
 	}
-	buffer *all[] = {&t->manager, &t->directory, &t->addresses,  &t->channel,
-	                 &t->user,    &t->password,  &t->repository, &t->peer};
+	buffer *all[] = {
+		&t->manager, &t->directory, &t->addresses, &t->channel, &t->user, &t->password, &t->repository, &t->peer};
 	for (size_t i = 0; i < COUNT(all); i++) {
 		buffer_free(all[i]);
 	}
@@ -102,8 +102,10 @@ static outcome find_local(target *t, span manager) {
 		return 0;
 	}
 	if (manager.length > 0) {
-		return explain(MQRC_Q_MGR_NAME_ERROR, "no manager here is named %.*s: set BARGE_DIR to its directory, "
-			"or MQSERVER to its address", SPAN(manager));
+		return explain(MQRC_Q_MGR_NAME_ERROR,
+			"no manager here is named %.*s: set BARGE_DIR to its directory, "
+			"or MQSERVER to its address",
+			SPAN(manager));
 	}
 	if (find_entry(&t->directory, text(".default")) || find_only(&t->directory)) {
 		return 0;
@@ -151,7 +153,7 @@ outcome target_in_table(target *t, span table, span manager) {
 	span channels = json_member(json_parse(table), "channel");
 	if (channels.length == 0) {
 		return explain(MQRC_CCDT_URL_ERROR, "the channel table is not JSON with a \"channel\" list: "
-			"a binary table is not read, so write it as JSON");
+											"a binary table is not read, so write it as JSON");
 	}
 	span wanted = after(manager, begins(manager, "*") ? 1 : 0);
 	for (span channel = json_next(&channels); channel.length > 0; channel = json_next(&channels)) {
@@ -163,7 +165,8 @@ outcome target_in_table(target *t, span table, span manager) {
 		span security = json_member(channel, "transmissionSecurity");
 		bool secure = json_member(security, "cipherSpecification").length > strlen("\"\"");
 		if (t->channel.length == 0) {
-			span reconnect = json_member(json_member(json_member(channel, "connectionManagement"), "reconnect"), "enabled");
+			span reconnect =
+				json_member(json_member(json_member(channel, "connectionManagement"), "reconnect"), "enabled");
 			json_text(&t->channel, json_member(channel, "name"));
 			json_text(&t->peer, json_member(security, "certificatePeerName"));
 			t->reconnects = is(reconnect, "true");
@@ -174,7 +177,8 @@ outcome target_in_table(target *t, span table, span manager) {
 		}
 	}
 	if (t->addresses.length == 0) {
-		return explain(MQRC_Q_MGR_NAME_ERROR, "the channel table has no connection for the manager '%.*s'", SPAN(wanted));
+		return explain(
+			MQRC_Q_MGR_NAME_ERROR, "the channel table has no connection for the manager '%.*s'", SPAN(wanted));
 	}
 	return 0;
 }

@@ -6,38 +6,38 @@
 #include <pthread.h>
 
 // These are of OpenSSL 3's interface, so that the build needs none of its files.
-#define FUNCTIONS(F)                                                                \
-	F(const void *, TLS_client_method, void)                                        \
-	F(void *, SSL_CTX_new, const void *)                                            \
-	F(void, SSL_CTX_free, void *)                                                   \
-	F(long, SSL_CTX_ctrl, void *, int, long, void *)                                \
-	F(void, SSL_CTX_set_verify, void *, int, void *)                                \
-	F(void, SSL_CTX_set_default_passwd_cb_userdata, void *, const void *)           \
-	F(int, SSL_CTX_set_default_verify_paths, void *)                                \
-	F(int, SSL_CTX_load_verify_locations, void *, const char *, const char *)       \
-	F(int, SSL_CTX_use_certificate_chain_file, void *, const char *)                \
-	F(int, SSL_CTX_use_PrivateKey_file, void *, const char *, int)                  \
-	F(void *, SSL_new, void *)                                                      \
-	F(void, SSL_free, void *)                                                       \
-	F(long, SSL_ctrl, void *, int, long, const void *)                              \
-	F(void, SSL_set_bio, void *, void *, void *)                                    \
-	F(int, SSL_set1_host, void *, const char *)                                     \
-	F(void *, SSL_get0_param, void *)                                               \
-	F(int, SSL_connect, void *)                                                     \
-	F(int, SSL_read, void *, void *, int)                                           \
-	F(int, SSL_write, void *, const void *, int)                                    \
-	F(int, SSL_get_error, const void *, int)                                        \
-	F(long, SSL_get_verify_result, const void *)                                    \
-	F(void *, SSL_get0_peer_certificate, const void *)                              \
-	F(int, X509_VERIFY_PARAM_set_flags, void *, unsigned long)                      \
-	F(const char *, X509_verify_cert_error_string, long)                            \
-	F(void *, X509_get_subject_name, const void *)                                  \
-	F(int, X509_NAME_get_text_by_NID, const void *, int, char *, int)               \
-	F(int, OBJ_sn2nid, const char *)                                                \
-	F(const void *, BIO_s_mem, void)                                                \
-	F(void *, BIO_new, const void *)                                                \
-	F(int, BIO_read, void *, void *, int)                                           \
-	F(int, BIO_write, void *, const void *, int)                                    \
+#define FUNCTIONS(F)                                                          \
+	F(const void *, TLS_client_method, void)                                  \
+	F(void *, SSL_CTX_new, const void *)                                      \
+	F(void, SSL_CTX_free, void *)                                             \
+	F(long, SSL_CTX_ctrl, void *, int, long, void *)                          \
+	F(void, SSL_CTX_set_verify, void *, int, void *)                          \
+	F(void, SSL_CTX_set_default_passwd_cb_userdata, void *, const void *)     \
+	F(int, SSL_CTX_set_default_verify_paths, void *)                          \
+	F(int, SSL_CTX_load_verify_locations, void *, const char *, const char *) \
+	F(int, SSL_CTX_use_certificate_chain_file, void *, const char *)          \
+	F(int, SSL_CTX_use_PrivateKey_file, void *, const char *, int)            \
+	F(void *, SSL_new, void *)                                                \
+	F(void, SSL_free, void *)                                                 \
+	F(long, SSL_ctrl, void *, int, long, const void *)                        \
+	F(void, SSL_set_bio, void *, void *, void *)                              \
+	F(int, SSL_set1_host, void *, const char *)                               \
+	F(void *, SSL_get0_param, void *)                                         \
+	F(int, SSL_connect, void *)                                               \
+	F(int, SSL_read, void *, void *, int)                                     \
+	F(int, SSL_write, void *, const void *, int)                              \
+	F(int, SSL_get_error, const void *, int)                                  \
+	F(long, SSL_get_verify_result, const void *)                              \
+	F(void *, SSL_get0_peer_certificate, const void *)                        \
+	F(int, X509_VERIFY_PARAM_set_flags, void *, unsigned long)                \
+	F(const char *, X509_verify_cert_error_string, long)                      \
+	F(void *, X509_get_subject_name, const void *)                            \
+	F(int, X509_NAME_get_text_by_NID, const void *, int, char *, int)         \
+	F(int, OBJ_sn2nid, const char *)                                          \
+	F(const void *, BIO_s_mem, void)                                          \
+	F(void *, BIO_new, const void *)                                          \
+	F(int, BIO_read, void *, void *, int)                                     \
+	F(int, BIO_write, void *, const void *, int)                              \
 	F(void, ERR_clear_error, void)
 
 enum {
@@ -87,8 +87,8 @@ static outcome use_repository(void *context, target *t) {
 	SCOPED buffer file = {0};
 	append_format(&file, "%s.pem", string_of(&t->repository));
 	if (SSL_CTX_load_verify_locations(context, string_of(&file), NULL) != 1) {
-		return explain(MQRC_KEY_REPOSITORY_ERROR, "cannot read %s: put the certificates to trust there, as PEM",
-			string_of(&file));
+		return explain(
+			MQRC_KEY_REPOSITORY_ERROR, "cannot read %s: put the certificates to trust there, as PEM", string_of(&file));
 	}
 	SSL_CTX_set_default_passwd_cb_userdata(context, ""); // or it would ask at the terminal
 	if (SSL_CTX_use_PrivateKey_file(context, string_of(&file), PEM) != 1) {
@@ -96,7 +96,8 @@ static outcome use_repository(void *context, target *t) {
 	}
 	if (SSL_CTX_use_certificate_chain_file(context, string_of(&file)) != 1 ||
 		SSL_CTX_use_PrivateKey_file(context, string_of(&file), PEM) != 1) {
-		return explain(MQRC_KEY_REPOSITORY_ERROR, "the first certificate in %s is not that of its key", string_of(&file));
+		return explain(
+			MQRC_KEY_REPOSITORY_ERROR, "the first certificate in %s is not that of its key", string_of(&file));
 	}
 	return 0;
 }
@@ -127,7 +128,7 @@ static outcome prepare(tls *s, target *t, const char *host) {
 	}
 	// As with IBM MQ, a repository vouches for any host. The system's authorities vouch for too many.
 	int set = has_repository ? X509_VERIFY_PARAM_set_flags(SSL_get0_param(s->ssl), PARTIAL_CHAIN)
-	                         : SSL_set1_host(s->ssl, host);
+							 : SSL_set1_host(s->ssl, host);
 	return set == 1 && s->in != NULL && s->out != NULL ? 0 : MQRC_SSL_INITIALIZATION_ERROR;
 }
 

@@ -8,11 +8,16 @@ static const struct {
 	MQLONG mq_type;
 	size_t size; // 0 if it has none of its own
 } types[VALUE_TYPES] = {
-	[TEXT_VALUE] = {MQTYPE_STRING, 0},      [BOOL_VALUE] = {MQTYPE_BOOLEAN, 4},
-	[INT8_VALUE] = {MQTYPE_INT8, 1},        [INT16_VALUE] = {MQTYPE_INT16, 2},
-	[INT32_VALUE] = {MQTYPE_INT32, 4},      [INT64_VALUE] = {MQTYPE_INT64, 8},
-	[FLOAT32_VALUE] = {MQTYPE_FLOAT32, 4},  [FLOAT64_VALUE] = {MQTYPE_FLOAT64, 8},
-	[BYTES_VALUE] = {MQTYPE_BYTE_STRING, 0}, [NULL_VALUE] = {MQTYPE_NULL, 0},
+	[TEXT_VALUE] = {MQTYPE_STRING, 0},
+	[BOOL_VALUE] = {MQTYPE_BOOLEAN, 4},
+	[INT8_VALUE] = {MQTYPE_INT8, 1},
+	[INT16_VALUE] = {MQTYPE_INT16, 2},
+	[INT32_VALUE] = {MQTYPE_INT32, 4},
+	[INT64_VALUE] = {MQTYPE_INT64, 8},
+	[FLOAT32_VALUE] = {MQTYPE_FLOAT32, 4},
+	[FLOAT64_VALUE] = {MQTYPE_FLOAT64, 8},
+	[BYTES_VALUE] = {MQTYPE_BYTE_STRING, 0},
+	[NULL_VALUE] = {MQTYPE_NULL, 0},
 };
 
 typedef union {
@@ -108,9 +113,9 @@ static bool parse_sized(span written, value_type type, number *n) {
 	int64_t wide = 0;
 	bool valid = parse_integer(written, 10, &wide);
 	*n = type == INT8_VALUE    ? (number){.int8 = (int8_t)wide}
-	     : type == INT16_VALUE ? (number){.int16 = (int16_t)wide}
-	     : type == INT32_VALUE ? (number){.int32 = (int32_t)wide}
-	                           : (number){.int64 = wide};
+		 : type == INT16_VALUE ? (number){.int16 = (int16_t)wide}
+		 : type == INT32_VALUE ? (number){.int32 = (int32_t)wide}
+							   : (number){.int64 = wide};
 	return valid && integer_in(*n, type) == wide;
 }
 

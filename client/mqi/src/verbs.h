@@ -28,7 +28,8 @@ outcome mqi_request_publications(MQHCONN hconn, MQHOBJ hsub, MQLONG action, cons
 
 outcome mqi_put(MQHCONN hconn, MQHOBJ hobj, void *descriptor, void *options, MQLONG length, const void *data);
 outcome mqi_put_one(MQHCONN hconn, void *description, void *descriptor, void *options, MQLONG length, const void *data);
-outcome mqi_get(MQHCONN hconn, MQHOBJ hobj, void *descriptor, void *options, MQLONG room, void *data, loose_long *length);
+outcome mqi_get(
+	MQHCONN hconn, MQHOBJ hobj, void *descriptor, void *options, MQLONG room, void *data, loose_long *length);
 
 // The arguments of MQINQ and MQSET.
 typedef struct {

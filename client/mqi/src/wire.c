@@ -96,17 +96,34 @@ typedef struct {
 	size_t offset;
 } tagged;
 
-#define AT(tag, field) {tag, offsetof(header, field)}
+#define AT(tag, field) \
+	{ tag, offsetof(header, field) }
 
 static const tagged tagged_spans[] = {
-	AT(2, content_type), AT(3, group_id),     AT(4, format),       AT(9, own_id),
-	AT(14, app_name),    AT(18, identity),    AT(20, origin_data), AT(22, accounting_token),
-	AT(26, topic),       AT(34, stated_user), AT(36, stated_time),
+	AT(2, content_type),
+	AT(3, group_id),
+	AT(4, format),
+	AT(9, own_id),
+	AT(14, app_name),
+	AT(18, identity),
+	AT(20, origin_data),
+	AT(22, accounting_token),
+	AT(26, topic),
+	AT(34, stated_user),
+	AT(36, stated_time),
 };
 
 static const tagged tagged_numbers[] = {
-	AT(5, group_seq), AT(6, ccsid),     AT(7, last_in_group), AT(8, encoding),        AT(10, kind),
-	AT(12, feedback), AT(16, app_type), AT(28, retain),       AT(32, report_options), AT(38, may_be_segmented),
+	AT(5, group_seq),
+	AT(6, ccsid),
+	AT(7, last_in_group),
+	AT(8, encoding),
+	AT(10, kind),
+	AT(12, feedback),
+	AT(16, app_type),
+	AT(28, retain),
+	AT(32, report_options),
+	AT(38, may_be_segmented),
 };
 
 static bool has_types(const message *m) {

@@ -3,7 +3,9 @@
 
 #include "base.h"
 
-#define MAGIC "\x89" "BARGE\r\n"
+#define MAGIC \
+	"\x89"    \
+	"BARGE\r\n"
 
 enum {
 	PROTOCOL_VERSION = 1,

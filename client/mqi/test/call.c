@@ -5,13 +5,13 @@
 static MQLONG cc;
 static MQLONG rc;
 
-#define DO(verb, ...)                 \
-	do {                              \
-		verb(__VA_ARGS__, &cc, &rc);  \
-		if (cc == MQCC_FAILED) {      \
+#define DO(verb, ...)                \
+	do {                             \
+		verb(__VA_ARGS__, &cc, &rc); \
+		if (cc == MQCC_FAILED) {     \
 			printf("reason %d", rc); \
-			exit(0);                  \
-		}                             \
+			exit(0);                 \
+		}                            \
 	} while (0)
 
 static char *variable(const char *name) { return getenv(name) != NULL ? getenv(name) : ""; }
@@ -69,8 +69,13 @@ static const struct {
 	const char *verb;
 	MQLONG options;
 } opens[] = {
-	{"get", MQOO_INPUT_AS_Q_DEF}, {"browse", MQOO_BROWSE},        {"inquire", MQOO_INQUIRE},   {"set", MQOO_SET},
-	{"output", MQOO_OUTPUT},      {"alone", MQOO_INPUT_EXCLUSIVE}, {"input", MQOO_INPUT_SHARED},
+	{"get", MQOO_INPUT_AS_Q_DEF},
+	{"browse", MQOO_BROWSE},
+	{"inquire", MQOO_INQUIRE},
+	{"set", MQOO_SET},
+	{"output", MQOO_OUTPUT},
+	{"alone", MQOO_INPUT_EXCLUSIVE},
+	{"input", MQOO_INPUT_SHARED},
 };
 
 static void use(MQHCONN c, MQOD *od, const char *verb) {

@@ -11,8 +11,8 @@ enum { EVERYTHING = MQOO_OUTPUT | MQOO_INPUT_SHARED | MQOO_BROWSE | MQOO_INQUIRE
 
 void add_case(const char *case_name, void (*run)(void));
 
-#define CASE(case_name)                                                                      \
-	static void case_name(void);                                                             \
+#define CASE(case_name)                                                                                 \
+	static void case_name(void);                                                                        \
 	__attribute__((constructor)) static void add_##case_name(void) { add_case(#case_name, case_name); } \
 	static void case_name(void)
 
@@ -26,10 +26,10 @@ MQMD *fresh(void);
 #define ANY(handle, gmo) c, handle, fresh(), gmo, sizeof(body), body, &length
 #define BODY_IS(s) (length == (MQLONG)strlen(s) && memcmp(body, s, strlen(s)) == 0)
 
-#define EXPECT(handle, options, s)             \
-	do {                                       \
+#define EXPECT(handle, options, s)            \
+	do {                                      \
 		OK(MQGET, ANY(handle, GMO(options))); \
-		CHECK(BODY_IS(s));                     \
+		CHECK(BODY_IS(s));                    \
 	} while (0)
 
 #define EXPECT_NONE(handle, options) FAILS(MQRC_NO_MSG_AVAILABLE, MQGET, ANY(handle, GMO(options)))

@@ -9,24 +9,24 @@
 #include <cmqc.h>
 #include <cmqxc.h>
 
-#define CHECK(condition)                                                 \
-	do {                                                                 \
-		if (!(condition)) {                                              \
+#define CHECK(condition)                                                    \
+	do {                                                                    \
+		if (!(condition)) {                                                 \
 			fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #condition); \
-			exit(1);                                                     \
-		}                                                                \
+			exit(1);                                                        \
+		}                                                                   \
 	} while (0)
 
 // ENDS calls a verb, which must give a completion code and a reason.
-#define ENDS(completion, reason, verb, ...)                                                              \
-	do {                                                                                                 \
-		MQLONG cc_ = -1;                                                                                 \
-		MQLONG rc_ = -1;                                                                                 \
-		verb(__VA_ARGS__, &cc_, &rc_);                                                                   \
-		if (cc_ != (completion) || rc_ != (reason)) {                                                    \
+#define ENDS(completion, reason, verb, ...)                                                                      \
+	do {                                                                                                         \
+		MQLONG cc_ = -1;                                                                                         \
+		MQLONG rc_ = -1;                                                                                         \
+		verb(__VA_ARGS__, &cc_, &rc_);                                                                           \
+		if (cc_ != (completion) || rc_ != (reason)) {                                                            \
 			fprintf(stderr, "%s:%d: %s gave %d and %d, not %s\n", __FILE__, __LINE__, #verb, cc_, rc_, #reason); \
-			exit(1);                                                                                     \
-		}                                                                                                \
+			exit(1);                                                                                             \
+		}                                                                                                        \
 	} while (0)
 
 #define OK(...) ENDS(MQCC_OK, MQRC_NONE, __VA_ARGS__)

@@ -105,7 +105,8 @@ CASE(priorities) {
 	const MQLONG given[] = {0, 5, 12};
 	for (size_t i = 0; i < 3; i++) {
 		fresh()->Priority = given[i];
-		ENDS(i < 2 ? MQCC_OK : MQCC_WARNING, i < 2 ? 0 : MQRC_PRIORITY_EXCEEDS_MAXIMUM, MQPUT, c, q, &got, PMO(0), 0, NULL);
+		ENDS(i < 2 ? MQCC_OK : MQCC_WARNING, i < 2 ? 0 : MQRC_PRIORITY_EXCEEDS_MAXIMUM, MQPUT, c, q, &got, PMO(0), 0,
+			NULL);
 	}
 	const MQLONG taken[] = {9, 5, 0};
 	for (size_t i = 0; i < 3; i++) {
@@ -240,9 +241,15 @@ CASE(conversion) {
 		MQLONG ccsid, encoding, size;
 		const char *bytes;
 	} forms[] = {
-		{1208, MQENC_NATIVE, 4, "A\xc3\xa9["}, {1200, 0x111, 6, "\0A\0\xe9\0["}, {1200, 0x222, 6, "A\0\xe9\0[\0"},
-		{819, MQENC_NATIVE, 3, "A\xe9["},      {1252, MQENC_NATIVE, 3, "A\xe9["}, {37, 0x311, 3, "\xc1\x51\xba"},
-		{500, 0x311, 3, "\xc1\x51\x4a"},       {1047, 0x311, 3, "\xc1\x51\xad"},  {1140, 0x311, 3, "\xc1\x51\xba"},
+		{1208, MQENC_NATIVE, 4, "A\xc3\xa9["},
+		{1200, 0x111, 6, "\0A\0\xe9\0["},
+		{1200, 0x222, 6, "A\0\xe9\0[\0"},
+		{819, MQENC_NATIVE, 3, "A\xe9["},
+		{1252, MQENC_NATIVE, 3, "A\xe9["},
+		{37, 0x311, 3, "\xc1\x51\xba"},
+		{500, 0x311, 3, "\xc1\x51\x4a"},
+		{1047, 0x311, 3, "\xc1\x51\xad"},
+		{1140, 0x311, 3, "\xc1\x51\xba"},
 		{273, 0x311, 3, "\xc1\x51\x63"},
 	};
 	enum { FORMS = sizeof(forms) / sizeof(forms[0]) };

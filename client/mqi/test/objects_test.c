@@ -18,7 +18,8 @@ CASE(dynamic_queues) {
 	od.Version = MQOD_VERSION_3;
 	MQHOBJ made = 0;
 	OK(MQOPEN, c, &od, MQOO_INPUT_EXCLUSIVE, &made);
-	CHECK(memcmp(od.ObjectName, "AMQ.", 4) == 0 && SAME(od.ObjectName, od.ResolvedQName) && IS(od.ObjectQMgrName, "QM1"));
+	CHECK(
+		memcmp(od.ObjectName, "AMQ.", 4) == 0 && SAME(od.ObjectName, od.ResolvedQName) && IS(od.ObjectQMgrName, "QM1"));
 	MQHOBJ out = 0;
 	OK(MQOPEN, c, &od, MQOO_OUTPUT, &out);
 	OK(MQPUT1, c, &od, fresh(), PMO(0), TEXT("x"));

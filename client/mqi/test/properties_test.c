@@ -98,8 +98,10 @@ CASE(properties_converted_and_deleted) {
 	impo.Options = MQIMPO_CONVERT_TYPE;
 	OK(MQINQMP, c, h, &impo, &STRING("usr.single"), &pd, &(MQLONG){MQTYPE_STRING}, sizeof(body), body, &length);
 	CHECK(BODY_IS("0.1"));
-	FAILS(MQRC_PROP_CONV_NOT_SUPPORTED, MQINQMP, c, h, &impo, &STRING("count"), &pd, &(MQLONG){MQTYPE_INT8}, 8, body, &length);
-	FAILS(MQRC_PROP_NUMBER_FORMAT_ERROR, MQINQMP, c, h, &impo, &STRING("text"), &pd, &(MQLONG){MQTYPE_INT8}, 8, body, &length);
+	FAILS(MQRC_PROP_CONV_NOT_SUPPORTED, MQINQMP, c, h, &impo, &STRING("count"), &pd, &(MQLONG){MQTYPE_INT8}, 8, body,
+		&length);
+	FAILS(MQRC_PROP_NUMBER_FORMAT_ERROR, MQINQMP, c, h, &impo, &STRING("text"), &pd, &(MQLONG){MQTYPE_INT8}, 8, body,
+		&length);
 	FAILS(MQRC_PROPERTY_VALUE_TOO_BIG, MQINQMP, c, h, &impo, &STRING("text"), &pd, &(MQLONG){0}, 2, body, &length);
 	CHECK(length == 8);
 	OK(MQDLTMP, c, h, &(MQDMPO){MQDMPO_DEFAULT}, &STRING("text"));

@@ -32,7 +32,8 @@ CASE(every_version_stays_within_its_length) {
 		MQHOBJ handle = 0;
 		OK(MQCONNX, at_edge("QM1", 4), at_edge(&cno, cno_lengths[i]), &own);
 		OK(MQOPEN, own, at_edge(&od, od_lengths[i % 4]), EVERYTHING, &handle);
-		OK(MQPUT, own, handle, at_edge(&md, md_lengths[i % 2]), at_edge(&pmo, pmo_lengths[i % 3]), 3, at_edge("abc", 3));
+		OK(MQPUT, own, handle, at_edge(&md, md_lengths[i % 2]), at_edge(&pmo, pmo_lengths[i % 3]), 3,
+			at_edge("abc", 3));
 		WARNS(MQRC_TRUNCATED_MSG_FAILED, MQGET, own, handle, at_edge(&md, md_lengths[i % 2]),
 			at_edge(&gmo, gmo_lengths[i % 4]), 2, at_edge("..", 2), &length);
 		OK(MQDISC, &own);
@@ -40,11 +41,11 @@ CASE(every_version_stays_within_its_length) {
 }
 
 // SPOILED is a structure with one wrong field.
-#define SPOILED(type, field, value)                \
-	({                                             \
+#define SPOILED(type, field, value)              \
+	({                                           \
 		static type spoiled_ = {type##_DEFAULT}; \
-		spoiled_.field = value;                    \
-		&spoiled_;                                 \
+		spoiled_.field = value;                  \
+		&spoiled_;                               \
 	})
 
 #define REFUSES_PUT(reason, field, value) FAILS(reason, MQPUT, c, q, SPOILED(MQMD, field, value), PMO(0), TEXT("x"))

@@ -42,7 +42,8 @@ static void register_consumer(MQLONG options, MQLONG wait) {
 	OK(MQCB, c, MQOP_REGISTER, &cbd, q, fresh(), gmo);
 }
 
-#define CONTROL(operation) c, operation, &(MQCTLO){MQCTLO_DEFAULT}
+#define CONTROL(operation) \
+	c, operation, &(MQCTLO) { MQCTLO_DEFAULT }
 
 CASE(callbacks) {
 	FAILS(MQRC_OPERATION_NOT_ALLOWED, MQCTL, CONTROL(MQOP_SUSPEND));
