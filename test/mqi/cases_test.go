@@ -27,7 +27,14 @@ name = 'FUSSY'
 backout_threshold = 1
 [[queue]]
 name = 'SETTABLE'
-`
+[[queue]]
+name = 'PAUSED'
+[[queue]]
+name = 'ALIAS'
+type = 'alias'
+target = 'FUSSY'
+[[queue]]
+name = 'KERNEL'`
 
 func TestCasesUnderSanitizers(t *testing.T) {
 	t.Parallel()
@@ -35,7 +42,7 @@ func TestCasesUnderSanitizers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			cases := harness.BuildMQI(t, flags).Compile(t, "cases", "*_test.c")
-			m := harness.StartManager(t, forCases)
+			m := harness.StartManager(t, forCases+harness.KernelKeys())
 			m.MQSC("DEFINE TOPIC(PRICES) TOPICSTR('shop/prices')")
 			names := strings.Fields(output(t, command(t, cases, nil)))
 			require.Greater(t, len(names), 35)

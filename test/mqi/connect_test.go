@@ -17,16 +17,20 @@ import (
 	"github.com/bargemq/barge/test/site"
 )
 
-func channelTable(t *testing.T, cipher string, addresses ...string) string {
-	var hosts []string
-	for _, address := range addresses {
-		host, port, err := net.SplitHostPort(address)
+// An entry is one of a channel table's.
+type entry struct{ address, cipher, peer string }
+
+func channelTable(t *testing.T, entries ...entry) string {
+	var all []string
+	for _, e := range entries {
+		host, port, err := net.SplitHostPort(e.address)
 		require.NoError(t, err)
-		hosts = append(hosts, fmt.Sprintf(`{"host": %q, "port": %s}`, host, port))
+		all = append(all, fmt.Sprintf(`{"name": "APP", "type": "clientConnection",
+			"clientConnection": {"connection": [{"host": %q, "port": %s}], "queueManager": "QM1"},
+			"transmissionSecurity": {"cipherSpecification": %q, "certificatePeerName": %q}}`,
+			host, port, e.cipher, e.peer))
 	}
-	return harness.WriteFile(t, "table.json", fmt.Sprintf("\ufeff{\"channel\": [\r\n"+`{"name": "APP",
-		"type": "clientConnection", "clientConnection": {"connection": [%s], "queueManager": "QM1"},
-		"transmissionSecurity": {"cipherSpecification": %q}}]}`, strings.Join(hosts, ","), cipher))
+	return harness.WriteFile(t, "table.json", "\ufeff{\"channel\": [\r\n"+strings.Join(all, ",")+"]}")
 }
 
 func TestWaysToConnect(t *testing.T) {
@@ -40,7 +44,7 @@ func TestWaysToConnect(t *testing.T) {
 	require.NoError(t, os.Symlink("QM1", state+"/barge/.default"))
 	var (
 		nobody    = site.FreeAddress()
-		table     = channelTable(t, "", nobody, f.WithUser)
+		table     = channelTable(t, entry{nobody, "ANY", ""}, entry{f.WithUser, "", ""})
 		trusting  = harness.KeyRepository(t, f.Certificates.CA)
 		asAnn     = harness.KeyRepository(t, f.Certificates.Issue("ann", "ann", harness.Year), f.Certificates.CA)
 		another   = harness.KeyRepository(t, harness.NewAuthority(t, "other").CA)
@@ -64,7 +68,10 @@ func TestWaysToConnect(t *testing.T) {
 			" BARGE_TLS=1 BARGE_USER=ann BARGE_PASSWORD=sesame MQSSLKEYR=" + trusting, ""},
 		{"a table", "QM1", "MQCCDTURL=file://" + table, ""},
 		{"a table in a folder", "*QM1", "MQCHLLIB=" + filepath.Dir(table) + " MQCHLTAB=table.json", ""},
-		{"a table with TLS", "QM1", "MQCCDTURL=" + channelTable(t, "ANY", f.OverTLS) + " MQSSLKEYR=" + asAnn, ""},
+		{"a table with TLS", "QM1", "MQSSLKEYR=" + asAnn + " MQCCDTURL=" +
+			channelTable(t, entry{nobody, "ANY", "CN=hq"}, entry{f.OverTLS, "ANY", "CN=server"}), ""},
+		{"a table with another peer", "QM1", "MQSSLKEYR=" + asAnn + " MQCCDTURL=" +
+			channelTable(t, entry{nobody, "ANY", ""}, entry{f.OverTLS, "ANY", "CN=hq"}), "reason 2398"},
 		{"a table without the manager", "QM2", "MQCCDTURL=" + table, "reason 2058"},
 		{"a binary table", "QM1", "MQCCDTURL=" + call, "reason 2600"},
 		{"a password", "QM1", inClear + password, ""},

@@ -84,6 +84,30 @@ static const attribute of_managers[] = {
 	{0},
 };
 
+// applies reports whether a type of queue has an attribute.
+static bool applies(MQLONG selector, span description) {
+	span type = json_member(description, "type");
+	switch (selector) {
+	case MQIA_Q_TYPE:
+	case MQCA_Q_NAME:
+	case MQCA_Q_DESC:
+	case MQIA_INHIBIT_PUT:
+	case MQIA_DEF_PERSISTENCE:
+	case MQIA_DEF_PRIORITY:
+		return true;
+	case MQIA_INHIBIT_GET:
+		return !is(type, "\"remote\"");
+	case MQCA_BASE_Q_NAME:
+		return is(type, "\"alias\"");
+	case MQCA_REMOTE_Q_NAME:
+	case MQCA_REMOTE_Q_MGR_NAME:
+	case MQCA_XMIT_Q_NAME:
+		return is(type, "\"remote\"");
+	default:
+		return !is(type, "\"remote\"") && !is(type, "\"alias\"");
+	}
+}
+
 static bool is_text_attribute(const attribute *a) { return a->selector >= MQCA_FIRST; }
 
 static MQLONG integer_at(const void *array, MQLONG index) {
@@ -181,21 +205,27 @@ static void append_word(buffer *word, span description, const attribute *a) {
 static outcome give_values(const object *o, attributes a, span description) {
 	size_t integers = 0;
 	size_t characters = 0;
+	bool all_apply = true;
 	for (MQLONG i = 0; i < a.selector_count; i++) {
 		const attribute *asked = NULL;
 		SCOPED buffer word = {0};
 		TRY(find(o, a, i, &asked));
-		append_word(&word, description, asked);
+		bool has = applies(asked->selector, description);
+		all_apply &= has;
+		append_word(&word, has ? description : (span){0}, asked);
 		if (is_text_attribute(asked)) {
 			size_t room = (size_t)a.characters_length - least(characters, (size_t)a.characters_length);
 			if (room > 0) {
-				fill(a.characters + characters, least(room, (size_t)asked->otherwise), content(&word), ' ');
+				fill(a.characters + characters, least(room, (size_t)asked->otherwise), content(&word), has ? ' ' : '*');
 			}
 			characters += (size_t)asked->otherwise;
 		} else if (integers++ < (size_t)a.integer_count) {
-			MQLONG value = integer_of(asked, content(&word));
+			MQLONG value = has ? integer_of(asked, content(&word)) : MQIAV_NOT_APPLICABLE;
 			memcpy((uint8_t *)a.integers + (integers - 1) * sizeof(value), &value, sizeof(value));
 		}
+	}
+	if (!all_apply) {
+		return WARNING(MQRC_SELECTOR_NOT_FOR_TYPE);
 	}
 	if (integers > (size_t)a.integer_count) {
 		return WARNING(MQRC_INT_ATTR_COUNT_TOO_SMALL);

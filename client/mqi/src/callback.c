@@ -37,7 +37,8 @@ void invoke(connection *c, const callback *cb, MQCBC *context, MQMD *md, MQGMO *
 
 void notify(connection *c, const callback *cb, MQHOBJ hobj, MQLONG call_type, outcome o) {
 	MQCBC context = {.CallType = call_type, .Hobj = hobj, .CompCode = completion_of(o), .Reason = reason_of(o)};
-	context.State = !c->started ? MQCS_STOPPED : cb->suspended ? MQCS_SUSPENDED : MQCS_NONE;
+	MQLONG running = o == MQRC_GET_INHIBITED ? MQCS_SUSPENDED_TEMPORARY : MQCS_NONE;
+	context.State = !c->started ? MQCS_STOPPED : cb->suspended ? MQCS_SUSPENDED : running;
 	invoke(c, cb, &context, NULL, NULL, NULL);
 }
 
@@ -193,7 +194,7 @@ outcome mqi_callback(MQHCONN hconn, MQLONG operation, const void *description, M
 
 static void *run_dispatcher(void *argument) {
 	connection *c = argument;
-	connection_take_turn(c, false);
+	connection_take_turn(c, false, true);
 	dispatch(c, false);
 	connection_disown(c, false);
 	return NULL;
@@ -244,7 +245,7 @@ static outcome start(connection *c, bool waits) {
 }
 
 outcome mqi_control(MQHCONN hconn, MQLONG operation, const void *options) {
-	ENTER(c, hconn);
+	ENTER_AS(c, hconn, operation == MQOP_STOP ? STOPPING : HARMLESS);
 	MQCTLO ctlo = {MQCTLO_DEFAULT};
 	TRY(copy_in(&CTLO, options, &ctlo));
 	if (ctlo.Options & ~(MQCTLO_THREAD_AFFINITY | MQCTLO_FAIL_IF_QUIESCING)) {

@@ -18,7 +18,7 @@ void invoke(connection *c, const callback *cb, MQCBC *context, MQMD *md, MQGMO *
 void notify(connection *c, const callback *cb, MQHOBJ hobj, MQLONG call_type, outcome o);
 
 // dispatch calls consumers until the connection is stopped. The caller holds the connection, and has adopted it.
-// With until_idle it also returns, with a reason, when no consumer is left to call.
+// With until_idle it also returns, with a reason, when it is suspended or no consumer is left to call.
 outcome dispatch(connection *c, bool until_idle);
 
 // stop_callbacks tells each that has been started.

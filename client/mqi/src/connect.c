@@ -27,8 +27,7 @@ int mqi_conclude(outcome o, void *completion, void *reason) {
 	return 0;
 }
 
-static outcome establish(connection *c, span manager, const MQCNO *cno, void *callers) {
-	TRY(target_find(&c->target, manager, cno, callers));
+static outcome establish(connection *c, const MQCNO *cno, void *callers) {
 	TRY(link_dial(&c->link, &c->target));
 	if (cno->Version >= MQCNO_VERSION_5) {
 		span id = first(after(content(&c->link.ticket), PREFIX_AT), sizeof(cno->ConnectionId));
@@ -52,9 +51,10 @@ outcome mqi_connect_with(const MQCHAR *manager, void *options, loose_long *hconn
 		several(asked & RECONNECTING) || several(asked & BINDINGS)) {
 		return MQRC_OPTIONS_ERROR;
 	}
-	span name = name_in(manager, MQ_Q_MGR_NAME_LENGTH);
+	__attribute__((cleanup(target_free))) target t = {0};
+	TRY(target_find(&t, name_in(manager, MQ_Q_MGR_NAME_LENGTH), &cno, options));
 	bool shared = (asked & SHARING & ~MQCNO_HANDLE_SHARE_NONE) != 0;
-	MQHCONN existing = shared ? 0 : connection_of_thread(name);
+	MQHCONN existing = shared ? 0 : connection_of_thread(&t);
 	if (existing != 0) {
 		*hconn = existing;
 		return WARNING(MQRC_ALREADY_CONNECTED);
@@ -62,7 +62,9 @@ outcome mqi_connect_with(const MQCHAR *manager, void *options, loose_long *hconn
 	__attribute__((cleanup(connection_leave))) hold h = {0};
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &h.cancel_state);
 	TRY(connection_add(&h.connection, shared, (asked & MQCNO_HANDLE_SHARE_BLOCK) != 0));
-	outcome o = establish(h.connection, name, &cno, options);
+	h.connection->target = t;
+	t = (target){0};
+	outcome o = establish(h.connection, &cno, options);
 	if (o != 0) {
 		connection_close(h.connection);
 		return o;
@@ -81,7 +83,7 @@ outcome mqi_disconnect(loose_long *hconn) {
 	if (hconn == NULL) {
 		return MQRC_HCONN_ERROR;
 	}
-	ENTER(c, *hconn);
+	ENTER_AS(c, *hconn, STOPPING);
 	if (c->callback_depth > 0) {
 		return MQRC_CALL_IN_PROGRESS;
 	}
@@ -129,7 +131,7 @@ outcome mqi_back_out(MQHCONN hconn) {
 
 // Every put is answered before it returns, so there is never a failure to report later.
 outcome mqi_status(MQHCONN hconn, MQLONG type, void *status) {
-	ENTER(c, hconn);
+	ENTER_AS(c, hconn, HARMLESS);
 	MQSTS sts = {MQSTS_DEFAULT};
 	TRY(copy_in(&STS, status, &sts));
 	if (type != MQSTAT_TYPE_ASYNC_ERROR && type != MQSTAT_TYPE_RECONNECTION && type != MQSTAT_TYPE_RECONNECTION_ERROR) {

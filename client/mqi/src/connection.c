@@ -65,12 +65,13 @@ outcome connection_add(connection **added, bool shared, bool blocks) {
 	return 0;
 }
 
-MQHCONN connection_of_thread(span manager) {
+MQHCONN connection_of_thread(const target *t) {
 	MQHCONN found = 0;
 	lock();
 	EACH(connection, c, &connections) {
 		bool usable = c->maker == this_thread() && !c->closed && c->holds == 0 && c->link.socket >= 0;
-		if (usable && (manager.length == 0 || equal(manager, content(&c->link.manager)))) {
+		if (usable && target_is_same(t, &c->target) &&
+			(t->manager.length == 0 || equal(content(&t->manager), content(&c->link.manager)))) {
 			found = c->handle;
 		}
 	}
@@ -122,18 +123,20 @@ static void let_go(connection *c) {
 	free(c);
 }
 
-static void await_turn(connection *c) {
+static void await_turn(connection *c, manner m) {
 	c->waiters++;
+	c->stoppers += m == STOPPING;
 	if (c->dispatcher_holds) {
 		(void)eventfd_write(c->alarm, 1);
 	}
 	while (c->holds > 0) {
 		pthread_cond_wait(&c->released, &library_lock);
 	}
+	c->stoppers -= m == STOPPING;
 	c->waiters--;
 }
 
-outcome connection_enter(MQHCONN handle, hold *h) {
+outcome connection_enter(MQHCONN handle, manner m, hold *h) {
 	// A thread that was cancelled in the middle of a frame would leave the link in pieces.
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &h->cancel_state);
 	lock();
@@ -142,13 +145,15 @@ outcome connection_enter(MQHCONN handle, hold *h) {
 		unlock();
 		return MQRC_HCONN_ERROR;
 	}
-	if (c->holds > 0 && pthread_equal(c->holder, pthread_self())) {
-		c->holds++;
-	} else if (c->holds > 0 && !c->blocks && !c->dispatcher_holds) {
+	bool holds = c->holds > 0 && pthread_equal(c->holder, pthread_self());
+	if (holds ? c->reconnecting && m == ORDINARY : c->holds > 0 && !c->blocks && !c->dispatcher_holds) {
 		unlock();
 		return MQRC_CALL_IN_PROGRESS;
+	}
+	if (holds) {
+		c->holds++;
 	} else {
-		await_turn(c);
+		await_turn(c, m);
 		if (c->closed) {
 			let_go(c);
 			return MQRC_HCONN_ERROR;
@@ -169,6 +174,13 @@ void connection_leave(hold *h) {
 	pthread_setcancelstate(h->cancel_state, NULL);
 }
 
+bool connection_is_given_up(connection *c) {
+	lock();
+	bool given_up = c->dispatcher_holds && c->stoppers > 0;
+	unlock();
+	return given_up;
+}
+
 void connection_adopt(connection *c) {
 	lock();
 	if (c->alarm < 0) {
@@ -178,14 +190,14 @@ void connection_adopt(connection *c) {
 	unlock();
 }
 
-void connection_take_turn(connection *c, bool holds_already) {
+void connection_take_turn(connection *c, bool holds_already, bool waits_if_suspended) {
 	lock();
 	if (holds_already) {
 		c->holds = 0;
 		c->dispatcher_holds = false;
 		pthread_cond_broadcast(&c->released);
 	}
-	while (c->holds > 0 || c->waiters > 0 || (c->started && c->suspended && !c->closed)) {
+	while (c->holds > 0 || c->waiters > 0 || (waits_if_suspended && c->suspended && !c->closed)) {
 		pthread_cond_wait(&c->released, &library_lock);
 	}
 	take(c);

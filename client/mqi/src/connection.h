@@ -8,7 +8,7 @@
 typedef struct {
 	uint64_t id; // 0 if there is none
 	bool persistent;
-	bool lost; // it went with a link, and the program has yet to end it
+	bool lost; // some of it went with a link, so it can only be backed out
 } unit;
 
 // A fate is what became of the last numbered request on the link before this one.
@@ -29,6 +29,7 @@ typedef struct {
 	unit unit;
 	fate fate;
 	bool manager_restarted;
+	bool reconnecting;
 	MQLONG async_puts;
 	outcome foreseen; // a refusal that needs no explaining
 
@@ -50,8 +51,9 @@ typedef struct {
 	// These are under the library's lock. The rest are the holder's.
 	pthread_cond_t released;
 	pthread_t holder;
-	int holds;   // more than 1 within a callback
-	int waiters; // for a turn
+	int holds;    // more than 1 within a callback
+	int waiters;  // for a turn
+	int stoppers; // among those
 	int outwaiters;
 	uint64_t maker; // the thread that made it, unless it is shared
 	bool blocks, dispatching, dispatcher_holds, closed;
@@ -60,8 +62,8 @@ typedef struct {
 // connection_add gives a new connection its handle. The caller holds it.
 outcome connection_add(connection **added, bool shared, bool blocks);
 
-// connection_of_thread returns the handle of this thread's own connection to a manager, or 0.
-MQHCONN connection_of_thread(span manager);
+// connection_of_thread returns the handle of this thread's own connection to a target, or 0.
+MQHCONN connection_of_thread(const target *t);
 
 // connection_close makes the handle invalid. The connection is freed when the last thread leaves it.
 void connection_close(connection *c);
@@ -74,23 +76,31 @@ typedef struct {
 	int cancel_state;
 } hold;
 
-outcome connection_enter(MQHCONN handle, hold *h);
+// While a link is replaced, the call that met the break has its handles and its message in use. So the event handler
+// may make only calls that are HARMLESS. A STOPPING call is one too, and also has a dispatcher give up reconnecting.
+typedef enum { ORDINARY, HARMLESS, STOPPING } manner;
+
+outcome connection_enter(MQHCONN handle, manner m, hold *h);
 void connection_leave(hold *h);
 
 // ENTER declares c, and holds it to the end of the block.
-#define ENTER(c, handle)                                         \
+#define ENTER(c, handle) ENTER_AS(c, handle, ORDINARY)
+#define ENTER_AS(c, handle, m)                                   \
 	__attribute__((cleanup(connection_leave))) hold hold_ = {0}; \
-	TRY(connection_enter(handle, &hold_));                       \
+	TRY(connection_enter(handle, m, &hold_));                    \
 	connection *c = hold_.connection
 
 // A dispatcher keeps a connection from being freed, between connection_adopt and connection_disown. Each
-// connection_take_turn lets other threads go first, and returns with the connection held and not suspended.
+// connection_take_turn lets other threads go first, and returns with the connection held.
 void connection_adopt(connection *c);
-void connection_take_turn(connection *c, bool holds_already);
+void connection_take_turn(connection *c, bool holds_already, bool waits_if_suspended);
 void connection_disown(connection *c, bool holds);
 
 // connection_outwait_dispatcher lets one that has been stopped see that, and end. The caller holds the connection.
 void connection_outwait_dispatcher(connection *c);
+
+// connection_is_given_up reports whether another thread waits to stop the dispatcher.
+bool connection_is_given_up(connection *c);
 
 // begin_request starts a frame, and writes a new request number in it.
 uint64_t begin_request(connection *c, frame_kind kind, size_t *start);

@@ -68,7 +68,8 @@ static bool is_loopback(const struct addrinfo *a) {
 	return ntohl(address.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
 }
 
-static outcome reach_host(manager_link *l, const target *t, const char *host, const char *port, int64_t patience) {
+static outcome reach_host(
+	manager_link *l, bool has_bare_password, const char *host, const char *port, int64_t patience) {
 	struct addrinfo *found = NULL;
 	int failure = getaddrinfo(host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
 	if (failure != 0) {
@@ -77,7 +78,7 @@ static outcome reach_host(manager_link *l, const target *t, const char *host, co
 	outcome o = MQRC_HOST_NOT_AVAILABLE;
 	for (const struct addrinfo *a = found; a != NULL && o != 0; a = a->ai_next) {
 		link_break(l);
-		if (t->password.length > 0 && !t->secure && !is_loopback(a)) {
+		if (has_bare_password && !is_loopback(a)) {
 			o = explain(MQRC_NOT_AUTHORIZED,
 				"the password has not been sent, since others could read it on the way "
 				"to %s: give the channel a cipher, or set BARGE_TLS",
@@ -93,11 +94,11 @@ static outcome reach_host(manager_link *l, const target *t, const char *host, co
 	return o;
 }
 
-static outcome shake_hands(manager_link *l, target *t, const char *host, int64_t deadline) {
+static outcome shake_hands(manager_link *l, target *t, const route *r, const char *host, int64_t deadline) {
 	TRY(tls_begin(t, host, &l->tls));
 	for (;;) {
 		bool done = false;
-		TRY(tls_shake(l->tls, t, &done));
+		TRY(tls_shake(l->tls, content(&r->peer), &done));
 		if (done) {
 			return 0;
 		}
@@ -114,25 +115,25 @@ static outcome shake_hands(manager_link *l, target *t, const char *host, int64_t
 	}
 }
 
-static void write_hello(buffer *out, const target *t, uint64_t features) {
+static void write_hello(buffer *out, const target *t, const route *r, uint64_t features) {
 	append(out, text(MAGIC));
 	size_t start = begin_frame(out, HELLO);
 	write_number(out, PROTOCOL_VERSION);
 	write_number(out, features);
 	write_number(out, 0); // the role of a client
-	write_bytes(out, content(&t->channel));
+	write_bytes(out, content(&r->channel));
 	write_bytes(out, NAME_IN(t->program));
 	write_number(out, 0);     // Heartbeat
 	write_number(out, false); // StartTLS
-	if (t->addresses.length > 0) {
+	if (t->route_count > 0) {
 		write_bytes(out, content(&t->user));
 		write_bytes(out, content(&t->password));
 	}
 	end_frame(out, start);
 }
 
-static outcome greet(manager_link *l, const target *t, bool has_others, int64_t deadline) {
-	write_hello(&l->out, t, ORDERLY_CLOSE | HEADERS | SELECTORS | TOPICS | (has_others ? HEARTBEATS : 0));
+static outcome greet(manager_link *l, const target *t, const route *r, bool has_others, int64_t deadline) {
+	write_hello(&l->out, t, r, ORDERLY_CLOSE | HEADERS | SELECTORS | TOPICS | (has_others ? HEARTBEATS : 0));
 	frame f;
 	if (link_read(l, deadline, -1, &f) != 0) {
 		return explain(MQRC_Q_MGR_NOT_AVAILABLE, "the manager did not answer");
@@ -163,34 +164,35 @@ static outcome greet(manager_link *l, const target *t, bool has_others, int64_t 
 	return buffer_outcome(&l->manager) | buffer_outcome(&l->ticket);
 }
 
-static outcome dial_address(manager_link *l, target *t, span address, bool has_others) {
+static outcome dial_address(manager_link *l, target *t, const route *r, span address, bool has_others) {
 	SCOPED buffer host = {0};
 	SCOPED buffer port = {0};
 	append(&host, trim(cut(&address, '(')));
 	span given = trim(cut(&address, ')'));
 	append(&port, given.length > 0 ? given : text("1414"));
-	TRY(reach_host(l, t, string_of(&host), string_of(&port), has_others ? SHARED_TIME : GREETING_TIME));
+	bool has_bare_password = t->password.length > 0 && !r->secure;
+	TRY(reach_host(l, has_bare_password, string_of(&host), string_of(&port), has_others ? SHARED_TIME : GREETING_TIME));
 	int64_t deadline = now() + (has_others ? 2 * SHARED_TIME : GREETING_TIME);
-	if (t->secure) {
-		TRY(shake_hands(l, t, string_of(&host), deadline));
+	if (r->secure) {
+		TRY(shake_hands(l, t, r, string_of(&host), deadline));
 	}
-	return greet(l, t, has_others, deadline);
+	return greet(l, t, r, has_others, deadline);
 }
 
 static outcome dial_directory(manager_link *l, target *t) {
 	TRY(reach_directory(l, string_of(&t->directory)));
-	return greet(l, t, false, now() + GREETING_TIME);
+	return greet(l, t, &(route){0}, false, now() + GREETING_TIME);
 }
 
 outcome link_dial(manager_link *l, target *t) {
 	link_break(l);
 	l->expects_heartbeats = false;
-	outcome o = t->addresses.length == 0 ? dial_directory(l, t) : MQRC_HOST_NOT_AVAILABLE;
-	bool has_others = contains(content(&t->addresses), ",");
-	for (span rest = content(&t->addresses); rest.length > 0 && o != 0;) {
-		outcome next = dial_address(l, t, cut(&rest, ','), has_others);
-		if (next != MQRC_HOST_NOT_AVAILABLE) { // which says the least
-			o = next;
+	outcome o = t->route_count == 0 ? dial_directory(l, t) : MQRC_HOST_NOT_AVAILABLE;
+	for (const route *r = t->routes; r < t->routes + t->route_count; r++) {
+		bool has_others = t->route_count > 1 || contains(content(&r->addresses), ",");
+		for (span rest = content(&r->addresses); rest.length > 0 && o != 0;) {
+			outcome next = dial_address(l, t, r, cut(&rest, ','), has_others);
+			o = next == MQRC_HOST_NOT_AVAILABLE ? o : next; // which says the least
 		}
 	}
 	if (o != 0) {

@@ -4,8 +4,8 @@
 #include "get.h"
 #include "match.h"
 
-// The manager has no browse that waits, so a consumer that browses looks this often, in milliseconds.
-enum { BROWSE_INTERVAL = 50 };
+// A consumer that cannot wait at the manager looks this often, in milliseconds.
+enum { POLL_INTERVAL = 50 };
 
 static bool is_active(const object *o) { return o->consumer != NULL && !o->consumer->callback.suspended; }
 
@@ -77,33 +77,44 @@ static bool serve(connection *c, object *o) {
 	MQLONG longest = k->callback.description.MaxMsgLength;
 	span data = {0};
 	outcome result = get(c, o, &md, &gmo, longest < 0 ? INT32_MAX : (size_t)longest, 0, &data);
+	bool was_inhibited = k->inhibited;
+	k->inhibited = result == MQRC_GET_INHIBITED;
+	if ((was_inhibited && k->inhibited) || (result == MQRC_NO_MSG_AVAILABLE && now() < patience_ends(k))) {
+		return false;
+	}
 	if (!is_failure(result)) {
 		give(c, o, result, &md, &gmo, data);
 	} else if (result == MQRC_CONNECTION_BROKEN || result == MQRC_RECONNECT_FAILED || result == MQRC_Q_MGR_QUIESCING) {
 		end_with(c, result);
-	} else if (result != MQRC_NO_MSG_AVAILABLE || now() >= patience_ends(k)) {
-		k->callback.suspended = result != MQRC_NO_MSG_AVAILABLE && result != MQRC_BACKED_OUT;
+	} else {
+		k->callback.suspended = result != MQRC_NO_MSG_AVAILABLE && !k->inhibited;
 		k->has_consumed = false;
 		k->quiet_since = now();
-		if (result == MQRC_BACKED_OUT) {
-			unit_back_out(c); // so that it is told once
-		}
 		notify(c, &k->callback, o->handle, MQCBCT_EVENT_CALL, result);
-	} else {
-		return false;
 	}
 	return true;
 }
 
 // watch asks for a message for a consumer, only to learn when there is one. It returns when to look again anyway.
 static int64_t watch(connection *c, const object *o) {
-	const consumer *k = o->consumer;
+	consumer *k = o->consumer;
 	SCOPED_MATCH match m = {0};
-	if ((k->options.Options & BROWSES) || match_make(&m, c, o, &k->descriptor, &k->options, &o->getting) != 0) {
-		return now() + BROWSE_INTERVAL;
+	if (k->of_kernel || k->inhibited || (k->options.Options & BROWSES) ||
+		match_make(&m, c, o, &k->descriptor, &k->options, &o->getting) != 0) {
+		return now() + POLL_INTERVAL;
 	}
-	write_receive(c, o, widest(&m), true, false);
+	// A kernel queue could take the message back only at its tail. It refuses to give one for a unit of work.
+	k->watch = write_receive(c, o, widest(&m), true, true);
 	return patience_ends(k);
+}
+
+static void note_kernel_queue(const connection *c, frame *f) {
+	bool is_refusal = f->kind == DONE && read_number(&f->fields) == MQRC_OPTION_NOT_VALID_FOR_TYPE;
+	EACH(object, o, &c->objects) {
+		if (is_refusal && o->consumer != NULL && o->consumer->watch == f->request) {
+			o->consumer->of_kernel = true;
+		}
+	}
 }
 
 // await_work returns when a consumer may have something, or another thread wants the connection.
@@ -120,6 +131,9 @@ static void await_work(connection *c) {
 	do {
 		result = next_frame(c, deadline, c->alarm, &f);
 	} while (result == 0 && f.request < first_stream);
+	if (result == 0) {
+		note_kernel_queue(c, &f);
+	}
 	for (uint64_t stream = first_stream; stream <= last_stream && c->link.socket >= 0; stream++) {
 		release(c, stream);
 	}
@@ -142,7 +156,14 @@ static object *next_active(const connection *c, size_t *at) {
 outcome dispatch(connection *c, bool until_idle) {
 	size_t at = 0;
 	bool has_called = false;
-	for (connection_take_turn(c, true); c->started && !c->closed; connection_take_turn(c, true)) {
+	for (;;) {
+		connection_take_turn(c, true, !until_idle);
+		if (!c->started || c->closed) {
+			return until_idle && c->link.socket < 0 && !c->closed ? MQRC_CONNECTION_BROKEN : 0;
+		}
+		if (c->suspended) {
+			return WARNING(MQRC_CONNECTION_SUSPENDED);
+		}
 		if (start_one(c, &c->events, MQHO_NONE)) {
 			continue;
 		}
@@ -164,5 +185,4 @@ outcome dispatch(connection *c, bool until_idle) {
 		}
 		has_called = false;
 	}
-	return until_idle && c->link.socket < 0 && !c->closed ? MQRC_CONNECTION_BROKEN : 0;
 }

@@ -78,8 +78,23 @@ static outcome await_delivery(connection *c, uint64_t stream, int64_t deadline) 
 	return download(c);
 }
 
-outcome receive(connection *c, const object *o, const selection *s, int64_t deadline, bool for_unit, uint64_t *stream) {
+void leave(connection *c, object *o, uint64_t stream) {
+	buffer_clear(&o->parked);
+	append(&o->parked, c->delivery.from_kernel ? content(&c->delivered) : (span){0});
+	if (o->parked.length > 0) {
+		o->parked_stream = stream;
+	} else {
+		release(c, stream);
+	}
+}
+
+outcome receive(connection *c, object *o, const selection *s, int64_t deadline, bool for_unit, uint64_t *stream) {
 	TRY(check(c, s));
+	if (o->parked_stream != 0 && !for_unit) {
+		*stream = o->parked_stream;
+		o->parked_stream = 0;
+		return decode(c, content(&o->parked));
+	}
 	// A wait ends with a look that does not wait, since a short one can end before the manager has looked.
 	for (;;) {
 		bool waits = now() < deadline;

@@ -7,12 +7,15 @@
 uint64_t write_receive(connection *c, const object *o, const selection *s, bool waits, bool for_unit);
 
 // receive returns with the message held by a stream, which the caller must settle or close.
-outcome receive(connection *c, const object *o, const selection *s, int64_t deadline, bool for_unit, uint64_t *stream);
+outcome receive(connection *c, object *o, const selection *s, int64_t deadline, bool for_unit, uint64_t *stream);
 
 // settle removes the message in hand, at once or with the unit of work.
 outcome settle(connection *c, uint64_t stream, bool in_unit);
 
-// release puts it back as it was.
+// leave keeps it for the next get, in its place.
+void leave(connection *c, object *o, uint64_t stream);
+
+// release closes a stream. What it holds counts no backout.
 void release(connection *c, uint64_t stream);
 
 // peek finds the message after the cursor. advance then moves the cursor onto it.

@@ -151,9 +151,11 @@ static outcome browse(getting *g) {
 
 static outcome find(getting *g, uint64_t *stream) {
 	connection *c = g->connection;
-	const object *o = g->object;
+	object *o = g->object;
 	bool for_unit = (g->gmo->Options & SYNCPOINTS & ~MQGMO_NO_SYNCPOINT) != 0;
-	TRY(for_unit && c->unit.lost ? MQRC_BACKED_OUT : o->ended);
+	// A consumer ends its unit only when it has a message, so it is given one, and learns from MQCMIT.
+	bool is_consumers = c->dispatcher_holds && c->callback_depth == 0;
+	TRY(for_unit && c->unit.lost && !is_consumers ? MQRC_BACKED_OUT : o->ended);
 	if (g->gmo->Options & UNDER_CURSOR) {
 		return receive(c, o, &(selection){.id = BYTES_IN(o->cursor.id)}, 0, for_unit, stream);
 	}
@@ -184,7 +186,7 @@ static outcome take(getting *g) {
 		TRY(o);
 		outcome presented = present(g);
 		if (!is_had(presented)) {
-			release(c, stream);
+			leave(c, g->object, stream);
 			return presented;
 		}
 		o = settle(c, stream, is_for_unit(g));

@@ -38,9 +38,11 @@ outcome object_add(connection *c, MQLONG type, MQLONG options, object **added) {
 }
 
 uint64_t object_discard(connection *c, object *o) {
-	uint64_t request = o->request != 0 ? write_close(c, o->request, KEEP) : 0;
+	uint64_t request = o->parked_stream != 0 ? write_close(c, o->parked_stream, KEEP) : 0;
+	request = o->request != 0 ? write_close(c, o->request, KEEP) : request;
 	table_remove(&c->objects, o->handle);
-	buffer *all[] = {&o->address, &o->selector, &o->source, &o->as, &o->where, &o->cursor.selection, &o->cursor.page};
+	buffer *all[] = {
+		&o->address, &o->selector, &o->source, &o->as, &o->where, &o->cursor.selection, &o->cursor.page, &o->parked};
 	for (size_t i = 0; i < COUNT(all); i++) {
 		buffer_free(all[i]);
 	}
@@ -139,6 +141,7 @@ static outcome reopen(connection *c, object *o) {
 outcome objects_reopen(connection *c) {
 	for (int makers = 1; makers >= 0; makers--) {
 		EACH(object, o, &c->objects) {
+			o->parked_stream = 0;
 			if (o->request != 0 && (o->as.length > 0) == makers) {
 				TRY(reopen(c, o));
 			}
@@ -324,6 +327,10 @@ static outcome disposal_for(const object *o, MQLONG options, disposal *how) {
 static outcome give_up_handle(connection *c, object *o, disposal how) {
 	if (o->request == 0) {
 		return 0;
+	}
+	if (o->parked_stream != 0) {
+		write_close(c, o->parked_stream, KEEP);
+		o->parked_stream = 0;
 	}
 	frame f;
 	outcome result = await_kind(c, write_close(c, o->request, how), DONE, &f);

@@ -26,6 +26,9 @@ typedef struct {
 	MQMD descriptor;
 	MQGMO options;
 	int64_t quiet_since;
+	uint64_t watch; // the stream by which it last waited
+	bool of_kernel;
+	bool inhibited;
 	bool has_consumed; // since it was last told that there is no message
 } consumer;
 
@@ -43,6 +46,10 @@ typedef struct {
 
 	uint64_t request; // of the manager's handle, or 0 if there is none
 	outcome ended;    // why the manager has taken that away
+
+	// A kernel queue's message that did not fit is held for the next get, since it could go back only at the tail.
+	uint64_t parked_stream;
+	buffer parked;
 
 	cursor cursor;
 	group putting, getting;

@@ -6,7 +6,8 @@
 typedef struct {
 	property *items;
 	size_t count;
-	size_t bytes; // of names and values
+	size_t bytes;   // of names and values
+	bool flattened; // they came from an MQRFH2 that they could not make again
 } properties;
 
 // properties_add allows a name twice, as an MQRFH2 does. properties_set replaces it.

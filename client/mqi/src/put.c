@@ -235,7 +235,13 @@ static outcome send_message(connection *c, put *p) {
 	SCOPED_LIST properties list = {0};
 	SCOPED buffer reply_to = {0};
 	MQMD of_body = p->md;
+	span whole = p->body;
 	TRY(rfh2_take(&list, &of_body, &p->body));
+	if (list.flattened) { // so it stays as it is, in the body
+		properties_free(&list);
+		of_body = p->md;
+		p->body = whole;
+	}
 	TRY(read_handles(c, &p->pmo, &list));
 	if (p->body.length > MAX_BODY) {
 		return explain(MQRC_MSG_TOO_BIG_FOR_Q_MGR, "a body may have 100 MiB at most");

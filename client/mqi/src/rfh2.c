@@ -51,7 +51,7 @@ static bool append_unescaped(buffer *b, span s) {
 	return true;
 }
 
-static value_type type_in(span attributes) {
+static value_type type_in(properties *list, span attributes) {
 	value_type type = TEXT_VALUE;
 	while (attributes.length > 0) {
 		span name = trim(cut(&attributes, '='));
@@ -59,6 +59,8 @@ static value_type type_in(span attributes) {
 		char quote = begins(attributes, "\"") ? '"' : '\'';
 		cut(&attributes, quote);
 		span value = cut(&attributes, quote);
+		list->flattened |= name.length > 0 && !is(name, "dt") && !is(name, "xsi:nil") && !is(name, "xmlns:xsi") &&
+						   !is(name, "content");
 		if (is(name, "xsi:nil") && is(value, "true")) {
 			return NULL_VALUE;
 		}
@@ -97,6 +99,8 @@ static outcome read_element(properties *list, span *xml, buffer *path, int depth
 	bool is_empty = tag.length > 0 && tag.data[tag.length - 1] == '/';
 	tag.length -= is_empty;
 	span name = trim(cut(&tag, ' '));
+	value_type type = type_in(list, tag);
+	list->flattened |= depth > 1;
 	size_t parent = path->length;
 	append(path, text(depth > 0 ? "." : ""));
 	append(path, name);
@@ -109,7 +113,7 @@ static outcome read_element(properties *list, span *xml, buffer *path, int depth
 			*xml = trim(*xml);
 		} while (!begins(*xml, "</"));
 	} else if (depth > 0) {
-		TRY(add_element(list, content(path), type_in(tag), value));
+		TRY(add_element(list, content(path), type, value));
 	}
 	path->length = parent;
 	return name.length > 0 && (is_empty || take_end_tag(xml, name)) ? buffer_outcome(path) : MQRC_RFH_FORMAT_ERROR;
@@ -168,7 +172,6 @@ outcome rfh2_take(properties *list, MQMD *md, span *data) {
 
 static bool is_xml_name(span name) {
 	bool at_start = true;
-	int nesting = 1;
 	for (size_t i = 0; i < name.length; i++) {
 		uint8_t c = name.data[i];
 		bool is_letter = ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '_' || c >= 0x80;
@@ -176,9 +179,8 @@ static bool is_xml_name(span name) {
 			return false;
 		}
 		at_start = c == '.';
-		nesting += at_start;
 	}
-	return !at_start && nesting < MAX_NESTING;
+	return !at_start;
 }
 
 static void append_escaped(buffer *b, span s) {
@@ -194,18 +196,15 @@ static void append_escaped(buffer *b, span s) {
 	}
 }
 
-static void write_element(buffer *b, span path, const property *p) {
-	span name = cut(&path, '.');
+static void write_element(buffer *b, span name, const property *p) {
 	append_format(b, "<%.*s", SPAN(name));
-	if (path.length == 0 && p->type == NULL_VALUE) {
+	if (p->type == NULL_VALUE) {
 		append(b, text(" xsi:nil=\"true\""));
-	} else if (path.length == 0 && p->type != TEXT_VALUE) {
+	} else if (p->type != TEXT_VALUE) {
 		append_format(b, " dt=\"%s\"", type_names[p->type]);
 	}
 	append_byte(b, '>');
-	if (path.length > 0) {
-		write_element(b, path, p);
-	} else if (p->type == BOOL_VALUE) {
+	if (p->type == BOOL_VALUE) {
 		append_byte(b, is_in_any_case(p->value, "true") ? '1' : '0');
 	} else {
 		append_escaped(b, p->value);

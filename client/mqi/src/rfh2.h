@@ -1,4 +1,4 @@
-// Properties as an MQRFH2 ahead of a body. The name a.b.c is <a><b><c>, and a name with no dot is in <usr>.
+// Properties as an MQRFH2 ahead of a body. The name a.b is <a><b>, and a name with no dot is in <usr>.
 #pragma once
 
 #include "properties.h"

@@ -125,6 +125,17 @@ static bool may_pass(outcome o) {
 		   o == MQRC_Q_MGR_QUIESCING || o == MQRC_MAX_CONNS_LIMIT_REACHED || o == MQRC_CHANNEL_NOT_AVAILABLE;
 }
 
+static outcome persevere(connection *c, span ticket, uint64_t number) {
+	int64_t deadline = now() + RECONNECT_TIME;
+	for (size_t pause = 2;; pause = least(2 * pause, LONGEST_PAUSE)) {
+		outcome o = take_over(c, ticket, number);
+		if (!may_pass(o) || now() >= deadline || connection_is_given_up(c)) {
+			return o;
+		}
+		poll(NULL, 0, (int)pause);
+	}
+}
+
 outcome reconnect(connection *c) {
 	if (!c->target.reconnects || c->closed) {
 		return MQRC_CONNECTION_BROKEN;
@@ -133,25 +144,17 @@ outcome reconnect(connection *c) {
 	c->unit.id = 0;
 	SCOPED buffer ticket = c->link.ticket;
 	c->link.ticket = (buffer){0};
-	uint64_t number = c->link.last_number;
 	buffer_clear(&c->target.manager); // only the same manager knows the ticket
 	append(&c->target.manager, content(&c->link.manager));
-	c->target.reconnects = false; // for whatever the event handler calls
+	c->reconnecting = true;
 	callback_event(c, WARNING(MQRC_RECONNECTING));
-	int64_t deadline = now() + RECONNECT_TIME;
-	outcome o = take_over(c, content(&ticket), number);
-	for (int pause = 2; may_pass(o) && now() < deadline; pause = (int)least(2 * (size_t)pause, LONGEST_PAUSE)) {
-		poll(NULL, 0, pause);
-		o = take_over(c, content(&ticket), number);
-	}
-	if (o != 0) {
+	c->target.reconnects = persevere(c, content(&ticket), c->link.last_number) == 0;
+	if (!c->target.reconnects) {
 		link_break(&c->link);
-		callback_event(c, MQRC_RECONNECT_FAILED);
-		return MQRC_RECONNECT_FAILED;
 	}
-	c->target.reconnects = true;
-	callback_event(c, WARNING(MQRC_RECONNECTED));
-	return 0;
+	callback_event(c, c->target.reconnects ? WARNING(MQRC_RECONNECTED) : MQRC_RECONNECT_FAILED);
+	c->reconnecting = false;
+	return c->target.reconnects ? 0 : MQRC_RECONNECT_FAILED;
 }
 
 bool again(connection *c, outcome *o) {
@@ -164,7 +167,7 @@ bool again(connection *c, outcome *o) {
 
 uint64_t unit_join(connection *c) {
 	if (c->unit.id == 0) {
-		c->unit = (unit){.id = ++c->link.last_request};
+		c->unit = (unit){.id = ++c->link.last_request, .lost = c->unit.lost};
 	}
 	return c->unit.id;
 }
@@ -187,9 +190,12 @@ static outcome check_link(const connection *c) {
 
 outcome unit_commit(connection *c) {
 	unit ending = c->unit;
+	if (ending.lost) {
+		TRY(unit_back_out(c));
+		return MQRC_BACKED_OUT;
+	}
 	if (ending.id == 0) {
-		c->unit.lost = false;
-		return ending.lost ? MQRC_BACKED_OUT : check_link(c);
+		return check_link(c);
 	}
 	outcome o = end_unit(c, true);
 	if (!again(c, &o) || c->fate == TOOK_EFFECT) {

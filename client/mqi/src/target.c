@@ -17,11 +17,24 @@ void target_free(target *t) {
 	if (t->password.data != NULL) {
 		explicit_bzero(t->password.data, t->password.length);
 	}
-	buffer *all[] = {
-		&t->manager, &t->directory, &t->addresses, &t->channel, &t->user, &t->password, &t->repository, &t->peer};
+	for (size_t i = 0; i < MAX_ROUTES; i++) {
+		buffer_free(&t->routes[i].channel);
+		buffer_free(&t->routes[i].addresses);
+		buffer_free(&t->routes[i].peer);
+	}
+	buffer *all[] = {&t->manager, &t->directory, &t->user, &t->password, &t->repository};
 	for (size_t i = 0; i < COUNT(all); i++) {
 		buffer_free(all[i]);
 	}
+}
+
+static bool same(const buffer *a, const buffer *b) { return equal(content(a), content(b)); }
+
+bool target_is_same(const target *a, const target *b) {
+	const route *x = &a->routes[0];
+	const route *y = &b->routes[0];
+	return same(&a->directory, &b->directory) && same(&x->addresses, &y->addresses) && same(&x->channel, &y->channel) &&
+		   x->secure == y->secure && same(&a->user, &b->user) && same(&a->repository, &b->repository);
 }
 
 // The places of managers, and the way that a name is written there, are those of ipc/home.
@@ -120,32 +133,41 @@ static outcome use_definition(target *t, const void *callers) {
 	if (exits[0].length + exits[1].length + exits[2].length > 0 || cd.SendExitsDefined + cd.ReceiveExitsDefined > 0) {
 		return explain(MQRC_FUNCTION_NOT_SUPPORTED, "channel exits are not run: use TLS and a password");
 	}
-	append(&t->channel, NAME_IN(cd.ChannelName));
-	append(&t->addresses, cd.Version == 1 ? NAME_IN(cd.ShortConnectionName) : NAME_IN(cd.ConnectionName));
-	t->secure = NAME_IN(cd.SSLCipherSpec).length > 0;
+	route *r = &t->routes[t->route_count++];
+	append(&r->channel, NAME_IN(cd.ChannelName));
+	append(&r->addresses, cd.Version == 1 ? NAME_IN(cd.ShortConnectionName) : NAME_IN(cd.ConnectionName));
+	r->secure = NAME_IN(cd.SSLCipherSpec).length > 0;
 	t->reconnects = cd.DefReconnect == MQRCN_YES || cd.DefReconnect == MQRCN_Q_MGR;
 	if (cd.SSLPeerNamePtr != NULL && cd.SSLPeerNameLength > 0) {
-		append(&t->peer, name_in(cd.SSLPeerNamePtr, (size_t)cd.SSLPeerNameLength));
+		append(&r->peer, name_in(cd.SSLPeerNamePtr, (size_t)cd.SSLPeerNameLength));
 	}
-	return t->addresses.length > 0 ? 0 : explain(MQRC_CD_ERROR, "the MQCD needs a ConnectionName");
+	return r->addresses.length > 0 ? 0 : explain(MQRC_CD_ERROR, "the MQCD needs a ConnectionName");
 }
 
 static outcome use_server(target *t, span server) {
-	append(&t->channel, cut(&server, '/'));
+	route *r = &t->routes[t->route_count++];
+	append(&r->channel, cut(&server, '/'));
 	if (!is_in_any_case(cut(&server, '/'), "TCP") || server.length == 0) {
 		return explain(MQRC_Q_MGR_NAME_ERROR, "MQSERVER is not of the form CHANNEL/TCP/HOST(PORT)");
 	}
-	append(&t->addresses, server);
+	append(&r->addresses, server);
 	return 0;
 }
 
 static void use_entry(target *t, span channel) {
+	route *r = &t->routes[t->route_count++];
+	span security = json_member(channel, "transmissionSecurity");
+	span reconnect = json_member(json_member(channel, "connectionManagement"), "reconnect");
+	t->reconnects |= is(json_member(reconnect, "enabled"), "true");
+	json_text(&r->channel, json_member(channel, "name"));
+	json_text(&r->peer, json_member(security, "certificatePeerName"));
+	r->secure = json_member(security, "cipherSpecification").length > strlen("\"\"");
 	span hosts = json_member(json_member(channel, "clientConnection"), "connection");
 	for (span host = json_next(&hosts); host.length > 0; host = json_next(&hosts)) {
 		span port = json_member(host, "port");
-		append(&t->addresses, text(t->addresses.length > 0 ? "," : ""));
-		json_text(&t->addresses, json_member(host, "host"));
-		append_format(&t->addresses, "(%.*s)", SPAN(port.length > 0 ? port : text("1414")));
+		append(&r->addresses, text(r->addresses.length > 0 ? "," : ""));
+		json_text(&r->addresses, json_member(host, "host"));
+		append_format(&r->addresses, "(%.*s)", SPAN(port.length > 0 ? port : text("1414")));
 	}
 }
 
@@ -162,23 +184,13 @@ outcome target_in_table(target *t, span table, span manager) {
 		if (!equal(content(&name), wanted) || !is(json_member(channel, "type"), "\"clientConnection\"")) {
 			continue;
 		}
-		span security = json_member(channel, "transmissionSecurity");
-		bool secure = json_member(security, "cipherSpecification").length > strlen("\"\"");
-		if (t->channel.length == 0) {
-			span reconnect =
-				json_member(json_member(json_member(channel, "connectionManagement"), "reconnect"), "enabled");
-			json_text(&t->channel, json_member(channel, "name"));
-			json_text(&t->peer, json_member(security, "certificatePeerName"));
-			t->reconnects = is(reconnect, "true");
-			t->secure = secure;
+		if (t->route_count == MAX_ROUTES) {
+			return explain(MQRC_CCDT_URL_ERROR, "a channel table may have %d entries for one manager", MAX_ROUTES);
 		}
-		if (secure == t->secure) { // so that no address is tried with less protection than it asks for
-			use_entry(t, channel);
-		}
+		use_entry(t, channel);
 	}
-	if (t->addresses.length == 0) {
-		return explain(
-			MQRC_Q_MGR_NAME_ERROR, "the channel table has no connection for the manager '%.*s'", SPAN(wanted));
+	if (t->route_count == 0) {
+		return explain(MQRC_Q_MGR_NAME_ERROR, "the channel table has no entry for the manager '%.*s'", SPAN(wanted));
 	}
 	return 0;
 }
@@ -267,6 +279,9 @@ static outcome use_repository(target *t, const void *callers) {
 	if (callers != NULL) {
 		TRY(copy_in(&SCO, callers, &sco));
 	}
+	if (sco.AuthInfoRecCount != 0) {
+		return explain(MQRC_FUNCTION_NOT_SUPPORTED, "the library does not check for revoked certificates");
+	}
 	span named = NAME_IN(sco.KeyRepository);
 	append(&t->repository, named.length > 0 ? named : variable("MQSSLKEYR"));
 	return 0;
@@ -281,9 +296,12 @@ outcome target_find(target *t, span manager, const MQCNO *options, const void *c
 	if (!begins(manager, "*")) {
 		append(&t->manager, manager);
 	}
-	t->secure |= variable("BARGE_TLS").length > 0 && t->addresses.length > 0;
+	for (size_t i = 0; i < t->route_count; i++) {
+		t->routes[i].secure |= variable("BARGE_TLS").length > 0;
+		TRY(buffer_outcome(&t->routes[i].peer));
+	}
 	t->reconnects |= variable("BARGE_RECONNECT").length > 0;
 	t->reconnects |= (options->Options & (MQCNO_RECONNECT | MQCNO_RECONNECT_Q_MGR)) != 0;
 	t->reconnects &= (options->Options & MQCNO_RECONNECT_DISABLED) == 0;
-	return buffer_outcome(&t->manager) | buffer_outcome(&t->peer) | buffer_outcome(&t->addresses);
+	return buffer_outcome(&t->manager) | buffer_outcome(&t->repository);
 }

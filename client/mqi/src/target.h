@@ -3,16 +3,24 @@
 
 #include "base.h"
 
+// A route is a client's channel.
+typedef struct {
+	buffer channel;
+	buffer addresses; // HOST(PORT), between commas
+	bool secure;
+	buffer peer; // what the subject of the manager's certificate must have
+} route;
+
+enum { MAX_ROUTES = 16 };
+
 typedef struct {
 	buffer manager;   // the name that must answer, or empty for any
-	buffer directory; // of a manager on this machine
-	buffer addresses; // otherwise HOST(PORT), between commas
-	buffer channel;
+	buffer directory; // of a manager on this machine, if there are no routes
+	route routes[MAX_ROUTES];
+	size_t route_count;
 	MQCHAR28 program;
 	buffer user, password;
-	bool secure;
 	buffer repository; // a PEM file, less its ".pem"
-	buffer peer;       // what the subject of the manager's certificate must have
 	bool reconnects;
 } target;
 
@@ -21,5 +29,8 @@ outcome target_find(target *t, span manager, const MQCNO *options, const void *c
 
 // target_in_table chooses a channel from a JSON channel table.
 outcome target_in_table(target *t, span table, span manager);
+
+// target_is_same reports whether two lead to the same place, as the same user.
+bool target_is_same(const target *a, const target *b);
 
 void target_free(target *t);

@@ -153,7 +153,7 @@ static bool has_attribute(const void *subject, span wanted) {
 	return length >= 0 && (size_t)length == strlen(value) && fnmatch(string_of(&pattern), value, FNM_CASEFOLD) == 0;
 }
 
-outcome tls_shake(tls *session, target *t, bool *done) {
+outcome tls_shake(tls *session, span peer, bool *done) {
 	ERR_clear_error();
 	int result = SSL_connect(session->ssl);
 	*done = result == 1;
@@ -162,9 +162,9 @@ outcome tls_shake(tls *session, target *t, bool *done) {
 		return explain(MQRC_SSL_INITIALIZATION_ERROR, "the TLS handshake failed: %s",
 			distrust != 0 ? X509_verify_cert_error_string(distrust) : "check that the listener has tls = true");
 	}
-	for (span rest = content(&t->peer); *done && rest.length > 0;) {
+	for (span rest = peer; *done && rest.length > 0;) {
 		if (!has_attribute(X509_get_subject_name(SSL_get0_peer_certificate(session->ssl)), cut(&rest, ','))) {
-			return explain(MQRC_SSL_PEER_NAME_MISMATCH, "the manager's certificate is not for %s", string_of(&t->peer));
+			return explain(MQRC_SSL_PEER_NAME_MISMATCH, "the manager's certificate is not for %.*s", SPAN(peer));
 		}
 	}
 	return 0;

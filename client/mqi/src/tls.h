@@ -10,7 +10,7 @@ outcome tls_begin(target *t, const char *host, tls **session);
 void tls_free(tls *session);
 
 // tls_shake takes the handshake as far as the bytes so far allow, and says whether it is done.
-outcome tls_shake(tls *session, target *t, bool *done);
+outcome tls_shake(tls *session, span peer, bool *done);
 
 // tls_feed takes what has come from the socket.
 bool tls_feed(tls *session, span sealed);

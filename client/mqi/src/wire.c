@@ -274,7 +274,7 @@ bool read_delivery(span fields, delivery *d) {
 	d->tag = read_number(&r);
 	d->backouts = read_number(&r);
 	span encoded = read_bytes(&r);
-	read_number(&r); // FromKernel
+	d->from_kernel = read_number(&r) != 0;
 	d->lifetime = read_number(&r);
 	read_number(&r); // Redelivered
 	d->delayed = read_number(&r) != 0;

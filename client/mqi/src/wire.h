@@ -125,6 +125,7 @@ typedef struct {
 	uint64_t backouts;
 	uint64_t lifetime; // in nanoseconds, or 0 for no end
 	bool delayed;
+	bool from_kernel;
 	int64_t type;
 	message message;
 	property properties[MAX_PROPERTIES];

@@ -65,7 +65,7 @@ static void try_frames(span input) {
 
 static void try_table(span input) {
 	target t = {0};
-	require((target_in_table(&t, input, text("QM1")) == 0) == (t.addresses.length > 0));
+	require(target_in_table(&t, input, text("QM1")) != 0 || t.route_count > 0);
 	target_free(&t);
 	SCOPED buffer quoted = {0};
 	SCOPED buffer unquoted = {0};

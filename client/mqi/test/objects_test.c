@@ -128,3 +128,12 @@ CASE(durable_subscriptions) {
 	OK(MQCLOSE, c, &in, MQCO_NONE);
 	publish("", "stock/figs", 0, MQRC_NO_SUBS_MATCHED, "unheard");
 }
+
+CASE(alias_has_no_depth) {
+	MQHOBJ alias = open_queue(c, "ALIAS", MQOO_INQUIRE);
+	MQLONG selectors[] = {MQIA_CURRENT_Q_DEPTH, MQIA_Q_TYPE, MQCA_BASE_Q_NAME};
+	MQLONG values[2];
+	MQCHAR48 base;
+	WARNS(MQRC_SELECTOR_NOT_FOR_TYPE, MQINQ, c, alias, 3, selectors, 2, values, sizeof(base), base);
+	CHECK(values[0] == MQIAV_NOT_APPLICABLE && values[1] == MQQT_ALIAS && IS(base, "FUSSY"));
+}

@@ -127,3 +127,21 @@ CASE(selectors) {
 	OK(MQOPEN, c, &od, MQOO_INPUT_SHARED, &in);
 	FAILS(MQRC_SELECTOR_SYNTAX_ERROR, MQGET, ANY(in, GMO(0)));
 }
+
+CASE(rfh2_that_properties_cannot_hold_is_kept) {
+	const char *folders[] = {"<a><l><s>A</s><q>1</q></l></a>  ", "<usr><x id='7'>A</x></usr>      "};
+	for (size_t i = 0; i < 2; i++) {
+		struct {
+			MQRFH2 fixed;
+			MQLONG size;
+			char folder[32];
+		} sent = {{MQRFH2_DEFAULT}, 32, ""};
+		sent.fixed.StrucLength = sizeof(sent);
+		SET(sent.folder, folders[i]);
+		MQMD md = text_descriptor();
+		SET(md.Format, MQFMT_RF_HEADER_2);
+		OK(MQPUT, c, q, &md, PMO(0), sizeof(sent), &sent);
+		OK(MQGET, ANY(q, GMO(0)));
+		CHECK(IS(got.Format, MQFMT_RF_HEADER_2) && length == sizeof(sent) && memcmp(body, &sent, sizeof(sent)) == 0);
+	}
+}

@@ -26,7 +26,7 @@ static void consume(MQHCONN hconn, void *md, void *gmo, void *data, MQCBC *conte
 	if (has_message && *(char *)data == 'c') {
 		OK(MQCLOSE, hconn, &(MQHOBJ){q}, MQCO_NONE);
 	}
-	if (has_message) {
+	if (has_message || context->State == MQCS_SUSPENDED_TEMPORARY) {
 		sem_post(&called);
 	}
 }
@@ -153,6 +153,12 @@ CASE(connecting_twice) {
 	MQHCONN same = 0;
 	WARNS(MQRC_ALREADY_CONNECTED, MQCONN, "QM1", &same);
 	CHECK(same == own);
+	MQCD cd = {MQCD_CLIENT_CONN_DEFAULT};
+	MQCNO elsewhere = {MQCNO_DEFAULT};
+	SET(cd.ConnectionName, "127.0.0.1(no port)");
+	elsewhere.Version = MQCNO_VERSION_2;
+	elsewhere.ClientConnPtr = &cd;
+	FAILS(MQRC_HOST_NOT_AVAILABLE, MQCONNX, "", &elsewhere, &(MQHCONN){0});
 	OK(MQDISC, &own);
 	FAILS(MQRC_HCONN_ERROR, MQDISC, &same);
 }
@@ -174,4 +180,45 @@ CASE(forking) {
 	EXPECT(q, 0, "the parent's");
 	EXPECT(q, 0, "the child's");
 	EXPECT_NONE(q, 0);
+}
+
+CASE(suspending_ends_a_wait_for_callbacks) {
+	put(0, "s");
+	register_consumer(0, MQWI_UNLIMITED);
+	WARNS(MQRC_CONNECTION_SUSPENDED, MQCTL, CONTROL(MQOP_START_WAIT));
+	CHECK(strcmp(diary, "RSsP") == 0);
+}
+
+CASE(consumer_outlasts_an_inhibit) {
+	q = open_queue(c, "PAUSED", EVERYTHING);
+	OK(MQSET, c, q, 1, &(MQLONG){MQIA_INHIBIT_GET}, 1, &(MQLONG){MQQA_GET_INHIBITED}, 0, NULL);
+	put(0, "a");
+	register_consumer(0, MQWI_UNLIMITED);
+	OK(MQCTL, CONTROL(MQOP_START));
+	sem_wait(&called);
+	OK(MQSET, c, q, 1, &(MQLONG){MQIA_INHIBIT_GET}, 1, &(MQLONG){MQQA_GET_ALLOWED}, 0, NULL);
+	sem_wait(&called);
+	OK(MQCTL, CONTROL(MQOP_STOP));
+	CHECK(strcmp(diary, "RSEaP") == 0);
+}
+
+CASE(kernel_queue_keeps_its_order) {
+	q = open_queue(c, "KERNEL", MQOO_OUTPUT | MQOO_INPUT_SHARED);
+	put(0, "first");
+	put(0, "second");
+	WARNS(MQRC_TRUNCATED_MSG_FAILED, MQGET, c, q, fresh(), GMO(MQGMO_WAIT), 0, NULL, &length);
+	EXPECT(q, MQGMO_WAIT, "first");
+	EXPECT(q, MQGMO_WAIT, "second");
+	register_consumer(0, MQWI_UNLIMITED);
+	OK(MQCTL, CONTROL(MQOP_START));
+	MQHCONN other = connect_with(0);
+	MQHOBJ out = open_queue(other, "KERNEL", MQOO_OUTPUT);
+	for (char letter = '0'; letter <= '8'; letter++) {
+		OK(MQPUT, other, out, fresh(), PMO(0), 1, &letter);
+		for (int i = 0; letter % 3 == 2 && i < 3; i++) {
+			sem_wait(&called);
+		}
+	}
+	OK(MQCTL, CONTROL(MQOP_STOP));
+	CHECK(strcmp(diary, "RS012345678P") == 0);
 }

@@ -23,7 +23,8 @@ var connectionName = regexp.MustCompile(`^([\w.:-]+)\s*(?:\(\s*(\d+)\s*\))?$`)
 
 // serverAddress turns CHANNEL/TCP/host(port),… into a barge:// address. Barge's clients name no channel.
 func serverAddress(mqserver, user string) (string, error) {
-	malformed := errBadName.because("MQSERVER is %.100q: set it to one such as APP.SVRCONN/TCP/host(1414)", mqserver)
+	malformed := errBadName.because("MQSERVER is %.100q: set it to one such as APP.SVRCONN/TCP/host(1414), "+
+		"since this sample reads no channel table", mqserver)
 	parts := strings.Split(mqserver, "/")
 	if len(parts) != 3 || parts[0] == "" || !strings.EqualFold(parts[1], "TCP") {
 		return "", malformed
