@@ -37,6 +37,10 @@ var oneFieldEach = []struct {
 	{Header{Publication: Publication{Topic: "a/b"}}, false},
 	{Header{Publication: Publication{Retain: true}}, false},
 	{Header{Publication: Publication{Via: []string{"HQ", "SHOP"}}}, false},
+	{Header{Descriptor: Descriptor{ReportOptions: PassID}}, false},
+	{Header{Descriptor: Descriptor{StatedUser: "ann"}}, false},
+	{Header{Descriptor: Descriptor{StatedTime: "1999123123595999"}}, false},
+	{Header{Descriptor: Descriptor{MayBeSegmented: true}}, false},
 }
 
 func everyField() (encoded []byte) {
