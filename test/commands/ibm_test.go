@@ -300,7 +300,8 @@ func TestIBMSamples(t *testing.T) {
 	o.says(2058%256, "echo secret-word | "+asApp+"amqsput Q B", "the manager there is A")
 	o.says(2058%256, "amqsput Q B", "reason code 2058")
 	o.says(2058%256, "amqsputc Q", "MQSERVER is")
-	o.says(20, "echo secret-word | "+remote+"runmqsc -c -u app A", "AMQ8135E")
+	o.says(20, "echo wrong | "+remote+"runmqsc -c -u app A", "AMQ8135E")
+	o.says(20, `printf 'secret-word\nDIS QL(SHUT) CURDEPTH' | `+remote+"runmqsc -c -u app A", "AMQ8135E")
 	o.exits(0, "barge -m A grant app --admin display")
 	o.says(0, `printf 'secret-word\nDIS QL(Q) CURDEPTH' | `+remote+"runmqsc -c -u app A", "CURDEPTH(3)")
 
