@@ -140,7 +140,7 @@ func TestDisplaySelectsOrRefuses(t *testing.T) {
 		"CHS(*) CONNAME('10.2.*') CURRENT":         "IN IN",
 		"CHS(*) SAVED":                             lacking,
 		"CHS(*) WHERE(STATUS NE RUNNING)":          "OFF TO.WEST",
-		"CHS(*) WHERE(STATUS EQ RUNING)":           mistyped,
+		"CHS(*) WHERE(STATUS EQ RUNNNG)":           mistyped,
 		"CHS(*) WHERE(XQMSGSA GT 0)":               "TO.WEST",
 		"CHS(*) WHERE(NETTIME GT 1999)":            "TO.EAST",
 		"CHS(*) WHERE(MSGS EQ 0)":                  lacking,

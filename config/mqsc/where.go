@@ -72,7 +72,7 @@ func (w *condition) check(defined values) error {
 	isDefault := w.keyword == "MAXFSIZE" && w.value == "DEFAULT"
 	w.numeric = among(counts, w.keyword) || defined.numeric() && !isDefault
 	switch {
-	case w.numeric && !(isNumber && compares):
+	case w.numeric && (!isNumber || !compares):
 		return syntaxError("%s is a number: compare it with a whole number, by EQ, NE, LT, GT, LE or GE", w.keyword)
 	case w.numeric || !compares:
 		return nil

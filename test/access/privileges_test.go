@@ -390,31 +390,36 @@ func TestEveryPrivilegeAgainstEveryOperationOnEveryWayIn(t *testing.T) {
 			f := harness.StartSecuredManager(t)
 			try := way.open(t, f)
 			for _, privilege := range slices.Concat(config.QueuePrivileges, config.AdminPrivileges) {
-				grant := []string{"grant", way.who, "Q", string(privilege)}
-				revoke := []string{"revoke", way.who, "Q"}
-				if slices.Contains(config.AdminPrivileges, privilege) {
-					grant[2], revoke[2] = "--admin", "--admin"
-				}
-				f.Barge(grant...)
-				onTopics := privilege == config.Deliver || privilege == config.Fetch
-				if onTopics {
-					f.Barge("grant", way.who, "topic=t/#", string(privilege))
-				}
-				for _, o := range operations {
-					want := o.allowedBy(privilege) && (way.name != "channel" || privilege != config.Unlimited)
-					if want && o.args == "stop" {
-						continue // another test lets that happen
-					}
-					if allowed, has := try(o); has {
-						require.Equal(t, want, allowed, "%q with %s", o.args, privilege)
-					}
-				}
-				f.Barge(revoke...)
-				if onTopics {
-					f.Barge("revoke", way.who, "topic=t/#")
-				}
+				tryWith(t, f, try, way.name, way.who, privilege)
 			}
 			f.AwaitLog(`"message":"refused a caller"`)
 		})
+	}
+}
+
+// tryWith tries every operation while someone has one privilege.
+func tryWith(t *testing.T, f harness.SecuredManager, try accessPath, way, who string, privilege config.Privilege) {
+	grant := []string{"grant", who, "Q", string(privilege)}
+	revoke := []string{"revoke", who, "Q"}
+	if slices.Contains(config.AdminPrivileges, privilege) {
+		grant[2], revoke[2] = "--admin", "--admin"
+	}
+	f.Barge(grant...)
+	onTopics := privilege == config.Deliver || privilege == config.Fetch
+	if onTopics {
+		f.Barge("grant", who, "topic=t/#", string(privilege))
+	}
+	for _, o := range operations {
+		want := o.allowedBy(privilege) && (way != "channel" || privilege != config.Unlimited)
+		if want && o.args == "stop" {
+			continue // another test lets that happen
+		}
+		if allowed, has := try(o); has {
+			require.Equal(t, want, allowed, "%q with %s", o.args, privilege)
+		}
+	}
+	f.Barge(revoke...)
+	if onTopics {
+		f.Barge("revoke", who, "topic=t/#")
 	}
 }

@@ -24,7 +24,7 @@ import (
 func TestProtocolPagesExampleAndCommandsWork(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, "name = 'QM1'\n"+harness.OneQueue)
-	conn, err := home.Dir(m.Dir).Dial(t.Context(), home.ClientSocket)
+	conn, err := m.Dir.Dial(t.Context(), home.ClientSocket)
 	require.NoError(t, err)
 	defer func() { _ = conn.Close() }()
 	require.NoError(t, conn.SetDeadline(time.Now().Add(site.Patience)))

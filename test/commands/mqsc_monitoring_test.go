@@ -92,11 +92,11 @@ func TestMQSCShowsWhatDSPCovers(t *testing.T) {
 }
 
 // callBy connects as an MQI program does, naming a channel and itself.
-func callBy(t *testing.T, address, channel, program string) (net.Conn, error) {
+func callBy(t *testing.T, address, channel string) (net.Conn, error) {
 	conn, err := net.Dial("tcp", address)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	_, err = wire.Greet(harness.Context(t), conn, wire.Hello{Name: channel, Manager: program})
+	_, err = wire.Greet(harness.Context(t), conn, wire.Hello{Name: channel, Manager: "till"})
 	return conn, err
 }
 
@@ -107,9 +107,9 @@ func TestMQSCStopsSomeClients(t *testing.T) {
 	m.MQSC("DEFINE CHL(A) CHLTYPE(SVRCONN) MCAUSER('a')\nDEFINE CHL(B) CHLTYPE(SVRCONN) MCAUSER('b')\n" +
 		"SET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) PRINCIPAL('a') AUTHADD(PUT)")
 	unnamed := harness.Dial(t, "barge://"+address)
-	named, err := callBy(t, address, "B", "till")
+	named, err := callBy(t, address, "B")
 	require.NoError(t, err)
-	_, err = callBy(t, address, "C", "till")
+	_, err = callBy(t, address, "C")
 	require.Equal(t, wire.UnknownObject, wire.ReasonOf(err))
 	require.Regexp(t, `CHANNEL\(A\).*MCAUSER\(a\).*CHANNEL\(B\).*MCAUSER\(b\) RAPPLTAG\(till\)`,
 		attempt(m, "DISPLAY CHSTATUS(*) MCAUSER RAPPLTAG"))
@@ -123,17 +123,17 @@ func TestMQSCStopsSomeClients(t *testing.T) {
 	require.Contains(t, attempt(m, "DISPLAY CHSTATUS(B)"), "AMQ8420I")
 	_, err = unnamed.Put(harness.Context(t), "Q", client.Message{})
 	require.NoError(t, err)
-	_, err = callBy(t, address, "B", "till")
+	_, err = callBy(t, address, "B")
 	require.NoError(t, err)
 
 	shown := attempt(m, "STOP CHL(B)\nDISPLAY CHSTATUS(B)")
 	require.Contains(t, shown, "STATUS(STOPPED)")
 	require.NotContains(t, shown, "RUNNING")
 	require.Contains(t, harness.Run(t, m.Command("status")).Stdout, "channel B is STOPPED")
-	_, err = callBy(t, address, "B", "till")
+	_, err = callBy(t, address, "B")
 	require.Equal(t, wire.ChannelEnded, wire.ReasonOf(err))
 	m.MQSC("STOP CHL(B) STATUS(INACTIVE)")
-	_, err = callBy(t, address, "B", "till")
+	_, err = callBy(t, address, "B")
 	require.NoError(t, err)
 }
 

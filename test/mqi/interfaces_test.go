@@ -81,8 +81,8 @@ func (c caller) put(queue string, d descriptor, body string) string {
 	return output(c.t, cmd)
 }
 
-func (c caller) get(queue string) (d descriptor, body string) {
-	printed := c.at(append(c.env, "DESCRIPTOR=1")...).call("get", queue)
+func (c caller) get() (d descriptor, body string) {
+	printed := c.at(append(c.env, "DESCRIPTOR=1")...).call("get", "Q")
 	size, err := binary.Decode([]byte(printed), binary.NativeEndian, &d)
 	require.NoError(c.t, err, printed)
 	return d, printed[size:]
@@ -94,7 +94,7 @@ func TestWholeDescriptorCrossesAChannel(t *testing.T) {
 	c := newCaller(t, at(pair.A)...)
 	require.Empty(t, c.put("Q@B", fullDescriptor(), "far"))
 	pair.B.AwaitDepth("Q", 1)
-	d, body := c.at(at(pair.B)...).get("Q")
+	d, body := c.at(at(pair.B)...).get()
 	require.Equal(t, fullDescriptor(), d)
 	require.Equal(t, "far", body)
 }
@@ -107,7 +107,7 @@ func TestOnlyAnAdministratorMayStateAUser(t *testing.T) {
 	require.Empty(t, c.put("Q", fullDescriptor(), "x"))
 	want := fullDescriptor()
 	pad(want.User[:], "ann")
-	d, _ := c.at(at(f.Manager)...).get("Q")
+	d, _ := c.at(at(f.Manager)...).get()
 	require.Equal(t, want, d)
 }
 
@@ -152,7 +152,7 @@ func TestSameMessageThroughEveryInterface(t *testing.T) {
 	var d descriptor
 	for range 4 {
 		var body string
-		d, body = c.get("Q")
+		d, body = c.get()
 		require.Equal(t, "MQSTR   café", string(d.Format[:])+body)
 	}
 	require.Equal(t, id[:], d.MsgID[:])
@@ -161,7 +161,7 @@ func TestSameMessageThroughEveryInterface(t *testing.T) {
 	_, err = conn.Put(t.Context(), "Q", client.Message{Body: []byte("\xff"), Properties: map[string]string{"a": "1"}})
 	require.NoError(t, err)
 	require.Contains(t, c.call("browse", "Q"), "<usr><a>1</a></usr>")
-	d, body := c.at(append(c.env, "BARGE_NO_RFH2=1")...).get("Q")
+	d, body := c.at(append(c.env, "BARGE_NO_RFH2=1")...).get()
 	require.Equal(t, "        \xff", string(d.Format[:])+body)
 
 	f.Barge("put", "Q", "x", "--attach", "/etc/passwd")

@@ -106,9 +106,9 @@ func (h mqiHeaders) checkWarnings(t *testing.T) {
 		{"c++", "-xc++", "-std=c++98"},
 		{"c++", "-xc++", "-std=c++20"},
 	} {
-		args := append(compiler[1:], "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wwrite-strings", "-Werror",
+		compiler = append(compiler, "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wwrite-strings", "-Werror",
 			"-fsyntax-only", "-I"+h.inc, h.probes+"/initialisers.c")
-		output(t, program(t, compiler[0], args...))
+		output(t, program(t, compiler[0], compiler[1:]...))
 	}
 }
 

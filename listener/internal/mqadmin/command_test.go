@@ -45,7 +45,7 @@ func TestBadRequestsAreRefused(t *testing.T) {
 		`{"type":"runCommand"}`: "takes only",
 		`{"type":"runCommand","parameters":{"command":"PING QMGR;PING QMGR"}}`: "not one command",
 		`{"type":"runCommandJSON"}`:                                "needs a",
-		jsonCommand("display", `,"nmae":"Q"`):                      "unknown field",
+		jsonCommand("display", `,"nayn":"Q"`):                      "unknown field",
 		jsonCommand("delete ql(a)", ""):                            "not a keyword",
 		jsonCommand("delete", `,"responseParameters":["purge"]`):   "only for display",
 		jsonCommand("define", `,"parameters":{"descr":null}`):      "takes text",

@@ -64,5 +64,5 @@ func (out files) save(dir string) error {
 }
 
 func (f *file) linef(format string, args ...any) {
-	fmt.Fprintf(f, format+"\n", args...)
+	fmt.Fprintf(&f.Buffer, format+"\n", args...)
 }
