@@ -4,9 +4,11 @@ package mqi
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -41,6 +43,7 @@ func TestIBMsNodeSamples(t *testing.T) {
 	keys := harness.KeyRepository(t, authority.CA)
 	require.NoError(t, os.Rename(keys+".pem", filepath.Dir(keys)+"/mykey.pem"))
 	env := append(at(m), "LD_LIBRARY_PATH="+harness.BuildMQI(t, plain).Lib, "NODE_PATH="+filepath.Dir(ibm))
+	env = append(env, "UV_THREADPOOL_SIZE=1") // so that a sample's calls are made in the order that it began them
 	ran := map[string]bool{}
 	run := func(sample string, args []string, want ...string) {
 		cmd := command(t, "node", env, append([]string{ibm + "/samples/" + sample + ".js"}, args...)...)
@@ -67,10 +70,17 @@ func TestIBMsNodeSamples(t *testing.T) {
 		run(consumer, nil, "message <one>", "message <two>", "No more messages available.")
 		require.Zero(t, m.Depth(queue))
 	}
-	run("amqsprop", nil, "MQPUT successful", "Property name  : ", "value : 42", "No more properties")
+	// This one does not wait for its put before it gets, so it is given another message to find.
+	conn := m.Dial()
+	_, err := conn.Put(t.Context(), queue, client.Message{Properties: map[string]string{"colour": "red"}})
+	require.NoError(t, err)
+	run("amqsprop", nil, "MQPUT successful", "Property name  : colour", "value : red", "No more properties")
+	itsOwn, err := conn.Get(t.Context(), queue, 0)
+	require.NoError(t, err)
+	require.Subset(t, slices.Collect(maps.Values(itsOwn.Properties)), []string{"42", "true"})
 	run("amqsdlh", nil, `"Reason":2035`, "<Hello from Node")
 
-	subscription, err := m.Dial().Subscribe(t.Context(), "dev/JSTopic", client.SubscribeOptions{})
+	subscription, err := conn.Subscribe(t.Context(), "dev/JSTopic", client.SubscribeOptions{})
 	require.NoError(t, err)
 	run("amqspub", nil, "MQPUT successful")
 	published, err := subscription.Get(t.Context(), 0)
