@@ -20,7 +20,7 @@ import (
 )
 
 const forSamples = `
-queue = [{name = "DEV.QUEUE.1"}]
+queue = [{name = "DEV.QUEUE.1"}, {name = "FUSSY", backout_threshold = 1, backout_queue = "DEV.QUEUE.1"}]
 user = [{name = "mqguest"}]
 listener = [
 	{name = "PLAIN", address = "127.0.0.1:1414"},
@@ -70,7 +70,7 @@ func TestIBMsNodeSamples(t *testing.T) {
 		run(consumer, nil, "message <one>", "message <two>", "No more messages available.")
 		require.Zero(t, m.Depth(queue))
 	}
-	// This one does not wait for its put before it gets, so it is given another message to find.
+	// These two do not wait for their puts before they get, so each is given another message to find.
 	conn := m.Dial()
 	_, err := conn.Put(t.Context(), queue, client.Message{Properties: map[string]string{"colour": "red"}})
 	require.NoError(t, err)
@@ -78,7 +78,16 @@ func TestIBMsNodeSamples(t *testing.T) {
 	itsOwn, err := conn.Get(t.Context(), queue, 0)
 	require.NoError(t, err)
 	require.Subset(t, slices.Collect(maps.Values(itsOwn.Properties)), []string{"42", "true"})
-	run("amqsdlh", nil, `"Reason":2035`, "<Hello from Node")
+	m.Barge("put", "FUSSY", "poison")
+	tx := conn.Begin()
+	_, err = tx.Get(t.Context(), "FUSSY", 0)
+	require.NoError(t, err)
+	require.NoError(t, tx.Backout(t.Context()))
+	m.AwaitDepth(queue, 1)
+	run("amqsdlh", nil, "MQPUT successful", `"Reason":2362`, `"DestQName":"FUSSY`, "poison>")
+	itsOwn, err = conn.Get(t.Context(), queue, 0)
+	require.NoError(t, err)
+	require.Equal(t, "MQDEAD", itsOwn.Format)
 
 	subscription, err := conn.Subscribe(t.Context(), "dev/JSTopic", client.SubscribeOptions{})
 	require.NoError(t, err)
