@@ -259,13 +259,17 @@ func (m *machine) tick() {
 func (m *machine) gossip() {
 	view := m.node.View()
 	group := view.Group
+	member := m.store.Member()
 	m.told = m.node.Room()
 	for _, other := range m.machines {
 		if other == m || !other.running() || !m.reaches(m, other) {
 			continue
 		}
-		other.node.HearRoom(m.store.Member(), m.told)
+		other.node.HearRoom(member, m.told)
 		other.node.HearCommitted(view.Committed)
+		if !other.running() { // it was struck as it applied what it heard
+			continue
+		}
 		listed := group.Named(other.name)
 		if listed != nil && listed.ID != other.store.Member() && group.Revision >= other.enrolledAt {
 			other.damaged = true
