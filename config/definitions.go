@@ -238,6 +238,7 @@ type Protocol string
 // The protocols.
 const (
 	Native  Protocol = "barge" // for clients and channels
+	AMQP    Protocol = "amqp"  // 1.0
 	Classic Protocol = "classic"
 	HTTP    Protocol = "http"
 	STOMP   Protocol = "stomp" // with HTTP, over WebSocket too

@@ -16,7 +16,7 @@ func (v *validator) listener(l Listener) {
 	v.check("allow", l.Allow.check())
 	v.refuse(len(l.Protocols) == 0, "protocols", `is empty: use ["barge"]`)
 	for _, protocol := range l.Protocols {
-		v.check("protocols", suggest.OneOf(protocol, Native, Classic, HTTP, STOMP))
+		v.check("protocols", suggest.OneOf(protocol, Native, Classic, HTTP, STOMP, AMQP))
 	}
 	v.hosts(l)
 	v.origins(l)

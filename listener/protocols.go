@@ -10,6 +10,7 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/listener/caller"
+	"github.com/bargemq/barge/listener/internal/amqp"
 	"github.com/bargemq/barge/listener/internal/classic"
 	"github.com/bargemq/barge/listener/internal/native"
 	"github.com/bargemq/barge/listener/stomp"
@@ -59,6 +60,14 @@ var protocols = []*protocol{
 		refuse:         web.Refuse,
 		notSpoken:      errNotSpoken("HTTP", config.HTTP),
 		notInPlainText: errPlainText("use https://"),
+	},
+	{
+		name:           config.AMQP,
+		begins:         amqp.Begins,
+		start:          startAMQP,
+		refuse:         amqp.Refuse,
+		notSpoken:      errNotSpoken("AMQP", config.AMQP),
+		notInPlainText: errPlainText("use amqps://"),
 	},
 	{
 		name:   config.Classic,
@@ -114,6 +123,8 @@ func startHTTP(l *listener) server {
 	s.Uploads = g.Uploads
 	return detached(s.Serve)
 }
+
+func startAMQP(l *listener) server { return detached(amqp.NewServer(l.gateway).Serve) }
 
 func startClassic(l *listener) server {
 	s := classic.NewServer(l.gateway, l.def)

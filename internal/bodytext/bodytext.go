@@ -143,3 +143,13 @@ func (l Label) FullContentType() string {
 	}
 	return contentType + ";charset=" + name
 }
+
+// WholeCharacters returns the start of a body without any UTF-8 character that has been cut short at its end.
+func WholeCharacters(start []byte) []byte {
+	for end := len(start); end >= 0 && end > len(start)-utf8.UTFMax; end-- {
+		if utf8.Valid(start[:end]) {
+			return start[:end]
+		}
+	}
+	return start
+}

@@ -98,7 +98,7 @@ func (n comparison) eval(e *evaluation) value {
 	case a.kind != b.kind || a.kind == otherKind:
 		return boolean(false)
 	}
-	same := a == b || n.left == correlID && e.spellsCorrelID(b.text) || n.right == correlID && e.spellsCorrelID(a.text)
+	same := a == b || a.kind == textKind && (e.spells(n.left, b.text) || e.spells(n.right, a.text))
 	return boolean(n.operator == "=" && same || n.operator == "<>" && !same)
 }
 

@@ -40,6 +40,7 @@ type identifier string
 const (
 	messageID identifier = "JMSMessageID"
 	correlID  identifier = "JMSCorrelationID"
+	ownID     identifier = "BargeOwnID"
 	idPrefix             = "ID:"
 )
 
@@ -86,7 +87,7 @@ func (name identifier) inHeader(e *evaluation) value {
 	switch name {
 	case "JMSXAppID":
 		return textOrNull(e.headerOf().AppName)
-	case "BargeOwnID":
+	case ownID:
 		if id := e.headerOf().OwnID; len(id) > 0 {
 			return text(idPrefix + hex.EncodeToString(id))
 		}
@@ -149,29 +150,4 @@ func IDText(id []byte) string {
 		return string(bare)
 	}
 	return idPrefix + hex.EncodeToString(id)
-}
-
-// spellsCorrelID reports whether some text is the message's correlation id in hex, with any padding or none.
-func (e *evaluation) spellsCorrelID(written string) bool {
-	digits, prefixed := strings.CutPrefix(written, idPrefix)
-	if !prefixed || len(digits) > 2*wire.MaxCorrelID {
-		return false
-	}
-	e.work += len(digits)
-	var room [wire.MaxCorrelID]byte
-	id, err := hex.AppendDecode(room[:0], []byte(digits))
-	return err == nil && wire.SameCorrelID(id, e.Message.CorrelID)
-}
-
-func equalityOn(name identifier, written string) (Equality, bool) {
-	found := Equality{OfCorrelID: name == correlID}
-	if digits, prefixed := strings.CutPrefix(written, idPrefix); prefixed {
-		if id, err := hex.DecodeString(digits); err == nil {
-			found.Values = append(found.Values, id)
-		}
-	}
-	if found.OfCorrelID {
-		found.Values = append(found.Values, []byte(written))
-	}
-	return found, name == correlID || name == messageID
 }

@@ -221,6 +221,9 @@ type Credit struct {
 	Stream          uint64
 	Messages, Bytes uint32
 	Demand          bool // answers OnDemand: a program has taken all before, and is waiting
+	// Drain has the stream give up its credit for messages, with Drained, once the queue has nothing for it.
+	// It holds until the next Credit.
+	Drain bool
 }
 
 func (*Credit) kind() kind { return kindCredit }
@@ -231,6 +234,23 @@ func (f *Credit) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Messages)
 	codec.Int(c, &f.Bytes)
 	c.Bool(&f.Demand)
+	if f.Drain || c.More(false) {
+		c.Bool(&f.Drain)
+	}
+}
+
+// Drained says that a Receive has given up its credit for so many messages.
+type Drained struct {
+	Request  uint64
+	Messages uint32
+}
+
+func (*Drained) kind() kind { return kindDrained }
+
+// Fields implements codec.Value.
+func (f *Drained) Fields(c *codec.Codec) {
+	codec.Int(c, &f.Request)
+	codec.Int(c, &f.Messages)
 }
 
 // Settle removes a delivered message, or backs it out. It has no answer: a
@@ -242,6 +262,8 @@ type Settle struct {
 	Number      uint64 // see Ticket; 0 for none
 	// Aside, with Backout, moves the message aside as if it had reached its queue's threshold.
 	Aside bool
+	// Declined, with Backout, counts no backout after all.
+	Declined bool
 }
 
 func (*Settle) kind() kind { return kindSettle }
@@ -254,6 +276,9 @@ func (f *Settle) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Tx)
 	codec.Int(c, &f.Number)
 	c.Bool(&f.Aside)
+	if f.Declined || c.More(false) {
+		c.Bool(&f.Declined)
+	}
 }
 
 // Close ends a Receive, a pipeline, an upload or a handle, and then acts as Flush. Unsettled
@@ -266,6 +291,9 @@ type Close struct {
 	Declined uint64
 	// Failed says that the program has died. With OrderlyClose, only then can a backout move a message aside.
 	Failed bool
+	// Lost says that nobody knows what came of the declined ones. They still count no backout, but each is
+	// shown with one, as after a crash of the manager.
+	Lost bool
 }
 
 func (*Close) kind() kind { return kindClose }
@@ -278,6 +306,9 @@ func (f *Close) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Disposal)
 	codec.Int(c, &f.Declined)
 	c.Bool(&f.Failed)
+	if f.Lost || c.More(false) {
+		c.Bool(&f.Lost)
+	}
 }
 
 // End commits or backs out a transaction.

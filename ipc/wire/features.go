@@ -41,6 +41,9 @@ const (
 	Successions
 	// Topics are the addresses of topics, subscriptions and many sites, and a Header's Supersede and Retain.
 	Topics
+	// JMS is what that needs of qmgr: a Credit's Drain, a Settle's Declined, a Close's Lost, Claim, and a queue
+	// ForReplies from anywhere.
+	JMS
 )
 
 // ClientBeat is the interval of Heartbeats.
@@ -48,6 +51,6 @@ const ClientBeat = 400 * time.Millisecond
 
 // The features that this version has.
 const (
-	ClientFeatures  = OrderlyClose | WaitsAside | Declarations | Headers | Keys | Selectors | Topics
+	ClientFeatures  = OrderlyClose | WaitsAside | Declarations | Headers | Keys | Selectors | Topics | JMS
 	ChannelFeatures = Declarations | Fragments | Backlogs | Headers | Talks | Recoveries
 )

@@ -60,6 +60,8 @@ const (
 	kindDeclare   kind = 31
 	kindRoom      kind = 32
 
+	kindDrained   kind = 33
+	kindClaim     kind = 34
 	kindAttach    kind = 40
 	kindOpen      kind = 41
 	kindOpened    kind = 42
@@ -115,6 +117,8 @@ var newFrame = [...]func() Frame{
 	kindRoom:      func() Frame { return new(Room) },
 	kindWithdraw:  func() Frame { return new(Withdraw) },
 	kindReturn:    func() Frame { return new(Return) },
+	kindDrained:   func() Frame { return new(Drained) },
+	kindClaim:     func() Frame { return new(Claim) },
 	kindShortage:  func() Frame { return new(Shortage) },
 	kindFragment:  func() Frame { return new(Fragment) },
 	kindBacklog:   func() Frame { return new(Backlog) },

@@ -28,6 +28,7 @@ type OpenQueue struct {
 	// As names the dynamic queue. A * at its end is replaced by something unique.
 	As string
 	// ForReplies makes a temporary queue for the replies from Queue, and needs no model.
+	// With no Queue, the right to deliver anywhere is enough.
 	ForReplies bool
 
 	// If Queue is the address of a pattern of topics, the handle is a subscription's. As is then its name, by
@@ -82,3 +83,18 @@ const (
 	DeleteIfEmpty
 	PurgeAndDelete
 )
+
+// Claim asks for an id that no other connection of the same user has, and gives up any earlier one.
+// An empty one only gives up. A Done answers it.
+type Claim struct {
+	Request  uint64
+	ClientID string
+}
+
+func (*Claim) kind() kind { return kindClaim }
+
+// Fields implements codec.Value.
+func (f *Claim) Fields(c *codec.Codec) {
+	codec.Int(c, &f.Request)
+	c.String(&f.ClientID)
+}

@@ -24,7 +24,9 @@ type Header struct {
 	Kind            MessageKind
 	Feedback        uint32 // what a report says
 	// OwnID is the producer's own name for the message.
-	OwnID       []byte
+	OwnID []byte
+	// IDDescribes lets OwnID be dropped, for a protocol whose clients make one up for every message.
+	IDDescribes bool
 	GroupID     []byte
 	GroupSeq    uint32
 	LastInGroup bool
@@ -33,6 +35,9 @@ type Header struct {
 	Supersede string
 	Publication
 	Descriptor
+
+	// AMQP is what it takes to give an AMQP consumer the very bytes that an AMQP producer sent.
+	AMQP []byte
 }
 
 // A Context is what a producer says of itself. Nobody checks it.
@@ -89,6 +94,8 @@ const (
 	tagStatedUser      tag = 34
 	tagStatedTime      tag = 36
 	tagMayBeSegmented  tag = 38
+	tagDescribingID    tag = 40
+	tagAMQP            tag = 42
 )
 
 func (t tag) matters() bool { return t%2 == 1 }
@@ -139,7 +146,11 @@ func (h *Header) Encode() []byte {
 	dst = appendNumber(dst, tagEncoding, h.Encoding)
 	dst = appendNumber(dst, tagKind, uint32(h.Kind))
 	dst = appendNumber(dst, tagFeedback, h.Feedback)
-	dst = appendField(dst, tagOwnID, h.OwnID)
+	if h.IDDescribes {
+		dst = appendField(dst, tagDescribingID, h.OwnID)
+	} else {
+		dst = appendField(dst, tagOwnID, h.OwnID)
+	}
 	dst = appendField(dst, tagGroupID, h.GroupID)
 	dst = appendNumber(dst, tagGroupSeq, h.GroupSeq)
 	if h.LastInGroup {
@@ -151,6 +162,7 @@ func (h *Header) Encode() []byte {
 	dst = appendField(dst, tagOriginData, h.OriginData)
 	dst = appendField(dst, tagAccountingToken, h.AccountingToken)
 	dst = appendField(dst, tagSupersede, h.Supersede)
+	dst = appendField(dst, tagAMQP, h.AMQP)
 	return h.appendDescriptor(h.appendTo(dst))
 }
 
@@ -206,6 +218,11 @@ func (h *Header) set(t tag, value []byte) {
 		h.Feedback = number
 	case tagOwnID:
 		h.OwnID = value
+	case tagDescribingID:
+		h.OwnID = value
+		h.IDDescribes = true
+	case tagAMQP:
+		h.AMQP = value
 	case tagGroupID:
 		h.GroupID = value
 	case tagGroupSeq:

@@ -1,5 +1,7 @@
 package wire
 
+import "hash/fnv"
+
 // Unpadded returns a correlation id without the NULs at its end. IBM MQ's programs pad each to 24 bytes, so two
 // that differ only in those are the same. It keeps the first byte, since an empty id stands for none.
 func Unpadded[T ~string | ~[]byte](id T) T {
@@ -12,4 +14,17 @@ func Unpadded[T ~string | ~[]byte](id T) T {
 // SameCorrelID reports whether two correlation ids differ in nothing but their padding.
 func SameCorrelID[A, B ~string | ~[]byte](a A, b B) bool {
 	return string(Unpadded(a)) == string(Unpadded(b))
+}
+
+// ShortID returns an id as an MQI program sees it, but for the padding. One that does not fit in 24 bytes
+// is its first 16 and then its FNV-1a, since such ids often differ only at the end.
+func ShortID(id []byte) []byte {
+	const kept = 16
+	id = Unpadded(id)
+	if len(id) <= len(MessageID{}) {
+		return id
+	}
+	sum := fnv.New64a()
+	_, _ = sum.Write(id) // which cannot fail
+	return sum.Sum(id[:kept:kept])
 }

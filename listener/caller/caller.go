@@ -35,6 +35,9 @@ type Caller struct {
 
 	User, Password string
 	Session        string // the token of a console session
+
+	// Forgoes are features that its connection to qmgr is to be without.
+	Forgoes uint64
 }
 
 // TLS reports whether the caller came over TLS.
@@ -47,7 +50,9 @@ func (c Caller) Anonymous() bool { return c.User+c.Password+c.Session == "" && l
 func (c Caller) Note() handoff.Note {
 	note := handoff.Note{
 		Listener: c.Listener, From: c.From, TLS: c.TLS(), Session: c.Session,
-		Hello: wire.Hello{Version: wire.Version, Features: wire.ClientFeatures, User: c.User, Secret: c.Password},
+		Hello: wire.Hello{
+			Version: wire.Version, Features: wire.ClientFeatures &^ c.Forgoes, User: c.User, Secret: c.Password,
+		},
 	}
 	if len(c.Chain) > 0 {
 		note.Certificate = c.Chain[0].Raw

@@ -120,7 +120,7 @@ func FuzzAGroupsIDComesBackAsItWasWritten(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		written := selector.IDText([]byte(text))
-		require.Equal(t, written, selector.IDText(idIn(written)))
+		require.Equal(t, written, selector.IDText(selector.IDIn(written)))
 	})
 }
 

@@ -37,26 +37,13 @@ func headerOf(f *frame, properties []wire.Property) ([]byte, error) {
 	retain, _, badRetain := f.flag("barge-retain")
 	h := wire.Header{
 		Types: types, ContentType: f.get(contentType),
-		GroupID: idIn(f.get("barge-group-id")), GroupSeq: uint32(seq), LastInGroup: last,
+		GroupID: selector.IDIn(f.get("barge-group-id")), GroupSeq: uint32(seq), LastInGroup: last,
 		Supersede: f.get("barge-supersede"), Publication: wire.Publication{Retain: retain},
 	}
 	if len(h.ContentType) > wire.MaxContentType { // which a property may be
 		h.ContentType = ""
 	}
 	return h.Encode(), cmp.Or(badTypes, badSeq, badLast, badRetain)
-}
-
-// idIn undoes selector.IDText.
-func idIn(text string) []byte {
-	digits, marked := strings.CutPrefix(text, "ID:")
-	if !marked {
-		return []byte(text)
-	}
-	id, err := hex.DecodeString(digits)
-	if err != nil || selector.IDText(id) != text {
-		return []byte(text)
-	}
-	return id
 }
 
 // parseTypes reads a list such as amount=int32,rush=bool, and returns the type of each property.
@@ -95,12 +82,6 @@ func formatTypes(from *wire.Header, properties []wire.Property) string {
 	return strings.Join(entries, ",")
 }
 
-func labelOf(from *wire.Header) bodytext.Label {
-	return bodytext.Label{
-		ContentType: from.ContentType, Format: from.Format, CCSID: from.CCSID, Encoding: from.Encoding,
-	}
-}
-
 // addHeader writes the headers that come from a wire.Header, but for those that a property has the name of.
 func (h *head) addHeader(from *wire.Header, properties []wire.Property) {
 	add := func(name, value string) {
@@ -109,7 +90,7 @@ func (h *head) addHeader(from *wire.Header, properties []wire.Property) {
 		}
 	}
 	if indexOf(properties, contentType) < 0 {
-		h.addIfAny(contentType, labelOf(from).FullContentType())
+		h.addIfAny(contentType, gateway.LabelIn(from).FullContentType())
 	}
 	h.addIfAny(typesShown, formatTypes(from, properties))
 	h.addIfAny("barge-topic", from.Topic)
@@ -142,7 +123,7 @@ func correlationOf(m *wire.Message, from *wire.Header) string {
 // goesAsText reports whether a WebSocket is to carry m in a text message, which must be UTF-8.
 // What one STOMP program sends another goes as it did in the first release, whatever its content-type.
 func goesAsText(m *wire.Message, from *wire.Header) bool {
-	label := labelOf(from)
+	label := gateway.LabelIn(from)
 	if indexOf(m.Properties, contentType) >= 0 {
 		label = bodytext.Label{}
 	}

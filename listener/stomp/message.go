@@ -12,6 +12,7 @@ import (
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/internal/topic"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/listener/internal/gateway"
 )
 
 const (
@@ -215,7 +216,7 @@ func (h *head) addMessage(m *wire.Message, from *wire.Header, d *wire.Delivery) 
 	h.addIfAny("barge-user", m.User)
 	h.addIfAny("barge-origin", m.Origin)
 	h.addIfAny("barge-dead-letter", m.DeadText)
-	h.addIfAny(usedKeyHeader, keyIn(m.Properties))
+	h.addIfAny(usedKeyHeader, gateway.KeyIn(m.Properties))
 	if len(m.Header) > 0 {
 		h.addHeader(from, m.Properties)
 	}

@@ -47,6 +47,7 @@ type clientSession struct {
 	ticket     wire.Ticket
 	lastNumber uint64
 	owner      *keys.Owner // see keyOwner
+	claimed    clientID
 
 	// Reused, to save allocating.
 	message  wire.Message
@@ -134,6 +135,8 @@ func (s *clientSession) carryOut(f wire.Frame, w *queues.Waiter) error {
 		s.recall(f)
 	case *wire.Forget:
 		s.forget(f)
+	case *wire.Claim:
+		s.done(f.Request, s.claim(f.ClientID))
 	default:
 		return wire.Unexpected(f)
 	}
@@ -170,6 +173,7 @@ func (s *clientSession) close() {
 			h.release()
 		}
 	}
+	s.disclaim()
 	s.retire()
 }
 

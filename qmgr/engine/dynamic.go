@@ -63,6 +63,9 @@ func (h *handle) makeDynamic(f *wire.OpenQueue) (made bool, err error) {
 
 // template returns the definition that f's dynamic queue is to have, or the zero one.
 func (s *clientSession) template(f *wire.OpenQueue) (def config.Queue, err error) {
+	if f.ForReplies && f.Queue == "" {
+		return config.ReplyQueue(), s.mayRequest()
+	}
 	if f.ForReplies {
 		_, err := s.route(f.Queue)
 		return config.ReplyQueue(), err
@@ -84,6 +87,16 @@ func (s *clientSession) template(f *wire.OpenQueue) (def config.Queue, err error
 		err = wire.Errorf(wire.WrongQueueType, "%s is not a model, so no queue can be made from it: define one with `barge queue define NAME --type model`", address)
 	}
 	return def, err
+}
+
+// mayRequest refuses a caller who could have no use for replies.
+func (s *Session) mayRequest() error {
+	if s.caller.AnyQueue || s.deliversAnywhere() {
+		return nil
+	}
+	return s.Refuse(wire.Errorf(wire.NotAuthorised, "%s has no deliver privilege on anything at %s, which a "+
+		"temporary queue takes: an administrator there can run `barge grant %s QUEUE deliver`",
+		s.caller, s.e.state.Catalog.Manager.Name, cmp.Or(s.caller.User, config.Anonymous)))
 }
 
 func (e *Engine) dynamicName(pattern string) (string, error) {

@@ -86,6 +86,7 @@ type Engine struct {
 	quiescing     bool
 
 	temporaries int
+	clientIDs   map[clientID]bool
 	creators    map[string]*queues.CreatorAccount
 	lingering   []*queue
 
@@ -105,6 +106,7 @@ func Open(fs store.FS, env Env) (*Engine, error) {
 		producers: producers{bySecret: map[[16]byte]*producer{}},
 		openKeys:  newOpenKeys(),
 		uploading: map[uploadScope]*uploadAccount{},
+		clientIDs: map[clientID]bool{},
 		creators:  map[string]*queues.CreatorAccount{},
 		starters:  map[string][]*starter{},
 	}

@@ -24,6 +24,8 @@ func reads(f wire.Frame) bool {
 		return true
 	case *wire.Receive:
 		return f.NoWait
+	case *wire.Credit:
+		return f.Drain
 	}
 	return false
 }

@@ -159,12 +159,17 @@ func (st *stream) takeFromKernel() {
 	case s.e.queues.Memory.Used >= s.e.queues.Memory.Limit:
 		st.end(s.e.queues.Memory.ErrFull())
 	default:
-		st.stopTaking = kernel.Take(st.selection.Type, st.maxBody, !st.noWait, func(m sysv.Message, err error) {
-			switch st.stopTaking = nil; {
-			case err != nil:
+		st.stopTaking = kernel.Take(st.selection.Type, st.maxBody, !st.impatient(), func(m sysv.Message, err error) {
+			retakes := st.retakes
+			st.retakes = false
+			st.stopTaking = nil
+			switch {
+			case err != nil && !retakes:
 				st.end(err)
+			case err != nil, m == nil && (retakes || !st.impatient()):
+				st.enlist()
 			case m == nil:
-				st.end(st.errNoMessage())
+				st.foundNothing()
 			case st.queue.kernel != kernel:
 				st.sendBack(kernel, m)
 			default:

@@ -34,11 +34,13 @@ type stream struct {
 	delivered              uint64
 	holds                  wire.Holds[index.Place]
 	turn                   *list.Element // in queue.waiting
+	draining               bool          // see wire.Credit
 	ended                  bool
 	demanded, toldOnDemand bool
 
 	fromKernel bool
 	stopTaking func() // set while a message is being taken from the kernel
+	retakes    bool   // that has been stopped only so that it may be begun again
 }
 
 func (s *clientSession) sortedStreams() []*stream { return ordered.Values(s.streams) }
@@ -103,7 +105,32 @@ func (s *clientSession) credit(f *wire.Credit) {
 	if f.Demand {
 		st.demanded, st.toldOnDemand = true, false
 	}
+	began := f.Drain && !st.draining
+	st.draining = f.Drain
+	if began {
+		st.stopWaiting()
+	}
 	st.enlist()
+}
+
+// stopWaiting has a stream that is waiting for a message look just once more.
+func (st *stream) stopWaiting() {
+	st.retakes = st.stopTaking != nil
+	st.withdraw()
+}
+
+// impatient reports whether the stream is to be told when there is no message for it.
+func (st *stream) impatient() bool { return st.noWait || st.draining }
+
+func (st *stream) foundNothing() {
+	if st.noWait {
+		st.end(st.errNoMessage())
+		return
+	}
+	st.withdraw()
+	st.session.peer.Send(&wire.Drained{Request: st.request, Messages: uint32(st.messages)}, 0)
+	st.messages = 0
+	st.draining = false
 }
 
 func (s *clientSession) resumeDeliveries() {
@@ -132,7 +159,8 @@ func (st *stream) enlist() {
 		st.takeFromKernel()
 		return
 	}
-	if st.turn = q.waiting.PushBack(st); st.noWait {
+	st.turn = q.waiting.PushBack(st)
+	if st.impatient() {
 		q.impatient = append(q.impatient, st)
 	}
 	st.session.e.queues.WakeTakers(q.Live)
@@ -193,10 +221,10 @@ func (e *Engine) serveStreams(q *queue) {
 		q.waiting.MoveToBack(outOfTime)
 	}
 	q.impatient = slices.DeleteFunc(q.impatient, func(st *stream) bool {
-		if st.turn != nil && (q.Free() == 0 || !st.searching) {
-			st.end(st.errNoMessage())
+		if st.turn != nil && st.impatient() && (q.Free() == 0 || !st.searching) {
+			st.foundNothing()
 		}
-		return st.turn == nil
+		return st.turn == nil || !st.impatient()
 	})
 }
 
@@ -293,6 +321,9 @@ func (s *clientSession) settle(f *wire.Settle) error {
 			return err
 		}
 		s.enlistGet(p, tx)
+	case f.Backout && f.Declined:
+		st.giveBack(p, queues.Declined)
+		s.unsettled--
 	case f.Backout && f.Aside && !st.fromKernel:
 		s.e.queues.Reject(st.queue.Live, p)
 		s.unsettled--
@@ -337,6 +368,8 @@ func outcomeOf(f *wire.Close, tag uint64) queues.Outcome {
 		return queues.Failed
 	case tag <= f.Seen:
 		return queues.Returned
+	case tag <= f.Declined && f.Lost:
+		return queues.Lost
 	case tag <= f.Declined:
 		return queues.Declined
 	}

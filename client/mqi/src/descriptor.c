@@ -148,6 +148,22 @@ static void fill_context(MQMD *md, const message *m) {
 	}
 }
 
+// An id that does not fit keeps its start and ends in its FNV-1a, as in the manager's wire.ShortID.
+static void set_id(MQBYTE24 to, span id) {
+	id = trim_zeros(id);
+	memset(to, 0, ID_SIZE);
+	uint64_t sum = UINT64_C(0xcbf29ce484222325);
+	for (size_t i = 0; i < id.length; i++) {
+		sum = (sum ^ id.data[i]) * UINT64_C(0x100000001b3);
+		if (i < ID_SIZE) {
+			to[i] = id.data[i];
+		}
+	}
+	for (size_t i = 0; id.length > ID_SIZE && i < sizeof(sum); i++) {
+		to[ID_SIZE - 1 - i] = (MQBYTE)(sum >> 8 * i);
+	}
+}
+
 void fill_descriptor(MQMD *md, const delivery *d, span body) {
 	const message *m = &d->message;
 	const header *h = &m->header;
@@ -164,8 +180,8 @@ void fill_descriptor(MQMD *md, const delivery *d, span body) {
 	SET_NAME(md->Format, h->format.length == 0 && is_text(h, body) ? text(MQFMT_STRING) : format);
 	md->Priority = m->priority;
 	md->Persistence = m->persistent ? MQPER_PERSISTENT : MQPER_NOT_PERSISTENT;
-	SET_BYTES(md->MsgId, h->own_id.length == ID_SIZE ? h->own_id : BYTES_IN(m->id));
-	SET_BYTES(md->CorrelId, m->correl_id);
+	set_id(md->MsgId, h->own_id.length > 0 ? h->own_id : BYTES_IN(m->id));
+	set_id(md->CorrelId, m->correl_id);
 	md->BackoutCount = (MQLONG)least(d->backouts, UINT16_MAX);
 	span reply_to = m->reply_to;
 	SET_NAME(md->ReplyToQ, cut(&reply_to, '@'));

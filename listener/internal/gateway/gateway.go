@@ -6,6 +6,8 @@
 //
 //   - A [Session] pipelines the requests of a connected client, and ends with qmgr. The
 //     protocol supplies a [Translator], which reads and writes the client's frames.
+//   - A [Duplex] is the same for a protocol that has many conversations on a connection, and
+//     answers each request apart. The protocol supplies a [Machine].
 //   - A [Conn] serves a request that stands alone, and carries it through a restart.
 //   - A [Serial] serves callers who cannot sign in. A restart fails only the request in hand.
 package gateway

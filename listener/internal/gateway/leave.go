@@ -88,7 +88,7 @@ func isRefusal(err error) bool {
 // giveBackAll ends every transaction and subscription. The caller has locked writing and mu.
 func (s *Session) giveBackAll(how ending) {
 	if how == orderly && len(s.transactions) > 0 {
-		s.sendInOrder(&wire.Forget{Secret: s.ticket}) // which tells qmgr that the backouts to come are no failures
+		s.sendInOrder(&wire.Forget{Secret: s.welcome.Ticket.Secret}) // so the backouts to come are no failures
 	}
 	for _, tx := range s.transactions {
 		s.endTransaction(tx, false, s.newNumber())

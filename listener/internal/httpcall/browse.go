@@ -2,9 +2,9 @@ package httpcall
 
 import (
 	"context"
-	"unicode/utf8"
 
 	"github.com/bargemq/barge/client"
+	"github.com/bargemq/barge/internal/bodytext"
 	"github.com/bargemq/barge/ipc/wire"
 )
 
@@ -59,10 +59,5 @@ func StartOf(m *client.Message) []byte {
 	if len(start) >= m.Length {
 		return start
 	}
-	for end := len(start); end >= 0 && end > len(start)-utf8.UTFMax; end-- {
-		if utf8.Valid(start[:end]) {
-			return start[:end]
-		}
-	}
-	return start
+	return bodytext.WholeCharacters(start)
 }

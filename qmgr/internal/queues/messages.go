@@ -131,6 +131,7 @@ type Outcome uint8
 const (
 	Unseen   Outcome = iota // it was at most fetched ahead
 	Declined                // a program may have seen it, and did nothing with it
+	Lost                    // a program may have seen it, and nobody knows what it did
 	Returned                // a program had it, and stopped in good order
 	Failed                  // a program backed it out, or died with it
 )
@@ -145,6 +146,8 @@ func (set *Set) giveBack(p index.Place, how Outcome, retries bool) {
 	q.clients.GivenBack(p)
 	if how == Declined {
 		set.state.Decline(p)
+	} else if how == Lost {
+		set.state.Lose(p)
 	}
 	if how < Returned {
 		return

@@ -116,11 +116,12 @@ func (set *Set) markDeclined(q *Live, priority uint8) {
 		if m.Seq > q.givenTo[priority] {
 			break
 		}
-		if m.Logged() && set.state.SightingOf(m.Seq) == state.Declined {
+		sighting := set.state.SightingOf(m.Seq)
+		if m.Logged() && (sighting == state.Declined || sighting == state.Lost) {
 			declined = append(declined, q.Place(priority, m.Seq))
 		}
 	}
 	for _, p := range declined {
-		set.state.SetSighting(p, state.Declined)
+		set.state.SetSighting(p, set.state.SightingOf(p.Seq))
 	}
 }

@@ -18,7 +18,7 @@ type Sighting uint8
 const (
 	Selected Sighting = iota + 1 // this run has delivered it out of its order
 	Declined                     // a program was offered it, and did nothing with it
-	Lost                         // an earlier run may have delivered it
+	Lost                         // an earlier run may have delivered it, or its consumer has vanished
 )
 
 // SetShown sets the ShownTo of p's lane to p's seq.
@@ -44,6 +44,9 @@ func (s *State) Decline(p index.Place) {
 		s.doIf(false, &opSighting{p, Declined})
 	}
 }
+
+// Lose is Decline for a message whose consumer may have acted on it.
+func (s *State) Lose(p index.Place) { s.doIf(false, &opSighting{p, Lost}) }
 
 // loseSight is for a restart, after which nobody knows what came of what was shown.
 func (s *State) loseSight() {
