@@ -108,7 +108,7 @@ func (m *Message) decodeHeader(from *wire.Message) {
 	m.Encoding = h.Encoding
 	m.Kind = Kind(h.Kind)
 	m.Feedback = h.Feedback
-	m.OwnID = h.OwnID
+	m.OwnID = h.ProducersID()
 	m.Topic = h.Topic
 	for i, p := range from.Properties {
 		v, err := ParseValue(ValueType(h.TypeOf(i)), p.Value)

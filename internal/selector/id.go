@@ -43,7 +43,7 @@ func (e *evaluation) spells(n node, written string) bool {
 	case name == correlID:
 		ids = append(ids, e.Message.CorrelID)
 	case name == ownID, name == messageID && ManagersID(written) == nil:
-		own := e.headerOf().OwnID
+		own := e.headerOf().ProducersID()
 		ids = append(ids, own, wire.ShortID(own))
 	}
 	if len(ids) == 0 || len(ids[0]) == 0 {

@@ -1,6 +1,7 @@
 package selector
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -312,10 +313,11 @@ func TestLimits(t *testing.T) {
 
 func TestEquality(t *testing.T) {
 	for text, want := range map[string]*Equality{
-		"JMSMessageID = 'ID:0aff'":                 {Values: [][]byte{{0x0a, 0xff}}},
-		"JMSMessageID = 'no id'":                   {},
+		"JMSMessageID = 'ID:" + strings.Repeat("0a", 24) + "'": {Values: [][]byte{bytes.Repeat([]byte{0x0a}, 24)}},
+
+		"JMSMessageID = 'ID:0aff'":                 nil, // which may be a producer's own
 		"a = 1 AND (b AND 'x' = JMSCorrelationID)": {OfCorrelID: true, Values: [][]byte{[]byte("x")}},
-		"JMSCorrelationID = 'ID:00'":               {OfCorrelID: true, Values: [][]byte{{0}, []byte("ID:00")}},
+		"JMSCorrelationID = 'ID:00'":               {OfCorrelID: true, Values: [][]byte{[]byte("ID:00"), {0}}},
 		"JMSCorrelationID = 'x' OR a":              nil,
 		"NOT JMSCorrelationID = 'x'":               nil,
 		"JMSCorrelationID <> 'x'":                  nil,
@@ -329,6 +331,26 @@ func TestEquality(t *testing.T) {
 		if found {
 			require.Equal(t, *want, got, text)
 		}
+	}
+}
+
+func TestAnIDIsKnownHoweverAnotherProtocolWritesIt(t *testing.T) {
+	const long = "ID:7f1c1a52-9d0e-4b55-8a55-0d9c2f6f0c11:1:1:1-1"
+	short := wire.ShortID([]byte(long))
+	request := &wire.Message{CorrelID: []byte{0xab}, Header: (&wire.Header{OwnID: []byte(long)}).Encode()}
+	for text, m := range map[string]*wire.Message{
+		"JMSMessageID = '" + long + "'":                request,
+		fmt.Sprintf("BargeOwnID = 'ID:%x'", short):     request,
+		"JMSCorrelationID = 'ID:AMQP_BINARY:AB'":       request,
+		"JMSCorrelationID = 'ID:AMQP_ULONG:7'":         {CorrelID: []byte("7")},
+		"JMSCorrelationID = '" + long + "'":            {CorrelID: short},
+		"JMSCorrelationID <> '" + long + "2'":          {CorrelID: short},
+		"JMSMessageID <> '" + long[:len(long)-1] + "'": request,
+	} {
+		parsed, err := Parse(text)
+		require.NoError(t, err)
+		matches, _ := parsed.Matches(Subject{Message: m})
+		require.True(t, matches, text)
 	}
 }
 

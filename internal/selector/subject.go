@@ -88,7 +88,7 @@ func (name identifier) inHeader(e *evaluation) value {
 	case "JMSXAppID":
 		return textOrNull(e.headerOf().AppName)
 	case ownID:
-		if id := e.headerOf().OwnID; len(id) > 0 {
+		if id := e.headerOf().ProducersID(); len(id) > 0 {
 			return text(idPrefix + hex.EncodeToString(id))
 		}
 	case "JMSXGroupID":

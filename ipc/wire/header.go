@@ -24,9 +24,7 @@ type Header struct {
 	Kind            MessageKind
 	Feedback        uint32 // what a report says
 	// OwnID is the producer's own name for the message.
-	OwnID []byte
-	// IDDescribes lets OwnID be dropped, for a protocol whose clients make one up for every message.
-	IDDescribes bool
+	OwnID       []byte
 	GroupID     []byte
 	GroupSeq    uint32
 	LastInGroup bool
@@ -36,6 +34,8 @@ type Header struct {
 	Publication
 	Descriptor
 
+	// AMQPID is an OwnID that may be dropped, since AMQP's clients make one up for every message.
+	AMQPID []byte
 	// AMQP is what it takes to give an AMQP consumer the very bytes that an AMQP producer sent.
 	AMQP []byte
 }
@@ -94,7 +94,7 @@ const (
 	tagStatedUser      tag = 34
 	tagStatedTime      tag = 36
 	tagMayBeSegmented  tag = 38
-	tagDescribingID    tag = 40
+	tagAMQPID          tag = 40
 	tagAMQP            tag = 42
 )
 
@@ -146,11 +146,7 @@ func (h *Header) Encode() []byte {
 	dst = appendNumber(dst, tagEncoding, h.Encoding)
 	dst = appendNumber(dst, tagKind, uint32(h.Kind))
 	dst = appendNumber(dst, tagFeedback, h.Feedback)
-	if h.IDDescribes {
-		dst = appendField(dst, tagDescribingID, h.OwnID)
-	} else {
-		dst = appendField(dst, tagOwnID, h.OwnID)
-	}
+	dst = appendField(dst, tagOwnID, h.OwnID)
 	dst = appendField(dst, tagGroupID, h.GroupID)
 	dst = appendNumber(dst, tagGroupSeq, h.GroupSeq)
 	if h.LastInGroup {
@@ -162,6 +158,7 @@ func (h *Header) Encode() []byte {
 	dst = appendField(dst, tagOriginData, h.OriginData)
 	dst = appendField(dst, tagAccountingToken, h.AccountingToken)
 	dst = appendField(dst, tagSupersede, h.Supersede)
+	dst = appendField(dst, tagAMQPID, h.AMQPID)
 	dst = appendField(dst, tagAMQP, h.AMQP)
 	return h.appendDescriptor(h.appendTo(dst))
 }
@@ -218,9 +215,8 @@ func (h *Header) set(t tag, value []byte) {
 		h.Feedback = number
 	case tagOwnID:
 		h.OwnID = value
-	case tagDescribingID:
-		h.OwnID = value
-		h.IDDescribes = true
+	case tagAMQPID:
+		h.AMQPID = value
 	case tagAMQP:
 		h.AMQP = value
 	case tagGroupID:
@@ -254,6 +250,14 @@ func (h *Header) set(t tag, value []byte) {
 	}
 }
 
+// ProducersID returns OwnID, or else AMQPID.
+func (h *Header) ProducersID() []byte {
+	if len(h.OwnID) > 0 {
+		return h.OwnID
+	}
+	return h.AMQPID
+}
+
 // TypeOf returns that of the message's property with an index.
 func (h *Header) TypeOf(property int) ValueType {
 	if property < len(h.Types) {
@@ -266,7 +270,7 @@ func (h *Header) TypeOf(property int) ValueType {
 func (m *Message) CheckHeader() error {
 	h := DecodeHeader(m.Header)
 	longest := max(len(h.Format), len(h.OwnID), len(h.GroupID), len(h.AppName), len(h.Identity), len(h.OriginData),
-		len(h.AccountingToken), len(h.StatedUser), len(h.StatedTime))
+		len(h.AccountingToken), len(h.StatedUser), len(h.StatedTime), len(h.AMQPID))
 	switch {
 	case len(h.ContentType) > MaxContentType:
 		return Errorf(BadMessage, "the content type is %d bytes: use at most %d", len(h.ContentType), MaxContentType)

@@ -41,6 +41,8 @@ var oneFieldEach = []struct {
 	{Header{Descriptor: Descriptor{StatedUser: "ann"}}, false},
 	{Header{Descriptor: Descriptor{StatedTime: "1999123123595999"}}, false},
 	{Header{Descriptor: Descriptor{MayBeSegmented: true}}, false},
+	{Header{AMQPID: []byte("ID:1")}, false},
+	{Header{AMQP: []byte{1}}, false},
 }
 
 func everyField() (encoded []byte) {

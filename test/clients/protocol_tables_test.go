@@ -152,7 +152,7 @@ func TestProtocolPageHasTheCodesNumbers(t *testing.T) {
 	features := map[string]uint64{
 		"OrderlyClose": wire.OrderlyClose, "WaitsAside": wire.WaitsAside, "Declarations": wire.Declarations,
 		"Headers": wire.Headers, "Keys": wire.Keys, "Selectors": wire.Selectors, "Heartbeats": wire.Heartbeats,
-		"Topics": wire.Topics,
+		"Topics": wire.Topics, "JMS": wire.JMS,
 	}
 	want := map[string]uint64{
 		"OnArrival": uint64(wire.OnArrival), "OnDelivery": uint64(wire.OnDelivery),

@@ -89,7 +89,7 @@ static size_t read_at_most(reader *r, size_t limit) {
 	return n;
 }
 
-enum { TYPES_TAG = 1, OWN_ID_TAG = 9, DESCRIBING_ID_TAG = 40 };
+enum { TYPES_TAG = 1, OWN_ID_TAG = 9, AMQP_ID_TAG = 40 };
 
 typedef struct {
 	uint8_t tag;
@@ -216,7 +216,7 @@ static void read_header(span encoded, delivery *d) {
 	for (reader r = {.rest = encoded}; r.rest.length > 0;) {
 		uint64_t tag = read_number(&r);
 		span value = read_bytes(&r);
-		set_field(&d->message.header, tag == DESCRIBING_ID_TAG ? OWN_ID_TAG : tag, value);
+		set_field(&d->message.header, tag == AMQP_ID_TAG ? OWN_ID_TAG : tag, value);
 		for (size_t i = 0; tag == TYPES_TAG && i < least(value.length, d->message.property_count); i++) {
 			d->properties[i].type = value.data[i] < VALUE_TYPES ? value.data[i] : TEXT_VALUE;
 		}

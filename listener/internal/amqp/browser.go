@@ -18,6 +18,7 @@ type browser struct {
 
 	// atEnd says that the last page was, and stale that the client has asked again since that page was.
 	atEnd, stale bool
+	passedDue    bool // the page has gone on to messages that are not due
 	pausing      bool
 }
 
@@ -66,12 +67,13 @@ func (b *browser) lookAgain() {
 func (b *browser) askForPage() {
 	c := b.c
 	b.stale = false
+	b.passedDue = false
 	b.next.Request = c.number()
 	c.consumers[b.next.Request] = b.consumer
 	c.ask(&b.next, func(err error) {
 		delete(c.consumers, b.next.Request)
 		b.next.Request = 0
-		if wire.ReasonOf(err) == wire.NoMessage {
+		if wire.ReasonOf(err) == wire.NoMessage || err == nil && b.passedDue {
 			b.atEnd = !b.stale
 		} else {
 			b.fail(err)
@@ -81,10 +83,11 @@ func (b *browser) askForPage() {
 }
 
 func (b *browser) delivered(d *wire.Delivery) {
-	b.next.After = d.Tag
-	if d.Delay > 0 { // which JMS hides until it is due
+	if d.Delay > 0 { // JMS hides these until they are due, and they come last
+		b.passedDue = true
 		return
 	}
+	b.next.After = d.Tag
 	kept := *d
 	kept.Message = bytes.Clone(d.Message)
 	b.page = append(b.page, kept)

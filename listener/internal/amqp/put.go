@@ -183,11 +183,11 @@ func (in *incoming) beginUpload() ([]byte, error) {
 func (in *incoming) upload(piece []byte) {
 	m := &in.reader.Put.Message
 	m.LongBody += len(piece)
-	if m.LongBody > wire.MaxBody {
+	if m.LongBody+in.reader.Promised() > wire.MaxBody {
 		in.refusal = gateway.ErrBodyTooLong
 		return
 	}
-	in.cargo.Frame.Length = m.Length()
+	in.cargo.Frame.Length = m.Length() + in.reader.Promised()
 	_, _ = in.cargo.Write(piece) // whose Send does not fail
 }
 

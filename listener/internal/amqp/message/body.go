@@ -40,8 +40,8 @@ func (r *Reader) ReadBody(data []byte, final bool, emit func([]byte)) error {
 	for len(data) > 0 {
 		if b.left > 0 {
 			piece := data[:min(b.left, len(data))]
-			emit(piece)
 			b.left -= len(piece)
+			emit(piece)
 			data = data[len(piece):]
 			continue
 		}
@@ -60,6 +60,9 @@ func (r *Reader) ReadBody(data []byte, final bool, emit func([]byte)) error {
 	}
 	return nil
 }
+
+// Promised returns how much more of the body is known to be coming.
+func (r *Reader) Promised() int { return r.body.left }
 
 // beginSection returns how much of the section is not of Barge's body.
 func (r *Reader) beginSection(data []byte) (prefix int, err error) {

@@ -56,8 +56,8 @@ func (w *Writer) writeForeignProperties(m *wire.Message, h *wire.Header, content
 	e := &w.e
 	e.List(codec.Properties)
 	switch {
-	case len(h.OwnID) > 0:
-		w.writeText(selector.IDText(h.OwnID))
+	case len(h.ProducersID()) > 0:
+		w.writeText(selector.IDText(h.ProducersID()))
 	case m.ID != wire.MessageID{}:
 		e.String("ID:" + hex.EncodeToString(m.ID[:]))
 	default: // it is from a kernel queue

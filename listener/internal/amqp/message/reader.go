@@ -73,7 +73,7 @@ func (r *Reader) reset() {
 		Forgiving: true, ExactPriority: true,
 		Message: wire.Message{Type: 1, Priority: defaultPriority, Properties: r.Put.Message.Properties[:0]},
 	}
-	r.header = wire.Header{IDDescribes: true, Types: r.header.Types[:0]}
+	r.header = wire.Header{Types: r.header.Types[:0]}
 	r.form = form{codes: r.form.codes[:0], parts: r.form.parts[:0]}
 	r.body = bodyReader{}
 	r.annotations = nil
@@ -156,7 +156,7 @@ func (r *Reader) readProperties(f codec.Fields, now time.Time, requests *Request
 	if len(r.header.GroupID) > 0 {
 		r.header.GroupSeq = f.Uint(0)
 	}
-	r.header.OwnID = idOf(id)
+	r.header.AMQPID = idOf(id)
 	m.CorrelID = idOf(correlID)
 	if r.Put.Lifetime == 0 && expiry > 0 { // the ttl is preferred, since it needs no clock
 		r.Put.Lifetime = max(durationOf(expiry-now.UnixMilli()), wire.Lapsed)
