@@ -13,6 +13,9 @@ WS_VERSION := 8.23.4
 STOMPJS := .tools/stompjs-$(STOMPJS_VERSION)-$(WS_VERSION)/node_modules
 IBMMQ_VERSION := 2.1.9
 IBMMQ := .tools/ibmmq-$(IBMMQ_VERSION)/node_modules/ibmmq
+RHEA_VERSION := 3.0.5
+RHEA := .tools/rhea-$(RHEA_VERSION)/node_modules
+GO_AMQP := .tools/bin/go-amqp
 DIST ?= dist
 ARCHES ?= amd64 arm64
 
@@ -78,15 +81,16 @@ endif
 
 # Needs root and the Debian packages that .ci/run names. RUN=pattern chooses tests.
 test-system: system-tools
-	PATH="$(CURDIR)/.tools/bin:$$PATH" NODE_PATH='$(CURDIR)/$(STOMPJS)' IBMMQ='$(CURDIR)/$(IBMMQ)' \
-		go test -tags system -count=1 -parallel 4 -timeout 20m -run '$(RUN)' ./test/system ./test/mqi
+	PATH="$(CURDIR)/.tools/bin:$$PATH" NODE_PATH='$(CURDIR)/$(STOMPJS):$(CURDIR)/$(RHEA)' \
+		IBMMQ='$(CURDIR)/$(IBMMQ)' GO_AMQP='$(CURDIR)/$(GO_AMQP)' \
+		go test -tags system -count=1 -parallel 4 -timeout 20m -run '$(RUN)' ./test/system ./test/mqi ./test/amqp
 
 # Needs root. TORTURE='-kills 100 -power-cuts 5' chooses the faults: see docs/reliability.md.
 torture: build
 	go build -o .tools/bin/ ./test/torture
 	.tools/bin/torture -bin bin $(TORTURE)
 
-system-tools: .tools/debian .tools/bin/promtool $(NFPM) $(STOMPJS) $(IBMMQ)
+system-tools: .tools/debian .tools/bin/promtool $(NFPM) $(STOMPJS) $(IBMMQ) $(RHEA) $(GO_AMQP)
 
 # Its install script would download IBM's own client.
 $(IBMMQ):
@@ -96,6 +100,14 @@ $(IBMMQ):
 $(STOMPJS):
 	npm install --prefix $(@D) --no-save --no-package-lock --no-audit --no-fund --ignore-scripts \
 		@stomp/stompjs@$(STOMPJS_VERSION) ws@$(WS_VERSION) || { rm -rf $(@D); exit 1; }
+
+$(RHEA):
+	npm install --prefix $(@D) --no-save --no-package-lock --no-audit --no-fund --ignore-scripts \
+		rhea@$(RHEA_VERSION) || { rm -rf $(@D); exit 1; }
+
+# It is a module of its own, which keeps the client out of ours.
+$(GO_AMQP): $(wildcard test/amqp/testdata/go-amqp/*)
+	go build -C test/amqp/testdata/go-amqp -o '$(CURDIR)/$@' .
 
 .tools/debian:
 	test/system/make-root $@
