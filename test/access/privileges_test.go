@@ -381,6 +381,16 @@ func TestEveryPrivilegeAgainstEveryOperationOnEveryWayIn(t *testing.T) {
 				v := f.HTTPSClient(f.Certificates.Issue("ann", "ann", harness.Year))
 				return bySTOMP(func() harness.STOMPClient { return harness.STOMPOverWebSocket(v).Connect() })
 			}},
+		{"AMQP as nobody", config.Anonymous, func(t *testing.T, f harness.SecuredManager) accessPath {
+			return byAMQP(t, harness.ConnectAMQP(t, f.Plain))
+		}},
+		{"AMQP on TLS with a password", "staff", func(t *testing.T, f harness.SecuredManager) accessPath {
+			return byAMQP(t, harness.AMQPOverTLS(f.HTTPSClient("")).Connect(harness.SASLPlain("ann", "sesame")))
+		}},
+		{"AMQP with a certificate", "ann", func(t *testing.T, f harness.SecuredManager) accessPath {
+			v := f.HTTPSClient(f.Certificates.Issue("ann", "ann", harness.Year))
+			return byAMQP(t, harness.AMQPOverTLS(v).Connect(harness.SASLExternal))
+		}},
 		{"classic", "ann", func(_ *testing.T, f harness.SecuredManager) accessPath { return byClassic(f) }},
 		{"channel", "ann", byChannel},
 		{"MQI", "ann", byMQI},

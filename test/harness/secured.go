@@ -54,16 +54,16 @@ members = ["ann"]
 [[listener]]
 name = "PLAIN"
 address = %q
-protocols = ["barge", "http", "stomp"]
+protocols = ["barge", "http", "stomp", "amqp"]
 [[listener]]
 name = "STAFFED"
 address = %q
 user = "ann"
-protocols = ["barge", "classic", "http", "stomp"]
+protocols = ["barge", "classic", "http", "stomp", "amqp"]
 [[listener]]
 name = "TLS"
 address = %q
-protocols = ["barge", "http", "stomp"]
+protocols = ["barge", "http", "stomp", "amqp"]
 certificate = %q
 ca = %q
 crl = %q

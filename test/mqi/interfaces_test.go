@@ -5,6 +5,7 @@ package mqi
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -36,6 +37,19 @@ type descriptor struct {
 }
 
 func pad(field []byte, text string) { copy(field, text+strings.Repeat(" ", len(field))) }
+
+func (d descriptor) replyTo() string {
+	return strings.TrimSpace(string(d.ReplyToQ[:])) + "@" + strings.TrimSpace(string(d.ReplyToQMgr[:]))
+}
+
+// plainDescriptor is that of a persistent datagram of text.
+func plainDescriptor() descriptor {
+	d := descriptor{Version: 2, MsgType: 8, Expiry: -1, Encoding: 546, CCSID: 1208, Persistence: 1, Seq: 1}
+	d.OriginalLength = -1
+	pad(d.StrucID[:], "MD")
+	pad(d.Format[:], "MQSTR")
+	return d
+}
 
 func fullDescriptor() descriptor {
 	d := descriptor{
@@ -76,8 +90,8 @@ func (c caller) call(args ...string) string {
 func (c caller) put(queue string, d descriptor, body string) string {
 	encoded, err := binary.Append(nil, binary.NativeEndian, d)
 	require.NoError(c.t, err)
-	cmd := command(c.t, c.program, append(c.env, "DESCRIPTOR=1"), "", "put", queue, body)
-	cmd.Stdin = bytes.NewReader(encoded)
+	cmd := command(c.t, c.program, append(c.env, "DESCRIPTOR=1"), "", "put", queue)
+	cmd.Stdin = bytes.NewReader(append(encoded, body...))
 	return output(c.t, cmd)
 }
 
@@ -111,7 +125,7 @@ func TestOnlyAnAdministratorMayStateAUser(t *testing.T) {
 	require.Equal(t, want, d)
 }
 
-func TestSameMessageThroughEveryInterface(t *testing.T) {
+func TestDescriptorAndCharsetsAreUnderstoodByOtherInterfaces(t *testing.T) {
 	t.Parallel()
 	f := harness.StartSecuredManager(t)
 	f.Barge("grant", "ANONYMOUS", "Q", "all")
@@ -121,7 +135,7 @@ func TestSameMessageThroughEveryInterface(t *testing.T) {
 	path := harness.RESTPath("v3", "Q")
 	sent := fullDescriptor()
 
-	for range 4 {
+	for range 5 {
 		require.Empty(t, c.put("Q", sent, "café"))
 	}
 	m, err := conn.Get(t.Context(), "Q", 0)
@@ -134,6 +148,8 @@ func TestSameMessageThroughEveryInterface(t *testing.T) {
 	answer := rest.Do("DELETE", path+"?correlationId=correlation", "")
 	answer.RequireThat(200, "café")
 	require.Contains(t, answer.Header.Get("Content-Type"), "text/plain")
+	amqp := harness.ConnectAMQP(t, f.Plain).Receiver("Q")
+	require.Equal(t, "group", amqp.Take().GroupID)
 	stomp := harness.ConnectSTOMP(t, f.Plain)
 	stomp.Send(harness.Frame("SUBSCRIBE", "", "id:1", "destination:Q"))
 	frame := stomp.Expect("MESSAGE")
@@ -157,6 +173,9 @@ func TestSameMessageThroughEveryInterface(t *testing.T) {
 	}
 	require.Equal(t, id[:], d.MsgID[:])
 	require.InDelta(t, 36000, d.Expiry, 6000)
+	_, err = conn.Put(t.Context(), "Q", inEBCDIC)
+	require.NoError(t, err)
+	require.Equal(t, "café", amqp.Take().Body)
 
 	_, err = conn.Put(t.Context(), "Q", client.Message{Body: []byte("\xff"), Properties: map[string]string{"a": "1"}})
 	require.NoError(t, err)
@@ -167,6 +186,46 @@ func TestSameMessageThroughEveryInterface(t *testing.T) {
 	f.Barge("put", "Q", "x", "--attach", "/etc/passwd")
 	require.Equal(t, "reason 2317", c.call("get", "Q"))
 	require.Equal(t, 1, f.Depth("Q"))
+}
+
+// Qpid JMS's ids are twice the length of a MsgId, and those of one producer differ only at the end.
+func TestAMQPRequesterSelectsTheReplyOfAServerThatCopiesMsgIDToCorrelID(t *testing.T) {
+	t.Parallel()
+	f := harness.StartSecuredManager(t)
+	f.Barge("queue", "define", "REPLIES")
+	f.Barge("grant", "ANONYMOUS", "*", "deliver,fetch")
+	server := newCaller(t, at(f.Manager)...)
+	requester := harness.ConnectAMQP(t, f.Plain)
+	id := func(n int) string { return fmt.Sprint("ID:0c6f1b52-7d3e-4a19-9e58-b2a4c7d90f31:1:1:1-", n) }
+	selecting := func(n int) *harness.AMQPLink {
+		link, err := requester.AttachReceiver(
+			harness.AMQPTerminus{Address: "REPLIES", Selector: "JMSCorrelationID = '" + id(n) + "'"})
+		require.NoError(t, err)
+		return link
+	}
+	early := selecting(2)
+	requests := requester.Sender("Q")
+	for n := range 3 {
+		requests.Put(harness.AMQPMessage{ID: id(n), ReplyTo: "REPLIES", Body: fmt.Sprint("request ", n)})
+		request, body := server.get()
+		reply := plainDescriptor()
+		reply.CorrelID = request.MsgID
+		require.Empty(t, server.put(request.replyTo(), reply, "reply to "+body))
+	}
+
+	for _, n := range []int{2, 1, 0} {
+		link := early
+		if n != 2 {
+			link = selecting(n)
+		}
+		replies, err := link.Drain(10)
+		require.NoError(t, err)
+		require.Len(t, replies, 1)
+		require.Equal(t, fmt.Sprint("reply to request ", n), replies[0].Body)
+		require.Equal(t, id(n), replies[0].CorrelationID)
+		require.NoError(t, link.Accept(replies[0]))
+	}
+	require.Zero(t, f.Depth("REPLIES"))
 }
 
 func TestFullDiskRefusesAndLosesNothing(t *testing.T) {

@@ -1,5 +1,5 @@
 // Package protocols tests what a listener serves besides Barge's own protocol: the JSON routes, IBM's REST API,
-// metrics, STOMP and the classic protocol. Long uploads and failed deliveries are tested across all of them.
+// metrics, STOMP, AMQP and the classic protocol. Long uploads and failed deliveries are tested across protocols.
 package protocols
 
 import (

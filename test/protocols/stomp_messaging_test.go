@@ -25,7 +25,7 @@ func stompListener(address string) string {
 [[listener]]
 name = "STOMP"
 address = %q
-protocols = ["barge", "stomp", "http"]
+protocols = ["barge", "stomp", "http", "amqp"]
 origins = ["https://shop.test"]
 user = "app"
 [[grant]]

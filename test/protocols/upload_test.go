@@ -47,12 +47,12 @@ func startProtocolManager(t testing.TB, programs string) protocolManager {
 [[listener]]
 name = "PLAIN"
 address = %q
-protocols = ["barge", "classic", "http", "stomp"]
+protocols = ["barge", "classic", "http", "stomp", "amqp"]
 user = "app"
 [[listener]]
 name = "TLS"
 address = %q
-protocols = ["barge", "http", "stomp"]
+protocols = ["barge", "http", "stomp", "amqp"]
 user = "app"
 certificate = %q
 [[grant]]

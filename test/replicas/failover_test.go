@@ -109,7 +109,7 @@ func TestFollowerServesEveryCallerWithItsOwnRights(t *testing.T) {
 	address := site.FreeAddress()
 	g := harness.StartGroup(t, 3, fmt.Sprintf(`
 queue = [{ name = "Q" }, { name = "SECRET" }]
-listener = [{ name = "MAIN", address = %q, protocols = ["barge", "stomp", "http"] }]
+listener = [{ name = "MAIN", address = %q, protocols = ["barge", "stomp", "http", "amqp"] }]
 grant = [{ who = "ANONYMOUS", queue = "Q", privileges = ["deliver", "fetch"] },
          { who = "ANONYMOUS", privileges = ["display"] }]
 `, address))
@@ -131,6 +131,11 @@ grant = [{ who = "ANONYMOUS", queue = "Q", privileges = ["deliver", "fetch"] },
 	stomp := harness.ConnectSTOMP(t, at)
 	stomp.Do(harness.SendTo("Q", "by STOMP"))
 	require.Equal(t, "by STOMP", follower.Barge("get", "Q"))
+	amqp := harness.ConnectAMQP(t, at)
+	amqp.Sender("Q").Put(harness.AMQPMessage{Body: long})
+	require.Equal(t, long, amqp.Receiver("Q").Take().Body)
+	_, err = amqp.AttachSender(harness.AMQPTerminus{Address: "SECRET"})
+	harness.RequireAMQPError(t, err, "amqp:unauthorized-access", "privilege")
 	web := harness.NewHTTPClient(t, at)
 	web.Get("/metrics").RequireThat(200, `barge_replica_up{manager="QM1",replica="R3"} 1`)
 
@@ -142,6 +147,61 @@ grant = [{ who = "ANONYMOUS", queue = "Q", privileges = ["deliver", "fetch"] },
 	follower.Barge("grant", "nobody", "SECRET", "deliver")
 	require.Zero(t, put().Status)
 	require.Contains(t, follower.Barge("browse", "SECRET", "--json"), `"user":"nobody"`)
+}
+
+// A client that loses its connection sends again what was not accepted, and its keys make that harmless.
+func TestAMQPClientIsToldOfAFailoverAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	address := site.FreeAddress()
+	g := harness.StartGroup(t, 3, harness.OneQueue+fmt.Sprintf(`
+[[listener]]
+name = "MAIN"
+address = %q
+protocols = ["amqp"]
+[[grant]]
+who = "ANONYMOUS"
+queue = "Q"
+privileges = ["deliver", "fetch"]
+`, address))
+	leader, follower, _ := g.Roles()
+	at := site.AddressAt(g.IndexOf(follower), address)
+	numbered := func(n int) harness.AMQPMessage {
+		text := strconv.Itoa(n)
+		return harness.AMQPMessage{Body: text, Properties: harness.AMQPMap{"_AMQ_DUPL_ID": text}}
+	}
+	c := harness.ConnectAMQP(t, at)
+	sender := c.Sender("Q")
+	sender.Put(numbered(0))
+	_, err := c.Receiver("Q").Next()
+	require.NoError(t, err)
+
+	const count = 400
+	outcomes := make([]func() error, count)
+	for n := range outcomes {
+		outcomes[n] = sender.Start(numbered(n))
+		if n == count/2 {
+			leader.Destroy()
+		}
+	}
+	harness.RequireAMQPError(t, c.Ends(), "amqp:connection:forced", "")
+	g.Leader(2)
+	harness.Eventually(t, func() error {
+		c = harness.AMQPOverTCP(t, at)
+		return c.Open(harness.SASLAnonymous)
+	})
+	sender = c.Sender("Q")
+	for n, outcome := range outcomes {
+		err := outcome()
+		if err != nil {
+			// To reject a put that may have been stored would tell the program that it was not.
+			harness.RequireAMQPError(t, err, "amqp:connection:forced", "")
+			sender.Put(numbered(n))
+		}
+	}
+	requireNumbers(t, follower, count)
+	held := c.Receiver("Q").Take()
+	require.Equal(t, "0", held.Body)
+	require.False(t, held.FirstAcquirer)
 }
 
 // joinShop returns a site that knows head office by one machine's address.

@@ -57,12 +57,18 @@ static void show(MQHCONN c, MQHOBJ q, MQLONG options) {
 	fwrite(body, (size_t)length, 1, stdout);
 }
 
-// The descriptor of a put may come on standard input.
+// The descriptor of a put may come on standard input, and after it a body that takes the place of the text.
 static void put(MQHCONN c, MQOD *od, const char *s) {
+	static char body[1 << 16];
 	MQMD md = text_descriptor();
 	bool described = getenv("DESCRIPTOR") != NULL;
 	CHECK(!described || fread(&md, sizeof(md), 1, stdin) == 1);
-	DO(MQPUT1, c, od, &md, PMO(described ? MQPMO_SET_ALL_CONTEXT : 0), TEXT(s));
+	size_t length = described ? fread(body, 1, sizeof(body), stdin) : 0;
+	if (length > 0) {
+		DO(MQPUT1, c, od, &md, PMO(MQPMO_SET_ALL_CONTEXT), (MQLONG)length, body);
+	} else {
+		DO(MQPUT1, c, od, &md, PMO(described ? MQPMO_SET_ALL_CONTEXT : 0), TEXT(s));
+	}
 }
 
 static const struct {
