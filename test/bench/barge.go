@@ -20,6 +20,7 @@ name = "bench"
 address = %q
 user = "bench"
 tls = %t
+protocols = [%s]
 
 [[grant]]
 who = "bench"
@@ -51,6 +52,7 @@ type barge struct {
 	site       *Site
 	persistent bool
 	transport  transport
+	amqp       bool // the listener speaks AMQP too
 
 	target  string // for client.Dial
 	inquiry *client.Conn
@@ -61,7 +63,11 @@ func (b *barge) Start() error {
 	if b.site.Upstream != nil {
 		name = farManager
 	}
-	config := fmt.Sprintf(bargeConfig, name, b.site.Addr(), b.transport == overTLS)
+	protocols := `"barge"`
+	if b.amqp {
+		protocols += `, "amqp"`
+	}
+	config := fmt.Sprintf(bargeConfig, name, b.site.Addr(), b.transport == overTLS, protocols)
 	if b.site.Forwards {
 		config += fmt.Sprintf(transmissionQueue, farManager)
 	}

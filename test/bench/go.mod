@@ -3,6 +3,7 @@ module github.com/bargemq/barge/test/bench
 go 1.26.0
 
 require (
+	github.com/Azure/go-amqp v1.7.0
 	github.com/bargemq/barge v0.0.0
 	github.com/dustin/go-humanize v1.1.0
 	github.com/gomodule/redigo v1.9.3

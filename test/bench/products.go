@@ -28,6 +28,13 @@ var products = map[string]product{
 	"barge-tls":   bargeProduct(true, overTLS),
 	"barge-mem":   bargeProduct(false, overTCP),
 
+	"barge-amqp": {needs: needsBarge, driver: func(s *Site) Driver {
+		return &overAMQP{Driver: &barge{site: s, persistent: true, amqp: true}, site: s}
+	}},
+	"rabbitmq-amqp": {needs: needsRabbit, server: "rabbit", driver: func(s *Site) Driver {
+		return &overAMQP{Driver: &rabbit{site: s, queueType: amqp.QueueTypeQuorum}, site: s, prefix: "/queues/"}
+	}},
+
 	"barge-3": {needs: needsBarge,
 		driver: func(s *Site) Driver { return &bargeGroup{barge{site: s, persistent: true}} }},
 	"nats-3": {needs: needsNATS,
