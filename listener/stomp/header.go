@@ -93,6 +93,7 @@ func (h *head) addHeader(from *wire.Header, properties []wire.Property) {
 		h.addIfAny(contentType, gateway.LabelIn(from).FullContentType())
 	}
 	h.addIfAny(typesShown, formatTypes(from, properties))
+	h.addIfAny("barge-own-id", unpadded(from.ProducersID()))
 	h.addIfAny("barge-topic", from.Topic)
 	if from.Feedback != 0 {
 		h.addNumber("barge-feedback", int64(from.Feedback))
@@ -114,10 +115,15 @@ func correlationOf(m *wire.Message, from *wire.Header) string {
 	if from.Kind == wire.Report && len(m.CorrelID) == len(m.ID) {
 		return hex.EncodeToString(m.CorrelID)
 	}
-	if bare := wire.Unpadded(m.CorrelID); utf8.Valid(bare) && !slices.Contains(bare, 0) {
-		return string(bare) // since no header can carry the padding
+	return unpadded(m.CorrelID)
+}
+
+// unpadded returns an id of text without the MQI's padding, which no header can carry.
+func unpadded(id []byte) string {
+	if bare := wire.Unpadded(id); utf8.Valid(bare) && !slices.Contains(bare, 0) {
+		return string(bare)
 	}
-	return string(m.CorrelID)
+	return string(id)
 }
 
 // goesAsText reports whether a WebSocket is to carry m in a text message, which must be UTF-8.

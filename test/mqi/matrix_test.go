@@ -79,7 +79,7 @@ func (l letter) contentType() string {
 type exchange struct {
 	put       func(t *testing.T, l letter)
 	get       func(t *testing.T) letter
-	hasOwnIDs bool
+	givesIDs bool
 }
 
 func TestSameMessageThroughEveryInterface(t *testing.T) {
@@ -100,7 +100,7 @@ func TestSameMessageThroughEveryInterface(t *testing.T) {
 					l.ReplyTo = "BACK@QM1"
 					l.Properties = propertiesWhere(func(property) bool { return true })
 					producer.put(t, l)
-					if !producer.hasOwnIDs || !consumer.hasOwnIDs {
+					if !producer.givesIDs {
 						l.ID = firstID(t, f.Dial())
 					}
 					require.Equal(t, l, consumer.get(t))
@@ -170,7 +170,7 @@ func bySTOMP(f harness.SecuredManager) exchange {
 		contentType := m.Headers["content-type"]
 		return letter{
 			m.Body, strings.HasPrefix(contentType, "text/") || contentType == "" && utf8.ValidString(m.Body),
-			idFrom("ID:" + m.Headers["barge-id"]), m.Headers["correlation-id"],
+			idFrom(cmp.Or(m.Headers["barge-own-id"], "ID:"+m.Headers["barge-id"])), m.Headers["correlation-id"],
 			strings.TrimPrefix(m.Headers["reply-to"], "/queue/"),
 			propertiesWhere(func(p property) bool {
 				return m.Headers[p.name] == p.text && cmp.Or(types[p.name], "string") == p.kind.String()
@@ -203,7 +203,8 @@ func byREST(f harness.SecuredManager) exchange {
 		all := strings.Split(r.Header.Get("ibm-mq-usr"), ",")
 		return letter{
 			r.Body, strings.HasPrefix(r.Header.Get("Content-Type"), "text/"),
-			idFrom(r.Header.Get("ibm-mq-md-messageId")), idFrom(r.Header.Get("ibm-mq-md-correlationId")),
+			idFrom(cmp.Or(r.Header.Get("barge-own-id"), r.Header.Get("ibm-mq-md-messageId"))),
+			idFrom(r.Header.Get("ibm-mq-md-correlationId")),
 			r.Header.Get("ibm-mq-md-replyTo"),
 			propertiesWhere(func(p property) bool { return slices.Contains(all, p.asREST()) }),
 		}

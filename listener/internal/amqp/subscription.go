@@ -15,18 +15,22 @@ const (
 	global = "global"
 )
 
-// subscriptionName returns the manager's name for a link's subscription. Like STOMP's, it begins with the client id.
-// JMS tells apart the links that share one by what follows a bar.
+// nameEscaper keeps the colon and the percent sign for subscriptionName's own use.
+var nameEscaper = strings.NewReplacer("%", "%25", ":", "%3A")
+
+// subscriptionName returns the manager's name for a link's subscription. No two that JMS tells apart may have the
+// same, or one would replace the other. JMS numbers the links that share one after a bar.
 func (c *connection) subscriptionName(link string, marks codec.Value, durable bool) string {
 	name := link
 	if marks.Has(shared) {
 		name, _, _ = strings.Cut(link, "|")
 	}
+	name = nameEscaper.Replace(name)
 	if !marks.Has(global) {
-		name = c.container + "." + name
+		name = c.container + ":" + name
 	}
 	if !durable { // JMS lets a durable one have the same name
-		name = "SHARED." + name
+		name += "%temporary"
 	}
 	return name
 }

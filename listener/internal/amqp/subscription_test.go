@@ -46,7 +46,7 @@ func TestADurableSubscriptionLastsUntilItsLinkIsClosed(t *testing.T) {
 	k.say(attach("sub", 0, true, Null, Null))
 	k.say(detach(0, true))
 	k.say(attach("sub", 0, true, Null, Null))
-	k.expect("detach", "attach*subscription=app.sub", "detach[0 true -]", "attach", "detach*amqp:not-found")
+	k.expect("detach", "attach*subscription=app:sub", "detach[0 true -]", "attach", "detach*amqp:not-found")
 }
 
 func TestAnotherTopicReplacesADurableSubscriptionThatHasNoConsumers(t *testing.T) {
@@ -85,4 +85,24 @@ func TestNoLocalLeavesOutAConnectionsOwnPublications(t *testing.T) {
 	publish(m, "other")
 	k.say(flow(0, 100, 10, true))
 	require.Equal(t, []string{"other"}, bodiesOf(k.expect("disposition", "transfer", "flow")))
+}
+
+func TestSubscriptionsThatJMSTellsApartHaveDifferentNames(t *testing.T) {
+	parts := []string{"a", "a.a", "a:a", "a%3Aa", "a%temporary", "a:a%temporary", "a:a:a"}
+	seen := map[string]bool{}
+	note := func(container, link string, marks ...string) {
+		c := connection{container: container}
+		for _, durable := range []bool{true, false} {
+			name := c.subscriptionName(link, Symbols(marks...), durable)
+			require.False(t, seen[name], name)
+			seen[name] = true
+		}
+	}
+	for _, link := range parts {
+		note("any", link+"|global", shared, global)
+		for _, container := range parts {
+			note(container, link, shared)
+		}
+	}
+	require.Contains(t, seen, "a:a")
 }

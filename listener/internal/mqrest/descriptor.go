@@ -213,6 +213,9 @@ func (d dialect) descriptor(m *client.Message) http.Header {
 	if len(m.CorrelID) > 0 {
 		h[correlIDHeader] = []string{d.correlID(m.CorrelID)}
 	}
+	if len(m.OwnID) > 0 {
+		h["barge-own-id"] = []string{d.correlID(m.OwnID)}
+	}
 	if m.ReplyTo != "" && plainText(m.ReplyTo) { // as every address is
 		h[replyToHeader] = []string{m.ReplyTo}
 	}

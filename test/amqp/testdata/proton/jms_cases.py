@@ -560,7 +560,7 @@ def case_unsubscribe(shop):
     session = connection.session()
     session.subscriber(PRICES, "watch").close()
     send(shop, PRICES, "unread")
-    equal(shop.subscriptions(), {"till.watch": 1})
+    equal(shop.subscriptions(), {"till:watch": 1})
     with refused("amqp:not-found"):
         Connection(shop, "another").unsubscribe("watch")
     connection.unsubscribe("watch")
@@ -589,7 +589,7 @@ def case_shared_subscription(shop):
         equal(bodies(subscribers[1].receive_all()), ["for the one that is left"])
         subscribers[1].close()
     # The durable one has had all that the volatile one had, which has gone with its last consumer.
-    eventually(shop.subscriptions, {"till.work": 3})
+    eventually(shop.subscriptions, {"till:work": 3})
 
 
 def case_shared_subscription_with_no_client_id(shop):
