@@ -95,7 +95,7 @@ var amqpAttempts = map[string][]amqpAttempt{
 	"open browse":              {attaching(terminus{Address: "Q", Browse: true})},
 	"browse FAR":               {receiving(terminus{Address: "FAR", Browse: true})},
 
-	"publish t/a x":   publications("t/a"),
+	"publish t/a x": publications("t/a"),
 	"publish other x": append(publications("other"),
 		sending(terminus{Dynamic: true, Capability: "temporary-topic"}, harness.AMQPMessage{Body: "x"})),
 	"subscribe t/+ --wait 1ms": {
@@ -115,7 +115,8 @@ func byAMQP(t *testing.T, c *harness.AMQPClient) accessPath {
 			if err != nil {
 				require.Equal(t, "2035", harness.RequireAMQPError(t, err, unauthorised, "").Reason, o.args)
 			}
-			require.True(t, i == 0 || allowed == (err == nil), "attempt %d at %q differs from the last: %v", i, o.args, err)
+			require.True(t, i == 0 || allowed == (err == nil),
+				"attempt %d at %q differs from the last: %v", i, o.args, err)
 			allowed = err == nil
 			has = true
 		}

@@ -73,7 +73,8 @@ func TestAMQPMessageCrossesToAReleasedManagerUnlessItWouldLoseItsMeaning(t *test
 
 	got, err := b.Dial().Get(harness.Context(t), "Q", site.Patience)
 	require.NoError(t, err)
-	require.Equal(t, []string{"café", "order 7", "BACK@A"}, []string{string(got.Body), string(got.CorrelID), got.ReplyTo})
+	require.Equal(t, []string{"café", "order 7", "BACK@A"},
+		[]string{string(got.Body), string(got.CorrelID), got.ReplyTo})
 	require.Equal(t, map[string]string{"region": "north", "JMSType": "order"}, got.Properties)
 	dead := c.Receiver(config.DeadLetterQueue)
 	for _, want := range unfit {

@@ -77,8 +77,8 @@ func (l letter) contentType() string {
 
 // An exchange is an interface's put to Q and its get from there.
 type exchange struct {
-	put       func(t *testing.T, l letter)
-	get       func(t *testing.T) letter
+	put      func(t *testing.T, l letter)
+	get      func(t *testing.T) letter
 	givesIDs bool
 }
 
@@ -322,8 +322,8 @@ func byMQI(c caller) exchange {
 		_, err := binary.Decode([]byte(data), binary.NativeEndian, &h)
 		require.NoError(t, err)
 		return letter{
-			data[h.Length:], string(h.Format[:]) == "MQSTR   ", idFrom(string(d.MsgID[:])), idFrom(string(d.CorrelID[:])),
-			d.replyTo(),
+			data[h.Length:], string(h.Format[:]) == "MQSTR   ",
+			idFrom(string(d.MsgID[:])), idFrom(string(d.CorrelID[:])), d.replyTo(),
 			propertiesWhere(func(p property) bool { return strings.Contains(data[:h.Length], p.asRFH2()) }),
 		}
 	}

@@ -165,7 +165,8 @@ func (k *client) expect(patterns ...string) []heard {
 }
 
 func attach(name string, handle uint32, receives bool, source, target codec.Value) codec.Value {
-	return List(codec.Attach, String(name), Uint(handle), Bool(receives), Null, Null, source, target, Null, Null, Uint(0))
+	return List(codec.Attach, String(name), Uint(handle), Bool(receives), Null, Null,
+		source, target, Null, Null, Uint(0))
 }
 
 func queue(kind codec.Descriptor, address string) codec.Value {

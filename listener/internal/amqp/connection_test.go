@@ -42,12 +42,18 @@ var mistakes = []struct {
 	{frameOf(0, transfer(1, 0, false, Null), text("a")), "detach[1*amqp:illegal-state"},
 	{frameOf(0, List(codec.Transfer, Uint(0)), text("a")), "detach[0*no delivery-id"},
 	{frameOf(0, List(codec.Transfer, Uint(0), Uint(0), Null, Uint(7))), "detach[0*message-format"},
-	{slices.Concat(frameOf(0, transfer(0, 0, true, Null)), frameOf(0, transfer(0, 1, true, Null))), "detach[0*before 0"},
+	{
+		slices.Concat(frameOf(0, transfer(0, 0, true, Null)), frameOf(0, transfer(0, 1, true, Null))),
+		"detach[0*before 0",
+	},
 	{frameOf(0, attach("x", 2, true, queue(codec.Source, "NONE"), Null)), "detach[2*amqp:not-found"},
 	{frameOf(0, attach("x", 2, true, queue(codec.Source, ""), Null)), "detach[2*no address"},
 	{frameOf(0, attach("x", 2, false, Null, Null)), "detach[2*no target"},
 	{frameOf(0, attach("x", 2, false, Null, queue(codec.Target, "a b"))), "detach[2*amqp:invalid-field"},
-	{frameOf(0, attach("x", 2, true, filtered(Describe(codec.SelectorFilter, String("a ="))), Null)), "detach[2*column"},
+	{
+		frameOf(0, attach("x", 2, true, filtered(Describe(codec.SelectorFilter, String("a ="))), Null)),
+		"detach[2*column",
+	},
 	{frameOf(0, attach("x", 2, true, filtered(Describe(7, Null)), Null)), "detach[2*amqp:not-implemented"},
 
 	{frameOf(0, attach("x", 0, false, Null, Null)), "end*amqp:session:handle-in-use"},
@@ -179,7 +185,8 @@ func FuzzAnyFramesLeaveNothingBehind(f *testing.F) {
 		frameOf(0, attach("tx", 2, false, Null, List(codec.Coordinator))),
 		frameOf(0, transfer(2, 0, false, Null), Describe(codec.BodyValue, List(codec.Declare))))
 	f.Add(slices.Concat(declare, frameOf(0, flow(1, 0, 5, true)), frameOf(0, settle(0, 1, accepted))))
-	f.Add(slices.Concat(frameOf(0, attach("s|2", 2, true, topicSource("a", true, shared), Null)), frameOf(0, detach(2, true))))
+	f.Add(slices.Concat(frameOf(0, attach("s|2", 2, true, topicSource("a", true, shared), Null)),
+		frameOf(0, detach(2, true))))
 	f.Fuzz(func(t *testing.T, sent []byte) {
 		m := newManager(t)
 		fill(m, "a", "b")

@@ -30,8 +30,9 @@ func (c *connection) selectorOf(t frame.Terminus, isTopic bool) (where string, e
 	case err != nil:
 		return "", err
 	case noLocal && (t.Durable || t.Capabilities.Has(shared)):
-		return "", frame.Errorf(frame.NotImplemented, "a durable or shared subscription gets its own publications too: "+
-			"leave out no-local, and tell them apart by a property and a selector")
+		return "", frame.Errorf(frame.NotImplemented,
+			"a durable or shared subscription gets its own publications too: "+
+				"leave out no-local, and tell them apart by a property and a selector")
 	case noLocal:
 		return c.excludingOwn(where), nil
 	}

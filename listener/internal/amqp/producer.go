@@ -101,7 +101,8 @@ func (p *producer) transfer(t frame.Transfer, payload []byte) error {
 	case p.credit == 0:
 		return frame.Errorf(frame.TransferLimitExceeded, "a message was sent with no credit: wait for Barge's flow")
 	case t.Format != 0:
-		return frame.Errorf(frame.NotImplemented, "message-format %#x is not AMQP's own: use 0, and no batches", t.Format)
+		return frame.Errorf(frame.NotImplemented,
+			"message-format %#x is not AMQP's own: use 0, and no batches", t.Format)
 	}
 	p.deliveries++
 	p.credit--

@@ -169,7 +169,8 @@ func (in *incoming) beginUpload() ([]byte, error) {
 		return nil, err
 	}
 	if len(rest) == 0 {
-		return nil, wire.Errorf(wire.BadMessage, "the message has over %d KiB before its body: send less", longestWhole>>10)
+		return nil, wire.Errorf(wire.BadMessage,
+			"the message has over %d KiB before its body: send less", longestWhole>>10)
 	}
 	in.cargo.Frame = wire.Upload{Request: c.number(), Address: in.reader.Put.Address}
 	in.cargo.Send = func(f *wire.Upload) error {

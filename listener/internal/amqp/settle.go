@@ -144,7 +144,9 @@ func (made settlement) giveBack(stands bool) {
 	expired := !made.expires.IsZero() && !time.Now().Add(expiryDoubt).Before(made.expires)
 	aside := state.Outcome == codec.Rejected || state.Undeliverable && !expired
 	fails := aside || state.Failed && !state.Undeliverable
-	st.c.host.Send(&wire.Settle{Stream: st.request, Tag: made.tag, Backout: true, Aside: aside, Declined: !fails || !stands})
+	st.c.host.Send(&wire.Settle{
+		Stream: st.request, Tag: made.tag, Backout: true, Aside: aside, Declined: !fails || !stands,
+	})
 }
 
 // expiryDoubt allows for a client that counts a lifetime from its sending, and by another clock.

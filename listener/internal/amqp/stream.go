@@ -30,7 +30,8 @@ func (k *consumer) receive(address, where string) error {
 	st := &stream{consumer: k, request: c.number(), wary: true}
 	var refusal error
 	c.ask(&wire.Receive{
-		Request: st.request, Queue: address, Bytes: bytesAhead, Select: wire.Selection{Where: where}, NoAttachments: true,
+		Request: st.request, Queue: address, Bytes: bytesAhead, Select: wire.Selection{Where: where},
+		NoAttachments: true,
 	}, func(err error) { refusal = err })
 	err := c.catchUp()
 	if err != nil || refusal != nil {

@@ -48,7 +48,8 @@ func (r *Reader) ReadHead(data []byte, now time.Time, requests *Requests) (rest 
 		case outline.Descriptor < codec.Header || outline.Descriptor > codec.Footer || outline.Descriptor <= last:
 			return nil, errOutOfPlace(outline.Descriptor)
 		case outline.End > len(data) && outline.End > wire.MaxPropertyBytes:
-			return nil, wire.Errorf(wire.BadMessage, "the message's %s has %d bytes: send less", outline.Descriptor, outline.End)
+			return nil, wire.Errorf(wire.BadMessage,
+				"the message's %s has %d bytes: send less", outline.Descriptor, outline.End)
 		}
 		last = outline.Descriptor
 		var section codec.Value
