@@ -179,6 +179,9 @@ func (n membership) eval(e *evaluation) value {
 		return value{}
 	}
 	_, found := n.among[v.text]
+	if !found && namesAnID(n.node) {
+		found = e.spellsAny(n.node, n.among)
+	}
 	return boolean(found && v.kind == textKind)
 }
 

@@ -55,6 +55,19 @@ func (e *evaluation) spells(n node, written string) bool {
 	})
 }
 
+func namesAnID(n node) bool {
+	name, _ := n.(identifier)
+	return name == correlID || name == ownID || name == messageID
+}
+
+func (e *evaluation) spellsAny(n node, among map[string]struct{}) bool {
+	found := false
+	for written := range among { // all of them, so that the work does not depend on the map's order
+		found = e.spells(n, written) || found
+	}
+	return found
+}
+
 // ManagersID reads text that has the form of a manager's id for a message, or returns nil.
 func ManagersID(written string) []byte {
 	digits, prefixed := strings.CutPrefix(written, idPrefix)

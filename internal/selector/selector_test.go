@@ -339,6 +339,7 @@ func TestAnIDIsKnownHoweverAnotherProtocolWritesIt(t *testing.T) {
 	short := wire.ShortID([]byte(long))
 	request := &wire.Message{CorrelID: []byte{0xab}, Header: (&wire.Header{OwnID: []byte(long)}).Encode()}
 	for text, m := range map[string]*wire.Message{
+		"JMSMessageID IN ('x', '" + long + "')":        request,
 		"JMSMessageID = '" + long + "'":                request,
 		fmt.Sprintf("BargeOwnID = 'ID:%x'", short):     request,
 		"JMSCorrelationID = 'ID:AMQP_BINARY:AB'":       request,

@@ -296,3 +296,17 @@ func TestAConsumerOfADeletedQueueIsDetached(t *testing.T) {
 	k.say(detach(0, true))
 	k.expect(fmt.Sprint("detach[1 true*amqp:not-found*", wire.UnknownObject), "detach[0 true -]")
 }
+
+func TestQpidJMSReleasesForAFailureUnlessItHasStoppedTheLink(t *testing.T) {
+	m := newManager(t)
+	fill(m, "a")
+	k := dial(t, m)
+	k.c.isQpidJMS = true
+	k.consumer(0, "Q")
+	k.say(flow(0, 0, 5, false))
+	k.say(settle(0, 0, List(codec.Released)))
+	k.say(flow(0, 2, 3, true))
+	k.say(settle(1, 1, List(codec.Released)))
+	k.expect("transfer", "transfer", "flow")
+	require.Equal(t, []string{"a1"}, standing(m))
+}

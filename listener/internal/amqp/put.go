@@ -110,7 +110,6 @@ func (p *producer) beginIncoming(d receipt, payload []byte) error {
 	c := p.c
 	err := c.admit(c.unfinished, c.allowed.unfinished, "messages half sent")
 	if err != nil {
-		c.transactions[d.txID].doom(err)
 		return err
 	}
 	c.unfinished++

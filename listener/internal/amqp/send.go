@@ -210,6 +210,7 @@ func (s *session) forget(k *consumer) {
 	for id, held := range s.unsettled {
 		if held.stream.consumer == k {
 			delete(s.unsettled, id)
+			s.recalled = s.nextDelivery
 		}
 	}
 }

@@ -1,10 +1,16 @@
 package amqp
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/bargemq/barge/listener/internal/amqp/codec"
 	"github.com/bargemq/barge/listener/internal/amqp/frame"
+)
+
+var (
+	errReceives = frame.Errorf(frame.IllegalState, "a message was sent on a link that receives: attach one that sends")
+	errEnded    = frame.Errorf(frame.IllegalState, "some of its work was on a link that had ended: attach another")
 )
 
 // A session has links, and numbers their frames and deliveries. Barge uses the client's own
@@ -22,6 +28,8 @@ type session struct {
 	nextDelivery uint32
 	outgoing     []*outgoing // in the order that they will be sent
 	unsettled    map[uint32]unsettled
+	// recalled is what nextDelivery was when a link's end last gave back its unsettled deliveries.
+	recalled uint32
 }
 
 func (c *connection) begin(f *frame.Frame) error {
@@ -54,6 +62,7 @@ func (s *session) carryOut(f *frame.Frame) error {
 		return s.end()
 	}
 	if s.ended {
+		s.discard(&f.Fields)
 		return nil
 	}
 	var err error
@@ -74,6 +83,18 @@ func (s *session) carryOut(f *frame.Frame) error {
 	}
 	s.fail(err)
 	return nil
+}
+
+// discard is for a frame that the client sent before it saw Barge's end.
+func (s *session) discard(fields *codec.Fields) {
+	switch fields.Of {
+	case codec.Transfer:
+		t, _ := frame.ReadTransfer(fields) // whose error would end what has ended
+		s.c.transactions[t.Tx].doom(errEnded)
+	case codec.Disposition:
+		d, _ := frame.ReadDisposition(fields)
+		s.c.transactions[d.State.Tx].doom(errEnded)
+	}
 }
 
 // fail ends the session, unless there is no cause.
@@ -166,16 +187,21 @@ func (s *session) writeFlow(f frame.Flow) {
 func (s *session) transfer(f *frame.Frame) error {
 	s.nextIncoming++
 	t, err := frame.ReadTransfer(&f.Fields)
-	if err != nil {
+	var l *link
+	if err == nil {
+		l, err = s.linkAt(t.Handle)
+	}
+	if l == nil {
+		s.c.transactions[t.Tx].doom(cmp.Or(err, errEnded))
 		return err
 	}
-	l, err := s.linkAt(t.Handle)
-	switch {
-	case l == nil:
-	case l.producer == nil:
-		l.fail(frame.Errorf(frame.IllegalState, "a message was sent on a link that receives: attach one that sends"))
-	default:
-		l.fail(l.producer.transfer(t, f.Payload))
+	refusal := errReceives
+	if l.producer != nil {
+		refusal = l.producer.transfer(t, f.Payload)
 	}
-	return err
+	if refusal != nil {
+		s.c.transactions[t.Tx].doom(refusal)
+		l.fail(refusal)
+	}
+	return nil
 }

@@ -27,13 +27,16 @@ type settlement struct {
 func (s *session) disposition(fields *codec.Fields) error {
 	d, err := frame.ReadDisposition(fields)
 	if err != nil || !d.Receives { // Barge has settled whatever it has received
+		s.c.transactions[d.State.Tx].doom(err)
 		return err
 	}
 	if d.State.Outcome == codec.Unknown && !d.Settled {
 		return nil
 	}
 	var toConfirm []settlement
+	var found uint32
 	s.eachUnsettled(d.First, d.Last, func(id uint32, held unsettled) {
+		found++
 		made := settlement{unsettled: held, id: id, state: d.State}
 		if d.State.Outcome == codec.Unknown {
 			made.state = held.stream.usual
@@ -46,6 +49,10 @@ func (s *session) disposition(fields *codec.Fields) error {
 			toConfirm = append(toConfirm, made)
 		}
 	})
+	// A message that has been given back will come again, so the work that was done with it must not commit.
+	if found <= d.Last-d.First && int32(d.First-s.recalled) < 0 {
+		s.c.transactions[d.State.Tx].doom(errEnded)
+	}
 	if len(toConfirm) > 0 {
 		s.confirmOnceSynced(toConfirm)
 	}
@@ -143,10 +150,17 @@ func (made settlement) giveBack(stands bool) {
 	// But JMS says the same of one that has expired in its hands, which is left to expire here.
 	expired := !made.expires.IsZero() && !time.Now().Add(expiryDoubt).Before(made.expires)
 	aside := state.Outcome == codec.Rejected || state.Undeliverable && !expired
-	fails := aside || state.Failed && !state.Undeliverable
+	fails := aside || state.Failed && !state.Undeliverable || made.listenerThrew()
 	st.c.host.Send(&wire.Settle{
 		Stream: st.request, Tag: made.tag, Backout: true, Aside: aside, Declined: !fails || !stands,
 	})
+}
+
+// listenerThrew tells apart Qpid JMS's two reasons to release a message, lest one that a listener cannot take
+// come back for ever. It releases what it has fetched ahead only once it has stopped the link.
+func (made settlement) listenerThrew() bool {
+	st := made.stream
+	return st.c.isQpidJMS && made.state.Outcome == codec.Released && st.credit > 0 && !st.drains
 }
 
 // expiryDoubt allows for a client that counts a lifetime from its sending, and by another clock.

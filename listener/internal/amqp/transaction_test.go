@@ -1,6 +1,8 @@
 package amqp
 
 import (
+	"fmt"
+	"math"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -85,4 +87,57 @@ func TestXAAndUnknownTransactionsAreRefusedByName(t *testing.T) {
 	k.expect("disposition*amqp:not-implemented*XA")
 	k.discharge(Binary("none"), false)
 	k.expect("disposition*amqp:transaction:unknown-id")
+}
+
+// A client may send such work before it has seen that Barge has ended its link or session.
+func TestACommitFailsIfSomeOfItsWorkWasDiscarded(t *testing.T) {
+	// other sends on a second session, in which the link to Q is 0 and that to R is 1.
+	other := func(k *client, body ...codec.Value) { k.write(frameOf(1, body...)) }
+	accept := func(k *client, tx codec.Value) { other(k, settle(0, 0, within(tx, accepted))) }
+	put := func(k *client, tx codec.Value) { other(k, transfer(1, 0, false, within(tx, Null)), text("a")) }
+	endSession := func(k *client) { other(k, detach(9, true)) }
+	for name, work := range map[string]func(*enginetest.Manager, *client, codec.Value){
+		"the consumer's link ends": func(m *enginetest.Manager, k *client, tx codec.Value) {
+			m.Alter("Q", func(q *config.Queue) { q.InhibitGet = true })
+			m.Alter("Q", func(q *config.Queue) { q.InhibitGet = false })
+			k.expect("detach")
+			other(k, detach(0, true))
+			put(k, tx)
+			accept(k, tx)
+		},
+		"the producer's link ends": func(_ *enginetest.Manager, k *client, tx codec.Value) {
+			other(k, List(codec.Transfer, Uint(1)))
+			accept(k, tx)
+			put(k, tx)
+		},
+		"the put is sent on the consumer's link": func(_ *enginetest.Manager, k *client, tx codec.Value) {
+			accept(k, tx)
+			other(k, transfer(0, 0, false, within(tx, Null)), text("a"))
+		},
+		"the session ends before the put": func(_ *enginetest.Manager, k *client, tx codec.Value) {
+			accept(k, tx)
+			endSession(k)
+			put(k, tx)
+		},
+		"the session ends before the outcome": func(_ *enginetest.Manager, k *client, tx codec.Value) {
+			put(k, tx)
+			endSession(k)
+			accept(k, tx)
+		},
+	} {
+		m := newManager(t)
+		fill(m, "a")
+		k := dial(t, m)
+		k.coordinator()
+		tx := k.declare()
+		other(k, begin(math.MaxInt32))
+		other(k, attach("in", 0, true, queue(codec.Source, "Q"), Null))
+		other(k, attach("out", 1, false, Null, queue(codec.Target, "R")))
+		other(k, flow(0, 0, 2, false))
+		k.expect("begin", "attach", "attach", "flow", "transfer")
+		work(m, k, tx)
+		k.discharge(tx, false)
+		require.Contains(t, fmt.Sprint(k.heard), "amqp:transaction:rollback", name)
+		require.Equal(t, []int{1, 0}, []int{m.Depth("Q"), m.Depth("R")}, name)
+	}
 }

@@ -20,6 +20,8 @@ func AddressOf(given string, isTopic bool) string {
 	switch {
 	case given == "" || isTopicAddress || isSubscription:
 		return given
+	case isTopicURI && strings.Contains(name, "?"): // IBM's options, which are refused as a queue's are
+		return given
 	case isQueueURI:
 		return queueAt(path)
 	case isTopicURI || isTopic:

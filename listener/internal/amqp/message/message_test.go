@@ -230,7 +230,7 @@ func TestAMessageThatBargeCannotKeepIsRefusedWithTheReason(t *testing.T) {
 func TestAddressesAreReadAsEachClientWritesThem(t *testing.T) {
 	for given, address := range map[string]string{
 		"Q@HQ": "Q@HQ", "queue:///Q": "Q", "queue://HQ/Q": "Q@HQ", "queue://Q": "Q",
-		"topic://a/b": "topic=a/b", "topic=a/b": "topic=a/b",
+		"topic://a/b": "topic=a/b", "topic=a/b": "topic=a/b", "topic://a?targetClient=1": "topic://a?targetClient=1",
 	} {
 		require.Equal(t, address, AddressOf(given, false))
 	}
