@@ -82,6 +82,8 @@ type AMQPClient struct {
 	in   *bufio.Reader
 	// Mechanisms are those that the listener offered for SASL.
 	Mechanisms []AMQPSymbol
+	// IdleMillis is the idle time-out for Open to ask for. The client sends no heartbeats of its own.
+	IdleMillis uint32
 
 	ended    error
 	begun    bool
@@ -164,7 +166,7 @@ func (c *AMQPClient) Open(sasl SASL) error {
 		c.authenticate(sasl)
 	}
 	c.exchangeHeaders(amqpProtocol)
-	c.send(composite(amqpOpen, rand.Text(), nil, amqpMaxFrame), nil)
+	c.send(composite(amqpOpen, rand.Text(), nil, amqpMaxFrame, nil, c.IdleMillis), nil)
 	c.send(composite(amqpBegin, nil, uint32(0), amqpWindow, amqpWindow), nil)
 	return c.await(func() bool { return c.begun })
 }

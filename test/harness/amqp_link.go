@@ -98,7 +98,12 @@ func (c *AMQPClient) Receiver(address string) *AMQPLink {
 	return l
 }
 
-func (c *AMQPClient) attach(receives bool, source, target amqpDescribed) (*AMQPLink, error) {
+// BeginToAttach asks for a link to send on, and reads nothing.
+func (c *AMQPClient) BeginToAttach(address string) {
+	c.sendAttach(false, AMQPTerminus{}.asSource(), AMQPTerminus{Address: address}.asTarget())
+}
+
+func (c *AMQPClient) sendAttach(receives bool, source, target amqpDescribed) *AMQPLink {
 	if !slices.Contains(c.links, nil) {
 		c.links = append(c.links, nil)
 	}
@@ -109,6 +114,11 @@ func (c *AMQPClient) attach(receives bool, source, target amqpDescribed) (*AMQPL
 		fields[4] = uint8(1) // the listener settles first, so that Accept can wait for that
 	}
 	c.send(amqpDescribed{amqpAttach, fields}, nil)
+	return l
+}
+
+func (c *AMQPClient) attach(receives bool, source, target amqpDescribed) (*AMQPLink, error) {
+	l := c.sendAttach(receives, source, target)
 	err := l.await(func() bool { return l.granted })
 	if err != nil {
 		l.sendDetach()
@@ -247,6 +257,9 @@ func (l *AMQPLink) awaitAccepted(id uint32) error {
 	}
 	return fmt.Errorf("its outcome is %#x", outcome.code)
 }
+
+// Grant gives credit, and reads nothing.
+func (l *AMQPLink) Grant(credit uint32) { l.grant(credit, false) }
 
 func (l *AMQPLink) grant(credit uint32, drain bool) {
 	c := l.c

@@ -137,6 +137,32 @@ func TestAMQPIsToldOfEachKindOfStopAndItsMessageLosesNoTry(t *testing.T) {
 	}
 }
 
+// The listener reads no more from a client until it can answer its attach, so it cannot hear that one fall silent.
+func TestAMQPClientThatStopsReadingLosesItsMessagesToOthers(t *testing.T) {
+	t.Parallel()
+	const backlog = 300
+	d := startProtocolManager(t, harness.PlainBin())
+	c := harness.ConnectAMQP(t, d.plain)
+	sender := c.Sender("Q")
+	for range backlog {
+		sender.Put(harness.AMQPMessage{Body: letters(60 << 10)})
+	}
+	frozen := harness.AMQPOverTCP(t, d.plain)
+	frozen.IdleMillis = 5000
+	frozen.Connect(harness.SASLAnonymous).Receiver("Q").Grant(backlog)
+	held := func() int64 {
+		q, err := d.Queue(t.Context(), "Q")
+		require.NoError(t, err)
+		return q.Held
+	}
+	harness.Until(t, "the frozen client to hold some", func() bool { return held() > 0 })
+	harness.Until(t, "the frozen client to be cut off", func() bool {
+		frozen.BeginToAttach("Q")
+		return held() == 0
+	})
+	require.Equal(t, backlog, d.Depth("Q"))
+}
+
 // BenchmarkLongAMQPMessage passes 100 MiB in and out, and reports the most memory that the listener and qmgr had.
 func BenchmarkLongAMQPMessage(b *testing.B) {
 	const size = 100<<20 - 1<<10

@@ -29,7 +29,8 @@ type connection struct {
 	opened         bool
 	container      string // the client's
 	isQpidJMS      bool
-	failure        error // ends the connection
+	beat           time.Duration // how often the client is to send something
+	failure        error         // ends the connection
 
 	allowed      allowance
 	sessions     map[uint16]*session
@@ -61,6 +62,7 @@ func newConnection(h host) *connection {
 	c := &connection{
 		host:         h,
 		allowed:      strangers,
+		beat:         slowestBeat,
 		sessions:     map[uint16]*session{},
 		transactions: map[uint64]*transaction{},
 		asked:        map[uint64]func(error){},
@@ -79,7 +81,7 @@ func (c *connection) Read(client io.Reader) error { return c.in.Fill(client) }
 // Patience implements gateway.Machine.
 func (c *connection) Patience() time.Duration {
 	if c.opened || c.in.Partial() {
-		return 2 * idleTimeout
+		return 2 * c.beat
 	}
 	return 0
 }
@@ -167,10 +169,11 @@ func (c *connection) open(fields *codec.Fields) error {
 		}
 	}
 	c.out.Limit = int(min(o.MaxFrameSize, frame.MaxSize))
-	c.writeOpen(false)
 	if o.IdleTimeout > 0 {
-		c.beatEvery(min(o.IdleTimeout/2, idleTimeout))
+		c.beat = min(max(o.IdleTimeout, quickestBeat), slowestBeat)
+		c.beatEvery(min(o.IdleTimeout/2, slowestBeat))
 	}
+	c.writeOpen(false)
 	return nil
 }
 
@@ -189,7 +192,7 @@ func (c *connection) writeOpen(failed bool) {
 	c.opened = true
 	c.write(0, frame.Open{
 		Container: cmp.Or(c.writer.Manager, "Barge"), MaxFrameSize: frame.MaxSize, ChannelMax: math.MaxUint16,
-		IdleTimeout: idleTimeout, Offered: capabilities, Failed: failed,
+		IdleTimeout: c.beat, Offered: capabilities, Failed: failed,
 	})
 }
 

@@ -8,9 +8,10 @@ import (
 )
 
 const (
-	// idleTimeout is what a client is asked to beat within. It is cut off after twice that.
-	idleTimeout  = 30 * time.Second
-	shortestIdle = 100 * time.Millisecond
+	// A client is asked to beat as often as it asks Barge to, within these. It is cut off after twice that.
+	slowestBeat  = 30 * time.Second
+	quickestBeat = 5 * time.Second
+	shortestIdle = 100 * time.Millisecond // that a client may ask for
 
 	maxName = 1024 // of a link
 

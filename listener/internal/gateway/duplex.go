@@ -205,9 +205,27 @@ func (d *Duplex) Await(done func() bool) error {
 			return d.qmgrGone
 		}
 		d.wake()
-		d.changed.Wait()
+		d.awaitChange()
 	}
 	return nil
+}
+
+// awaitChange cuts off a client that has frozen. It is not being read, so only its untaken output shows that.
+func (d *Duplex) awaitChange() {
+	patience := d.machine.Patience()
+	if patience > 0 {
+		defer time.AfterFunc(patience, d.cutOffIfBehind).Stop()
+	}
+	d.changed.Wait()
+}
+
+func (d *Duplex) cutOffIfBehind() {
+	d.mu.Lock()
+	behind := !d.over && len(*d.machine.Output()) >= deliveriesAhead
+	d.mu.Unlock()
+	if behind {
+		_ = d.socket.Close()
+	}
 }
 
 // After calls do under the lock, after a time, unless the Machine has left by then.
