@@ -309,4 +309,11 @@ func TestQpidJMSReleasesForAFailureUnlessItHasStoppedTheLink(t *testing.T) {
 	k.say(settle(1, 1, List(codec.Released)))
 	k.expect("transfer", "transfer", "flow")
 	require.Equal(t, []string{"a1"}, standing(m))
+
+	k.coordinator()
+	k.say(flow(0, 5, 5, false))
+	k.say(settle(2, 2, List(codec.Released)))
+	k.say(detach(0, true))
+	k.expect("transfer", "transfer", "detach")
+	require.Equal(t, []string{"a1"}, standing(m), "a transacted session releases what it has fetched ahead")
 }

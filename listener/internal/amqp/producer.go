@@ -30,6 +30,7 @@ func (l *link) attachProducer(a frame.Attach) (codec.Value, error) {
 	case t.Kind == codec.Coordinator:
 		p.coordinator, err = newCoordinator(p, t)
 		target = frame.LocalCoordinator()
+		l.session.transacted = true
 	case t.Kind != codec.Target:
 		err = frame.Errorf(frame.InvalidField, "the link has no target: give one, with an address or without")
 	case t.Dynamic:

@@ -21,6 +21,8 @@ type session struct {
 	links   map[uint32]*link
 	// ended says that Barge has sent its end, and is discarding frames until the client's.
 	ended bool
+	// transacted says that it has had a link to a coordinator.
+	transacted bool
 
 	nextIncoming, nextOutgoing uint32 // frames
 	window                     uint32 // how many more the client will take

@@ -157,10 +157,12 @@ func (made settlement) giveBack(stands bool) {
 }
 
 // listenerThrew tells apart Qpid JMS's two reasons to release a message, lest one that a listener cannot take
-// come back for ever. It releases what it has fetched ahead only once it has stopped the link.
+// come back for ever. It releases what it has fetched ahead only once it has stopped the link, or in a
+// transacted session, where a listener's failure releases nothing.
 func (made settlement) listenerThrew() bool {
 	st := made.stream
-	return st.c.isQpidJMS && made.state.Outcome == codec.Released && st.credit > 0 && !st.drains
+	running := st.credit > 0 && !st.drains
+	return st.c.isQpidJMS && made.state.Outcome == codec.Released && running && !st.session.transacted
 }
 
 // expiryDoubt allows for a client that counts a lifetime from its sending, and by another clock.
