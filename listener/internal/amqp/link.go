@@ -102,9 +102,23 @@ func (l *link) fail(cause error) {
 	case endsConnection(cause):
 		l.c.fail(cause)
 	default:
+		l.doomWorkInHand()
 		l.release(false)
 		l.writeDetach(!l.durable, cause)
 		l.session.send()
+	}
+}
+
+// doomWorkInHand is for a link that Barge is ending. A program may be at work on a message that is about to be
+// given back, and Qpid JMS will not tell of that once it has seen the detach.
+func (l *link) doomWorkInHand() {
+	if l.released || l.consumer == nil || l.session.oldestTagOf(l.consumer) == 0 {
+		return
+	}
+	for _, tx := range l.c.transactions {
+		if tx.coordinator.producer.session == l.session {
+			tx.doom(errEnded)
+		}
 	}
 }
 

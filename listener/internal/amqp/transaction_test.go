@@ -141,3 +141,13 @@ func TestACommitFailsIfSomeOfItsWorkWasDiscarded(t *testing.T) {
 		require.Equal(t, []int{1, 0}, []int{m.Depth("Q"), m.Depth("R")}, name)
 	}
 }
+
+func TestACommitFailsIfItsSessionHadAMessageThatBargeTookBack(t *testing.T) {
+	m := newManager(t)
+	k, tx := moving(t, m)
+	m.Alter("Q", func(q *config.Queue) { q.InhibitGet = true })
+	k.send(1, within(tx, Null), text("b"))
+	k.discharge(tx, false)
+	k.expect("detach", "disposition*accepted", "disposition*amqp:transaction:rollback")
+	require.Equal(t, []int{2, 0}, []int{m.Depth("Q"), m.Depth("R")})
+}
