@@ -43,19 +43,21 @@ type Machine interface {
 
 // A Duplex serves a client whose requests succeed or fail apart. They reach qmgr, and are answered, in order.
 //
-// One goroutine reads the client, one reads qmgr, and one writes to each. The readers
+// One goroutine reads the client, one reads qmgr, and one writes to each what it did not take at once. The readers
 // wait while the writers are far behind, and that bounds the memory.
 type Duplex struct {
 	*bridge
-	machine Machine
-	writer  *wire.Writer
-	due     time.Time // for the read in hand
+	machine        Machine
+	writer         *wire.Writer
+	client, toQmgr wire.Socket
+	due            time.Time // for the read in hand
 
 	mu       sync.Mutex
 	changed  sync.Cond // qmgr has been heard, or output taken
 	toWrite  sync.Cond
 	qmgrGone error
 	over     bool // the machine has left
+	writing  bool // writeOutput has a batch
 	broken   bool // the client cannot be written to
 }
 
@@ -63,6 +65,7 @@ type Duplex struct {
 func (g Gateway) NewDuplex(protocol string, socket net.Conn, who caller.Caller) *Duplex {
 	who.Forgoes = wire.WaitsAside // with which a put could overtake another
 	d := &Duplex{bridge: g.newBridge(protocol, socket, who), writer: g.Uploads.NewWriter()}
+	d.client = wire.NewSocket(socket)
 	d.changed.L = &d.mu
 	d.toWrite.L = &d.mu
 	return d
@@ -75,7 +78,7 @@ func (d *Duplex) Serve(m Machine, lobby *control.Lobby) error {
 	defer d.contain()
 	defer context.AfterFunc(d.gateway.Life, func() { d.stop(errStopping) })()
 	defer d.closeQmgr()
-	client := d.Input(d.socket, func() time.Time { return d.due })
+	client := d.Input(d.client, func() time.Time { return d.due })
 	d.due = time.Now().Add(wire.GreetingTimeout)
 	err := d.greetIn(lobby, func() error {
 		return m.Greet(struct {
@@ -102,6 +105,7 @@ func (d *Duplex) NoteRefusal(cause error) { d.noteRefusal(cause) }
 func (d *Duplex) Welcome() wire.Welcome { return d.welcome }
 
 func (d *Duplex) run(client io.Reader) error {
+	d.toQmgr = wire.NewSocket(d.qmgr)
 	life, end := context.WithCancel(context.Background())
 	var output, others sync.WaitGroup
 	defer others.Wait()
@@ -140,7 +144,7 @@ func (d *Duplex) readRequests(client io.Reader) error {
 
 func (d *Duplex) read(client io.Reader) error {
 	patience := d.machine.Patience()
-	d.wake()
+	d.flush()
 	d.mu.Unlock()
 	defer d.mu.Lock()
 	_ = d.writer.AwaitRoom(context.Background()) // which ends with the session
@@ -185,11 +189,25 @@ func (d *Duplex) finish() {
 	d.changed.Broadcast()
 }
 
-func (d *Duplex) wake() {
-	d.writer.Wake()
-	if len(*d.machine.Output()) > 0 {
-		d.toWrite.Signal()
+// flush writes what each socket takes at once, which costs less than to wake its writer.
+func (d *Duplex) flush() {
+	d.writer.Push(d.toQmgr)
+	output := d.machine.Output()
+	if len(*output) == 0 || d.writing {
+		return
 	}
+	n := 0
+	if !d.broken {
+		n = d.client.WriteNow(*output)
+	}
+	if n < len(*output) {
+		*output = (*output)[n:]
+		d.toWrite.Signal()
+		return
+	}
+	wire.Recycle(*output)
+	*output = nil
+	d.changed.Broadcast()
 }
 
 // Send queues a frame for qmgr.
@@ -204,8 +222,10 @@ func (d *Duplex) Await(done func() bool) error {
 		if d.qmgrGone != nil {
 			return d.qmgrGone
 		}
-		d.wake()
-		d.awaitChange()
+		d.flush()
+		if !done() {
+			d.awaitChange()
+		}
 	}
 	return nil
 }
@@ -236,7 +256,7 @@ func (d *Duplex) After(wait time.Duration, do func()) {
 		defer d.mu.Unlock()
 		if !d.over {
 			do()
-			d.wake()
+			d.flush()
 		}
 	})
 }
@@ -248,7 +268,7 @@ func (d *Duplex) hearQmgr() {
 	defer d.contain()
 	var cause error = errManagerGone
 	defer func() { d.loseQmgr(cause) }()
-	reader := wire.NewLeanReader(d.qmgr)
+	reader := wire.NewLeanReader(d.toQmgr)
 	for {
 		f, err := reader.Next()
 		if err != nil {
@@ -280,7 +300,7 @@ func (d *Duplex) hearArrived(f wire.Frame, reader *wire.Reader) (err error) {
 		}
 		f, err = reader.Next()
 	}
-	d.wake()
+	d.flush()
 	d.changed.Broadcast()
 	for len(*d.machine.Output()) >= deliveriesAhead && !d.over {
 		d.changed.Wait()
@@ -318,12 +338,14 @@ func (d *Duplex) writeOutput() {
 func (d *Duplex) takeOutput() []byte {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.writing = false
 	output := d.machine.Output()
 	for len(*output) == 0 && !d.over {
 		d.toWrite.Wait()
 		output = d.machine.Output()
 	}
 	batch := *output
+	d.writing = true
 	*output = nil
 	d.changed.Broadcast()
 	return batch
