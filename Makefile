@@ -109,7 +109,7 @@ $(RHEA):
 $(GO_AMQP): $(wildcard test/amqp/testdata/go-amqp/*)
 	go build -C test/amqp/testdata/go-amqp -o '$(CURDIR)/$@' .
 
-.tools/debian:
+.tools/debian: test/system/make-root
 	test/system/make-root $@
 
 # Installing the package would start a Prometheus.

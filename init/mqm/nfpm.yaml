@@ -12,6 +12,7 @@ description: |-
   Source /opt/barge/mqm/bin/setmqenv to use it.
 contents:
   - { src: "${TREE}", dst: /opt/barge, type: tree, expand: true }
+  - { src: "${COPYRIGHT}", dst: /usr/share/doc/barge-mqm/copyright, expand: true }
 # The commands are links to barge, and an older one does not answer to their names.
 overrides:
   deb:

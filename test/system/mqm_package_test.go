@@ -18,7 +18,9 @@ func TestMQMPackageKeepsToItsOwnPlace(t *testing.T) {
 	shell(t, dir, "mkdir rpm; dpkg-deb -x "+deb+` deb; cat *.rpm | rpm2archive -n - | tar -C rpm -x
 		diff -r --no-dereference deb rpm`)
 
-	require.Equal(t, "./opt\n./opt/barge\n./opt/barge/mqm", shell(t, dir+"/deb", "find . -mindepth 1 -maxdepth 3"))
+	require.Equal(t, "./opt\n./opt/barge\n./opt/barge/mqm", shell(t, dir+"/deb", "find ./opt -maxdepth 2"))
+	require.Equal(t, "./usr/share/doc/barge-mqm/copyright",
+		shell(t, dir+"/deb", "find . -path ./opt -prune -o ! -type d -print"))
 	require.Equal(t, "barge (>= 1.0.0)", shell(t, dir, "dpkg-deb --field "+deb+" Depends"))
 	require.Contains(t, shell(t, dir, "rpm --query --package *.rpm --requires"), "barge >= 1.0.0")
 	require.Equal(t, "/usr/bin/barge", shell(t, dir, "readlink deb/opt/barge/mqm/bin/runmqsc"))

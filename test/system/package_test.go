@@ -84,6 +84,7 @@ func TestPackagesHoldTheSameFiles(t *testing.T) {
 			"usr/share/zsh/vendor-completions/_barge":          "#compdef barge",
 			"usr/share/fish/vendor_completions.d/barge.fish":   "complete -c barge",
 			"usr/share/bash-completion/completions/barge":      "__start_barge",
+			"usr/share/doc/barge/copyright":                    "include go.etcd.io/raft/v3@",
 			"usr/share/doc/barge/docs/examples/client/main.go": "client.Dial",
 		} {
 			require.Contains(t, shell(t, dir, "zcat -f rpm/"+path), text)

@@ -181,6 +181,39 @@ func TestUpgradeAndRemovalKeepMessages(t *testing.T) {
 	m.run("barge -m shop-1 service status; test -s " + hqDir + "/data/anchor")
 }
 
+func TestPackageScriptsObeyPolicy(t *testing.T) {
+	m := bootHQ(t, installCandidate)
+	pid := m.run(showHQ("MainPID"))
+	m.write("/usr/sbin/policy-rc.d", "#!/bin/sh\necho \"$@\" >>/tmp/asked; exit 101")
+	require.Contains(t, m.run("chmod +x /usr/sbin/policy-rc.d; "+installRelease), "policy-rc.d forbids a restart")
+	require.Contains(t, m.run("dpkg --remove barge"), "policy-rc.d forbids a stop")
+	m.prints("cat /tmp/asked", hqUnit+" restart\n"+hqUnit+" stop")
+	m.prints(showHQ("MainPID"), pid)
+
+	m.run("sed -i s/101/0/ /usr/sbin/policy-rc.d; " + installRelease)
+	m.prints("readlink /proc/$("+showHQ("MainPID")+")/exe", "/usr/bin/barge-supervisor")
+	m.requireMessages()
+}
+
+// Debian's rpm knows nothing of what dpkg has installed, so it is not asked to check dependencies.
+func TestRPMUpgradeAndErasureKeepMessages(t *testing.T) {
+	install := func(version string) string {
+		return "rpm --upgrade --nodeps /mnt/barge-" + version + "-1.$(uname -m).rpm"
+	}
+	m := bootHQ(t, install(candidate))
+	m.prints("getent passwd barge | cut -d: -f6,7", "/var/lib/barge:/usr/sbin/nologin")
+	m.run(install(release))
+	m.prints("readlink /proc/$("+showHQ("MainPID")+")/exe", "/usr/bin/barge-supervisor")
+	require.Contains(t, m.run("barge version"), "v1.0.0 ")
+	m.requireMessages()
+
+	m.run("rpm --erase barge")
+	m.fails("pgrep barge", 1, "")
+	m.prints("find /etc /usr -name '*barge*'", "")
+	m.run(install(release) + "; barge -m HQ service install; barge service start")
+	m.requireMessages()
+}
+
 func TestInstallLeavesNothingHalfMade(t *testing.T) {
 	t.Parallel()
 	m := boot(t)
