@@ -146,6 +146,8 @@ func (c *channel) admit(ctx context.Context, p *partner, note handoff.Note) (wel
 		p.Terms, welcome, err = c.Admit(hello)
 	}
 	if err == nil {
+		welcome.Features |= hello.Features & wire.Deltas
+		p.deltas = welcome.Features&wire.Deltas != 0
 		from := p.raw.from.AddrPort()
 		err = c.gate.AdmitPartner(def, config.Visitor{Address: from.Addr().Unmap().WithZone(""), Certificate: p.shown.leaf(), Manager: p.Partner})
 	}

@@ -106,8 +106,10 @@ func (c *channel) dial(
 	if p.conn, p.shown, err = c.secureDialled(ctx, p.raw); err == nil {
 		hello, start := c.Hello(), time.Now()
 		hello.Ping = ping
+		hello.Features |= wire.Deltas
 		welcome, err = wire.Greet(ctx, p.conn, hello)
 		roundTrip = time.Since(start)
+		p.deltas = welcome.Features&wire.Deltas != 0
 		p.address = address
 		p.replicas = welcome.Replicas
 	}

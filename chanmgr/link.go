@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bargemq/barge/chanmgr/internal/delta"
 	"github.com/bargemq/barge/chanmgr/protocol"
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/ipc/control"
@@ -22,9 +23,10 @@ const farewellTime = time.Second
 // A partner is a connection whose other end has been admitted.
 type partner struct {
 	protocol.Terms
-	raw   *watched
-	conn  net.Conn // raw, or TLS over it
-	shown proof
+	raw    *watched
+	conn   net.Conn // raw, or TLS over it
+	shown  proof
+	deltas bool // see wire.Deltas
 	// One that we have dialled has an address, and may have told us of others.
 	address, replicas string
 }
@@ -145,15 +147,23 @@ func (l *link) beat(verify func() error) {
 
 // pump steps through the frames from one side, no faster than the other takes them.
 func (l *link) pump(from protocol.Side, src io.Reader, onward *wire.Writer) {
+	var coder delta.Coder
 	for reader := wire.NewLeanReader(src); l.life.Err() == nil && onward.AwaitRoom(l.life) == nil; {
 		f, err := reader.Next()
+		if err == nil && l.deltas && from == protocol.Partner {
+			err = coder.Restore(f)
+		}
 		l.step(func() protocol.Effects {
 			switch beat, isBeat := f.(*wire.Heartbeat); {
 			case isBeat && from == protocol.Partner:
 				return l.heard(beat)
 			case err == nil:
 				l.status.moved()
-				return l.machine.Step(from, f)
+				effects := l.machine.Step(from, f)
+				if l.deltas && from == protocol.Qmgr {
+					coder.Shorten(effects.ToPartner)
+				}
+				return effects
 			case from == protocol.Qmgr:
 				return l.machine.Fail(wire.Errorf(wire.Unavailable, "qmgr went away"))
 			case wire.ReasonOf(err) == wire.ProtocolError:
@@ -161,6 +171,7 @@ func (l *link) pump(from protocol.Side, src io.Reader, onward *wire.Writer) {
 			}
 			return protocol.Effects{Err: l.explain(err)}
 		})
+		coder.Release()
 	}
 }
 

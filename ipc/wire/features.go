@@ -7,7 +7,7 @@ import "time"
 //
 // A client offers them in its Hello, and qmgr answers in the Welcome. Two managers' qmgr
 // processes offer and answer in Open and Opened, which a released chanmgr strips of them.
-// Only Zstd is for the chanmgr processes to agree.
+// A few are for the chanmgr processes to agree.
 const (
 	// Zstd makes one zstd stream of all that a sender says after the Welcome.
 	Zstd uint64 = 1 << iota
@@ -44,6 +44,8 @@ const (
 	// JMS is what that needs of qmgr: a Credit's Drain, a Settle's Declined, a Close's Lost, Claim, and a queue
 	// ForReplies from anywhere.
 	JMS
+	// Deltas leaves out of each Batch and Confirm what is as it was in the last. It too is for the chanmgr processes.
+	Deltas
 )
 
 // ClientBeat is the interval of Heartbeats.

@@ -246,3 +246,37 @@ func BenchmarkLongFatLink(b *testing.B) {
 	}
 	b.ReportMetric(100*float64(b.N*size)/time.Since(start).Seconds()/rate, "payload-%")
 }
+
+// BenchmarkBytesOnTheLink counts both directions of a TLS channel for each message of 20 bytes, without TCP's headers.
+func BenchmarkBytesOnTheLink(b *testing.B) {
+	address := site.FreeAddress()
+	p := harness.Pair{
+		A: harness.StartManager(b, "name = 'A'"), B: harness.StartManager(b, "name = 'B'"),
+		Proxy: harness.NewProxy(b, address),
+	}
+	token, err := config.ParseToken(p.B.Barge("invite", "A", "--address", address, "--queues", "Q"))
+	require.NoError(b, err)
+	token.Address = p.Address
+	join := p.A.Command("join")
+	join.Stdin = strings.NewReader(token.Text())
+	require.NoError(b, join.Run())
+	sale := client.Message{Body: []byte("twenty bytes of sale")}
+	pipeline := p.A.Dial().Pipeline("Q@B")
+	cost := func(batches, each int) float64 {
+		before := p.Carried.Load()
+		for range batches {
+			for range each {
+				require.NoError(b, pipeline.Send(b.Context(), sale))
+			}
+			for range each {
+				_, err := pipeline.Confirm(b.Context())
+				require.NoError(b, err)
+			}
+			p.A.AwaitDepth("B", 0)
+		}
+		return float64(p.Carried.Load()-before) / float64(batches*each)
+	}
+	cost(1, 1) // which follows the handshakes
+	b.ReportMetric(cost(b.N, 1), "bytes-alone")
+	b.ReportMetric(cost(b.N, 100), "bytes-batched")
+}
