@@ -104,12 +104,15 @@ func readUntil(ctx context.Context, input io.Reader, buf []byte) (int, error) {
 	}
 }
 
-// hasInput reports whether a read is sure not to wait.
+// briefWait is the milliseconds for which a busy program may leave its pipe empty.
+const briefWait = 1
+
+// hasInput waits briefly, and reports whether a read is then sure not to wait.
 func hasInput(input io.Reader) bool {
 	file, ok := input.(*os.File)
 	if !ok {
 		return false
 	}
-	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(file.Fd()), Events: unix.POLLIN}}, 0)
+	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(file.Fd()), Events: unix.POLLIN}}, briefWait)
 	return ready == 1
 }

@@ -61,10 +61,13 @@ func (s *Sink) writePipe(data []byte) error {
 	return err
 }
 
-// fill writes data in pieces that cannot block.
+// fill writes data to an empty pipe, in pieces that cannot block.
 func (s *Sink) fill(data []byte) (written int, err error) {
 	for written < len(data) {
-		if err := s.await(pipeHasRoom); err != nil {
+		if written > 0 {
+			err = s.await(pipeHasRoom)
+		}
+		if err != nil {
 			return written, err
 		}
 		n, err := s.file.Write(data[written:min(len(data), written+pipeAtom)])
