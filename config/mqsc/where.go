@@ -77,7 +77,8 @@ func (w *condition) check(defined values) error {
 	case w.numeric || !compares:
 		return nil
 	case states[w.keyword] != "":
-		if w.value = canonical(w.value); !among(states[w.keyword], w.value) {
+		w.value = canonical(w.value)
+		if !among(states[w.keyword], w.value) {
 			return errNotAmong(w.keyword, w.value, states[w.keyword])
 		}
 	case defined.bare:

@@ -60,7 +60,8 @@ func dspmq(args []string) error {
 
 func chosenParts(c commandLine) (parts []string, err error) {
 	for _, part := range c.values["o"] {
-		switch part = strings.ToLower(part); {
+		part = strings.ToLower(part)
+		switch {
 		case part == "all":
 			parts = strings.Fields(dspmqParts)
 		case among(dspmqParts, part):
