@@ -113,7 +113,7 @@ func byAMQP(t *testing.T, c *harness.AMQPClient) accessPath {
 		for i, attempt := range amqpAttempts[o.args] {
 			err := attempt(c)
 			if err != nil {
-				require.Equal(t, "2035", harness.RequireAMQPError(t, err, unauthorised, "").Reason, o.args)
+				require.Equal(t, "2035", harness.RequireAMQPError(t, err, unauthorised, ""), o.args)
 			}
 			require.True(t, i == 0 || allowed == (err == nil),
 				"attempt %d at %q differs from the last: %v", i, o.args, err)

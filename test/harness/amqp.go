@@ -64,14 +64,15 @@ func errorIn(d amqpDescribed, i int, otherwise error) error {
 	return &AMQPError{field[AMQPSymbol](e, 0), field[string](e, 1), fmt.Sprint(reason)}
 }
 
-// RequireAMQPError checks an error's condition, and that its description contains text.
-func RequireAMQPError(t testing.TB, err error, condition AMQPSymbol, text string) *AMQPError {
+// RequireAMQPError checks an error's condition, and that it has a description that contains text.
+func RequireAMQPError(t testing.TB, err error, condition AMQPSymbol, text string) (reason string) {
 	t.Helper()
 	var refusal *AMQPError
 	require.ErrorAs(t, err, &refusal)
 	require.Equal(t, condition, refusal.Condition, refusal.Description)
+	require.NotEmpty(t, refusal.Description)
 	require.Contains(t, refusal.Description, text)
-	return refusal
+	return refusal.Reason
 }
 
 // An AMQPClient is a connection with one session. It reads only while a call waits, and is for one goroutine.

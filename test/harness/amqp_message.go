@@ -1,5 +1,7 @@
 package harness
 
+import "slices"
+
 // The descriptors of a message's sections.
 const (
 	amqpHeader        = 0x70
@@ -71,7 +73,7 @@ func (d *AMQPDelivery) decode() {
 			d.Properties = section.value.(AMQPMap)
 		case amqpData:
 			earlier, _ := d.Body.([]byte)
-			d.Body = append(earlier, section.value.([]byte)...)
+			d.Body = slices.Concat(earlier, section.value.([]byte))
 		case amqpValue:
 			d.Body = section.value
 		}

@@ -81,7 +81,7 @@ func TestAMQPOnAFullDiskRejectsWithTheReasonAndLosesNothing(t *testing.T) {
 					accepted = append(accepted, strconv.Itoa(first+n))
 					continue
 				}
-				require.Equal(t, "2056", harness.RequireAMQPError(t, err, limitExceeded, "disk").Reason)
+				require.Equal(t, "2056", harness.RequireAMQPError(t, err, limitExceeded, "disk"))
 				rejected++
 			}
 		}
@@ -129,7 +129,7 @@ func TestAMQPIsToldOfEachKindOfStopAndItsMessageLosesNoTry(t *testing.T) {
 		require.Equal(t, "held", held.Body)
 		way.stop()
 		for _, c := range []*harness.AMQPClient{idle, holder} {
-			require.NotEmpty(t, harness.RequireAMQPError(t, c.Ends(), connectionForced, "").Description, way.name)
+			harness.RequireAMQPError(t, c.Ends(), connectionForced, "")
 		}
 		way.restart()
 		m.Running()

@@ -30,7 +30,7 @@ func (k *consumer) browse(address, where string) error {
 	k.c.closeHandle(h.Request)
 	k.presettles = true
 	k.source = &browser{consumer: k, next: wire.Browse{Queue: address, Select: wire.Selection{Where: where}}}
-	k.link.consumer = k
+	k.consumer = k
 	return nil
 }
 

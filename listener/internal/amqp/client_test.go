@@ -14,7 +14,7 @@ import (
 
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/listener/internal/amqp/codec"
-	. "github.com/bargemq/barge/listener/internal/amqp/codec/codectest"
+	. "github.com/bargemq/barge/listener/internal/amqp/codec/codectest" //nolint:revive // frames read better bare
 	"github.com/bargemq/barge/listener/internal/amqp/frame"
 	"github.com/bargemq/barge/qmgr/engine"
 	"github.com/bargemq/barge/qmgr/engine/enginetest"
@@ -197,8 +197,8 @@ func transfer(handle, id uint32, more bool, state codec.Value) codec.Value {
 	return List(codec.Transfer, Uint(handle), Uint(id), Binary("t"), Uint(0), False, Bool(more), Null, state)
 }
 
-// send cuts a message into frames, and returns its delivery's id.
-func (k *client) send(handle uint32, state codec.Value, sections ...codec.Value) uint32 {
+// send cuts a message into frames.
+func (k *client) send(handle uint32, state codec.Value, sections ...codec.Value) {
 	id := k.nextDelivery
 	k.nextDelivery++
 	for rest, more := slices.Concat(sections...), true; more; {
@@ -207,7 +207,6 @@ func (k *client) send(handle uint32, state codec.Value, sections ...codec.Value)
 		more = len(rest) > 0
 		k.say(transfer(handle, id, more, state), piece)
 	}
-	return id
 }
 
 func settle(first, last uint32, state codec.Value) codec.Value {
@@ -256,8 +255,8 @@ func (k *client) declare() codec.Value {
 	return declared.Next()
 }
 
-func (k *client) discharge(tx codec.Value, fail bool) uint32 {
-	return k.send(coordinatorHandle, Null, Describe(codec.BodyValue, List(codec.Discharge, tx, Bool(fail))))
+func (k *client) discharge(tx codec.Value, fail bool) {
+	k.send(coordinatorHandle, Null, Describe(codec.BodyValue, List(codec.Discharge, tx, Bool(fail))))
 }
 
 func within(tx, outcome codec.Value) codec.Value { return List(codec.TransactionalState, tx, outcome) }

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bargemq/barge/listener/internal/amqp/codec"
-	. "github.com/bargemq/barge/listener/internal/amqp/codec/codectest"
+	. "github.com/bargemq/barge/listener/internal/amqp/codec/codectest" //nolint:revive // frames read better bare
 	"github.com/bargemq/barge/listener/internal/amqp/frame"
 	"github.com/bargemq/barge/qmgr/engine"
 	"github.com/bargemq/barge/qmgr/engine/enginetest"

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bargemq/barge/listener/internal/amqp/codec"
-	. "github.com/bargemq/barge/listener/internal/amqp/codec/codectest"
+	. "github.com/bargemq/barge/listener/internal/amqp/codec/codectest" //nolint:revive // frames read better bare
 	"github.com/bargemq/barge/listener/internal/amqp/frame"
 	"github.com/bargemq/barge/qmgr/engine/enginetest"
 )
@@ -39,6 +39,7 @@ type conversation struct {
 type receiving struct {
 	count, limit uint32
 	draining     bool
+	detaching    bool
 }
 
 type delivered struct {
@@ -55,7 +56,7 @@ func TestRandomConversationsLoseAndDoubleNothing(t *testing.T) {
 }
 
 func FuzzConversations(f *testing.F) {
-	f.Add(uint64(1000))
+	f.Add(uint64(1037))
 	f.Fuzz(converse)
 }
 
@@ -121,6 +122,7 @@ func (v *conversation) attachOrDetach() {
 		v.links[handle] = &receiving{}
 		v.say(attach("in", handle, true, queue(codec.Source, "Q"), Null))
 	case v.IntN(3) == 0:
+		v.links[handle].detaching = true
 		v.say(detach(handle, true))
 		v.listen()
 		delete(v.links, handle)
@@ -215,8 +217,13 @@ func (v *conversation) listen() {
 func (v *conversation) heardTransfer(h heard) {
 	v.frames++
 	require.LessOrEqual(v.t, v.frames, v.windowEnd, "it is beyond the window")
-	require.Equal(v.t, v.deliveries, uint32(h.field(1).Uint()))
 	d := delivered{handle: uint32(h.field(0).Uint())}
+	if v.partial != nil && v.sending != d.handle { // another's may come before the answer to a detach
+		require.True(v.t, v.links[v.sending].detaching, "a message of link %d is unfinished", v.sending)
+		v.partial = nil
+		v.deliveries++
+	}
+	require.Equal(v.t, v.deliveries, uint32(h.field(1).Uint()))
 	if v.partial == nil {
 		l := v.links[d.handle]
 		l.count++

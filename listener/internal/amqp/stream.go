@@ -43,7 +43,7 @@ func (k *consumer) receive(address, where string) error {
 	c.consumers[st.request] = k
 	k.source = st
 	k.stream = st
-	k.link.consumer = k
+	k.consumer = k
 	return nil
 }
 

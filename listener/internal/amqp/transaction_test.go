@@ -9,7 +9,7 @@ import (
 
 	"github.com/bargemq/barge/config"
 	"github.com/bargemq/barge/listener/internal/amqp/codec"
-	. "github.com/bargemq/barge/listener/internal/amqp/codec/codectest"
+	. "github.com/bargemq/barge/listener/internal/amqp/codec/codectest" //nolint:revive // frames read better bare
 	"github.com/bargemq/barge/qmgr/engine/enginetest"
 )
 

@@ -266,7 +266,7 @@ var errManagerGone = wire.Errorf(wire.ConnectionBroken, "the manager has stopped
 
 func (d *Duplex) hearQmgr() {
 	defer d.contain()
-	var cause error = errManagerGone
+	cause := errManagerGone
 	defer func() { d.loseQmgr(cause) }()
 	reader := wire.NewLeanReader(d.toQmgr)
 	for {

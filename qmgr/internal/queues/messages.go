@@ -144,9 +144,10 @@ func (set *Set) giveBack(p index.Place, how Outcome, retries bool) {
 	q := Of(logged)
 	q.GiveBack(p.Priority, m)
 	q.clients.GivenBack(p)
-	if how == Declined {
+	switch how {
+	case Declined:
 		set.state.Decline(p)
-	} else if how == Lost {
+	case Lost:
 		set.state.Lose(p)
 	}
 	if how < Returned {

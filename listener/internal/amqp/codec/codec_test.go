@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bargemq/barge/listener/internal/amqp/codec"
-	. "github.com/bargemq/barge/listener/internal/amqp/codec/codectest"
+	. "github.com/bargemq/barge/listener/internal/amqp/codec/codectest" //nolint:revive // frames read better bare
 )
 
 func unhex(t testing.TB, digits string) []byte {

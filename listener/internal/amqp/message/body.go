@@ -104,7 +104,7 @@ func (r *Reader) addPart(prefix []byte, length int) error {
 	case len(parts) == maxParts:
 		return wire.Errorf(wire.BadMessage, "the message has over %d data sections: join some", maxParts)
 	default:
-		r.form.parts = append(parts, part{prefix: bytes.Clone(prefix), length: length})
+		r.form.parts = append(r.form.parts, part{prefix: bytes.Clone(prefix), length: length})
 	}
 	return nil
 }

@@ -14,7 +14,7 @@ import (
 	wirecodec "github.com/bargemq/barge/ipc/codec"
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/listener/internal/amqp/codec"
-	. "github.com/bargemq/barge/listener/internal/amqp/codec/codectest"
+	. "github.com/bargemq/barge/listener/internal/amqp/codec/codectest" //nolint:revive // frames read better bare
 	"github.com/bargemq/barge/listener/internal/gateway"
 )
 
