@@ -155,8 +155,13 @@ func (stepper) Broadcast() {}
 func (s stepper) Wait() {
 	s.lock.Unlock()
 	defer s.lock.Lock()
+	beneath := s.m.lastToWait
+	s.m.lastToWait = s.life
 	s.life.waits++
-	defer func() { s.life.waits-- }()
+	defer func() {
+		s.life.waits--
+		s.m.lastToWait = beneath
+	}()
 	if s.m.life == s.life && s.m.err == nil {
 		s.m.step()
 	}

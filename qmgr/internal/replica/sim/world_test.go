@@ -33,6 +33,8 @@ type world struct {
 	err    error
 
 	steps, ticks int
+	reprieve     int   // ticks, if killBuried has acted
+	lastToWait   *life // of those whose waits are on the stack
 	actors       []func()
 	machines     []*machine
 	inFlight     []packet
@@ -108,7 +110,10 @@ func (w *world) step() {
 		return
 	}
 	w.ticks++
-	if w.ticks > w.stormTicks+calmTicks {
+	if w.ticks == w.stormTicks+calmTicks+1 && w.killBuried() {
+		w.reprieve = calmTicks
+	}
+	if w.ticks > w.stormTicks+calmTicks+w.reprieve {
 		w.fail("the faults have long ended, and %s", w.unsettled())
 		for _, m := range w.machines {
 			if m.running() {
@@ -122,6 +127,18 @@ func (w *world) step() {
 		m.tick()
 	}
 	w.strikeAny()
+}
+
+// killBuried ends each life that waits beneath another's wait. On one stack it cannot go on, though the other
+// may be waiting for just that. The other is left alone, so its own hang would still show.
+func (w *world) killBuried() (found bool) {
+	for _, m := range w.machines {
+		if m.life != nil && m.waits > 0 && m.life != w.lastToWait {
+			m.strike(killed)
+			found = true
+		}
+	}
+	return found
 }
 
 // unsettled says what has yet to come right, if anything.
