@@ -46,7 +46,7 @@ func (c *batchingConn) Write(p []byte) (int, error) {
 // Close sends what is pending first.
 func (c *batchingConn) Close() error {
 	c.fail(net.ErrClosed)
-	_ = c.Conn.SetWriteDeadline(time.Now().Add(patience)) // it fails only if the socket is closed already
+	_ = c.SetWriteDeadline(time.Now().Add(patience)) // it fails only if the socket is closed already
 	<-c.stopped
 	return c.Conn.Close()
 }
