@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -42,9 +43,20 @@ type Dir struct {
 	lockWarning sync.Once
 }
 
-// Lock takes the data directory of the manager in dir, or fails if another process has it.
+// A supervisor that dies may have just started a qmgr, which takes the lock after the next supervisor
+// has found it free. That qmgr soon sees that it is alone, and exits.
+const (
+	orphanTime = 3 * time.Second
+	lockRetry  = 10 * time.Millisecond
+)
+
+// Lock takes the data directory of the manager in dir, or fails if another process keeps it.
 func Lock(dir home.Dir, log zerolog.Logger) (*Dir, error) {
 	lock, err := home.TryLock(dir.DataLock())
+	for began := time.Now(); home.IsLocked(err) && time.Since(began) < orphanTime; {
+		time.Sleep(lockRetry)
+		lock, err = home.TryLock(dir.DataLock())
+	}
 	if err != nil {
 		return nil, err
 	}
