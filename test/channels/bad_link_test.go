@@ -110,8 +110,8 @@ func TestCloneIsHeldAndItsMessagesListed(t *testing.T) {
 
 func TestSlowLargeMessageIsNotTakenForSilence(t *testing.T) {
 	t.Parallel()
-	p := harness.StartPair(t, "heartbeat = '500ms'\n", "")
-	p.Rate.Store(50_000)
+	p := harness.StartPair(t, "heartbeat = '1s'\n", "")
+	p.Rate.Store(25_000)
 	p.Send(1, 250_000) // one frame, which takes four times the silence
 	p.RequireArrived(1)
 	require.EqualValues(t, 1, p.Connections.Load())
