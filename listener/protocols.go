@@ -103,8 +103,8 @@ func errPlainText(fix string) error {
 func startNative(l *listener) server {
 	s := native.NewServer(l.gateway, l.def, l.manager)
 	return func(ctx context.Context, a *arrival) error {
-		if secured, ok := a.conn.(peeked); ok {
-			return s.Relay(ctx, secured, a.who, a.detach)
+		if conn, ok := a.conn.(peeked); ok {
+			return s.Relay(ctx, conn, conn.stride, a.who, a.detach)
 		}
 		return s.HandOver(ctx, a.socket)
 	}

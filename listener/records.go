@@ -6,7 +6,7 @@ import (
 	"net"
 )
 
-// fewTLS is how many TLS connections may read ahead.
+// fewTLS is how many TLS connections may read ahead, and move many records at a time.
 const fewTLS = 128
 
 // A recordConn ends each read at the end of a TLS record, or of its header. Package tls otherwise

@@ -9,7 +9,9 @@ import (
 	"net"
 	"time"
 
+	"github.com/bargemq/barge/internal/bulk"
 	"github.com/bargemq/barge/ipc/wire"
+	"github.com/bargemq/barge/listener/internal/native"
 )
 
 // tlsRecord is the first byte of a handshake.
@@ -21,14 +23,16 @@ func (l *listener) serveTLS(ctx context.Context, a *arrival) error {
 	if err != nil {
 		return err
 	}
-	var socket net.Conn = a.socket
+	var conn secured
+	stride := bulk.Record
 	select {
 	case l.readingAhead <- struct{}{}:
 		defer func() { <-l.readingAhead }()
+		conn = bulk.New(tls.Server, a.socket, keys.TLS())
+		stride = bulk.Size
 	default:
-		socket = newRecordConn(a.socket)
+		conn = tls.Server(newRecordConn(a.socket), keys.TLS())
 	}
-	conn := tls.Server(socket, keys.TLS())
 	handshake, cancel := context.WithTimeout(ctx, wire.GreetingTimeout)
 	defer cancel()
 	if err := conn.HandshakeContext(handshake); err != nil {
@@ -38,6 +42,7 @@ func (l *listener) serveTLS(ctx context.Context, a *arrival) error {
 	if err != nil {
 		return err
 	}
+	stream.stride = stride
 	a.conn = stream
 	a.who.Keyring = l.keyring
 	a.who.Chain = conn.ConnectionState().PeerCertificates
@@ -55,17 +60,26 @@ func (l *listener) serveTLS(ctx context.Context, a *arrival) error {
 	return l.servers[p.name](ctx, a)
 }
 
+// A secured connection is a bulk.Conn, or a tls.Conn, which takes less memory.
+type secured interface {
+	native.TLSConn
+	NetConn() net.Conn
+	HandshakeContext(ctx context.Context) error
+	ConnectionState() tls.ConnectionState
+}
+
 // A peeked connection gives again the byte that was read from it.
 type peeked struct {
-	*tls.Conn
-	all io.Reader
+	secured
+	all    io.Reader
+	stride int // the most that is worth reading at once
 }
 
 func (p peeked) Read(into []byte) (int, error) { return p.all.Read(into) }
 
-func peek(conn *tls.Conn) (peeked, byte, error) {
+func peek(conn secured) (peeked, byte, error) {
 	first := make([]byte, 1)
 	_ = conn.SetReadDeadline(time.Now().Add(wire.GreetingTimeout)) // if it fails, so does the read
 	_, err := io.ReadFull(conn, first)
-	return peeked{conn, io.MultiReader(bytes.NewReader(first), conn)}, first[0], err
+	return peeked{secured: conn, all: io.MultiReader(bytes.NewReader(first), conn)}, first[0], err
 }

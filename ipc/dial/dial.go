@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/bargemq/barge/internal/bulk"
 	"github.com/bargemq/barge/internal/succession"
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/secure"
@@ -148,7 +149,7 @@ func (t Target) protect(ctx context.Context, s server, raw net.Conn) (net.Conn, 
 			return nil
 		}
 	}
-	conn := tls.Client(raw, settings)
+	conn := bulk.New(tls.Client, raw, settings)
 	err := conn.HandshakeContext(ctx)
 	if distrust, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		err = wire.Errorf(wire.BadCertificate, "the manager at %s is not trusted: %v: give its authority, or add ?pin= and what `barge key` prints there", s.address, distrust.Err)

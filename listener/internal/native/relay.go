@@ -14,12 +14,8 @@ import (
 	"github.com/bargemq/barge/listener/caller"
 )
 
-const (
-	// tlsRecordSize is the most that one read of TLS gives.
-	tlsRecordSize = 16 << 10
-	// relayGrace lets the answer to a stop get through.
-	relayGrace = 500 * time.Millisecond
-)
+// relayGrace lets the answer to a stop get through.
+const relayGrace = 500 * time.Millisecond
 
 // A TLSConn is a connection whose handshake is done.
 type TLSConn interface {
@@ -29,8 +25,8 @@ type TLSConn interface {
 
 // Relay serves a client with TLS, whose keys cannot be handed to another process. qmgr gets one
 // end of a socket pair, as if that were the caller, and then introduced is called.
-// If it does not get so far, Relay tells the client why.
-func (s *Server) Relay(ctx context.Context, conn TLSConn, who caller.Caller, introduced func()) error {
+// If it does not get so far, Relay tells the client why. One read of conn gives at most stride bytes.
+func (s *Server) Relay(ctx context.Context, conn TLSConn, stride int, who caller.Caller, introduced func()) error {
 	standing := who.Standing()
 	qmgr, err := s.introduce(ctx, conn, who)
 	if err != nil {
@@ -39,7 +35,7 @@ func (s *Server) Relay(ctx context.Context, conn TLSConn, who caller.Caller, int
 	}
 	defer func() { _ = qmgr.Close() }()
 	introduced()
-	return relay(ctx, conn, qmgr, standing)
+	return relay(ctx, conn, stride, qmgr, standing)
 }
 
 func (s *Server) introduce(ctx context.Context, conn net.Conn, who caller.Caller) (*net.UnixConn, error) {
@@ -60,11 +56,11 @@ func (s *Server) introduce(ctx context.Context, conn net.Conn, who caller.Caller
 }
 
 // relay copies both ways until qmgr has had its last word.
-func relay(ctx context.Context, client TLSConn, qmgr *net.UnixConn, standing func() error) error {
+func relay(ctx context.Context, client TLSConn, stride int, qmgr *net.UnixConn, standing func() error) error {
 	clientDone := make(chan struct{})
 	go func() {
 		defer close(clientDone)
-		err := pump.Copy(tlsRecordSize, qmgr, client)
+		err := pump.Copy(stride, qmgr, client)
 		if err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
 			_, _ = io.Copy(io.Discard, client) // qmgr has gone, and its reason must not be lost to a reset
 		}
@@ -74,7 +70,7 @@ func relay(ctx context.Context, client TLSConn, qmgr *net.UnixConn, standing fun
 	qmgrDone := make(chan struct{})
 	go func() {
 		defer close(qmgrDone)
-		if err := pump.Copy(2*tlsRecordSize, client, qmgr); err != nil {
+		if err := pump.Copy(2*stride, client, wire.NewSocket(qmgr)); err != nil {
 			// If we closed first, qmgr would not take it that the client has failed.
 			_, _ = io.Copy(io.Discard, qmgr)
 		}
