@@ -15,6 +15,7 @@ const (
 	Doubled         Rule = "doubled"   // it was delivered after it had been taken
 	Forgotten       Rule = "forgotten" // its put was confirmed, and its key was later taken for a new one
 	Reordered       Rule = "reordered" // it was taken after a later one
+	Early           Rule = "early"     // it was delivered before its delay was over
 	Invented        Rule = "invented"  // it was delivered, though its put failed or there was none
 	Damaged         Rule = "damaged"   // its body or attachments are not what was put
 	Torn            Rule = "torn"      // part of a transaction happened
@@ -27,7 +28,8 @@ const (
 
 // Rules lists them.
 var Rules = []Rule{
-	Lost, Doubled, Forgotten, Reordered, Invented, Damaged, Torn, Stuck, Panicked, Died, NotLinearizable, Unchecked,
+	Lost, Doubled, Forgotten, Reordered, Early, Invented, Damaged, Torn, Stuck, Panicked, Died, NotLinearizable,
+	Unchecked,
 }
 
 // A trace is what became of one message.
@@ -136,10 +138,13 @@ func (c *checker) delivered(op *Op, m Message) {
 	case op.Outcome != Failed && !slices.Equal(m.Attachments, t.as.Attachments):
 		c.find(Damaged, "%s came to op %d with attachments %v, not %v", m.Key, op.ID, m.Attachments, t.as.Attachments)
 	}
+	c.checkDue(op, t)
 	switch {
 	case t.taken && q.Kernel: // see checkKernelRepeats
 	case t.taken:
 		c.find(Doubled, "%s came to op %d after op %d", m.Key, op.ID, t.last.ID)
+	case q.Delayed:
+		c.checkDelayedOrder(op, t)
 	case m.Number < c.highest[q.Name] && !q.Shared:
 		c.find(Reordered, "%s came to op %d after message %d was taken", m.Key, op.ID, c.highest[q.Name])
 	}
@@ -150,7 +155,9 @@ func (c *checker) delivered(op *Op, m Message) {
 
 // missing tells a message that will never come from one that is only held up.
 func (c *checker) missing(k Key) bool {
-	return !c.traces[k].gone() && (c.Drained || k.Number < c.highest[k.Queue] && !c.queues[k.Queue].Shared)
+	q := c.queues[k.Queue]
+	overtaken := k.Number < c.highest[k.Queue] && !q.Shared && !q.Delayed
+	return !c.traces[k].gone() && (c.Drained || overtaken)
 }
 
 func (c *checker) checkKept(op *Op) {

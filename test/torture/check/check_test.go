@@ -23,7 +23,7 @@ func tell(events func(s *story)) History {
 	s := &story{History: History{Drained: true, Queues: []Queue{
 		{Name: "Q", From: "A", At: "B"}, {Name: "R", From: "B", At: "B"},
 		{Name: "K", From: "A", At: "B", Kernel: true}, {Name: "S", From: "B", At: "B", Shared: true},
-		{Name: "Y", From: "A", At: "B", Keyed: true},
+		{Name: "Y", From: "A", At: "B", Keyed: true}, {Name: "D", From: "A", At: "B", Delayed: true},
 	}}}
 	s.put("R", 0).get("R", 0) // so that something has passed
 	events(s)
@@ -61,6 +61,17 @@ func (s *story) get(queue string, numbers ...int64) *story {
 // again is a put to the keyed queue that is told it is a duplicate.
 func (s *story) again(n int64) *story {
 	s.put("Y", n).last().Puts[0].Duplicate = true
+	return s
+}
+
+// delay is a put to the delayed queue. Events are 10 apart.
+func (s *story) delay(n int64, by time.Duration) *story {
+	s.put("D", n).last().Puts[0].Delay = by
+	return s
+}
+
+func (s *story) wait(d time.Duration) *story {
+	s.now += d
 	return s
 }
 
@@ -154,6 +165,31 @@ func TestEachRule(t *testing.T) {
 		{"keys: a duplicate of nothing", []Rule{Lost}, func(s *story) { s.put("Y", 1).as(Unknown).again(1) }},
 		{"keys: every try failed", []Rule{Invented}, func(s *story) {
 			s.put("Y", 1).as(Failed).put("Y", 1).as(Failed).get("Y", 1)
+		}},
+
+		{"delays: on time", nil, func(s *story) { s.delay(1, 11).get("D", 1) }},
+		{"delays: early", []Rule{Early}, func(s *story) { s.delay(1, 12).get("D", 1) }},
+		{"delays: early, and backed out", []Rule{Early}, func(s *story) {
+			s.delay(1, 50).get("D", 1).as(Failed).wait(50).get("D", 1)
+		}},
+		{"delays: early, though removed on time", []Rule{Early}, func(s *story) {
+			s.delay(1, 11).op(Op{Outcome: Confirmed, Gets: messages("D", 1)})
+		}},
+		{"delays: lost", []Rule{Lost}, func(s *story) { s.delay(1, 5) }},
+		{"delays: doubled", []Rule{Doubled}, func(s *story) { s.delay(1, 5).get("D", 1, 1) }},
+		{"delays: a shorter one passes", nil, func(s *story) { s.delay(1, 50).delay(2, 5).wait(50).get("D", 2, 1) }},
+		{"delays: or does not", nil, func(s *story) { s.delay(1, 50).delay(2, 5).wait(50).get("D", 1, 2) }},
+		{"delays: passed and held up", []Rule{Stuck}, func(s *story) {
+			s.delay(1, 50).delay(2, 5).get("D", 2).Drained = false
+		}},
+		{"delays: an equal one passes", []Rule{Reordered}, func(s *story) {
+			s.delay(1, 50).delay(2, 50).wait(50).get("D", 2, 1)
+		}},
+		{"delays: a shorter one that is due later passes", []Rule{Reordered}, func(s *story) {
+			s.delay(1, 50).wait(50).delay(2, 5).get("D", 2, 1)
+		}},
+		{"delays: an unknown put may be due late", nil, func(s *story) {
+			s.delay(1, 50).as(Unknown).wait(50).delay(2, 5).get("D", 2, 1)
 		}},
 
 		{"kernel: a reboot loses the last", nil, func(s *story) { s.put("K", 1, 2, 3).reboot("A").put("K", 4).get("K", 1, 4) }},

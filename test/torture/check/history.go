@@ -45,6 +45,10 @@ type Queue struct {
 	Shared bool `json:"shared,omitempty"`
 	// Keyed says that its producer may put a message any number of times, with the same key.
 	Keyed bool `json:"keyed,omitempty"`
+	// Delayed says that its messages have delays, so that some may pass others.
+	Delayed bool `json:"delayed,omitempty"`
+	// Protocol is that of both its programs, unless they use the Go client.
+	Protocol string `json:"protocol,omitempty"`
 }
 
 // An Outcome is what a client was told.
@@ -89,6 +93,8 @@ type Message struct {
 	Attachments []string `json:"attachments,omitempty"`
 	// Duplicate says that a put was told that its key had been used.
 	Duplicate bool `json:"duplicate,omitempty"`
+	// Delay is what a put asked for.
+	Delay time.Duration `json:"delay,omitempty"`
 }
 
 // A Fault is something that was done to a site.

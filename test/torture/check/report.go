@@ -21,6 +21,10 @@ type Report struct {
 	Messages, Attachments, Transactions int // that passed, or were committed
 	Linearized                          int // operations
 	Duplicates                          int // puts of a key that had been used
+	Delayed                             int // messages that passed
+
+	// ByProtocol counts the messages that passed between programs of each other protocol.
+	ByProtocol map[string]int
 
 	// What the documents allow of kernel queues.
 	KernelMessages, LostInReboot, RepeatedAfterCrash, RepeatedAfterReboot int
@@ -36,6 +40,7 @@ func (c *checker) count() {
 			c.Transactions++
 		}
 	}
+	c.ByProtocol = map[string]int{}
 	var starts, ends []time.Duration
 	for k, t := range c.traces {
 		if !t.gone() {
@@ -44,6 +49,12 @@ func (c *checker) count() {
 		c.Messages, c.Attachments = c.Messages+1, c.Attachments+len(t.as.Attachments)
 		if starts, ends = append(starts, t.put.Start), append(ends, t.last.End); c.queues[k.Queue].Kernel {
 			c.KernelMessages++
+		}
+		if t.as.Delay > 0 {
+			c.Delayed++
+		}
+		if protocol := c.queues[k.Queue].Protocol; protocol != "" {
+			c.ByProtocol[protocol]++
 		}
 	}
 	slices.Sort(starts)
@@ -84,6 +95,10 @@ func (r Report) String() string {
 	line("  linearized", r.Linearized, "")
 	line("keys put again", r.Duplicates, "")
 	line("messages passed", r.Messages, "with %d attachments", r.Attachments)
+	line("  with a delay", r.Delayed, "")
+	for _, protocol := range slices.Sorted(maps.Keys(r.ByProtocol)) {
+		line("  by "+protocol, r.ByProtocol[protocol], "")
+	}
 	line("  through the kernel", r.KernelMessages, "as documented: %d repeated after a crash, %d after a reboot, %d lost unsynced in a reboot",
 		r.RepeatedAfterCrash, r.RepeatedAfterReboot, r.LostInReboot)
 	for _, rule := range Rules {
