@@ -180,3 +180,32 @@ privileges = ["all"]
 	leader, _, _ := g.Roles()
 	require.Zero(t, leader.Depth("Q"))
 }
+
+// A manager's directory is missing while its disk is not mounted.
+func TestReconnectionWaitsForAMissingDirectory(t *testing.T) {
+	t.Parallel()
+	m := harness.StartManager(t, "[[queue]]\nname = 'Q'\n")
+	way := filepath.Join(t.TempDir(), "way")
+	require.NoError(t, os.Symlink(string(m.Dir), way))
+	path := harness.BuildMQI(t, plain).Compile(t, "torture")
+	// The library's explanations come among the answers.
+	program := start(t, command(t, "sh", []string{"BARGE_DIR=" + way}, "-c", `exec "$0" 2>&1`, path))
+	_, err := fmt.Fprintln(program.input, "input Q")
+	require.NoError(t, err)
+	require.Equal(t, "0 ", program.line(t))
+
+	require.NoError(t, os.Remove(way))
+	m.KillRole(admin.RoleQmgr)
+	_, err = fmt.Fprintln(program.input, "get 0")
+	require.NoError(t, err)
+	line := program.line(t)
+	for !strings.Contains(line, "cannot open "+way) {
+		line = program.line(t)
+	}
+	require.NoError(t, os.Symlink(string(m.Dir), way))
+	for strings.HasPrefix(line, "barge: ") {
+		line = program.line(t)
+	}
+	require.Equal(t, "2033 ", line, "the get did not reach the empty queue")
+	program.finish(t)
+}

@@ -32,7 +32,9 @@ static outcome reach_directory(manager_link *l, const char *path) {
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 	int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (directory < 0) {
-		return explain(errno == EACCES ? MQRC_NOT_AUTHORIZED : MQRC_Q_MGR_NAME_ERROR, "cannot open %s: %m", path);
+		// If a manager has answered there before, the name is right, and its disk may be mounted again.
+		outcome absent = l->manager.length > 0 ? MQRC_Q_MGR_NOT_AVAILABLE : MQRC_Q_MGR_NAME_ERROR;
+		return explain(errno == EACCES ? MQRC_NOT_AUTHORIZED : absent, "cannot open %s: %m", path);
 	}
 	(void)snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/barge.sock", directory);
 	outcome o = 0;
