@@ -85,10 +85,13 @@ test-system: system-tools
 		IBMMQ='$(CURDIR)/$(IBMMQ)' GO_AMQP='$(CURDIR)/$(GO_AMQP)' \
 		go test -tags system -count=1 -parallel 4 -timeout 20m -run '$(RUN)' ./test/system ./test/mqi ./test/amqp
 
-# Needs root. TORTURE='-kills 100 -power-cuts 5' chooses the faults: see docs/reliability.md.
-torture: build
+# Needs root and a C compiler. TORTURE='-kills 100 -power-cuts 5' chooses the faults: see docs/reliability.md.
+torture: build mqm-lib
 	go build -o .tools/bin/ ./test/torture
-	.tools/bin/torture -bin bin $(TORTURE)
+	go build -C test/amqp/testdata/go-amqp -o '$(CURDIR)/.tools/bin/torture-amqp' ./torture
+	$(CC) -O2 -Imqm/inc -o .tools/bin/torture-mqi client/mqi/test/torture.c \
+		-Lmqm/lib64 -lmqm '-Wl,-rpath,$(CURDIR)/mqm/lib64'
+	.tools/bin/torture -bin bin -mqi .tools/bin/torture-mqi -amqp .tools/bin/torture-amqp $(TORTURE)
 
 system-tools: .tools/debian .tools/bin/promtool $(NFPM) $(STOMPJS) $(IBMMQ) $(RHEA) $(GO_AMQP)
 

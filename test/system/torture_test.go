@@ -24,7 +24,9 @@ func TestTorture(t *testing.T) {
 	output(t, exec.Command("go", "build", "-trimpath", "-o", torture, checkout+"/test/torture"))
 	campaign := func(t *testing.T, programs, flags string) (cmd *exec.Cmd, out string) {
 		out = filepath.Join(t.TempDir(), "out")
-		return exec.Command(torture, append([]string{"-bin", programs, "-out", out, "-scale", "0"}, strings.Fields(flags)...)...), out
+		// A channel can reorder delayed messages: see "Fault campaign" in docs/reliability.md.
+		common := []string{"-bin", programs, "-out", out, "-scale", "0", "-far-delays=false"}
+		return exec.Command(torture, append(common, strings.Fields(flags)...)...), out
 	}
 
 	t.Run("every kind of fault", func(t *testing.T) {
@@ -36,7 +38,7 @@ func TestTorture(t *testing.T) {
 		require.Contains(t, report, "6 consumer, 6 producer")
 		for _, exercised := range []string{
 			`faults +58 +`, `of several parts +`, `linearized +`, `keys put again +`, `messages passed .* with `,
-			`through the kernel +`,
+			`with a delay +`, `through the kernel +`,
 		} {
 			require.Regexp(t, exercised+"[1-9]", report)
 		}

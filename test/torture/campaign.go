@@ -52,7 +52,7 @@ type campaign struct {
 
 func runCampaign(ctx context.Context, o options) (err error) {
 	c := &campaign{options: o, random: rand.New(rand.NewPCG(o.seed, 0))}
-	if c.traffic, err = newTraffic(o.out); err != nil {
+	if c.traffic, err = newTraffic(o.out, o.Setup); err != nil {
 		return err
 	}
 	if c.ring, err = newRing(o, c.traffic.queues()); err != nil {
@@ -161,6 +161,9 @@ func (c *campaign) awaitFlow(ctx context.Context, arrived func() bool) error {
 		done := c.traffic.await(moment, arrived)
 		if cancel(); done {
 			return nil
+		}
+		if c.traffic.hasFailed() {
+			return fmt.Errorf("the traffic has failed, by %s", c.traffic.now())
 		}
 		channels, held := c.describeChannels(ctx)
 		if held {

@@ -23,7 +23,9 @@ const (
 type program struct {
 	flows
 	recorder
-	conn *client.Conn
+	// It has one of these.
+	conn      *client.Conn
+	foreigner *foreigner
 }
 
 // A recorder keeps the history.
@@ -43,7 +45,9 @@ type job struct {
 	// mortal is the flow of a program that may be killed. That is one whose work can be judged all the same: a
 	// producer with keys, or a consumer that records a message before it removes it.
 	mortal *flow
-	step   func(p program, ctx context.Context) error
+	// foreign starts the process that makes its calls, if the Go client does not.
+	foreign func(context.Context, Assignment) (*foreigner, error)
+	step    func(p program, ctx context.Context) error
 }
 
 func (all flows) jobs() []job {
@@ -78,6 +82,16 @@ func (all flows) jobs() []job {
 	}
 	for range sharers {
 		jobs = append(jobs, job{site: "B", shares: true, step: program.share})
+	}
+	for _, f := range all.delayed {
+		producer := job{site: f.From, feeds: []*flow{f}, step: on(f, program.putDelayed)}
+		jobs = append(jobs, producer, receiver(f, false))
+	}
+	if all.mqi != nil {
+		jobs = append(jobs, all.mqiJobs()...)
+	}
+	if all.amqp != nil {
+		jobs = append(jobs, all.amqpJobs()...)
 	}
 	return jobs
 }

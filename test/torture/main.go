@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"time"
@@ -20,11 +21,18 @@ import (
 // checkPatience bounds the search for a linearization.
 const checkPatience = 10 * time.Minute
 
+// A Setup is the options that decide what flows there are. It is exported for net/rpc.
+type Setup struct {
+	Replicas, FarDelays bool
+	// These name the foreign programs. Without one, its flow is left out.
+	MQI, AMQP string
+}
+
 type options struct {
+	Setup
 	bin, out string
 	seed     uint64
 	patience time.Duration
-	replicas bool
 	counts   []*uint // of each of kinds, and then of failoverKinds
 }
 
@@ -34,7 +42,10 @@ func main() {
 	flag.StringVar(&o.out, "out", "", "a new directory in which to keep the history and logs (default: a temporary one, kept on failure)")
 	flag.Uint64Var(&o.seed, "seed", rand.Uint64(), "chooses the faults and their order")
 	flag.DurationVar(&o.patience, "patience", site.Patience, "how long messages may take to flow again")
-	flag.BoolVar(&o.replicas, "replicas", false, "put one site on three machines, and strike only those")
+	flag.BoolVar(&o.Replicas, "replicas", false, "put one site on three machines, and strike only those")
+	flag.BoolVar(&o.FarDelays, "far-delays", true, "have delayed messages cross a channel, as well as stay at a site")
+	flag.StringVar(&o.MQI, "mqi", "", "a build of client/mqi/test/torture.c, for a flow by the MQI")
+	flag.StringVar(&o.AMQP, "amqp", "", "a build of test/amqp/testdata/go-amqp/torture, for a flow by AMQP")
 	saved := flag.String("check", "", "only check the history in this directory")
 	scale := flag.Float64("scale", 1, "multiplies the number of each fault that has no flag given")
 	for _, k := range slices.Concat(kinds, failoverKinds) {
@@ -84,6 +95,11 @@ func (o options) runAndJudge() (err error) {
 	}
 	if _, err := os.Stat(filepath.Join(o.bin, "barge")); err != nil {
 		return fmt.Errorf("%w: run `make build`, or name the programs' directory with -bin", err)
+	}
+	for _, program := range []string{o.MQI, o.AMQP} {
+		if _, err := exec.LookPath(program); program != "" && err != nil {
+			return fmt.Errorf("%w: `make torture` builds it", err)
+		}
 	}
 	keep := o.out != ""
 	if keep {

@@ -131,6 +131,7 @@ type Calls struct {
 
 // An Assignment is all that a program is told.
 type Assignment struct {
+	Setup
 	Job    int
 	Target string
 	// After is the number after which a producer with keys starts.
@@ -140,7 +141,7 @@ type Assignment struct {
 // Begin is a program's first call.
 func (c *Calls) Begin(_ struct{}, a *Assignment) error {
 	defer close(c.begun)
-	*a = Assignment{Job: c.index, Target: string(c.at.Dir)}
+	*a = Assignment{Setup: c.traffic.setup, Job: c.index, Target: string(c.at.Dir)}
 	if c.network {
 		a.Target = "barge://" + c.at.address
 	}

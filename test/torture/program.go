@@ -30,26 +30,38 @@ func beProgram() error {
 	campaign := remoteRecorder{rpc.NewClient(os.NewFile(campaignSocket, "campaign"))}
 	var a Assignment
 	campaign.call("Begin", struct{}{}, &a)
-	p := program{flows: newFlows(), recorder: campaign}
+	p := program{flows: newFlows(a.Setup), recorder: campaign}
 	j := p.jobs()[a.Job]
 	if j.mortal != nil {
 		j.mortal.confirmed = a.After
 	}
-	err := site.Until(ctx, func() (err error) {
-		p.conn, err = client.Dial(ctx, a.Target)
-		return err
-	})
-	if err != nil {
+	if err := p.connect(ctx, j, a); err != nil {
 		return err
 	}
-	defer func() { _ = p.conn.Close() }()
+	if p.conn != nil {
+		defer func() { _ = p.conn.Close() }()
+	}
 	for ctx.Err() == nil && (!j.waitsItsTurn() || campaign.awaitTurn(ctx)) {
 		err := j.step(p, ctx)
+		if errors.Is(err, errForeign) && ctx.Err() == nil {
+			return err
+		}
 		if err != nil && !errors.Is(err, errChangedMind) && !errors.Is(err, client.ErrOutcomeUnknown) {
 			time.Sleep(retryPause)
 		}
 	}
 	return nil
+}
+
+func (p *program) connect(ctx context.Context, j job, a Assignment) (err error) {
+	if j.foreign != nil {
+		p.foreigner, err = j.foreign(ctx, a)
+		return err
+	}
+	return site.Until(ctx, func() (err error) {
+		p.conn, err = client.Dial(ctx, a.Target)
+		return err
+	})
 }
 
 type remoteRecorder struct{ campaign *rpc.Client }

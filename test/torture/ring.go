@@ -35,6 +35,7 @@ default_transmission_queue = %[2]q
 [[listener]]
 name = "MAIN"
 address = %[4]q
+protocols = ["barge", "amqp"]
 user = "caller"
 
 [[channel]]
@@ -92,7 +93,7 @@ func newRing(o options, queues []check.Queue) (ring []*machine, err error) {
 		ring = append(ring, &machine{name: name, address: site.FreeAddress(), runtimeDir: filepath.Join(memory, name+".run")})
 	}
 	linkHost := "127.0.0.1"
-	if o.replicas {
+	if o.Replicas {
 		linkHost = bridgeHost
 		if _, err := newGroup(ring[slices.Index(siteNames, replicatedSite)], bin, out, memory); err != nil {
 			return nil, err
@@ -129,6 +130,8 @@ func (m *machine) define(q check.Queue) string {
 	case q.Kernel && q.At == m.name: // so small that the feeder often waits
 		m.keys = append(m.keys, readerKey)
 		return text + fmt.Sprintf("type = 'kernel'\nkey = %s\nsize = 1024\n", readerKey)
+	case q.Protocol == amqpProtocol && q.At == m.name: // or its consumer's new connection could overtake the old
+		return text + "one_consumer = true\n"
 	case q.At == m.name:
 		return text
 	}

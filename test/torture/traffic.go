@@ -21,6 +21,8 @@ type flow struct {
 
 	// The highest numbers that have got so far. The producer owes one above mark.
 	made, confirmed, arrived, mark int64
+	// awaited is the number that a probe wants to see passed.
+	awaited int64
 }
 
 func (f *flow) address() string { return f.Name + "@" + f.At }
@@ -31,12 +33,15 @@ type flows struct {
 
 	fanned *flow // which is put to QUEUE@*
 
-	keyed  []*flow // one from each site
-	heard  []*flow // those that each publication is on
-	routed []*flow // all but shared
+	mqi, amqp *flow // each nil unless the Setup has it
+
+	delayed []*flow
+	keyed   []*flow // one from each site
+	heard   []*flow // those that each publication is on
+	routed  []*flow // all but shared
 }
 
-func newFlows() (all flows) {
+func newFlows(s Setup) (all flows) {
 	route := func(name, from, at string, window int64) *flow {
 		f := &flow{Queue: check.Queue{Name: name, From: from, At: at}, window: window}
 		all.routed = append(all.routed, f)
@@ -59,6 +64,27 @@ func newFlows() (all flows) {
 		route(subscribed+"HERE", "B", "B", 6), route(subscribed+"ONWARD", "B", "C", 6),
 		route("FED.NEXT", "B", "C", 6), route("FED.FAR", "B", "A", 6),
 	}
+	all.delayed = []*flow{route("DELAYED.NEAR", "B", "B", 6)}
+	if s.FarDelays {
+		all.delayed = append(all.delayed, route("DELAYED.FAR", "A", "B", 6))
+	}
+	for _, f := range all.delayed {
+		f.Delayed = true
+	}
+	// With replicas only their site is struck, so both ends are there.
+	from := "A"
+	if s.Replicas {
+		from = replicatedSite
+	}
+	if s.MQI != "" {
+		all.mqi = route("MQI", from, replicatedSite, 6)
+		all.mqi.Protocol = "MQI"
+	}
+	if s.AMQP != "" {
+		all.amqp = route("AMQP", from, replicatedSite, 6)
+		all.amqp.Protocol = amqpProtocol
+		all.amqp.Keyed = true
+	}
 	all.shared = &flow{Queue: check.Queue{Name: "SHARED", From: "B", At: "B", Shared: true}}
 	return all
 }
@@ -67,6 +93,7 @@ func newFlows() (all flows) {
 // volleys, so that a campaign's time goes on faults and recovery.
 type traffic struct {
 	flows
+	setup     Setup
 	ballast   map[string]*ballast
 	processes []*process
 
@@ -82,8 +109,9 @@ type traffic struct {
 	failure  error
 }
 
-func newTraffic(out string) (t *traffic, err error) {
-	t = &traffic{flows: newFlows(), began: time.Now(), changed: make(chan struct{}), ballast: map[string]*ballast{}}
+func newTraffic(out string, s Setup) (t *traffic, err error) {
+	t = &traffic{flows: newFlows(s), setup: s, began: time.Now(), changed: make(chan struct{})}
+	t.ballast = map[string]*ballast{}
 	for _, name := range siteNames {
 		t.ballast[name] = &ballast{flow: &flow{Queue: check.Queue{Name: "BALLAST." + name, From: name, At: name}}}
 	}
@@ -179,16 +207,29 @@ func (t *traffic) resume(messages int64) func() bool {
 	return func() bool { return t.arrivals >= messages }
 }
 
+// hasFailed reports whether stop has a failure to return.
+func (t *traffic) hasFailed() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.failure != nil
+}
+
 func (t *traffic) pause() { t.update(func() { t.running = false }) }
 
 // probe asks for a new message on every route, and returns the condition that they have all arrived.
+// For delayed messages it waits only for the last probe's, so that the next fault finds some that are not yet due.
 func (t *traffic) probe() func() bool {
 	t.update(func() {
 		for _, f := range t.routed {
+			f.awaited = f.made
+			if f.Delayed {
+				f.awaited = f.mark
+			}
 			f.mark = f.made
 		}
 	})
-	return func() bool { return !slices.ContainsFunc(t.routed, func(f *flow) bool { return f.arrived <= f.mark }) }
+	behind := func(f *flow) bool { return f.arrived <= f.awaited }
+	return func() bool { return !slices.ContainsFunc(t.routed, behind) }
 }
 
 // idle is the condition that no producer is at work, or is about to be.
