@@ -240,6 +240,13 @@ func TestWhatIsAllowedIsCounted(t *testing.T) {
 	require.Equal(t, []int{4, 3}, []int{report.Struck, report.UnderWay})
 }
 
+func TestAnEarlyDeliverySaysHowEarly(t *testing.T) {
+	report := Check(tell(func(s *story) { s.delay(1, time.Second).wait(time.Second-111).get("D", 1) }), time.Minute)
+	require.False(t, report.Sound())
+	require.Len(t, report.Findings[Early], 1)
+	require.Regexp(t, `^message 1 of D .* at least 100ns before its delay of 1s was over$`, report.Findings[Early][0])
+}
+
 func TestRunningOutOfTimeIsNoPass(t *testing.T) {
 	// The search must try every order of these puts before it can refuse the get.
 	history := tell(func(s *story) {

@@ -27,7 +27,8 @@ func (op *Op) seen() time.Duration {
 func (c *checker) checkDue(op *Op, t *trace) {
 	early := t.earliestDue() - op.seen()
 	if t.as.Delay > 0 && early > 0 {
-		c.find(Early, "%s came to op %d at least %s before its delay of %s was over", t.as.Key, op.ID, early, t.as.Delay)
+		c.find(Early, "%s came to op %d at least %s before its delay of %s was over",
+			t.as.Key, op.ID, early, t.as.Delay)
 	}
 }
 
