@@ -17,6 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+var halvedDelay = mutant{"a delay is halved", "qmgr/engine/put.go", ".Add(f.Delay)", ".Add(f.Delay / 2)"}
+
 func TestTorture(t *testing.T) {
 	t.Parallel()
 	need(t, "mkfs.ext4")
@@ -83,9 +85,10 @@ func TestTorture(t *testing.T) {
 		{"put confirmed early", "-power-cuts 30", `\n  lost: `},
 		{"no duplicate detection on a channel", "-kills 24 -link-cuts 12", `\n  doubled: `},
 		{"no key is found", "-client-kills 12", `(?s)\n  doubled: .*\n  forgotten: `},
+		{halvedDelay.name, "-kills 12", `\n  early: `},
 	} {
 		t.Run(c.mutant, func(t *testing.T) {
-			all := slices.Concat(mutants, workflowMutants)
+			all := slices.Concat(mutants, workflowMutants, []mutant{halvedDelay})
 			m := all[slices.IndexFunc(all, func(m mutant) bool { return m.name == c.mutant })]
 			cmd, _ := campaign(t, m.programs(t), c.faults)
 			report, err := cmd.CombinedOutput()
