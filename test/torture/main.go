@@ -23,7 +23,7 @@ const checkPatience = 10 * time.Minute
 
 // A Setup is the options that decide what flows there are. It is exported for net/rpc.
 type Setup struct {
-	Replicas, FarDelays bool
+	Replicas bool
 	// These name the foreign programs. Without one, its flow is left out.
 	MQI, AMQP string
 }
@@ -43,7 +43,6 @@ func main() {
 	flag.Uint64Var(&o.seed, "seed", rand.Uint64(), "chooses the faults and their order")
 	flag.DurationVar(&o.patience, "patience", site.Patience, "how long messages may take to flow again")
 	flag.BoolVar(&o.Replicas, "replicas", false, "put one site on three machines, and strike only those")
-	flag.BoolVar(&o.FarDelays, "far-delays", true, "have delayed messages cross a channel, as well as stay at a site")
 	flag.StringVar(&o.MQI, "mqi", "", "a build of client/mqi/test/torture.c, for a flow by the MQI")
 	flag.StringVar(&o.AMQP, "amqp", "", "a build of test/amqp/testdata/go-amqp/torture, for a flow by AMQP")
 	saved := flag.String("check", "", "only check the history in this directory")

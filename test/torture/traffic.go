@@ -64,10 +64,7 @@ func newFlows(s Setup) (all flows) {
 		route(subscribed+"HERE", "B", "B", 6), route(subscribed+"ONWARD", "B", "C", 6),
 		route("FED.NEXT", "B", "C", 6), route("FED.FAR", "B", "A", 6),
 	}
-	all.delayed = []*flow{route("DELAYED.NEAR", "B", "B", 6)}
-	if s.FarDelays {
-		all.delayed = append(all.delayed, route("DELAYED.FAR", "A", "B", 6))
-	}
+	all.delayed = []*flow{route("DELAYED.NEAR", "B", "B", 6), route("DELAYED.FAR", "A", "B", 6)}
 	for _, f := range all.delayed {
 		f.Delayed = true
 	}

@@ -33,6 +33,11 @@ func (d *delays) Pop() any {
 	return nil
 }
 
+// mustDelay reports whether a message that arrives now is not yet due, or would pass one that was due no later.
+func (q *Live) mustDelay(due int64, now time.Time) bool {
+	return due > now.UnixMicro() || due != 0 && len(q.delays) > 0 && q.delays[0].due <= due
+}
+
 // startDelay is for a message that has come to rest in the DelayedLane.
 func (set *Set) startDelay(q *Live, m *index.Entry) {
 	due, _ := m.Due()

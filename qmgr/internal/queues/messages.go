@@ -83,7 +83,7 @@ func (set *Set) place(q *Live, message *wire.Message, m index.Entry) index.Place
 	crosses := q.Def.Usage == config.Transmission
 	if message.HasLaterFields() {
 		set.noteLaterFields(q, message)
-		if message.Due > q.LastPut.UnixMicro() && message.DeadReason == 0 && !crosses {
+		if q.mustDelay(message.Due, q.LastPut) && message.DeadReason == 0 && !crosses {
 			m.SetDue(message.Due, lane)
 			lane = index.DelayedLane
 			set.NoteTime()

@@ -28,6 +28,7 @@ const (
 	MemoTrial
 	MemoOwnKey
 	MemoRestore
+	MemoSpans // by a receiver's SequenceID
 )
 
 // Of returns the key of the memo with a name, which may be "".

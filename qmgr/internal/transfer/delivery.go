@@ -61,7 +61,7 @@ func (in *inbound) deliver(m *wire.Message) error {
 func (in *inbound) receiveLaterFields(m *wire.Message) {
 	now := in.session.table.queues.Now()
 	if m.Due != 0 {
-		m.Due = max(min(m.Due+in.skew, now.Add(wire.MaxDelay).UnixMicro()), 0)
+		m.Due = max(min(in.seq.spans.convert(m.Due, in.skew), now.Add(wire.MaxDelay).UnixMicro()), 0)
 	}
 	if m.Reports != 0 && !in.mayAskForReports(m) {
 		m.Reports |= wire.ReportsForbidden

@@ -27,6 +27,7 @@ func (t *Table) Forget(defs ...config.Channel) {
 		}
 		t.queues.Timers.Stop(&seq.sweep)
 		t.kept -= seq.kept
+		t.state.SetMemo(seq.spansKey(), nil)
 		t.state.ForgetSequence(seq.Sequence)
 		delete(t.sequences, seq.ID)
 		delete(t.sequenceByKey, seq.Key)

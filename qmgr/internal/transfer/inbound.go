@@ -431,6 +431,7 @@ func (in *inbound) takeBatch(b *wire.Batch, limit int) (blocked, err error) {
 		state.Last = b.Follows
 		state.PartnerStore = in.sender
 		t.state.SetStanding(state)
+		t.logSpans(in.seq)
 	}
 	return blocked, err
 }

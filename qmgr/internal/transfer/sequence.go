@@ -28,6 +28,7 @@ type sequence struct {
 	tickets     map[sidingKey]uint64 // those that its last link had; the zero key is the link's own
 	unsent      int64                // the sender's backlog, by its last word
 	unsentSince time.Time
+	spans       spans
 
 	owner *Session // the one connection that may advance it
 	hold  *hold    // why the sender last refused to carry on
@@ -44,6 +45,7 @@ func (t *Table) resumeSequences() {
 	t.state.DatePartials(t.queues.Now().Unix())
 	for logged := range t.state.Sequences() {
 		seq := t.addSequence(logged)
+		t.resumeSpans(seq)
 		for theirs, p := range logged.Partials {
 			t.followPartial(seq, theirs)
 			seq.partials[theirs].lastChunk = time.Unix(p.At, 0)
