@@ -143,11 +143,7 @@ func (p *printer) errUnprinted(m *client.Message, cause error) error {
 
 func (p *printer) gather(m *client.Message, line []byte) error {
 	p.gathered = append(p.gathered, m)
-	full, err := p.out.Gather(line)
-	if err != nil {
-		return p.drop(err)
-	}
-	if full {
+	if p.out.Gather(line) {
 		return p.deliver()
 	}
 	return nil
@@ -165,17 +161,11 @@ func (p *printer) deliver() error {
 		unacknowledged = cmp.Or(p.acknowledge(), unacknowledged)
 	})
 	if err != nil {
-		return errors.Join(p.drop(err), unacknowledged)
+		err = p.errUnprinted(p.gathered[0], err)
+		p.gathered = nil
+		p.dropped = true
 	}
-	return unacknowledged
-}
-
-// drop leaves the rest of a batch on its queue.
-func (p *printer) drop(cause error) error {
-	first := p.gathered[0]
-	p.gathered = nil
-	p.dropped = true
-	return p.errUnprinted(first, cause)
+	return errors.Join(err, unacknowledged)
 }
 
 // settle acknowledges what has been printed, before a wait for more.

@@ -3,6 +3,7 @@ package display
 import (
 	"encoding/json"
 	"os"
+	"sync"
 
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/ipc/messagejson"
@@ -25,12 +26,19 @@ type MessageFormat struct {
 
 // Render returns the bytes to write for m.
 func (f MessageFormat) Render(m *client.Message) ([]byte, error) {
-	switch {
-	case f.JSON:
+	if f.JSON {
 		text, err := json.Marshal(messagejson.Of(m))
 		return append(terminal.JSON(text), '\n'), err
-	case f.Lines:
-		return SafeFor(os.Stdout, append(m.Body, '\n')), nil
 	}
-	return SafeFor(os.Stdout, m.Body), nil
+	text := m.Body
+	if f.Lines {
+		text = append(text, '\n')
+	}
+	if toTerminal() {
+		return terminal.Text(text), nil
+	}
+	return text, nil
 }
+
+// toTerminal spares a system call for each message.
+var toTerminal = sync.OnceValue(func() bool { return IsTerminal(os.Stdout) })

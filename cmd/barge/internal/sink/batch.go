@@ -1,7 +1,9 @@
 package sink
 
 import (
+	"cmp"
 	"errors"
+	"io"
 	"os"
 	"slices"
 	"time"
@@ -15,53 +17,61 @@ import (
 // read would discard what it left of one.
 
 const (
-	maxBatch = 64
-	// slotsPerLine is how many of a pipe's buffers a line takes. Each counts as a page.
-	slotsPerLine = 2
+	// maxBatch is modest, since all of a user's pipes share one limit of pages.
+	maxBatch = 40
+	// slotsPerLine is the most of a pipe's buffers that a line takes. Each counts as a page.
+	slotsPerLine = 3
+	// batchAfter is how many messages in a row a reader must take swiftly, before any pipe is made or enlarged.
+	batchAfter = 16
 	// swift is the time in which a reader must take a batch, for the next to be larger.
 	swift = 2 * time.Millisecond
 )
 
-// A batch gathers lines in a pipe of its own, from which they move in one call.
+// A batch is laid out in a pipe of its own, from which it moves in one call.
 type batch struct {
-	lines   pipe
+	text []byte // without the newlines
+	ends []int  // of each line, in bytes from the start as the reader counts them
+	most int
+
+	texts   pipe // takes text in one write, so that lines share pages
 	newline pipe // holds one packet. A written one would join the bytes before it, and a tee'd one does not.
-	most    int
-	ends    []int // of each line, in bytes from the start
+	lines   pipe
 }
 
 type pipe struct{ read, write int }
 
-func newPipe(flags int) (pipe, error) {
-	var fds [2]int
-	err := unix.Pipe2(fds[:], flags|unix.O_NONBLOCK|unix.O_CLOEXEC)
-	return pipe{fds[0], fds[1]}, err
-}
-
-func (p pipe) close() {
-	_ = unix.Close(p.read)
-	_ = unix.Close(p.write)
+func (p *pipe) open(flags int) error {
+	fds := []int{-1, -1}
+	err := unix.Pipe2(fds, flags|unix.O_NONBLOCK|unix.O_CLOEXEC)
+	*p = pipe{fds[0], fds[1]}
+	return err
 }
 
 // newBatch returns one that fits the pipe out.
 func newBatch(out int) (*batch, error) {
-	lines, err := newPipe(0)
+	b := new(batch)
+	err := errors.Join(b.texts.open(0), b.newline.open(unix.O_DIRECT), b.lines.open(0))
+	if err == nil {
+		_, err = unix.Write(b.newline.write, []byte{'\n'})
+	}
 	if err != nil {
+		b.close()
 		return nil, err
 	}
-	newline, err := newPipe(unix.O_DIRECT)
-	if err != nil {
-		lines.close()
-		return nil, err
+	b.most = min(enlarge(b.texts.write, 1), enlarge(b.lines.write, slotsPerLine), enlarge(out, slotsPerLine), maxBatch)
+	return b, nil
+}
+
+func (b *batch) close() {
+	for _, p := range []pipe{b.texts, b.newline, b.lines} {
+		_ = unix.Close(p.read)
+		_ = unix.Close(p.write)
 	}
-	_, err = unix.Write(newline.write, []byte{'\n'})
-	most := min(enlarge(lines.write), enlarge(out), maxBatch)
-	return &batch{lines: lines, newline: newline, most: most}, err
 }
 
 // enlarge returns how many lines a pipe holds, once it is as near to holding maxBatch as its user's limits allow.
-func enlarge(fd int) int {
-	perLine := slotsPerLine * os.Getpagesize()
+func enlarge(fd, slots int) int {
+	perLine := slots * os.Getpagesize()
 	size, _ := unix.FcntlInt(uintptr(fd), unix.F_GETPIPE_SZ, 0)
 	if size < maxBatch*perLine {
 		enlarged, _ := unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, maxBatch*perLine)
@@ -70,22 +80,24 @@ func enlarge(fd int) int {
 	return size / perLine
 }
 
-func (b *batch) size() int {
-	if len(b.ends) == 0 {
-		return 0
-	}
-	return b.ends[len(b.ends)-1]
-}
+func (b *batch) size() int { return len(b.text) + len(b.ends) }
 
-// add never finds the pipe full, since the batch has fewer lines than its most.
-func (b *batch) add(line []byte) error {
-	if _, err := unix.Write(b.lines.write, line[:len(line)-1]); err != nil {
-		return os.NewSyscallError("write", err)
+// layOut never finds a pipe full, since the batch has no more lines than its most.
+func (b *batch) layOut() error {
+	if n, err := unix.Write(b.texts.write, b.text); n < len(b.text) {
+		return os.NewSyscallError("write", cmp.Or(err, io.ErrShortWrite))
 	}
-	if _, err := unix.Tee(b.newline.read, b.lines.write, 1, 0); err != nil {
-		return os.NewSyscallError("tee", err)
+	start := 0
+	for _, end := range b.ends {
+		length := end - start - 1
+		if n, err := unix.Splice(b.texts.read, nil, b.lines.write, nil, length, 0); int(n) < length {
+			return os.NewSyscallError("splice", cmp.Or(err, io.ErrShortWrite))
+		}
+		if _, err := unix.Tee(b.newline.read, b.lines.write, 1, 0); err != nil {
+			return os.NewSyscallError("tee", err)
+		}
+		start = end
 	}
-	b.ends = append(b.ends, b.size()+len(line))
 	return nil
 }
 
@@ -101,38 +113,35 @@ func (s *Sink) Batches(data []byte) bool {
 }
 
 // Gather adds a line to the batch, and reports whether that is now full. Deliver must come before any Write.
-// After an error from either, the batch is empty.
-func (s *Sink) Gather(line []byte) (full bool, err error) {
-	if err := s.batch.add(line); err != nil {
-		s.dropBatch()
-		return false, err
-	}
-	return len(s.batch.ends) >= s.pace, nil
+func (s *Sink) Gather(line []byte) (full bool) {
+	b := s.batch
+	b.text = append(b.text, line[:len(line)-1]...)
+	b.ends = append(b.ends, b.size()+1)
+	return len(b.ends) >= s.pace
 }
 
 // Deliver is Write for the batch. As the reader takes whole lines, it tells taken how many more.
+// After an error the rest are discarded.
 func (s *Sink) Deliver(taken func(lines int)) error {
 	b := s.batch
 	told := 0
-	err := s.handOver(b.size(), s.fillFromBatch, func(bytes int) {
-		if lines := b.linesIn(bytes); lines > told {
-			taken(lines - told)
-			told = lines
-		}
-	})
+	err := b.layOut()
+	if err == nil {
+		err = s.handOver(b.size(), s.fillFromBatch, func(bytes int) {
+			if lines := b.linesIn(bytes); lines > told {
+				taken(lines - told)
+				told = lines
+			}
+		})
+	}
+	b.text = b.text[:0]
 	b.ends = b.ends[:0]
 	if err != nil {
-		s.dropBatch()
+		b.close()
+		s.batch = nil
+		s.pace = 1
 	}
 	return err
-}
-
-// dropBatch discards what is gathered, and has lines go singly from now on.
-func (s *Sink) dropBatch() {
-	s.batch.lines.close()
-	s.batch.newline.close()
-	s.batch = nil
-	s.pace = 1
 }
 
 func (s *Sink) fillFromBatch() (written int, err error) {
@@ -149,18 +158,16 @@ func (s *Sink) fillFromBatch() (written int, err error) {
 
 // adjustPace sets the size of the next batch, by how long the reader took over the last.
 func (s *Sink) adjustPace(took time.Duration) {
-	s.handovers++
-	if s.handovers == batchAfter && !s.isSocket {
-		if b, err := newBatch(s.fd); err == nil { // or else lines go singly
-			s.batch = b
-		}
-	}
-	if s.batch == nil || took > swift {
+	if took > swift {
 		s.pace = 1
+		s.swiftRun = 0
 		return
 	}
-	s.pace = min(2*s.pace, s.batch.most)
+	s.swiftRun++
+	switch {
+	case s.batch != nil:
+		s.pace = min(2*s.pace, s.batch.most)
+	case s.swiftRun == batchAfter && !s.isSocket:
+		s.batch, _ = newBatch(s.fd) // without one, lines go singly
+	}
 }
-
-// batchAfter is how many messages go singly at first, so that a short get makes no pipes and enlarges none.
-const batchAfter = 16

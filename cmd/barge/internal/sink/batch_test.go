@@ -21,8 +21,7 @@ func batching(t *testing.T, timeout time.Duration, lines ...string) (*Sink, *os.
 	s.pace = s.batch.most
 	for _, line := range lines {
 		require.True(t, s.Batches([]byte(line)))
-		_, err := s.Gather([]byte(line))
-		require.NoError(t, err)
+		require.False(t, s.Gather([]byte(line)))
 	}
 	return s, reader
 }

@@ -26,9 +26,9 @@ type Sink struct {
 	isFile      bool
 	nameSynced  bool
 
-	handovers int
-	batch     *batch // nil until there have been batchAfter of those
-	pace      int    // how many lines the reader is to be given at once
+	swiftRun int    // handovers in a row that the reader has taken swiftly
+	batch    *batch // nil until it has earned one
+	pace     int    // how many lines the reader is to be given at once
 }
 
 // New returns a sink that gives up on a reader who takes nothing for timeout, or for a second once interrupted.
@@ -42,6 +42,7 @@ func New(interrupted context.Context, file *os.File, timeout time.Duration) (*Si
 		file:        file,
 		fd:          int(file.Fd()),
 		timeout:     timeout,
+		pace:        1,
 		isPipe:      info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0,
 		isSocket:    info.Mode()&fs.ModeSocket != 0,
 		isFile:      info.Mode().IsRegular(),
