@@ -1,11 +1,9 @@
 package consume
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/cmd/barge/internal/display"
@@ -21,11 +19,9 @@ const syncEvery = 256
 // A printer is a get that writes its messages to standard output.
 type printer struct {
 	*getter
-	out      *sink.Sink
-	printed  []*client.Message // and not yet acknowledged
-	gathered []*client.Message // in the sink's batch, and not yet taken by its reader
-	dropped  bool              // a batch has failed
-	flushed  int               // how many had been taken at the last flush
+	out     *sink.Sink
+	printed []*client.Message // and not yet acknowledged
+	flushed int               // how many had been taken at the last flush
 }
 
 func (g *getter) printAll() error {
@@ -76,12 +72,8 @@ func (p *printer) stream(waiting bool) error {
 	if errors.Is(err, client.ErrNoMessage) || errors.Is(err, errWaitOver) {
 		err = nil
 	}
-	err = errors.Join(err, p.deliver(), p.acknowledge())
-	end := p.receiver.Close
-	if p.dropped { // so that a reader who stops early counts against no message of the batch
-		end = p.receiver.Decline
-	}
-	if err := p.dog.During(end); err != nil {
+	err = errors.Join(err, p.acknowledge())
+	if err := p.dog.During(p.receiver.Close); err != nil {
 		return errMayRepeat(err)
 	}
 	return err
@@ -105,22 +97,14 @@ func errMayRepeat(cause error) error {
 }
 
 func (p *printer) print(m *client.Message) error {
-	text, err := p.Format.Render(m)
-	if err != nil {
-		return p.errUnprinted(m, err)
-	}
-	// Only a message that can go back just as it came is gathered.
-	if p.out.Batches(text) && len(m.Attachments) == 0 && !fromKernel(m) {
-		return p.gather(m, text)
-	}
-	if err := p.deliver(); err != nil {
-		return err
-	}
-	if _, err := p.Saver.Save(m, p.dog); err != nil {
-		return p.errUnprinted(m, err)
-	}
-	if err := p.out.Write(text); err != nil {
-		return p.errUnprinted(m, err)
+	err := p.write(m)
+	switch {
+	case errors.Is(err, sink.ErrStillReadable):
+		return wire.Errorf(wire.OutcomeUnknown, "the message stays on %s, %v", p.Queue, err)
+	case err != nil && m.PutTime.IsZero(): // it came from a kernel queue
+		return fmt.Errorf("the message goes back on %s, at the tail: %w", p.Queue, err)
+	case err != nil:
+		return fmt.Errorf("the message stays on %s: %w", p.Queue, err)
 	}
 	p.printed = append(p.printed, m)
 	if !p.out.NeedsSync() || len(p.printed) == syncEvery {
@@ -129,50 +113,19 @@ func (p *printer) print(m *client.Message) error {
 	return nil
 }
 
-func fromKernel(m *client.Message) bool { return m.PutTime.IsZero() }
-
-func (p *printer) errUnprinted(m *client.Message, cause error) error {
-	switch {
-	case errors.Is(cause, sink.ErrStillReadable):
-		return wire.Errorf(wire.OutcomeUnknown, "the message stays on %s, %v", p.Queue, cause)
-	case fromKernel(m):
-		return fmt.Errorf("the message goes back on %s, at the tail: %w", p.Queue, cause)
-	}
-	return fmt.Errorf("the message stays on %s: %w", p.Queue, cause)
-}
-
-func (p *printer) gather(m *client.Message, line []byte) error {
-	p.gathered = append(p.gathered, m)
-	if p.out.Gather(line) {
-		return p.deliver()
-	}
-	return nil
-}
-
-// deliver gives the reader what has been gathered, and acknowledges each message once it is taken.
-func (p *printer) deliver() error {
-	if len(p.gathered) == 0 {
-		return nil
-	}
-	var unacknowledged error
-	err := p.out.Deliver(func(lines int) {
-		p.printed = append(p.printed, p.gathered[:lines]...)
-		p.gathered = slices.Delete(p.gathered, 0, lines)
-		unacknowledged = cmp.Or(p.acknowledge(), unacknowledged)
-	})
+func (p *printer) write(m *client.Message) error {
+	text, err := p.Format.Render(m)
 	if err != nil {
-		err = p.errUnprinted(p.gathered[0], err)
-		p.gathered = nil
-		p.dropped = true
+		return err
 	}
-	return errors.Join(err, unacknowledged)
+	if _, err := p.Saver.Save(m, p.dog); err != nil {
+		return err
+	}
+	return p.out.Write(text)
 }
 
 // settle acknowledges what has been printed, before a wait for more.
 func (p *printer) settle() error {
-	if err := p.deliver(); err != nil {
-		return err
-	}
 	if err := p.acknowledge(); err != nil {
 		return err
 	}

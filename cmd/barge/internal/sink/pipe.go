@@ -39,34 +39,23 @@ func (s *Sink) writePipe(data []byte) error {
 	if len(data) == 0 && ReaderLeaves(s.file, 0) {
 		return errReaderGone // which no write would tell us
 	}
-	return s.handOver(len(data), func() (int, error) { return s.fill(data) }, func(int) {})
-}
-
-// handOver has fill write size bytes, and returns once the reader has them all.
-// Meanwhile it tells taken how many the reader has for certain.
-func (s *Sink) handOver(size int, fill func() (written int, err error), taken func(bytes int)) error {
 	// So that whatever is unread from here on is ours.
-	if err := s.await(pipeEmpty, func(int) {}); err != nil {
+	if err := s.await(pipeEmpty); err != nil {
 		return err
 	}
-	began := time.Now()
-	written, err := fill()
+	written, err := s.fill(data)
 	if err == nil {
-		err = s.await(pipeEmpty, func(unread int) { taken(written - unread) })
-	}
-	if err == nil {
-		s.adjustPace(time.Since(began))
+		err = s.await(pipeEmpty)
 	}
 	if err == nil || errors.Is(err, errReaderGone) || errors.Is(err, unix.EPIPE) {
 		return err
 	}
-	// The reader is only slow. Unless we take the rest back, it may get that twice.
+	// The reader is only slow. Unless we take the message back, it may get it twice.
 	unread, ok := s.takeBack()
 	if !ok {
 		return fmt.Errorf("%w: %w", ErrStillReadable, err)
 	}
-	taken(written - unread)
-	if unread == 0 && written == size {
+	if unread == 0 && written == len(data) {
 		return nil
 	}
 	return err
@@ -76,7 +65,7 @@ func (s *Sink) handOver(size int, fill func() (written int, err error), taken fu
 func (s *Sink) fill(data []byte) (written int, err error) {
 	for written < len(data) {
 		if written > 0 {
-			err = s.await(pipeHasRoom, func(int) {})
+			err = s.await(pipeHasRoom)
 		}
 		if err != nil {
 			return written, err
@@ -97,32 +86,24 @@ func (s *Sink) takeBack() (unread int, ok bool) {
 		return 0, false // a socket, or another user's pipe
 	}
 	defer func() { _ = unix.Close(fd) }()
-	// It takes one call, or the reader could get a part from the middle.
-	if s.batch != nil && len(s.batch.ends) > 0 {
-		moved, _ := unix.Splice(fd, nil, s.batch.lines.write, nil, wire.MaxInline, unix.SPLICE_F_NONBLOCK)
-		unread = int(moved)
-	} else {
-		unread, _ = unix.Read(fd, make([]byte, wire.MaxInline))
-	}
-	left, err := unix.IoctlGetInt(fd, unix.TIOCINQ)
-	return max(unread, 0), left == 0 && err == nil
+	unread, _ = unix.Read(fd, make([]byte, wire.MaxInline)) // one read empties a pipe
+	return max(unread, 0), true
 }
 
 // await waits for the pipe to have room, or to be empty. The kernel signals
-// only the first, so the second is polled, ever more slowly. It tells changed of each new count of unread bytes.
-func (s *Sink) await(event int16, changed func(unread int)) error {
+// only the first, so the second is polled, ever more slowly.
+func (s *Sink) await(event int16) error {
 	var pause time.Duration
 	lastUnread := -1
 	since := time.Now()
 	for {
 		unread, ready, err := s.look(event, pause)
-		if unread != lastUnread && (err == nil || unread > 0) {
-			lastUnread = unread
-			since = time.Now()
-			changed(unread)
-		}
 		if err != nil || ready {
 			return err
+		}
+		if unread != lastUnread {
+			lastUnread = unread
+			since = time.Now()
 		}
 		waited := time.Since(since)
 		switch {
@@ -141,15 +122,16 @@ func (s *Sink) await(event int16, changed func(unread int)) error {
 
 // look waits up to pause for event, and then says how the pipe stands.
 func (s *Sink) look(event int16, pause time.Duration) (unread int, ready bool, err error) {
+	fd := int(s.file.Fd())
 	events := poll(s.file, event, pause)
 	if s.isSocket {
-		unread, err = unix.IoctlGetInt(s.fd, unix.SIOCOUTQ)
+		unread, err = unix.IoctlGetInt(fd, unix.SIOCOUTQ)
 		// A socket that closes discards what is unread, but raises an error first.
 		if unread == 0 && poll(s.file, 0, 0)&unix.POLLERR != 0 {
 			return 0, false, errReaderGone
 		}
 	} else {
-		unread, err = unix.IoctlGetInt(s.fd, unix.TIOCINQ)
+		unread, err = unix.IoctlGetInt(fd, unix.TIOCINQ)
 	}
 	if events&unix.POLLERR != 0 && unread > 0 {
 		return unread, false, errReaderGone

@@ -19,16 +19,11 @@ var ErrStillReadable = errors.New("but the reader may yet get it too")
 type Sink struct {
 	interrupted context.Context
 	file        *os.File
-	fd          int
 	timeout     time.Duration // for a reader that takes nothing
 	isPipe      bool          // or a socket
 	isSocket    bool
 	isFile      bool
 	nameSynced  bool
-
-	swiftRun int    // handovers in a row that the reader has taken swiftly
-	batch    *batch // nil until it has earned one
-	pace     int    // how many lines the reader is to be given at once
 }
 
 // New returns a sink that gives up on a reader who takes nothing for timeout, or for a second once interrupted.
@@ -40,9 +35,7 @@ func New(interrupted context.Context, file *os.File, timeout time.Duration) (*Si
 	return &Sink{
 		interrupted: interrupted,
 		file:        file,
-		fd:          int(file.Fd()),
 		timeout:     timeout,
-		pace:        1,
 		isPipe:      info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0,
 		isSocket:    info.Mode()&fs.ModeSocket != 0,
 		isFile:      info.Mode().IsRegular(),
@@ -52,7 +45,8 @@ func New(interrupted context.Context, file *os.File, timeout time.Duration) (*Si
 // NeedsSync reports whether what has been written is safe only after Sync.
 func (s *Sink) NeedsSync() bool { return s.isFile }
 
-// Write returns, for a pipe, once the reader has taken every byte. `head -1` thus costs just one message.
+// Write returns, for a pipe, once the reader has taken every byte. A pipe thus
+// carries one message at a time, and `head -1` costs just one.
 func (s *Sink) Write(data []byte) error {
 	if s.isPipe {
 		return s.writePipe(data)
@@ -87,4 +81,4 @@ func (s *Sink) syncName() {
 	_ = dir.Close()
 }
 
-func (s *Sink) procPath() string { return fmt.Sprint("/proc/self/fd/", s.fd) }
+func (s *Sink) procPath() string { return fmt.Sprint("/proc/self/fd/", s.file.Fd()) }
