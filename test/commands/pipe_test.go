@@ -7,18 +7,18 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/test/harness"
 )
 
-// A swift reader is given many lines at once, so these tests read enough of them for that.
-
-// putMixedLines fills Q, and returns its lines. Some are empty, and some are too long for a batch.
+// putMixedLines fills Q, and returns its lines. Some are empty, and some are about as long as a page.
 func putMixedLines(t *testing.T, m harness.Manager) (lines []string) {
 	t.Helper()
 	for n := range 2000 {
@@ -91,11 +91,37 @@ func TestTwoGetsShareAPipeWithoutTearingALine(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, harness.OneQueue)
 	var lines []string
-	for n := range 20000 {
-		lines = append(lines, fmt.Sprintf("%05d", n))
+	for n := range 500 {
+		lines = append(lines, fmt.Sprintf("%03d", n)+strings.Repeat("x", 10_000))
 	}
 	all := strings.Join(lines, "\n") + "\n"
 	m.Barge("put", "Q", "--lines", "--file", harness.WriteFile(t, "lines", all))
 	script := `{ barge -d "$0" get Q --all --lines & barge -d "$0" get Q --all --lines; wait; } | sort`
 	require.Equal(t, all, harness.Run(t, exec.Command("sh", "-c", script, string(m.Dir))).Stdout)
+}
+
+func TestNextReaderOfAFIFOGetsNoLineThatIsStillQueued(t *testing.T) {
+	t.Parallel()
+	m := harness.StartManager(t, harness.OneQueue)
+	m.Barge("put", "Q", "one")
+	path := filepath.Join(t.TempDir(), "fifo")
+	require.NoError(t, unix.Mkfifo(path, 0o600))
+	reader, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	require.NoError(t, err)
+	writer, err := os.OpenFile(path, os.O_WRONLY, 0) // which keeps what is in it
+	require.NoError(t, err)
+	get := m.Command("get", "Q")
+	get.Stdout = writer
+	require.NoError(t, get.Start())
+	unread := func() int {
+		n, err := unix.IoctlGetInt(int(writer.Fd()), unix.TIOCINQ)
+		require.NoError(t, err)
+		return n
+	}
+	harness.Until(t, "the message is in the FIFO", func() bool { return unread() > 0 })
+	require.NoError(t, reader.Close())
+	require.Error(t, get.Wait())
+	require.Zero(t, unread())
+	require.NoError(t, writer.Close())
+	require.Equal(t, "one", m.Barge("get", "Q"))
 }

@@ -39,6 +39,7 @@ func (s *Sink) writePipe(data []byte) error {
 	if len(data) == 0 && ReaderLeaves(s.file, 0) {
 		return errReaderGone // which no write would tell us
 	}
+	defer s.unlock()
 	// So that whatever is unread from here on is ours.
 	if err := s.await(pipeEmpty); err != nil {
 		return err
@@ -47,18 +48,35 @@ func (s *Sink) writePipe(data []byte) error {
 	if err == nil {
 		err = s.await(pipeEmpty)
 	}
-	if err == nil || errors.Is(err, errReaderGone) || errors.Is(err, unix.EPIPE) {
-		return err
-	}
-	// The reader is only slow. Unless we take the message back, it may get it twice.
-	unread, ok := s.takeBack()
-	if !ok {
-		return fmt.Errorf("%w: %w", ErrStillReadable, err)
-	}
-	if unread == 0 && written == len(data) {
+	if err == nil {
 		return nil
 	}
+	// Unless we take the message back, a slow reader may get it twice, and so may a FIFO's next.
+	unread, ok := s.takeBack()
+	switch {
+	case ok && unread == 0 && written == len(data):
+		return nil
+	case errors.Is(err, errReaderGone), errors.Is(err, unix.EPIPE):
+		return errReaderGone
+	case !ok:
+		return fmt.Errorf("%w: %w", ErrStillReadable, err)
+	}
 	return err
+}
+
+// lock reports whether no other get is writing to the pipe. If two did, one could take back
+// the other's message, which would pass for read.
+func (s *Sink) lock() bool {
+	if !s.locked {
+		err := unix.FcntlFlock(s.file.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
+		s.locked = !errors.Is(err, unix.EAGAIN)
+	}
+	return s.locked
+}
+
+func (s *Sink) unlock() {
+	s.locked = false
+	_ = unix.FcntlFlock(s.file.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_UNLCK})
 }
 
 // fill writes data to an empty pipe, in pieces that cannot block.
@@ -124,6 +142,7 @@ func (s *Sink) await(event int16) error {
 func (s *Sink) look(event int16, pause time.Duration) (unread int, ready bool, err error) {
 	fd := int(s.file.Fd())
 	events := poll(s.file, event, pause)
+	ours := s.lock()
 	if s.isSocket {
 		unread, err = unix.IoctlGetInt(fd, unix.SIOCOUTQ)
 		// A socket that closes discards what is unread, but raises an error first.
@@ -136,5 +155,5 @@ func (s *Sink) look(event int16, pause time.Duration) (unread int, ready bool, e
 	if events&unix.POLLERR != 0 && unread > 0 {
 		return unread, false, errReaderGone
 	}
-	return unread, unread == 0 || events&event != 0, err
+	return unread, ours && (unread == 0 || events&event != 0), err
 }

@@ -24,6 +24,7 @@ type Sink struct {
 	isSocket    bool
 	isFile      bool
 	nameSynced  bool
+	locked      bool
 }
 
 // New returns a sink that gives up on a reader who takes nothing for timeout, or for a second once interrupted.
