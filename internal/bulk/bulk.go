@@ -12,7 +12,6 @@ import (
 	"net"
 	"os"
 	"sync"
-	"sync/atomic"
 
 	"github.com/bargemq/barge/ipc/wire"
 )
@@ -24,11 +23,12 @@ const (
 	Size = 8 * Record
 )
 
-// A Conn is a TLS connection. One goroutine may read it while another writes.
+// A Conn is a TLS connection.
 type Conn struct {
 	*tls.Conn
 	socket  *socket
-	writing atomic.Bool
+	reading sync.Mutex
+	writing sync.Mutex
 }
 
 // New returns a Conn on conn. Its side is tls.Client or tls.Server.
@@ -42,6 +42,8 @@ func (c *Conn) NetConn() net.Conn { return c.socket.Conn }
 
 // Read waits for one record, and takes with it those that have come too.
 func (c *Conn) Read(p []byte) (int, error) {
+	c.reading.Lock()
+	defer c.reading.Unlock()
 	n, err := c.Conn.Read(p)
 	if n < Record/2 { // a lone message is spared the look for more
 		return n, err
@@ -61,11 +63,11 @@ func (c *Conn) Read(p []byte) (int, error) {
 
 // Write reports as written only what is whole in the kernel.
 func (c *Conn) Write(p []byte) (written int, err error) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
 	if len(p) <= Record {
 		return c.Conn.Write(p)
 	}
-	c.writing.Store(true)
-	defer c.writing.Store(false)
 	for written < len(p) {
 		part := p[written:min(written+Size, len(p))]
 		c.socket.gather()
@@ -80,9 +82,10 @@ func (c *Conn) Write(p []byte) (written int, err error) {
 
 // Close breaks off a Write, as that of package tls does, and then says no farewell.
 func (c *Conn) Close() error {
-	if c.writing.Load() {
+	if !c.writing.TryLock() {
 		return c.socket.Close()
 	}
+	defer c.writing.Unlock()
 	return c.Conn.Close()
 }
 

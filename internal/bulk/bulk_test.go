@@ -1,6 +1,7 @@
 package bulk
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
@@ -114,4 +115,23 @@ func TestCloseBreaksOffAWrite(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, client.Close())
 	require.ErrorIs(t, <-written, net.ErrClosed)
+}
+
+func TestWritersDoNotMix(t *testing.T) {
+	t.Parallel()
+	client, _, server := connect(t)
+	const writers, size = 8, 3 * Size
+	written := make(chan error, writers)
+	for n := range byte(writers) {
+		go func() {
+			_, err := client.Write(bytes.Repeat([]byte{n}, size))
+			written <- err
+		}()
+	}
+	got := make([]byte, size)
+	for range writers {
+		_, err := io.ReadFull(server, got)
+		require.NoError(t, errors.Join(err, <-written))
+		require.Equal(t, size, bytes.Count(got, got[:1]))
+	}
 }
