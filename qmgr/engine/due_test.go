@@ -16,6 +16,7 @@ type dueSender struct {
 	t    *testing.T
 	b    *et.Manager
 	last wire.Position
+	life time.Duration // for which a message lasts once it is due, if not 0
 }
 
 // send has a message come after some time in transit. Meanwhile is how long B has gone without a turn.
@@ -24,6 +25,9 @@ func (s *dueSender) send(body string, due time.Time, transit, meanwhile time.Dur
 	require.NoError(s.t, in.Do(&wire.Attach{Partner: "A", Store: wire.StoreID{1}}))
 	s.b.Now = s.b.Now.Add(meanwhile)
 	m := wire.Message{Type: 1, Body: []byte(body), Persistent: true, Destination: "Q", Due: due.UnixMicro()}
+	if s.life != 0 {
+		m.Expiry = due.Add(s.life).UnixMicro()
+	}
 	batch := &wire.Batch{
 		Follows: s.last, First: wire.Position{Number: s.last.Number + 1},
 		Now: s.b.Now.Add(-transit).UnixMicro(), Messages: [][]byte{new(codec.Codec).Append(nil, &m)},
@@ -58,4 +62,16 @@ func TestMessageThatComesOverdueDoesNotPassOneThatIsJustDue(t *testing.T) {
 	a.send("second", due, 0, time.Second+tick)
 	b.Advance(tick)
 	require.Equal(t, []string{"first", "second"}, et.Bodies(currentClient(b).Take("Q", 0)))
+}
+
+func TestMessageThatIsHeldBackForOrderHasItsWholeLife(t *testing.T) {
+	_, b := twoSites(t)
+	a := dueSender{t: t, b: b, life: time.Second}
+	due := b.Now.Add(time.Minute)
+	a.send("slow", due, 5*time.Second, 0)
+	a.send("quick", due, 0, 0)
+	b.Advance(time.Minute + 5*time.Second + tick)
+	require.Equal(t, []string{"slow", "quick"}, et.Bodies(b.Browse("Q")))
+	b.Advance(time.Second)
+	require.Empty(t, b.Browse("Q"))
 }

@@ -49,7 +49,8 @@ var workflowMutants = []mutant{
 	{"no keys in a checkpoint", "qmgr/internal/state/key.go", "ops = append(ops, &opKeys{records})", "_ = records"},
 	{"delay dropped for a released partner", "qmgr/internal/transfer/older.go", " && m.Due <= now.UnixMicro():", ":"},
 	{"types dropped for a released partner", "qmgr/internal/transfer/older.go", "m.Indispensable()", `""`},
-	{"delay by the sender's clock", "qmgr/internal/transfer/delivery.go", "in.seq.spans.convert(m.Due, in.skew)", "m.Due"},
+	{"delay by the sender's clock", "qmgr/internal/transfer/delivery.go",
+		"in.seq.spans.convert(m.Due, in.skew, now.UnixMicro())", "m.Due"},
 	{"no wait before a retry", "qmgr/internal/queues/delay.go", "if wait > 0 {", "if wait < 0 {"},
 	// A power cut seldom parts two commits of one write. So these sync between them, as qmgr might at any time.
 	{"copy outside its commit", "qmgr/internal/queues/follower.go", "\t\tset.Publish(follower)",

@@ -61,7 +61,11 @@ func (in *inbound) deliver(m *wire.Message) error {
 func (in *inbound) receiveLaterFields(m *wire.Message) {
 	now := in.session.table.queues.Now()
 	if m.Due != 0 {
-		m.Due = max(min(in.seq.spans.convert(m.Due, in.skew), now.Add(wire.MaxDelay).UnixMicro()), 0)
+		due := in.seq.spans.convert(m.Due, in.skew, now.UnixMicro())
+		if m.Expiry != 0 { // so that one that is held back does not expire for that
+			m.Expiry += due - m.Due - in.skew
+		}
+		m.Due = max(min(due, now.Add(wire.MaxDelay).UnixMicro()), 0)
 	}
 	if m.Reports != 0 && !in.mayAskForReports(m) {
 		m.Reports |= wire.ReportsForbidden

@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/bargemq/barge/ipc/codec"
@@ -16,16 +17,16 @@ import (
 const (
 	// dueSpan is how much of the sender's time shares one skew. It is for so long that a slow batch makes others late.
 	dueSpan = int64(10 * time.Second / time.Microsecond)
-	// maxSpans is how many are remembered: those used last.
+	// maxSpans is how many are remembered. Beyond that, the closest two are merged.
 	maxSpans = 32
 	// longestTransit is the most that a skew may fall, and not be taken for a clock that has been set.
 	longestTransit = int64(10 * time.Minute / time.Microsecond)
 )
 
-// A span is a dueSpan of the sender's time, with the greatest skew that a message due within it was given.
-type span struct{ end, skew int64 }
+// A span is some of the sender's time, with the greatest skew that a message due within it was given.
+type span struct{ start, end, skew int64 }
 
-// spans are a receiver's, in the order of their last use. They are kept in a memo.
+// spans are a receiver's, in order, and do not overlap. They are kept in a memo.
 type spans struct {
 	all     []span
 	changed bool // since the memo was written
@@ -34,35 +35,54 @@ type spans struct {
 // Fields implements codec.Value.
 func (s *spans) Fields(c *codec.Codec) {
 	codec.List(c, &s.all, maxSpans, func(c *codec.Codec, one *span) {
+		codec.Int(c, &one.start)
 		codec.Int(c, &one.end)
 		codec.Int(c, &one.skew)
 	})
 }
 
 // convert returns a due time by our clock. It is never before that of an earlier message that was due no later.
-func (s *spans) convert(due, skew int64) int64 {
-	own := span{end: due - due%dueSpan + dueSpan, skew: skew}
+func (s *spans) convert(due, skew, now int64) int64 {
+	s.all = slices.DeleteFunc(s.all, func(old span) bool {
+		return old.end+old.skew < now-dueSpan || old.skew-skew > longestTransit
+	})
 	ours := due + skew
 	for _, old := range s.all {
-		if old.end > own.end || old.skew-skew > longestTransit {
-			continue
-		}
-		ours = max(ours, min(due, old.end)+old.skew)
-		if old.end == own.end {
-			own.skew = max(skew, old.skew)
+		if old.start <= due {
+			ours = max(ours, min(due, old.end)+old.skew)
 		}
 	}
-	s.remember(own)
+	s.remember(due, skew)
 	return ours
 }
 
-func (s *spans) remember(used span) {
-	s.changed = s.changed || !slices.Contains(s.all, used)
-	s.all = slices.DeleteFunc(s.all, func(old span) bool { return old.end == used.end })
-	if len(s.all) == maxSpans {
-		s.all = slices.Delete(s.all, 0, 1)
+func (s *spans) remember(due, skew int64) {
+	at := sort.Search(len(s.all), func(i int) bool { return s.all[i].end > due })
+	switch {
+	case at == len(s.all) || s.all[at].start > due:
+		start := due - due%dueSpan
+		s.all = slices.Insert(s.all, at, span{start, start + dueSpan, skew})
+	case s.all[at].skew < skew:
+		s.all[at].skew = skew
+	default:
+		return
 	}
-	s.all = append(s.all, used)
+	s.changed = true
+	if len(s.all) > maxSpans {
+		s.mergeClosest()
+	}
+}
+
+func (s *spans) mergeClosest() {
+	width := func(i int) int64 { return s.all[i+1].end - s.all[i].start }
+	best := 0
+	for i := range len(s.all) - 1 {
+		if width(i) < width(best) {
+			best = i
+		}
+	}
+	first, second := s.all[best], s.all[best+1]
+	s.all = slices.Replace(s.all, best, best+2, span{first.start, second.end, max(first.skew, second.skew)})
 }
 
 func (seq *sequence) spansKey() state.MemoKey {
