@@ -140,7 +140,7 @@ func (*Resumed) kind() kind { return kindResumed }
 
 // Fields implements codec.Value.
 func (f *Resumed) Fields(c *codec.Codec) {
-	if f.LostAt != 0 || c.Decoding() {
+	if *f != (Resumed{}) || c.Decoding() {
 		codec.Int(c, &f.Lost)
 		codec.Int(c, &f.LostAt)
 	}
