@@ -161,7 +161,8 @@ clean:
 	rm -rf bin dist mqm .tools
 
 # Runs each fuzz target in turn. `make test` runs only their seeds.
+# Left alone, Go may spend the whole minute shrinking one input.
 FUZZTIME ?= 1m
 fuzz:
 	git grep '^func Fuzz' -- '*_test.go' | sed -E 's|(.*)/[^/]*:func (\w+).*|\1 \2|' | while read -r dir target; do \
-		go test "./$$dir" -run - -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; done
+		go test "./$$dir" -run - -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 200x || exit; done
