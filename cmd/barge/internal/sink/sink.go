@@ -47,7 +47,8 @@ func New(interrupted context.Context, file *os.File, timeout time.Duration) (*Si
 func (s *Sink) NeedsSync() bool { return s.isFile }
 
 // Write returns, for a pipe, once the reader has taken every byte. A pipe thus
-// carries one message at a time, and `head -1` costs just one.
+// carries one message at a time, and `head -1` costs just one. Packets could keep
+// several apart, but a read that comes back short from a pipe with more in it hangs an edge-triggered reader.
 func (s *Sink) Write(data []byte) error {
 	if s.isPipe {
 		return s.writePipe(data)
