@@ -43,9 +43,9 @@ func TestDelayedMessagesKeepTheirOrderHoweverLongEachTookToCross(t *testing.T) {
 	a := dueSender{t: t, b: b}
 	start := b.Now
 	bodies := []string{"a", "b", "c", "d", "e", "f"}
-	for n, transit := range []time.Duration{40, 30, 0, 50, 10, 0} {
+	for n, transit := range []int{40, 30, 0, 50, 10, 0} {
 		due := start.Add(time.Hour + time.Duration(n)*3*time.Second)
-		a.send(bodies[n], due, transit*time.Second, 0)
+		a.send(bodies[n], due, time.Duration(transit)*time.Second, 0)
 		a.send("much later", due.Add(24*time.Hour), 0, 0)
 		b.PowerCut()
 	}
