@@ -10,7 +10,6 @@ import (
 	"github.com/bargemq/barge/qmgr/internal/index"
 	"github.com/bargemq/barge/qmgr/internal/ordered"
 	"github.com/bargemq/barge/qmgr/internal/queues"
-	"github.com/bargemq/barge/qmgr/internal/store"
 )
 
 // A stream is a client's Receive. It lasts until the client closes it, so that
@@ -279,7 +278,7 @@ func (st *stream) deliver(p index.Place, m *index.Entry) {
 		d.Redelivered = true
 		d.Backouts = s.e.queues.BackoutsShown(st.queue.Live, p, m)
 	}
-	s.send(d, st.queue.AddedBy(p.Seq))
+	s.send(st.queue, d)
 	st.queue.Take(p.Priority, m)
 	if st.delivered == st.limit {
 		st.end(st.errNoMessage())
@@ -297,9 +296,9 @@ func (st *stream) refuses(m *wire.Message) error {
 	return nil
 }
 
-func (s *clientSession) send(d wire.Delivery, after store.Index) {
+func (s *clientSession) send(from *queue, d wire.Delivery) {
 	s.delivery = d
-	s.peer.Send(&s.delivery, after)
+	s.peer.Send(&s.delivery, from.FilledBy)
 	s.delivery.Message = nil
 }
 
