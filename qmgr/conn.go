@@ -26,6 +26,7 @@ type conn struct {
 	session  *engine.Session // used under the driver's lock
 	commands *command.Conn
 	wrote    bool // its last frames added to the log
+	vigil    vigil
 }
 
 func (s *server) serveConn(ctx context.Context, in arrival, caller engine.Caller) {
@@ -176,6 +177,9 @@ func (c *conn) read(ctx context.Context) error {
 		if unblocked != nil && !wire.AwaitUnlessHungUp(ctx, c.socket, unblocked) {
 			return nil
 		}
+		if c.vigil.due() && !reader.Ready() && c.peer.Idle() {
+			c.vigil.keep(func() bool { return wire.HasInput(c.socket) })
+		}
 	}
 }
 
@@ -186,6 +190,7 @@ func (c *conn) handleArrived(
 ) (_ *wire.Command, unblocked <-chan struct{}, err error) {
 	c.server.driver.Lock()
 	defer c.server.driver.DispatchUnlockAndSync()
+	c.vigil.noteTurn(&c.server.lastTurn)
 	before := c.server.engine.Accepted()
 	defer func() { c.wrote = c.server.engine.Accepted() != before }()
 	for ; err == nil; f, err = reader.Next() {

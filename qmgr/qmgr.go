@@ -82,6 +82,7 @@ type server struct {
 	refusals *authn.Refusals
 	authn    *authn.Authenticator
 	uploads  *wire.Budget
+	lastTurn *vigil // used under the driver's lock
 
 	// restarts receives the replica to hand over to, or "" for a manager that is to become replicated.
 	restarts chan string

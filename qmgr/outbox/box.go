@@ -144,6 +144,9 @@ func (b *Box) wrote(frames []byte) {
 	b.changed.Broadcast()
 }
 
+// Idle reports whether no frame is waiting to leave.
+func (b *Box) Idle() bool { return b.queued.Load() == 0 }
+
 func (b *Box) full() bool { return b.queued.Load() >= b.group.share() }
 
 // Congested reports whether the peer has fallen behind.

@@ -40,6 +40,9 @@ func (p *Peer) Send(f wire.Frame, after store.Index) {
 // Congested reports whether the other end has fallen behind.
 func (p *Peer) Congested() bool { return p.outbox.Congested() }
 
+// Idle reports whether no frame is waiting to leave.
+func (p *Peer) Idle() bool { return p.outbox.Idle() }
+
 // AwaitRoom returns once the Peer is not congested or is closed, or ctx ends. The caller does not have the lock.
 func (p *Peer) AwaitRoom(ctx context.Context) error { return p.outbox.AwaitRoom(ctx) }
 
