@@ -75,3 +75,15 @@ func TestMessageThatIsHeldBackForOrderHasItsWholeLife(t *testing.T) {
 	b.Advance(time.Second)
 	require.Empty(t, b.Browse("Q"))
 }
+
+func TestRoomIsKeptForTheDueTimesThatAReceiverRemembers(t *testing.T) {
+	_, b := twoSites(t)
+	a := dueSender{t: t, b: b}
+	b.Kill() // so that the catalog's size is exact
+	for n := range 40 {
+		a.send("x", b.Now.Add(time.Duration(n+1)*time.Hour), 0, 0)
+		room := b.Log().SureRoom()
+		b.Kill()
+		require.Equal(t, b.Log().SureRoom(), room, "a restart counts them afresh")
+	}
+}

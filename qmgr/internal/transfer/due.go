@@ -98,5 +98,6 @@ func (t *Table) logSpans(seq *sequence) {
 	if seq.spans.changed {
 		seq.spans.changed = false
 		t.state.SetMemo(seq.spansKey(), t.codec.Append(nil, &seq.spans))
+		t.queues.UpdateLimits()
 	}
 }
