@@ -47,7 +47,9 @@ func TestCargoThatDoesNotFitOrMatchIsRefused(t *testing.T) {
 	m := et.New(t, "QM", 1, "Q")
 	c := m.Client(et.Admin)
 	put := c.Attach(et.Put("Q", ""), make([]byte, 2*et.DiskSize))
-	require.Equal(t, wire.NoSpace, c.Next().(*wire.Done).Reason)
+	refusal := c.Next().(*wire.Done)
+	require.Equal(t, wire.NoSpace, refusal.Reason)
+	require.Contains(t, refusal.Text, "the message takes at least 964 KiB", "the rest of it has yet to come")
 	require.Equal(t, wire.NoSpace, wire.ReasonOf(c.Ask(put)))
 	m.Tidy()
 

@@ -223,7 +223,7 @@ func (set *Set) roomByAccount(n *Need, deep bool) error {
 	case n.Unwritten > 0 && !deep && (n.Cargo > capacity-set.Room.Headroom || !fits && whole.disk() > set.SureRoom()):
 		return wire.Errorf(wire.NoSpace, "the message takes %s, and the store of %s is full once it has %s in it, "+
 			"so it can never fit: send less, or %s",
-			SizeText(whole.disk()), set.state.Catalog.Manager.Name, SizeText(set.SureRoom()), set.MoreRoom())
+			n.sizeText(whole.disk()), set.state.Catalog.Manager.Name, SizeText(set.SureRoom()), set.MoreRoom())
 	case !fits || !deep && set.givesWay(n):
 		return &noRoom{set.errNoSpace(n), &set.Lines.Disk, set.wants(n, deep), deep}
 	}
@@ -248,10 +248,18 @@ func (set *Set) spare(n *Need, deep bool) int64 {
 func (set *Set) errNoSpace(n *Need) error {
 	what := "more messages"
 	if n.Cargo > 0 {
-		what = "a message of " + SizeText(n.Cargo)
+		what = "a message of " + n.sizeText(n.Cargo)
 	}
 	return wire.Errorf(wire.NoSpace, "no space for %s: the store of %s is full, or its room is kept for others: "+
 		"take messages off their queues, or %s", what, set.state.Catalog.Manager.Name, set.MoreRoom())
+}
+
+// sizeText allows for an upload that was not declared. It has no Size, and its Cargo is what has come so far.
+func (n *Need) sizeText(bytes int64) string {
+	if n.Size == 0 {
+		return "at least " + SizeText(bytes)
+	}
+	return SizeText(bytes)
 }
 
 // MoreRoom says how the store can be given that.
