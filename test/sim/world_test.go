@@ -292,12 +292,15 @@ func (w *world) rest() {
 
 // drained reports whether every message has been consumed, and no site holds any that could move.
 func (w *world) drained() bool {
+	if w.steps%64 != 0 { // since it is slow to ask
+		return false
+	}
 	if w.workflow != nil && !w.workflow.complete() {
 		return false
 	}
 	arrived := !slices.ContainsFunc(w.orders, func(o *order) bool { return !o.complete() })
 	if w.broadcast != nil {
-		arrived = w.steps%64 == 0 && w.broadcast.outstanding() == "" // which is slow to ask
+		arrived = w.broadcast.outstanding() == ""
 	}
 	return arrived && !slices.ContainsFunc(w.sites, func(s *site) bool { return s.engine == nil || s.holdsAny() })
 }

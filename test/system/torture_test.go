@@ -26,7 +26,6 @@ func TestTorture(t *testing.T) {
 	output(t, exec.Command("go", "build", "-trimpath", "-o", torture, checkout+"/test/torture"))
 	campaign := func(t *testing.T, programs, flags string) (cmd *exec.Cmd, out string) {
 		out = filepath.Join(t.TempDir(), "out")
-		// A channel can reorder delayed messages: see "Fault campaign" in docs/reliability.md.
 		common := []string{"-bin", programs, "-out", out, "-scale", "0"}
 		return exec.Command(torture, append(common, strings.Fields(flags)...)...), out
 	}
