@@ -51,10 +51,11 @@ func TestTorture(t *testing.T) {
 		need(t, "ip")
 		cmd, out := campaign(t, bin, "-replicas -leader-kills 4 -handovers 2 -leader-power-cuts 2 -blackouts 1 "+
 			"-partitions 1 -one-way-partitions 2 -frozen-leaders 1 -stalled-disks 1 -full-replicas 2 "+
-			"-damaged-replicas 2 -replacements 1")
+			"-damaged-replicas 2 -replacements 1 -replica-kills 10 -follower-power-cuts 1 -replica-client-kills 2 "+
+			"-kills 12 -power-cuts 2")
 		report := output(t, cmd)
 		t.Log(report)
-		require.Regexp(t, `faults +19 `, report)
+		require.Regexp(t, `faults +46 `, report)
 		require.Regexp(t, `[1-9]\d failovers`, report)
 		require.NoError(t, nothingLeft(out))
 	})

@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -17,36 +16,12 @@ import (
 	"github.com/bargemq/barge/test/torture/check"
 )
 
-// A volley is faults that strike different sites at about the same time.
-type volley []*fault
-
-// plan deals the faults into volleys, in an order that only the seed decides.
-func plan(counts []*uint, random *rand.Rand) (volleys []volley) {
-	var quick volley
-	for i, k := range kinds {
-		var faults volley
-		for turn := range int(*counts[i]) {
-			faults = append(faults, &fault{kind: k, turn: turn, random: rand.New(rand.NewPCG(random.Uint64(), 0))})
-		}
-		if k.slow {
-			volleys = slices.AppendSeq(volleys, slices.Chunk(faults, len(siteNames)))
-		} else {
-			quick = append(quick, faults...)
-		}
-	}
-	random.Shuffle(len(quick), func(i, j int) { quick[i], quick[j] = quick[j], quick[i] })
-	for len(quick) > 0 {
-		n := min(len(quick), 1+random.IntN(len(siteNames)+1), len(siteNames))
-		volleys, quick = append(volleys, quick[:n]), quick[n:]
-	}
-	random.Shuffle(len(volleys), func(i, j int) { volleys[i], volleys[j] = volleys[j], volleys[i] })
-	return volleys
-}
-
 type campaign struct {
 	options
 	random  *rand.Rand
 	ring    []*machine
+	singles []*machine // those of the ring that are not replicated
+	group   *group     // nil without -replicas
 	traffic *traffic
 }
 
@@ -66,18 +41,19 @@ func runCampaign(ctx context.Context, o options) (err error) {
 			return err
 		}
 	}
-	run, machines := c.run, c.ring
-	if g := c.ring[slices.Index(siteNames, replicatedSite)].group; g != nil {
-		run = func(ctx context.Context) error { return c.runFailovers(ctx, g) }
-		machines = slices.Concat(c.ring, g.members[1:])
-		if err := g.form(ctx); err != nil {
+	c.singles = slices.DeleteFunc(slices.Clone(c.ring), func(m *machine) bool { return m.group != nil })
+	c.group = c.ring[slices.Index(siteNames, replicatedSite)].group
+	machines := c.singles
+	if c.group != nil {
+		machines = slices.Concat(c.singles, c.group.members)
+		if err := c.group.form(ctx); err != nil {
 			return err
 		}
 	}
 	if err := c.traffic.start(ctx, c.ring); err != nil {
 		return err
 	}
-	if err := errors.Join(run(ctx), c.traffic.stop()); err != nil {
+	if err := errors.Join(c.run(ctx), c.traffic.stop()); err != nil {
 		return err
 	}
 	for _, m := range machines {
@@ -86,11 +62,15 @@ func runCampaign(ctx context.Context, o options) (err error) {
 	return err
 }
 
-// progressEvery is how often a long campaign says how far it has got.
-const progressEvery = 30 * time.Second
+const (
+	// progressEvery is how often a long campaign says how far it has got.
+	progressEvery = 30 * time.Second
+	// compareEvery is how many volleys pass between comparisons of a group's stores.
+	compareEvery = 5
+)
 
 func (c *campaign) run(ctx context.Context) error {
-	volleys, told := plan(c.counts, c.random), time.Now()
+	volleys, told := c.plan(), time.Now()
 	for i, v := range volleys {
 		// Mostly every route is in full flow. Sometimes they are still recovering.
 		if i == 0 || c.random.IntN(3) > 0 {
@@ -100,6 +80,11 @@ func (c *campaign) run(ctx context.Context) error {
 		}
 		if err := c.fire(ctx, v); err != nil {
 			return err
+		}
+		if c.group != nil && i%compareEvery == 0 {
+			if err := errors.Join(c.awaitFlow(ctx, c.traffic.probe()), c.group.compareStores(ctx)); err != nil {
+				return err
+			}
 		}
 		if time.Since(told) > progressEvery {
 			told = time.Now()
@@ -115,7 +100,11 @@ func (c *campaign) finish(ctx context.Context) error {
 	}
 	c.traffic.write(check.Event{Drained: true})
 	fmt.Printf("drained after %s\n", c.traffic.now().Round(time.Second))
-	return nil
+	if c.group == nil {
+		return nil
+	}
+	fmt.Printf("%d failovers\n", c.group.failovers())
+	return c.group.compareStores(ctx)
 }
 
 // fire lets the producers run until every fault has landed, and returns when every process is back.
@@ -123,20 +112,25 @@ func (c *campaign) fire(ctx context.Context, v volley) error {
 	if err := c.awaitFlow(ctx, c.traffic.resume(1+c.random.Int64N(30))); err != nil {
 		return err
 	}
-	var group errgroup.Group
-	var aloft atomic.Int64
-	aloft.Store(int64(len(v)))
-	for i, at := range c.random.Perm(len(c.ring))[:len(v)] {
-		f := v[i]
-		f.at, f.traffic = c.ring[at], c.traffic
+	var striking errgroup.Group
+	var aloft sync.WaitGroup
+	for i, at := range c.random.Perm(len(c.singles))[:len(v.atSingles)] {
+		f := v.atSingles[i]
+		f.at = c.singles[at]
+		aloft.Add(1)
 		f.landed = sync.OnceFunc(func() {
-			if f.at.syncs.release(); aloft.Add(-1) == 0 {
-				c.traffic.pause()
-			}
+			f.at.syncs.release()
+			aloft.Done()
 		})
-		group.Go(func() error { return f.run(ctx) })
+		striking.Go(func() error { return f.run(ctx) })
 	}
-	return group.Wait()
+	if v.atGroup != nil {
+		aloft.Add(1)
+		striking.Go(func() error { return v.atGroup.runAt(ctx, c.group, aloft.Done) })
+	}
+	aloft.Wait()
+	c.traffic.pause()
+	return striking.Wait()
 }
 
 func (f *fault) run(ctx context.Context) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,8 +16,8 @@ import (
 	"github.com/bargemq/barge/test/torture/check"
 )
 
-// failoverKinds are those of a campaign with -replicas. They come one at a time, and their machine is the leader.
-var failoverKinds = []kind{
+// groupKinds strike the replicated site. They come one at a time, and their machine is at first the leader.
+var groupKinds = []kind{
 	{"leader-kills", 560, "SIGKILLs of the leader's qmgr, or of all its processes", false, (*fault).killLeader},
 	{"handovers", 160, "planned handovers", false, (*fault).handOver},
 	{"leader-power-cuts", 130, "losses of the leader's power", false, (*fault).cutLeadersPower},
@@ -30,68 +29,36 @@ var failoverKinds = []kind{
 	{"full-replicas", 8, "disks filled under one follower, or under both", false, (*fault).fillFollowers},
 	{"damaged-replicas", 24, "followers whose files are spoilt, cut, removed or rolled back", false, (*fault).damage},
 	{"replacements", 16, "followers removed and joined afresh, while the leader is killed", false, (*fault).replace},
+	{"replica-kills", 1000, "SIGKILLs of a follower's process, or of the leader's listener or chanmgr", false, (*fault).killBesideLeader},
+	{"follower-power-cuts", 100, "losses of a follower's power", false, (*fault).cutFollowersPower},
+	{"replica-client-kills", 200, "SIGKILLs of a producer or a consumer of the group", false, (*fault).killGroupsClient},
 }
 
-// compareEvery is how many faults pass between comparisons of the stores.
-const compareEvery = 5
-
-func (c *campaign) runFailovers(ctx context.Context, g *group) error {
-	var faults []*fault
-	for i, k := range failoverKinds {
-		for turn := range int(*c.counts[len(kinds)+i]) {
-			random := rand.New(rand.NewPCG(c.random.Uint64(), 0))
-			faults = append(faults, &fault{kind: k, turn: turn, random: random, traffic: c.traffic})
-		}
-	}
-	c.random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
-	told := time.Now()
-	for i, f := range faults {
-		if err := c.failOver(ctx, g, f); err != nil {
-			return fmt.Errorf("%s at %s: %w", f.name, f.record.Start, err)
-		}
-		if i%compareEvery == 0 {
-			if err := errors.Join(c.awaitFlow(ctx, c.traffic.probe()), g.compareStores(ctx)); err != nil {
-				return err
-			}
-		}
-		if time.Since(told) > progressEvery {
-			told = time.Now()
-			fmt.Printf("%d%% done after %s\n", 100*i/len(faults), c.traffic.now().Round(time.Second))
-		}
-	}
-	if err := c.finish(ctx); err != nil {
-		return err
-	}
-	fmt.Printf("%d failovers\n", g.failovers())
-	return g.compareStores(ctx)
-}
-
-func (c *campaign) failOver(ctx context.Context, g *group, f *fault) (err error) {
-	// Mostly every route is in full flow. Sometimes they are still recovering.
-	if c.random.IntN(3) > 0 {
-		if err := c.awaitFlow(ctx, c.traffic.probe()); err != nil {
-			return err
-		}
-	}
-	if err := c.awaitFlow(ctx, c.traffic.resume(1+c.random.Int64N(30))); err != nil {
-		return err
-	}
-	f.at, err = g.settle(ctx)
-	if err != nil {
-		return err
-	}
+// runAt calls over once the fault is, and returns when the group is whole again. So traffic goes on through a failover.
+func (f *fault) runAt(ctx context.Context, g *group, over func()) error {
+	leader, err := g.settle(ctx)
 	// To a client, the loss of the leader or of the follower that relays it is a crash of the site.
-	f.record = check.Fault{Kind: f.name, Site: replicatedSite, Start: c.traffic.now(), Crashes: 1}
-	f.landed = f.at.syncs.release
-	err = f.do(f, ctx)
-	f.landed()
-	c.traffic.pause()
+	f.record = check.Fault{Kind: f.name, Site: replicatedSite, Start: f.traffic.now(), Crashes: 1}
+	if err == nil {
+		f.aimAt(leader)
+		err = f.do(f, ctx)
+		f.landed()
+	}
+	over()
 	if err == nil {
 		_, err = g.settle(ctx)
 	}
-	f.record.End = c.traffic.now()
-	c.traffic.write(check.Event{Fault: &f.record})
-	return err
+	f.record.End = f.traffic.now()
+	f.traffic.write(check.Event{Fault: &f.record})
+	if err != nil {
+		return fmt.Errorf("%s at %s: %w", f.name, f.record.Start, err)
+	}
+	return nil
+}
+
+func (f *fault) aimAt(m *machine) {
+	f.at = m
+	f.landed = m.syncs.release
 }
 
 func (f *fault) aMoment(longest time.Duration) {
@@ -133,6 +100,26 @@ func (f *fault) killLeader(ctx context.Context) error {
 		return errors.Join(err, exitErr)
 	}
 	return errors.Join(f.at.group.awaitSuccessor(ctx, f.at), f.at.Start(ctx))
+}
+
+// killBesideLeader leaves the leader's qmgr alone, and the supervisor that it would not outlive.
+func (f *fault) killBesideLeader(ctx context.Context) error {
+	if f.turn%5 < 2 {
+		return f.killOne(ctx, f.victim(admin.RoleChanmgr, admin.RoleListener))
+	}
+	f.aimAt(f.follower())
+	return f.killOne(ctx, f.victim(admin.RoleQmgr, admin.RoleSupervisor, admin.RoleQmgr, admin.RoleListener))
+}
+
+func (f *fault) cutFollowersPower(ctx context.Context) error {
+	f.aimAt(f.follower())
+	return f.cutPower(ctx)
+}
+
+// killGroupsClient aims at the first member, which stands for the site where its programs are concerned.
+func (f *fault) killGroupsClient(ctx context.Context) error {
+	f.aimAt(f.at.group.members[0])
+	return f.killClient(ctx)
 }
 
 func (f *fault) handOver(ctx context.Context) error {

@@ -100,6 +100,10 @@ func (f *fault) kill(ctx context.Context) error {
 	}
 	p := f.victim(f.at.unkilled[0])
 	f.at.unkilled = f.at.unkilled[1:]
+	return f.killOne(ctx, p)
+}
+
+func (f *fault) killOne(ctx context.Context, p admin.Process) error {
 	f.perhapsCatchInSync()
 	err := f.at.Signal(p, syscall.SIGKILL)
 	if f.landed(); err != nil {

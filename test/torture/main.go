@@ -33,7 +33,7 @@ type options struct {
 	bin, out string
 	seed     uint64
 	patience time.Duration
-	counts   []*uint // of each of kinds, and then of failoverKinds
+	counts   []*uint // of each of kinds, and then of groupKinds
 }
 
 func main() {
@@ -42,12 +42,12 @@ func main() {
 	flag.StringVar(&o.out, "out", "", "a new directory in which to keep the history and logs (default: a temporary one, kept on failure)")
 	flag.Uint64Var(&o.seed, "seed", rand.Uint64(), "chooses the faults and their order")
 	flag.DurationVar(&o.patience, "patience", site.Patience, "how long messages may take to flow again")
-	flag.BoolVar(&o.Replicas, "replicas", false, "put one site on three machines, and strike only those")
+	flag.BoolVar(&o.Replicas, "replicas", false, "put the hub on three machines")
 	flag.StringVar(&o.MQI, "mqi", "", "a build of client/mqi/test/torture.c, for a flow by the MQI")
 	flag.StringVar(&o.AMQP, "amqp", "", "a build of test/amqp/testdata/go-amqp/torture, for a flow by AMQP")
 	saved := flag.String("check", "", "only check the history in this directory")
 	scale := flag.Float64("scale", 1, "multiplies the number of each fault that has no flag given")
-	for _, k := range slices.Concat(kinds, failoverKinds) {
+	for _, k := range slices.Concat(kinds, groupKinds) {
 		o.counts = append(o.counts, flag.Uint(k.name, k.usual, k.help))
 	}
 	if flag.Parse(); flag.NArg() > 0 || *scale < 0 {
@@ -78,7 +78,7 @@ func main() {
 func (o options) scale(by float64) {
 	given := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	for i, k := range slices.Concat(kinds, failoverKinds) {
+	for i, k := range slices.Concat(kinds, groupKinds) {
 		if !given[k.name] {
 			*o.counts[i] = uint(float64(k.usual) * by)
 		}

@@ -63,7 +63,8 @@ queue = "*@*"
 privileges = ["deliver"]
 `
 
-// A machine is a site, with the disk under it and its link to the next.
+// A machine is a site, with the disk under it and the link that leads to it. A group's is not struck, since its
+// partners learn the members' own addresses.
 type machine struct {
 	*site.Site
 	name, address string
@@ -102,13 +103,13 @@ func newRing(o options, queues []check.Queue) (ring []*machine, err error) {
 	for i, m := range ring {
 		next, previous := ring[(i+1)%len(ring)], ring[(i+len(ring)-1)%len(ring)]
 		m.channel = m.name + "." + next.name
-		if m.link, err = newLink(linkHost, next.address); err != nil {
+		if next.link, err = newLink(linkHost, next.address); err != nil {
 			return nil, err
 		}
 		if m.disk, err = newDisk(filepath.Join(memory, m.name)); err != nil {
 			return nil, err
 		}
-		definitions := fmt.Sprintf(siteDefinitions, m.name, next.name, previous.name, m.address, m.link.address)
+		definitions := fmt.Sprintf(siteDefinitions, m.name, next.name, previous.name, m.address, next.link.address)
 		definitions += topicDefinitions[m.name]
 		for _, q := range queues {
 			definitions += m.define(q)

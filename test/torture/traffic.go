@@ -68,7 +68,7 @@ func newFlows(s Setup) (all flows) {
 	for _, f := range all.delayed {
 		f.Delayed = true
 	}
-	// With replicas only their site is struck, so both ends are there.
+	// With replicas both ends are at the group, so that each must follow its leader.
 	from := "A"
 	if s.Replicas {
 		from = replicatedSite
