@@ -152,7 +152,7 @@ func (e *Engine) oldestKey() int64 {
 func (s *clientSession) roomForKey() error {
 	e := s.e
 	e.forgetOldKeys()
-	_, capacity := e.log.Room()
+	_, capacity := e.queues.DiskRoom()
 	limit := min(keys.Max, int(capacity/diskPerKey))
 	all := e.state.Keys.Len() + len(e.openKeys.byDigest)
 	if all < limit-limit/keptKeysShare {

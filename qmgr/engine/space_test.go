@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -134,4 +135,21 @@ func TestFullDiskGivesBackScatteredSpace(t *testing.T) {
 		require.NoError(t, c.Do(&wire.Settle{Stream: message.Stream, Tag: message.Tag, Backout: i%5 >= 2}))
 	}
 	require.Greater(t, len(fill(t, m, c, 1000)), len(bodies)/4, "of the two fifths that were taken")
+}
+
+// Nothing tells a manager that another program has freed some of the disk, and these puts stand in no line.
+func TestPutsAreTakenOnceADiskWithRoomKeptForASwapIsFreed(t *testing.T) {
+	a, _ := twoSites(t)
+	c := a.Client(et.Admin)
+	require.NoError(t, c.Ask(c.Attach(et.Put("Q", ""), make([]byte, 300<<10))))
+	require.NoError(t, c.Ask(c.Attach(et.Put("Q@B", ""), make([]byte, 60<<10))))
+	a.Disk.SetCapacity(a.Disk.Used())
+	a.Kill()
+	c = a.Client(et.Admin)
+	require.Equal(t, wire.NoSpace, wire.ReasonOf(c.Ask(et.Put("Q", "too soon"))))
+	require.NotEmpty(t, a.Health().Attention)
+
+	a.Disk.SetCapacity(et.DiskSize)
+	a.Advance(2 * time.Second)
+	require.NoError(t, c.Ask(et.Put("Q", "in the end")))
 }

@@ -16,7 +16,7 @@ const (
 
 // Allowance returns how many bytes a partner may store with no right to.
 func (set *Set) Allowance() int64 {
-	_, capacity := set.log.Room()
+	_, capacity := set.DiskRoom()
 	return min(maxForbiddenBytes, capacity/forbiddenShare)
 }
 
@@ -39,7 +39,7 @@ func (set *Set) TakesLateReplies() bool {
 // LongestLateReply is the most cargo that one may bring to the dead-letter queue, which it needs no grant for.
 func (set *Set) LongestLateReply() int64 {
 	const share = 4
-	_, capacity := set.log.Room()
+	_, capacity := set.DiskRoom()
 	return min(config.MaxLength, capacity/share)
 }
 

@@ -47,7 +47,7 @@ func (set *Set) allowanceOf(q *Live) int64 {
 	if q.Def.MemoryOnly {
 		return set.Memory.Limit / temporaryShare
 	}
-	_, capacity := set.log.Room()
+	_, capacity := set.DiskRoom()
 	return capacity / durableShare
 }
 

@@ -247,7 +247,7 @@ func (set *Set) serveLines() {
 
 func (set *Set) serve(l *Line) {
 	if l == &set.Lines.Disk {
-		set.log.Survey()
+		set.Survey()
 		set.chooseWhomToSaveFor()
 	}
 	if !l.Shared && l.Len() > 0 {

@@ -34,7 +34,7 @@ func (set *Set) KeptRoom() string {
 			return true
 		})
 	}
-	free, _ := set.log.Room()
+	free, _ := set.DiskRoom()
 	arriving := set.Room.Promised
 	swap := set.swapRoom()
 	refuses := arriving+swap > 0 && free-arriving-swap-set.Room.Headroom < wire.ChunkSize

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/bits"
 	"slices"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -83,6 +84,8 @@ type Room struct {
 	// outgoing counts the large messages on transmission queues, by rounded size.
 	outgoing map[int64]int
 	swap     int64 // see swapRoom; -1 until it is worked out
+
+	surveyedAt time.Time
 	// savingFor is a large message that the disk will fit once busy queues have shrunk.
 	savingFor *Waiter
 	review    Timer
@@ -213,9 +216,9 @@ func (set *Set) RoomOnDisk(n *Need) error {
 // roomByAccount counts what the store does not: promises, and room for a swap.
 func (set *Set) roomByAccount(n *Need, deep bool) error {
 	if n.Unwritten > 0 {
-		set.log.Survey()
+		set.Survey()
 	}
-	free, capacity := set.log.Room()
+	free, capacity := set.DiskRoom()
 	free += set.state.Archived.Bytes // which gives way to what is promised
 	fits := n.disk()+set.spare(n, deep)+set.Room.Promised <= free
 	whole := Need{Unwritten: n.Cargo, Size: n.Size, Persistent: n.Persistent}
@@ -229,9 +232,6 @@ func (set *Set) roomByAccount(n *Need, deep bool) error {
 	}
 	return nil
 }
-
-// SureRoom is the most that a message can count on getting, by waiting for every other to leave.
-func (set *Set) SureRoom() int64 { return set.log.SureRoom() - set.Room.Headroom }
 
 // spare returns how much of the disk a message must leave free.
 func (set *Set) spare(n *Need, deep bool) int64 {
@@ -296,7 +296,7 @@ func (set *Set) swapRoom() int64 {
 }
 
 func (set *Set) swappable(size int64) bool {
-	_, capacity := set.log.Room()
+	_, capacity := set.DiskRoom()
 	return size <= roundUp(capacity/swapShare)
 }
 

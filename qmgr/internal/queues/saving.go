@@ -44,7 +44,7 @@ func (set *Set) chooseWhomToSaveFor() {
 	if set.Lines.Disk.Len() == 0 {
 		return
 	}
-	free, _ := set.log.Room()
+	free, _ := set.DiskRoom()
 	free -= set.Room.Promised
 	onTheMove := sync.OnceValue(set.onTheMove)
 	set.Lines.Disk.waiters.Ascend(func(w *Waiter) bool {

@@ -174,7 +174,7 @@ func (set *Set) Resume() error {
 		q.MovedAt = set.Now()
 		q.Invites = set.state.AnyInvited()
 	}
-	set.log.Survey()
+	set.Survey()
 	set.WatchChannels()
 	return nil
 }

@@ -76,7 +76,7 @@ func (t *Table) ReviewArchives() {
 }
 
 func (t *Table) measureBudget() {
-	free, _ := t.log.Room()
+	free, _ := t.queues.DiskRoom()
 	free += t.archivedWeight() - archiveMargin*t.log.SegmentSize() - t.queues.Room.Headroom - t.queues.Room.Promised
 	t.budget = min(max(free, 0)/archiveShare, maxArchiveBytes)
 	if _, full := t.log.Usage(); full != nil {

@@ -93,10 +93,10 @@ func (seq *sequence) halfReceived() (bytes int64) {
 func (in *inbound) allowUndeclared(f *wire.Part) (blocked, err error) {
 	t := in.session.table
 	seq := in.seq
-	t.log.Survey()
+	t.queues.Survey()
 	own := seq.halfReceived() + int64(len(f.Data))
 	small := max(t.queues.Allowance(), wire.ChunkSize)
-	free, capacity := t.log.Room()
+	free, capacity := t.queues.DiskRoom()
 	most := t.mostUndeclared()
 	if why := in.stillUnwanted(f.Cargo); why != nil {
 		return why, nil
