@@ -90,6 +90,13 @@ func TestOutdatedMessageDoesNotReplaceTheLatest(t *testing.T) {
 	require.NoError(t, newWorld(broadcastSeeds+1103).run())
 }
 
+// In this one a declaration has an older ticket than the message that is held back for it.
+func TestPublicationsFlowAgainAfterAFullSubscriptionHasReturnedThem(t *testing.T) {
+	w := newWorld(broadcastSeeds + 10194)
+	require.NoError(t, w.run())
+	require.Positive(t, w.events[returned])
+}
+
 func TestSeedDecidesEveryFrame(t *testing.T) {
 	digests := map[uint32]bool{}
 	for _, seed := range []uint64{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, workflowSeeds, workflowSeeds + 1, broadcastSeeds} {

@@ -97,6 +97,9 @@ func (it *intake) proceed() {
 	switch {
 	case queues.IsUnprepared(err):
 		t.queues.Wait(&it.Waiter, it.key.priority, err)
+	case err != nil && in.heldBack[it.key] != nil:
+		it.refuse(d, err)
+		t.queues.StepOut(&it.Waiter) // in that line, it could stand ahead of the holdBack that it waits for
 	case err != nil:
 		it.refuse(d, err)
 		t.queues.Wait(&it.Waiter, it.key.priority, err)
