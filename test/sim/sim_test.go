@@ -97,6 +97,11 @@ func TestPublicationsFlowAgainAfterAFullSubscriptionHasReturnedThem(t *testing.T
 	require.Positive(t, w.events[returned])
 }
 
+// In this one qmgr is killed while a message at its backout_threshold waits for the disk, to be moved aside.
+func TestMessageThatACrashKeepsFromBeingMovedAsideWaitsForItsRetry(t *testing.T) {
+	require.NoError(t, newWorld(workflowSeeds+58862).run())
+}
+
 func TestSeedDecidesEveryFrame(t *testing.T) {
 	digests := map[uint32]bool{}
 	for _, seed := range []uint64{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, workflowSeeds, workflowSeeds + 1, broadcastSeeds} {

@@ -40,6 +40,7 @@ type aside struct {
 // moveAside moves a message now, unless the disk must first catch up. One backout can bring thousands.
 func (set *Set) moveAside(q *Live, p index.Place, cause error) {
 	all := &set.asides
+	p = set.delayRetry(q, p) // in case it stays, because a crash comes first or nothing takes it
 	q.Take(p.Priority, set.state.Entry(p))
 	all.waiting = append(all.waiting, aside{p, cause})
 	if len(all.waiting) == 1 {
@@ -96,5 +97,4 @@ func (set *Set) moveAsideNow(q *Live, p index.Place, cause error) {
 	}
 	set.deadLetterLog.Error().Str("queue", q.Def.Name).Hex("id", message.ID[:]).Err(err).
 		Msg("cannot move aside a message that keeps being backed out")
-	set.delayRetry(q, p)
 }

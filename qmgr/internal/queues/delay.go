@@ -123,17 +123,19 @@ func (set *Set) Delay(p index.Place, due int64) {
 	set.NoteTime()
 }
 
-// delayRetry is for a message that has failed, and has been given back.
-func (set *Set) delayRetry(q *Live, p index.Place) {
+// delayRetry is for a message that has failed, and has been given back. It returns where that then is.
+func (set *Set) delayRetry(q *Live, p index.Place) index.Place {
 	waits := q.Def.RetryDelay
 	m := set.state.Entry(p)
 	if len(waits) == 0 || m == nil || m.State != index.Available {
-		return
+		return p
 	}
 	wait := time.Duration(waits[min(max(int(m.Backouts), 1), len(waits))-1])
-	if wait > 0 {
-		set.Delay(p, set.Now().Add(wait).UnixMicro())
+	if wait == 0 {
+		return p
 	}
+	set.Delay(p, set.Now().Add(wait).UnixMicro())
+	return q.Place(index.DelayedLane, p.Seq)
 }
 
 // UntilDue returns how long m, which is at p, has yet to wait, or 0.
