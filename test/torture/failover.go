@@ -29,9 +29,9 @@ var groupKinds = []kind{
 	{"full-replicas", 8, "disks filled under one follower, or under both", false, (*fault).fillFollowers},
 	{"damaged-replicas", 24, "followers whose files are spoilt, cut, removed or rolled back", false, (*fault).damage},
 	{"replacements", 16, "followers removed and joined afresh, while the leader is killed", false, (*fault).replace},
-	{"replica-kills", 1000, "SIGKILLs of a follower's process, or of the leader's listener or chanmgr", false, (*fault).killBesideLeader},
+	{"replica-kills", 1000, "SIGKILLs of a process that does not lead", false, (*fault).killBesideLeader},
 	{"follower-power-cuts", 100, "losses of a follower's power", false, (*fault).cutFollowersPower},
-	{"replica-client-kills", 200, "SIGKILLs of a producer or a consumer of the group", false, (*fault).killGroupsClient},
+	{"replica-client-kills", 200, "SIGKILLs of a client of the group", false, (*fault).killGroupsClient},
 }
 
 // runAt calls over once the fault is, and returns when the group is whole again. So traffic goes on through a failover.
