@@ -51,7 +51,7 @@ var workflowMutants = []mutant{
 	{"types dropped for a released partner", "qmgr/internal/transfer/older.go", "m.Indispensable()", `""`},
 	{"delay by the sender's clock", "qmgr/internal/transfer/delivery.go",
 		"in.seq.spans.convert(m.Due, in.skew, now.UnixMicro())", "m.Due"},
-	{"no wait before a retry", "qmgr/internal/queues/delay.go", "if wait > 0 {", "if wait < 0 {"},
+	{"no wait before a retry", "qmgr/internal/queues/delay.go", "if wait == 0 {", "if wait >= 0 {"},
 	// A power cut seldom parts two commits of one write. So these sync between them, as qmgr might at any time.
 	{"copy outside its commit", "qmgr/internal/queues/follower.go", "\t\tset.Publish(follower)",
 		"\t\t_ = set.log.Sync(set.Commit())\n\t\tset.Publish(follower)"},
