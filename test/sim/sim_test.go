@@ -85,6 +85,13 @@ func TestRingDrainsThroughASiteWithNoHeadroomLeft(t *testing.T) {
 	}
 }
 
+// In this one a full site has more segments to compact than its reserve can pay for.
+func TestRingDrainsThroughASiteThatMustCompact(t *testing.T) {
+	w := newWorld(281724)
+	require.NoError(t, w.run())
+	require.Positive(t, w.events[fullSites], "the seed no longer builds a ring of full sites")
+}
+
 // In this one a message supersedes one of another priority, whose cargo is crossing.
 func TestOutdatedMessageDoesNotReplaceTheLatest(t *testing.T) {
 	require.NoError(t, newWorld(broadcastSeeds+1103).run())

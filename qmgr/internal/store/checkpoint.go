@@ -1,11 +1,6 @@
 package store
 
-import (
-	"maps"
-	"slices"
-
-	"github.com/bargemq/barge/ipc/codec"
-)
+import "github.com/bargemq/barge/ipc/codec"
 
 const (
 	// checkpointSegments is how far the log grows between small checkpoints.
@@ -15,8 +10,6 @@ const (
 	// standingRatio does so for a large part that is not blobs', such as keys, where the disk has room to spare.
 	standingRatio = 16
 	largeStanding = 1 << 20
-	// compactSegments bounds what one round of compaction copies.
-	compactSegments = 16
 )
 
 func (l *Log) snapshotSize() int64 { return l.space.standing + l.space.blobs*snapshotPerBlob }
@@ -34,7 +27,7 @@ func (l *Log) standingInterval() int64 {
 func (l *Log) CheckpointDue() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.tail()+l.snapshotSize()+l.segmentSize/2 > l.usableEnd() {
+	if l.loanable() < 0 {
 		return false // draining needs what room is left, and will make more
 	}
 	if l.space.full == nil {
@@ -116,57 +109,4 @@ func (c *Checkpoint) Finish() error {
 		return err
 	}
 	return c.log.moveAnchor(c.mark, boundary{})
-}
-
-// A Sparse is a set of segments that a few live blobs keep from being freed.
-type Sparse struct {
-	format
-	segments map[int64]bool
-}
-
-// Holds reports whether any part of ref lies in the set.
-func (s Sparse) Holds(ref Ref) bool {
-	return s.segments[s.segmentOf(ref.Pos)] || s.segments[s.segmentOf(ref.Pos+ref.recordSize()-1)]
-}
-
-// CompactionDue returns segments whose blobs are worth appending again, if the
-// gain outweighs the caller's search for them.
-func (l *Log) CompactionDue() (Sparse, bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	set := Sparse{l.format, map[int64]bool{}}
-	worthwhile := max(2*l.segmentSize, l.snapshotSize())
-	budget := max(compactSegments*l.segmentSize, worthwhile)
-	if l.space.full != nil {
-		worthwhile, budget = 1, l.segmentSize
-	}
-	var gain int64
-	for _, number := range slices.Sorted(maps.Keys(l.space.live)) {
-		live := l.space.live[number]
-		if number < l.segmentOf(l.space.start) && live > 0 && l.sparse(live) && live <= budget {
-			set.segments[number] = true
-			budget -= live
-			gain += l.segmentSize - live
-		}
-	}
-	return set, gain >= worthwhile
-}
-
-// Copy appends a blob again, unless that would take the last of the room. The
-// caller commits the new place and releases the old.
-func (l *Log) Copy(ref Ref) (moved Ref, ok bool, err error) {
-	if l.Reserve(int(ref.Size)) != nil {
-		// Compaction may borrow from the reserve, since it gives back more.
-		l.mu.Lock()
-		room := l.usableEnd() - l.tail() - l.snapshotSize() - l.segmentSize/2
-		l.mu.Unlock()
-		if ref.recordSize() > room {
-			return ref, false, l.Err()
-		}
-	}
-	data, err := l.ReadBlob(ref)
-	if err != nil {
-		return ref, false, err
-	}
-	return l.AppendBlob(data), true, nil
 }

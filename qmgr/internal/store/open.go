@@ -67,7 +67,7 @@ func newLog(reader *segmentReader, a anchor) *Log {
 		writer: segmentWriter{format: a.format, fs: reader.fs},
 		failed: make(chan struct{}), untidy: make(chan struct{}, 1),
 		space: space{
-			live: map[int64]int64{}, held: map[int64]int{}, recycled: map[int64]bool{},
+			live: map[int64]int64{}, overhang: map[int64]int64{}, held: map[int64]int{}, recycled: map[int64]bool{},
 			limit: unlimited, reach: unlimited, followers: Unbounded, perBlob: drainPerBlob,
 		},
 	}
@@ -78,6 +78,7 @@ func newLog(reader *segmentReader, a anchor) *Log {
 // countSegments starts the log's account of its space from what a scanner has found.
 func (l *Log) countSegments(s *scanner) {
 	clear(l.space.live)
+	clear(l.space.overhang)
 	clear(l.space.recycled)
 	for number := range s.sizes {
 		l.space.live[number] = 0

@@ -32,6 +32,7 @@ var ErrFull = errors.New("no space for more messages")
 // space is the log's account of its segments.
 type space struct {
 	live     map[int64]int64 // bytes of live blobs in each segment that exists
+	overhang map[int64]int64 // bytes of those same blobs that lie in other segments
 	held     map[int64]int   // by how many Readers
 	recycled map[int64]bool  // of those that exist, the ones that this run has given a new number
 	end      int64           // the number after the last segment's
@@ -45,6 +46,8 @@ type space struct {
 	reach     int64 // what the segments could take if they had all that is free on the disk
 	headroom  int64
 	squeezed  bool
+
+	roomyRound bool // the last round of compaction was planned before the disk was full
 
 	perBlob  int64 // drainPerBlob, and more if the log is replicated
 	promised int64 // on a follower, what the leader has reserved beyond its tail
@@ -161,8 +164,12 @@ func (l *Log) account(ref Ref, sign int64) {
 	for pos, end := ref.Pos, ref.Pos+ref.recordSize(); pos < end; pos += l.leftIn(pos) {
 		number := l.segmentOf(pos)
 		before := l.space.live[number]
-		after := before + sign*min(end-pos, l.leftIn(pos))
+		part := min(end-pos, l.leftIn(pos))
+		after := before + sign*part
 		l.space.live[number] = after
+		if part < ref.recordSize() {
+			l.space.overhang[number] += sign * (ref.recordSize() - part)
+		}
 		if sign < 0 && number < l.segmentOf(l.tail()) && (after == 0 || l.sparse(after) != l.sparse(before)) {
 			l.askToTidy()
 		}
@@ -247,6 +254,7 @@ func (l *Log) addSegment(recycled bool) {
 
 func (s *space) forget(number int64) {
 	delete(s.live, number)
+	delete(s.overhang, number)
 	delete(s.recycled, number)
 }
 

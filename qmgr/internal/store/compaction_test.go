@@ -1,0 +1,138 @@
+package store_test
+
+import (
+	"flag"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bargemq/barge/qmgr/internal/store"
+	"github.com/bargemq/barge/qmgr/store/memfs"
+)
+
+var churns = flag.Uint64("churns", 60, "how many seeds churn a full log")
+
+// A keeper holds blobs in a log, and maintains it as the engine does.
+type keeper struct {
+	*testing.T
+	*rand.Rand
+	disk  *memfs.FS
+	log   *store.Log
+	blobs []store.Ref // in the order of their queues, which is not that of the log
+}
+
+const (
+	standing   = 2000
+	commitSize = 40
+)
+
+func newKeeper(t *testing.T, seed uint64) *keeper {
+	disk := memfs.New(diskSize)
+	l, _ := mustOpen(t, disk)
+	l.SetLimits(0, standing)
+	return &keeper{T: t, Rand: rand.New(rand.NewPCG(seed, 0)), disk: disk, log: l}
+}
+
+func (k *keeper) commit() { k.log.Commit(make([]byte, commitSize)) }
+
+func (k *keeper) put(size int) store.Ref {
+	require.NoError(k, k.log.Reserve(size))
+	ref := k.log.AppendBlob(make([]byte, size))
+	k.commit()
+	return ref
+}
+
+// fill adds blobs until one is refused.
+func (k *keeper) fill(largest int) {
+	for size := 1 + k.IntN(largest); k.log.Reserve(size) == nil; size = 1 + k.IntN(largest) {
+		k.blobs = slices.Insert(k.blobs, k.IntN(len(k.blobs)+1), k.put(size))
+	}
+}
+
+func (k *keeper) drop(count int) {
+	for _, ref := range k.blobs[:count] {
+		k.commit()
+		k.log.Release(ref)
+	}
+	k.blobs = k.blobs[count:]
+}
+
+func (k *keeper) checkpoint() {
+	checkpoint := k.log.BeginCheckpoint()
+	require.NoError(k, checkpoint.Write(make([]byte, standing+20*len(k.blobs))))
+	require.NoError(k, checkpoint.Finish())
+}
+
+// maintain goes on until nothing is due, or for as many rounds as any log here could need.
+func (k *keeper) maintain() {
+	for range 100 {
+		if k.log.CheckpointDue() {
+			k.checkpoint()
+		}
+		require.NoError(k, k.log.Tidy())
+		sparse, due := k.log.CompactionDue()
+		if !due {
+			return
+		}
+		k.compact(sparse)
+		require.NoError(k, k.log.Tidy())
+	}
+}
+
+func (k *keeper) compact(sparse store.Sparse) {
+	for i, ref := range k.blobs {
+		if !sparse.Holds(ref) {
+			continue
+		}
+		moved, room, err := k.log.Copy(ref)
+		require.NoError(k, err)
+		if !room {
+			return
+		}
+		k.commit()
+		k.log.Release(ref)
+		k.blobs[i] = moved
+	}
+}
+
+// The blobs are so large that many lie in two segments.
+func TestFullLogWinsBackTheRoomThatIsFreed(t *testing.T) {
+	for seed := range *churns {
+		k := newKeeper(t, seed)
+		k.disk.SetCapacity(96 << 10)
+		for range 100 {
+			k.fill(3000)
+			k.log.Squeeze()
+			k.drop(min(k.IntN(5), len(k.blobs)))
+			k.maintain()
+			free, _ := k.log.Room()
+			if free >= 2*segmentSize {
+				require.NoError(t, k.log.Reserve(100), "seed %d: %d bytes are free, but cannot be had", seed, free)
+			}
+		}
+	}
+}
+
+// Each segment has blobs of two queues, so to copy the first queue empties none.
+func TestDiskThatFillsDuringCompactionLeavesRoomToGoOn(t *testing.T) {
+	const size = 950
+	k := newKeeper(t, 0)
+	var dead, first, second []store.Ref
+	for range 35 {
+		first = append(first, k.put(size))
+		second = append(second, k.put(size))
+		dead = append(dead, k.put(segmentSize-2*size))
+	}
+	k.blobs = slices.Concat(dead, first, second)
+	k.drop(len(dead))
+	k.checkpoint()
+	require.NoError(t, k.log.Tidy())
+	sparse, due := k.log.CompactionDue()
+	require.True(t, due)
+	k.disk.SetCapacity(k.disk.Used())
+	k.compact(sparse)
+	k.maintain()
+	require.NoError(t, k.log.Reserve(10*segmentSize))
+}
