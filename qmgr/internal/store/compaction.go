@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 )
 
@@ -23,35 +22,73 @@ func (s Sparse) Holds(ref Ref) bool {
 	return s.segments[s.segmentOf(ref.Pos)] || s.segments[s.segmentOf(ref.Pos+ref.recordSize()-1)]
 }
 
-// CompactionDue returns segments whose blobs are worth appending again, if the
-// gain outweighs the caller's search for them.
+// A round is what Copy and the next plan need to know of the last one.
+type round uint8
+
+const (
+	sparing  round = iota // it was planned to fit the reserve, and may borrow
+	roomy                 // it was planned before the disk was full, and may not
+	cutShort              // it was roomy, and ran out of room
+)
+
+// CompactionDue plans a round. It returns segments whose blobs are worth appending
+// again, if the gain outweighs the caller's search for them.
 func (l *Log) CompactionDue() (Sparse, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	numbers := slices.Sorted(maps.Keys(l.space.live))
+	if l.space.full != nil || l.space.round == cutShort {
+		l.space.round = sparing
+		return l.planSparing()
+	}
+	l.space.round = roomy
+	return l.planRoomy()
+}
+
+func (l *Log) planRoomy() (Sparse, bool) {
+	set := Sparse{l.format, map[int64]bool{}}
 	worthwhile := max(2*l.segmentSize, l.snapshotSize())
 	budget := max(compactSegments*l.segmentSize, worthwhile)
-	room := int64(unlimited)
-	l.space.roomyRound = l.space.full == nil
-	if !l.space.roomyRound {
-		worthwhile = 1
-		budget = l.segmentSize
-		room = l.loanable()
-		slices.SortStableFunc(numbers, func(a, b int64) int { return cmp.Compare(l.toEmpty(a), l.toEmpty(b)) })
-	}
-	set := Sparse{l.format, map[int64]bool{}}
 	var gain int64
-	for _, number := range numbers {
-		live := l.space.live[number]
-		worth := number < l.segmentOf(l.space.start) && live > 0 && l.sparse(live)
-		if worth && live <= budget && l.toEmpty(number) <= room {
+	for _, number := range l.sparseSegments() {
+		if live := l.space.live[number]; live <= budget {
 			set.segments[number] = true
 			budget -= live
-			room -= l.toEmpty(number)
 			gain += l.segmentSize - live
 		}
 	}
 	return set, gain >= worthwhile
+}
+
+// planSparing takes the segments that need least copying, up to one segment's worth of live bytes.
+func (l *Log) planSparing() (Sparse, bool) {
+	set := Sparse{l.format, map[int64]bool{}}
+	numbers := l.sparseSegments()
+	slices.SortStableFunc(numbers, func(a, b int64) int { return cmp.Compare(l.toEmpty(a), l.toEmpty(b)) })
+	var live, copied int64
+	for _, number := range numbers {
+		live += l.space.live[number]
+		copied += l.toEmpty(number)
+		if live > l.segmentSize || copied > l.loanable() {
+			break
+		}
+		set.segments[number] = true
+	}
+	// A segment between two large blobs may be emptied in two rounds, since each blob frees others as it moves.
+	if len(set.segments) == 0 && len(numbers) > 0 && l.space.full != nil {
+		set.segments[numbers[0]] = true
+	}
+	return set, len(set.segments) > 0
+}
+
+// sparseSegments returns those that compaction could free, oldest first.
+func (l *Log) sparseSegments() (numbers []int64) {
+	for number, live := range l.space.live {
+		if number < l.segmentOf(l.space.start) && live > 0 && l.sparse(live) {
+			numbers = append(numbers, number)
+		}
+	}
+	slices.Sort(numbers)
+	return numbers
 }
 
 // toEmpty returns how much must be copied to empty a segment.
@@ -60,10 +97,10 @@ func (l *Log) toEmpty(number int64) int64 { return l.space.live[number] + l.spac
 // loanable returns how much can be written before there is barely room for a checkpoint.
 func (l *Log) loanable() int64 { return l.usableEnd() - l.tail() - l.snapshotSize() - l.segmentSize/2 }
 
-// Copy appends a blob again, unless that would take the last of the room. The
+// Copy appends a blob again, unless the round has no room for it. The
 // caller commits the new place and releases the old.
 func (l *Log) Copy(ref Ref) (moved Ref, ok bool, err error) {
-	if l.Reserve(int(ref.Size)) != nil && !l.mayBorrow(ref.recordSize()) {
+	if l.Reserve(int(ref.Size)) != nil && !l.borrow(ref.recordSize()) {
 		return ref, false, l.Err()
 	}
 	data, err := l.ReadBlob(ref)
@@ -73,8 +110,13 @@ func (l *Log) Copy(ref Ref) (moved Ref, ok bool, err error) {
 	return l.AppendBlob(data), true, nil
 }
 
-func (l *Log) mayBorrow(size int64) bool {
+// borrow reports whether this round may take so much of the reserve.
+func (l *Log) borrow(size int64) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return !l.space.roomyRound && size <= l.loanable()
+	if l.space.round != sparing {
+		l.space.round = cutShort
+		return false
+	}
+	return size <= l.loanable()
 }

@@ -65,19 +65,23 @@ func (k *keeper) checkpoint() {
 	require.NoError(k, checkpoint.Finish())
 }
 
-// maintain goes on until nothing is due, or for as many rounds as any log here could need.
+// maintain goes on for as long as the log calls for it.
 func (k *keeper) maintain() {
-	for range 100 {
+	require.NoError(k, k.log.Flush())
+	for rounds := 0; rounds == 0 || len(k.log.Untidy()) > 0; rounds++ {
+		require.Less(k, rounds, 300, "the log is never tidy")
+		select {
+		case <-k.log.Untidy():
+		default:
+		}
 		if k.log.CheckpointDue() {
 			k.checkpoint()
 		}
 		require.NoError(k, k.log.Tidy())
-		sparse, due := k.log.CompactionDue()
-		if !due {
-			return
+		if sparse, due := k.log.CompactionDue(); due {
+			k.compact(sparse)
+			require.NoError(k, k.log.Tidy())
 		}
-		k.compact(sparse)
-		require.NoError(k, k.log.Tidy())
 	}
 }
 
@@ -135,4 +139,34 @@ func TestDiskThatFillsDuringCompactionLeavesRoomToGoOn(t *testing.T) {
 	k.compact(sparse)
 	k.maintain()
 	require.NoError(t, k.log.Reserve(10*segmentSize))
+}
+
+// Such a blob may be too large to copy while the disk does not yet count as full.
+func TestCompactionOfBlobsOfSeveralSegmentsEnds(t *testing.T) {
+	for seed := range *churns / 6 {
+		k := newKeeper(t, seed)
+		for range 60 {
+			k.fill(4 * segmentSize)
+			k.drop(min(k.IntN(8), len(k.blobs)))
+			k.maintain()
+		}
+	}
+}
+
+// There is room to copy one of the blobs that reach into a sparse segment, but not both.
+func TestFullLogEmptiesSegmentsBetweenLargeBlobs(t *testing.T) {
+	const large = 10_000
+	k := newKeeper(t, 0)
+	live := []store.Ref{k.put(3200)}
+	var gaps []store.Ref
+	for k.log.Reserve(6*segmentSize) == nil {
+		live = append(live, k.put(large))
+		gaps = append(gaps, k.put(3*segmentSize-large-32))
+	}
+	live = append(live, k.put(large))
+	k.fill(200)
+	k.blobs = slices.Concat(gaps, live, k.blobs)
+	k.drop(len(gaps))
+	k.maintain()
+	require.NoError(t, k.log.Reserve(segmentSize))
 }

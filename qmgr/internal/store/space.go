@@ -46,8 +46,7 @@ type space struct {
 	reach     int64 // what the segments could take if they had all that is free on the disk
 	headroom  int64
 	squeezed  bool
-
-	roomyRound bool // the last round of compaction was planned before the disk was full
+	round     round // of compaction
 
 	perBlob  int64 // drainPerBlob, and more if the log is replicated
 	promised int64 // on a follower, what the leader has reserved beyond its tail
