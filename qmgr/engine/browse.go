@@ -99,11 +99,11 @@ func (s *clientSession) sendPage(q *queue, request uint64, name string, all iter
 			return s.e.log.Err()
 		}
 		s.noteInvitation(content)
-		s.send(q, wire.Delivery{
+		s.send(wire.Delivery{
 			Request: request, Tag: uint64(r), Message: content, Lifetime: s.e.queues.Lifetime(r.On(q.ID)),
 			Backouts: m.Backouts, Redelivered: s.e.queues.Redelivered(q.Live, r.On(q.ID), &m),
 			Delay: s.e.queues.UntilDue(r.On(q.ID), &m),
-		})
+		}, q.FilledBy())
 		if messages, bytes = messages+1, bytes+len(content); messages == browseMessages || bytes >= browseBytes || s.peer.Congested() {
 			return nil
 		}

@@ -70,7 +70,7 @@ func (b Bridge) Feed() (batch []Feeding, after store.Index) {
 		batch, bytes = append(batch, feeding), bytes+len(feeding.Message)
 	}
 	b.q.feeding = len(batch) > 0
-	return batch, b.q.FilledBy
+	return batch, b.q.FilledBy()
 }
 
 // FedBefore holds, and passes to each, the messages up to a seq, which an

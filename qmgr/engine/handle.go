@@ -208,10 +208,10 @@ func (e *Engine) announce(q *queue) {
 			description := e.queues.Peek(content)
 			description.LongBody, description.Body, description.Cargo = description.BodyLength(), nil, 0
 			e.encoded = e.codec.Append(e.encoded[:0], description)
-			h.session.send(q, wire.Delivery{
+			h.session.send(wire.Delivery{
 				Request: h.request, Message: e.encoded, Lifetime: e.queues.Lifetime(p),
 				Backouts: m.Backouts, Redelivered: e.queues.Redelivered(q.Live, p, &m),
-			})
+			}, q.FilledBy())
 			h.credit, h.announced = h.credit-1, max(h.announced, m.Seq)
 		}
 	}

@@ -226,7 +226,7 @@ func (s *clientSession) browseKernel(q *queue, f wire.Browse) {
 		s.browsing--
 		for _, m := range messages {
 			s.e.encoded = s.e.codec.Append(s.e.encoded[:0], &wire.Message{Body: m.Data(), Type: m.Type()})
-			s.send(q, wire.Delivery{Request: f.Request, Tag: next, Message: s.e.encoded})
+			s.send(wire.Delivery{Request: f.Request, Tag: next, Message: s.e.encoded}, q.FilledBy())
 		}
 		if err == nil && next == 0 {
 			err = errNoMessage(f.Queue)

@@ -10,6 +10,7 @@ import (
 	"github.com/bargemq/barge/qmgr/internal/index"
 	"github.com/bargemq/barge/qmgr/internal/ordered"
 	"github.com/bargemq/barge/qmgr/internal/queues"
+	"github.com/bargemq/barge/qmgr/internal/store"
 )
 
 // A stream is a client's Receive. It lasts until the client closes it, so that
@@ -278,7 +279,7 @@ func (st *stream) deliver(p index.Place, m *index.Entry) {
 		d.Redelivered = true
 		d.Backouts = s.e.queues.BackoutsShown(st.queue.Live, p, m)
 	}
-	s.send(st.queue, d)
+	s.send(d, st.queue.AddedBy(p.Seq))
 	st.queue.Take(p.Priority, m)
 	if st.delivered == st.limit {
 		st.end(st.errNoMessage())
@@ -296,9 +297,9 @@ func (st *stream) refuses(m *wire.Message) error {
 	return nil
 }
 
-func (s *clientSession) send(from *queue, d wire.Delivery) {
+func (s *clientSession) send(d wire.Delivery, after store.Index) {
 	s.delivery = d
-	s.peer.Send(&s.delivery, from.FilledBy)
+	s.peer.Send(&s.delivery, after)
 	s.delivery.Message = nil
 }
 

@@ -25,7 +25,7 @@ var mutants = []mutant{
 	{"batch confirmed early", "qmgr/internal/transfer/inbound.go", "Final: in.final}, s.written)",
 		"Final: in.final}, 0)"},
 	{"batch sent before its positions are synced", "qmgr/internal/transfer/outbound.go",
-		"max(s.written, out.queue.FilledBy)", "out.queue.FilledBy"},
+		"max(s.written, out.queue.FilledBy())", "out.queue.FilledBy()"},
 	{"no duplicate detection on a channel", "qmgr/internal/transfer/reconcile.go",
 		"t.confirm(seq, receiver.Last, partner)", ""},
 	{"no duplicate detection for a client", "qmgr/engine/producer.go", "answer.History = p.History", ""},

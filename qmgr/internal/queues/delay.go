@@ -100,7 +100,7 @@ func (set *Set) endDelay(q *Live, d delay, now time.Time) {
 	}
 	p := set.state.EndDelay(q.Place(index.DelayedLane, d.seq), uint32(now.Unix()))
 	set.Journal.Renumbered(d.seq, p.Seq)
-	set.noteFilled(q)
+	set.noteFilled(q, p.Seq)
 	q.clients.GivenBack(p)
 	if q.Trigger != nil {
 		q.Trigger.Arrived(p.Priority)

@@ -104,7 +104,7 @@ func (set *Set) publish(p index.Place) {
 	if q.Trigger != nil {
 		q.Trigger.Arrived(p.Priority)
 	}
-	set.noteFilled(q)
+	set.noteFilled(q, p.Seq)
 	if q.Limits != nil {
 		q.uncommitted -= set.Weight(set.state.Entry(p))
 	}
@@ -113,12 +113,6 @@ func (set *Set) publish(p index.Place) {
 	}
 	if q.Limits != nil {
 		set.trim(q)
-	}
-}
-
-func (set *Set) noteFilled(q *Live) {
-	if len(set.filled) == 0 || set.filled[len(set.filled)-1] != q {
-		set.filled = append(set.filled, q)
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/bargemq/barge/ipc/wire"
 	"github.com/bargemq/barge/qmgr/internal/index"
 	"github.com/bargemq/barge/qmgr/internal/state"
-	"github.com/bargemq/barge/qmgr/internal/store"
 )
 
 // A Live is a logged queue, with all that a restart forgets of it.
@@ -23,8 +22,6 @@ type Live struct {
 	Sender Sender
 	// Trigger is nil unless its messages have a program started.
 	Trigger Trigger
-	// FilledBy is the last commit that added a message, so every delivery depends on it.
-	FilledBy store.Index
 
 	Line     Line
 	Reserved Share
@@ -43,6 +40,7 @@ type Live struct {
 
 	set     *Set
 	clients Clients
+	fills   fills
 	due     bool          // Dispatch is to serve it
 	replies *replyAccount // of a queue for replies
 

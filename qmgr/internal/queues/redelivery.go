@@ -47,7 +47,7 @@ func (set *Set) MarkShown(q *Live, p index.Place, m *index.Entry, selected bool)
 			set.awaitEndOfRun(q)
 		}
 	}
-	q.FilledBy = set.Commit()
+	q.fills.add(fill{commit: set.Commit()})
 }
 
 func (set *Set) awaitEndOfRun(q *Live) {

@@ -83,7 +83,7 @@ type Set struct {
 	asides      asides
 
 	// The commit being built.
-	filled   []*Live     // those that it adds messages to
+	filled   []filling
 	released []store.Ref // blobs that it drops
 
 	followers map[uint64][]index.Place // by the seq of a staged message
@@ -219,8 +219,8 @@ func (set *Set) Commit() (made store.Index) {
 		set.state.Committed()
 		set.Written = made
 		set.Appended++
-		for _, q := range set.filled {
-			q.FilledBy = made
+		for _, f := range set.filled {
+			f.queue.fills.add(fill{made, f.from})
 		}
 	}
 	for _, ref := range set.released {

@@ -169,7 +169,7 @@ func (out *outbound) sendLong() bool {
 func (out *outbound) sendPiece(f wire.Frame, data []byte) {
 	out.sent += wire.Cost(data)
 	out.mark(out.session.table.queues.Now(), 0)
-	out.session.peer.Send(f, out.queue.FilledBy)
+	out.session.peer.Send(f, out.queue.FilledBy())
 }
 
 func (out *outbound) abortLong() {

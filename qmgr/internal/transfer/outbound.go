@@ -430,7 +430,7 @@ func (out *outbound) offer() {
 	// The positions must be synced before the receiver can learn of them.
 	s.commit()
 	out.mark(s.table.queues.Now(), len(b.Messages))
-	s.peer.Send(b, max(s.written, out.queue.FilledBy))
+	s.peer.Send(b, max(s.written, out.queue.FilledBy()))
 	b.Messages = b.Messages[:0]
 	out.contents = out.contents[:0]
 	out.offered = out.offered[:0]
