@@ -6,7 +6,7 @@ import (
 )
 
 // On a full disk compaction borrows from the reserve, and repays it only when a segment is empty. A round that
-// stopped halfway could leave no room for another. So a round borrows only if it was planned to fit.
+// stopped halfway could leave no room for another. So only a sparing round may borrow.
 
 // compactSegments bounds what one round of compaction copies.
 const compactSegments = 16
@@ -26,7 +26,7 @@ func (s Sparse) Holds(ref Ref) bool {
 type round uint8
 
 const (
-	sparing  round = iota // it was planned to fit the reserve, and may borrow
+	sparing  round = iota // it fits the reserve or has one segment, and may borrow
 	roomy                 // it was planned before the disk was full, and may not
 	cutShort              // it was roomy, and ran out of room
 )
