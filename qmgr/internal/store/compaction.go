@@ -31,6 +31,10 @@ const (
 	cutShort              // it was roomy, and ran out of room
 )
 
+// An overhang is the bytes of a segment's live blobs that lie in other segments.
+// Only one blob can cross each of its ends.
+type overhang struct{ before, after int64 }
+
 // CompactionDue plans a round. It returns segments whose blobs are worth appending
 // again, if the gain outweighs the caller's search for them.
 func (l *Log) CompactionDue() (Sparse, bool) {
@@ -38,10 +42,23 @@ func (l *Log) CompactionDue() (Sparse, bool) {
 	defer l.mu.Unlock()
 	if l.space.full != nil || l.space.round == cutShort {
 		l.space.round = sparing
+		if l.copiesInVain() {
+			return Sparse{}, false
+		}
 		return l.planSparing()
 	}
 	l.space.round = roomy
 	return l.planRoomy()
+}
+
+// copiesInVain reports whether the same blobs are being copied over and over. On a full
+// disk, the commits that move them can leave their new segments as sparse as the old.
+func (l *Log) copiesInVain() bool {
+	if l.space.turnover != 0 {
+		l.space.turnover = 0
+		l.space.copied = 0
+	}
+	return l.space.full != nil && l.space.copied > 2*l.space.liveBytes+compactSegments*l.segmentSize
 }
 
 func (l *Log) planRoomy() (Sparse, bool) {
@@ -75,7 +92,8 @@ func (l *Log) planSparing() (Sparse, bool) {
 	}
 	// A segment between two large blobs may be emptied in two rounds, since each blob frees others as it moves.
 	if len(set.segments) == 0 && len(numbers) > 0 && l.space.full != nil {
-		set.segments[numbers[0]] = true
+		first := slices.IndexFunc(numbers, func(number int64) bool { return l.toBegin(number) <= l.loanable() })
+		set.segments[numbers[max(first, 0)]] = true
 	}
 	return set, len(set.segments) > 0
 }
@@ -83,7 +101,7 @@ func (l *Log) planSparing() (Sparse, bool) {
 // sparseSegments returns those that compaction could free, oldest first.
 func (l *Log) sparseSegments() (numbers []int64) {
 	for number, live := range l.space.live {
-		if number < l.segmentOf(l.space.start) && live > 0 && l.sparse(live) {
+		if number < l.segmentOf(l.space.start) && live > 0 && l.sparse(live) && l.space.held[number] == 0 {
 			numbers = append(numbers, number)
 		}
 	}
@@ -92,7 +110,16 @@ func (l *Log) sparseSegments() (numbers []int64) {
 }
 
 // toEmpty returns how much must be copied to empty a segment.
-func (l *Log) toEmpty(number int64) int64 { return l.space.live[number] + l.space.overhang[number] }
+func (l *Log) toEmpty(number int64) int64 {
+	over := l.space.overhang[number]
+	return l.space.live[number] + over.before + over.after
+}
+
+// toBegin returns the most that must be copied at once, if a segment is emptied in two rounds.
+func (l *Log) toBegin(number int64) int64 {
+	over := l.space.overhang[number]
+	return l.space.live[number] + max(over.before, over.after)
+}
 
 // loanable returns how much can be written before there is barely room for a checkpoint.
 func (l *Log) loanable() int64 { return l.usableEnd() - l.tail() - l.snapshotSize() - l.segmentSize/2 }
@@ -107,7 +134,15 @@ func (l *Log) Copy(ref Ref) (moved Ref, ok bool, err error) {
 	if err != nil {
 		return ref, false, err
 	}
+	l.countCopy(ref)
 	return l.AppendBlob(data), true, nil
+}
+
+func (l *Log) countCopy(ref Ref) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.space.copied += ref.recordSize()
+	l.space.turnover -= 2 // for the copy that comes, and the original that goes
 }
 
 // borrow reports whether this round may take so much of the reserve.

@@ -170,3 +170,63 @@ func TestFullLogEmptiesSegmentsBetweenLargeBlobs(t *testing.T) {
 	k.maintain()
 	require.NoError(t, k.log.Reserve(segmentSize))
 }
+
+// The segment that needs least copying has a blob for which there is no room.
+func TestFullLogPassesOverABlobTooLargeToCopy(t *testing.T) {
+	const large = 10_000
+	k := newKeeper(t, 0)
+	live := []store.Ref{k.put(3200)}
+	var gaps []store.Ref
+	for k.log.Reserve(12*segmentSize) == nil {
+		live = append(live, k.put(large))
+		gaps = append(gaps, k.put(3*segmentSize-large-32))
+	}
+	live = append(live, k.put(large), k.put(4000), k.put(18_500))
+	gaps = append(gaps, k.put(4200))
+	require.NoError(t, k.log.Tidy())
+	for k.log.Reserve(200) == nil {
+		live = append(live, k.put(200))
+	}
+	k.blobs = slices.Concat(gaps, live)
+	k.drop(len(gaps))
+	k.maintain()
+	require.NoError(t, k.log.Reserve(2*segmentSize))
+}
+
+// A backup holds its segments, so to empty them would repay no loan.
+func TestFullLogDrainsWhileItIsHeld(t *testing.T) {
+	k := newKeeper(t, 0)
+	k.fill(1000)
+	k.drop(len(k.blobs) / 3)
+	reader := k.log.Hold()
+	for len(k.blobs) > 10 {
+		k.maintain()
+		k.drop(1)
+	}
+	reader.Close()
+	k.maintain()
+	require.NoError(t, k.log.Reserve(diskSize*3/4))
+}
+
+// Blobs too large to move keep the log full, and the small ones gain nothing by moving.
+func TestSqueezedLogComesToRest(t *testing.T) {
+	for seed := range *churns {
+		k := newKeeper(t, seed)
+		var gaps []store.Ref
+		for k.log.Reserve(8*segmentSize) == nil {
+			k.blobs = append(k.blobs, k.put(2*segmentSize+k.IntN(4*segmentSize)))
+			gaps = append(gaps, k.put(k.IntN(3000)))
+		}
+		require.NoError(t, k.log.Tidy())
+		for k.log.Reserve(300) == nil {
+			k.blobs = append(k.blobs, k.put(300))
+		}
+		k.blobs = slices.Concat(gaps, k.blobs)
+		k.drop(len(gaps))
+		k.log.Squeeze()
+		k.maintain()
+		rested := slices.Clone(k.blobs)
+		k.maintain()
+		require.Equal(t, rested, k.blobs, "seed %d", seed)
+	}
+}

@@ -67,7 +67,8 @@ func newLog(reader *segmentReader, a anchor) *Log {
 		writer: segmentWriter{format: a.format, fs: reader.fs},
 		failed: make(chan struct{}), untidy: make(chan struct{}, 1),
 		space: space{
-			live: map[int64]int64{}, overhang: map[int64]int64{}, held: map[int64]int{}, recycled: map[int64]bool{},
+			live: map[int64]int64{}, overhang: map[int64]overhang{},
+			held: map[int64]int{}, recycled: map[int64]bool{},
 			limit: unlimited, reach: unlimited, followers: Unbounded, perBlob: drainPerBlob,
 		},
 	}

@@ -40,6 +40,7 @@ func (l *Log) Hold() *Reader {
 				delete(l.space.held, number)
 			}
 		}
+		l.space.copied = 0
 		l.askToTidy()
 	}}
 }

@@ -53,6 +53,7 @@ func (l *Log) Squeeze() {
 	defer l.mu.Unlock()
 	if !l.space.squeezed {
 		l.space.squeezed = true
+		l.space.copied = 0
 		l.askToTidy()
 	}
 }

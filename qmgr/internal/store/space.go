@@ -32,11 +32,11 @@ var ErrFull = errors.New("no space for more messages")
 // space is the log's account of its segments.
 type space struct {
 	live     map[int64]int64 // bytes of live blobs in each segment that exists
-	overhang map[int64]int64 // bytes of those same blobs that lie in other segments
-	held     map[int64]int   // by how many Readers
-	recycled map[int64]bool  // of those that exist, the ones that this run has given a new number
-	end      int64           // the number after the last segment's
-	start    int64           // the position of the last checkpoint
+	overhang map[int64]overhang
+	held     map[int64]int  // by how many Readers
+	recycled map[int64]bool // of those that exist, the ones that this run has given a new number
+	end      int64          // the number after the last segment's
+	start    int64          // the position of the last checkpoint
 	blobs    int64
 	standing int64 // what a checkpoint takes besides its blobs' share
 	limit    int64
@@ -46,7 +46,11 @@ type space struct {
 	reach     int64 // what the segments could take if they had all that is free on the disk
 	headroom  int64
 	squeezed  bool
-	round     round // of compaction
+
+	// For compaction.
+	round    round
+	turnover int64 // blobs that have come or gone, other than by being copied
+	copied   int64 // bytes, since there was last a reason to try afresh
 
 	perBlob  int64 // drainPerBlob, and more if the log is replicated
 	promised int64 // on a follower, what the leader has reserved beyond its tail
@@ -160,6 +164,7 @@ func (l *Log) Share(sign int64) {
 func (l *Log) account(ref Ref, sign int64) {
 	l.space.blobs += sign
 	l.space.liveBytes += sign * ref.recordSize()
+	l.space.turnover++
 	for pos, end := ref.Pos, ref.Pos+ref.recordSize(); pos < end; pos += l.leftIn(pos) {
 		number := l.segmentOf(pos)
 		before := l.space.live[number]
@@ -167,7 +172,10 @@ func (l *Log) account(ref Ref, sign int64) {
 		after := before + sign*part
 		l.space.live[number] = after
 		if part < ref.recordSize() {
-			l.space.overhang[number] += sign * (ref.recordSize() - part)
+			over := l.space.overhang[number]
+			over.before += sign * (pos - ref.Pos)
+			over.after += sign * (end - pos - part)
+			l.space.overhang[number] = over
 		}
 		if sign < 0 && number < l.segmentOf(l.tail()) && (after == 0 || l.sparse(after) != l.sparse(before)) {
 			l.askToTidy()
