@@ -153,17 +153,21 @@ func TestCompactionOfBlobsOfSeveralSegmentsEnds(t *testing.T) {
 	}
 }
 
-// There is room to copy one of the blobs that reach into a sparse segment, but not both.
-func TestFullLogEmptiesSegmentsBetweenLargeBlobs(t *testing.T) {
+// putLargeBlobs leaves less than room free. Each gap is a small blob between two large ones.
+func (k *keeper) putLargeBlobs(room int) (live, gaps []store.Ref) {
 	const large = 10_000
-	k := newKeeper(t, 0)
-	live := []store.Ref{k.put(3200)}
-	var gaps []store.Ref
-	for k.log.Reserve(6*segmentSize) == nil {
+	live = append(live, k.put(3200))
+	for k.log.Reserve(room) == nil {
 		live = append(live, k.put(large))
 		gaps = append(gaps, k.put(3*segmentSize-large-32))
 	}
-	live = append(live, k.put(large))
+	return append(live, k.put(large)), gaps
+}
+
+// There is room to copy one of the blobs that reach into a sparse segment, but not both.
+func TestFullLogEmptiesSegmentsBetweenLargeBlobs(t *testing.T) {
+	k := newKeeper(t, 0)
+	live, gaps := k.putLargeBlobs(6 * segmentSize)
 	k.fill(200)
 	k.blobs = slices.Concat(gaps, live, k.blobs)
 	k.drop(len(gaps))
@@ -173,15 +177,9 @@ func TestFullLogEmptiesSegmentsBetweenLargeBlobs(t *testing.T) {
 
 // The segment that needs least copying has a blob for which there is no room.
 func TestFullLogPassesOverABlobTooLargeToCopy(t *testing.T) {
-	const large = 10_000
 	k := newKeeper(t, 0)
-	live := []store.Ref{k.put(3200)}
-	var gaps []store.Ref
-	for k.log.Reserve(12*segmentSize) == nil {
-		live = append(live, k.put(large))
-		gaps = append(gaps, k.put(3*segmentSize-large-32))
-	}
-	live = append(live, k.put(large), k.put(4000), k.put(18_500))
+	live, gaps := k.putLargeBlobs(12 * segmentSize)
+	live = append(live, k.put(4000), k.put(18_500))
 	gaps = append(gaps, k.put(4200))
 	require.NoError(t, k.log.Tidy())
 	for k.log.Reserve(200) == nil {
