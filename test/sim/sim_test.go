@@ -92,6 +92,13 @@ func TestRingDrainsThroughASiteThatMustCompact(t *testing.T) {
 	require.Positive(t, w.events[fullSites], "the seed no longer builds a ring of full sites")
 }
 
+// In this one two priorities for a full site each hold the room for which the other is returned.
+func TestReturnedMessagesLetALinkRest(t *testing.T) {
+	w := newWorld(98742)
+	require.NoError(t, w.run())
+	require.Positive(t, w.events[returned])
+}
+
 // In this one a message supersedes one of another priority, whose cargo is crossing.
 func TestOutdatedMessageDoesNotReplaceTheLatest(t *testing.T) {
 	require.NoError(t, newWorld(broadcastSeeds+1103).run())

@@ -359,15 +359,14 @@ func (out *outbound) noteOnItsWay(key sidingKey) {
 }
 
 // withdrawReturned is for after a Return. The receiver still expects the declared messages that it has dropped.
+// They must ask again, or two addresses could take turns for ever to be returned for the room that the other holds.
 func (out *outbound) withdrawReturned() {
 	for _, key := range slices.SortedFunc(maps.Keys(out.onTheirWay), compareSidingKeys) {
 		if out.onTheirWay[key] <= out.taken || out.ending != nil {
 			continue
 		}
 		out.session.peer.Send(&wire.Withdraw{Address: key.destination, Priority: key.priority}, 0)
-		if s := out.queue.sidings.byKey[key]; s != nil {
-			out.undeclare(s)
-		}
+		out.undeclare(out.queue.contend(key))
 	}
 	clear(out.onTheirWay)
 }

@@ -202,10 +202,7 @@ func (out *outbound) hearReturn(f *wire.Return) (err error) {
 	if !out.byQueue || f.Priority > wire.MaxPriority || len(f.Address) > wire.MaxLabel || out.taken == out.sent {
 		return wire.Unexpected(f)
 	}
-	siding := out.queue.sidingFor(sidingKey{f.Address, f.Priority})
-	siding.contended = true
-	siding.expecting = true
-	out.refused(siding, f.Reason, f.Text)
+	out.refused(out.queue.contend(sidingKey{f.Address, f.Priority}), f.Reason, f.Text)
 	out.takeBack()
 	out.withdrawReturned()
 	for i := range out.marks {

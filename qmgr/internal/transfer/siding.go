@@ -70,6 +70,14 @@ func (q *transmission) sidingFor(key sidingKey) *siding {
 	return all.byKey[key]
 }
 
+// contend has the messages for an address ask for room, beginning with those that are being taken back.
+func (q *transmission) contend(key sidingKey) *siding {
+	s := q.sidingFor(key)
+	s.contended = true
+	s.expecting = true
+	return s
+}
+
 // list returns the sidings of a queue that may have none.
 func (all *sidings) list() []*siding {
 	if all == nil {
