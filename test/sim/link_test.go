@@ -81,7 +81,7 @@ func (l *link) carryOut(e *end, effects protocol.Effects) {
 		e.qmgr.write(effects.ToQmgr)
 	}
 	if effects.ToPartner != nil {
-		e.toPartner = append(e.toPartner, wire.Append(nil, effects.ToPartner))
+		e.toPartner = append(e.toPartner, e.site.encode(effects.ToPartner))
 	}
 	switch wire.ReasonOf(effects.Err) {
 	case 0:

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"hash/crc32"
 	"regexp"
+	"slices"
 	"syscall"
 	"time"
 
@@ -259,7 +260,7 @@ type gated struct {
 }
 
 func (s *socket) Send(f wire.Frame, after store.Index) {
-	frame := wire.Append(nil, f)
+	frame := s.site.encode(f)
 	s.out, s.site.digest = append(s.out, gated{frame, after}), crc32.Update(s.site.digest, crc32.IEEETable, frame)
 	s.site.busyAt = s.site.steps
 	if *traceFrames {
@@ -282,7 +283,7 @@ func (s *socket) Congested() bool { return false }
 
 func (s *socket) dead() bool { return s.site.engine != s.engine }
 
-func (s *socket) write(f wire.Frame) { s.in = append(s.in, wire.Append(nil, f)) }
+func (s *socket) write(f wire.Frame) { s.in = append(s.in, s.site.encode(f)) }
 
 // read returns nil if nothing has come.
 func (s *socket) read() wire.Frame {
@@ -325,6 +326,11 @@ func (all *sockets) serveOne(w *world) {
 	if (*all)[i].serve() {
 		*all = append((*all)[:i], (*all)[i+1:]...)
 	}
+}
+
+func (w *world) encode(f wire.Frame) []byte {
+	w.encoded = w.encoder.Append(w.encoded[:0], f)
+	return slices.Clone(w.encoded)
 }
 
 func (w *world) decode(frame []byte) wire.Frame {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/wire"
 )
 
 // An event is something that a campaign must be seen to have included.
@@ -85,6 +86,9 @@ type world struct {
 
 	// How far the sites' clocks have jumped in all, each way, where a crash has kept that from their engines.
 	setForward, setBack time.Duration
+
+	encoder wire.Encoder
+	encoded []byte
 
 	events  map[event]int
 	digest  uint32 // of every frame that an engine has sent

@@ -52,6 +52,15 @@ type nameChange struct {
 type inode struct {
 	cached, onDisk []byte
 	dirty          map[int]bool // sectors
+	shared         bool         // its bytes may be another inode's too, so own precedes any change
+}
+
+func (n *inode) own() {
+	if n.shared {
+		n.cached = slices.Clone(n.cached)
+		n.onDisk = slices.Clone(n.onDisk)
+		n.shared = false
+	}
 }
 
 // New returns an empty disk.
@@ -75,13 +84,18 @@ func (m *FS) AfterPowerCut(random *rand.Rand) *FS {
 	after := New(m.capacity)
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		file := names[name]
-		data := slices.Clone(file.onDisk)
+		data := file.onDisk
+		if len(file.dirty) > 0 {
+			data = slices.Clone(data)
+		} else {
+			file.shared = true
+		}
 		for _, sector := range slices.Sorted(maps.Keys(file.dirty)) {
 			if random.Float64() < odds {
 				data = file.withSector(data, sector)
 			}
 		}
-		after.names[name] = &inode{cached: data, onDisk: slices.Clone(data), dirty: map[int]bool{}}
+		after.names[name] = &inode{cached: data, onDisk: data, dirty: map[int]bool{}, shared: true}
 	}
 	after.durable = maps.Clone(after.names)
 	return after
@@ -95,7 +109,8 @@ func (m *FS) AfterKill() *FS {
 	copies := map[*inode]*inode{}
 	copyOf := func(file *inode) *inode {
 		if copies[file] == nil {
-			copies[file] = &inode{slices.Clone(file.cached), slices.Clone(file.onDisk), maps.Clone(file.dirty)}
+			file.shared = true
+			copies[file] = &inode{cached: file.cached, onDisk: file.onDisk, dirty: maps.Clone(file.dirty), shared: true}
 		}
 		return copies[file]
 	}
@@ -157,6 +172,7 @@ func (m *FS) Damage(name string, edit func(data []byte) []byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	file := m.names[name]
+	file.own()
 	file.cached = edit(file.cached)
 	file.onDisk = slices.Clone(file.cached)
 }
@@ -287,6 +303,7 @@ func (h *handle) WriteAt(p []byte, offset int64) (int, error) {
 	for sector := int(offset) / sectorSize; sector*sectorSize < end; sector++ {
 		h.file.dirty[sector] = true
 	}
+	h.file.own()
 	return copy(h.file.cached[offset:], p), nil
 }
 
@@ -296,6 +313,7 @@ func (h *handle) Sync() error {
 	defer h.fs.mu.Unlock()
 	if err == nil {
 		for sector := range h.file.dirty {
+			h.file.own()
 			h.file.onDisk = h.file.withSector(h.file.onDisk, sector)
 		}
 	}
