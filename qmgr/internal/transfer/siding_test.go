@@ -44,7 +44,7 @@ func TestAddressesDoNotReturnEachOtherForEver(t *testing.T) {
 		}
 
 		for trips := 0; len(answers) > 0; trips++ {
-			require.Less(t, trips, 50, "seed %d: the link does not come to rest, with %d of %d stored", seed, q.Depth(), q.Def.MaxDepth)
+			require.Less(t, trips, 50, "seed %d: the link does not come to rest, with %d stored", seed, q.Depth())
 			answers = receiver.handleEach(sender.handleEach(answers))
 		}
 		stored := min(put, int(q.Def.MaxDepth))

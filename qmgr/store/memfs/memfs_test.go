@@ -30,7 +30,8 @@ func read(t *testing.T, disk *memfs.FS) string {
 
 func TestDiskAndWhatAFaultLeavesOfItChangeApart(t *testing.T) {
 	powerCut := func(disk *memfs.FS) *memfs.FS { return disk.AfterPowerCut(rand.New(rand.NewPCG(1, 1))) }
-	for name, fault := range map[string]func(*memfs.FS) *memfs.FS{"kill": (*memfs.FS).AfterKill, "power cut": powerCut} {
+	faults := map[string]func(*memfs.FS) *memfs.FS{"kill": (*memfs.FS).AfterKill, "power cut": powerCut}
+	for name, fault := range faults {
 		t.Run(name, func(t *testing.T) {
 			disk := memfs.New(1 << 10)
 			_, err := disk.Create("f", 3)
