@@ -99,6 +99,13 @@ func TestReturnedMessagesLetALinkRest(t *testing.T) {
 	require.Positive(t, w.events[returned])
 }
 
+// In this one two files are half received, and each holds room that the other needs.
+func TestHalfReceivedFilesDoNotBlockEachOther(t *testing.T) {
+	w := newWorld(473507)
+	require.NoError(t, w.run())
+	require.Positive(t, w.events[largeFiles], "the seed no longer has files that fit one at a time")
+}
+
 // In this one a message supersedes one of another priority, whose cargo is crossing.
 func TestOutdatedMessageDoesNotReplaceTheLatest(t *testing.T) {
 	require.NoError(t, newWorld(broadcastSeeds+1103).run())

@@ -66,6 +66,14 @@ func (set *Set) onTheMove() int64 {
 	return bytes
 }
 
+// FitsOnlyWith reports whether w, in the disk's line, would get room if so much were freed, and not by waiting.
+func (set *Set) FitsOnlyWith(w *Waiter, freed int64) bool {
+	free, _ := set.DiskRoom()
+	moving := set.onTheMove()
+	coming := free - set.Room.Promised + moving
+	return w.wants <= coming+freed && (w.wants > coming || moving == 0)
+}
+
 // StopSavingFor lets others have the room that was being saved for w, if any was.
 func (set *Set) StopSavingFor(w *Waiter) {
 	if set.Room.savingFor == w {

@@ -203,8 +203,7 @@ func (t *Table) evict(seq *sequence, why string, chosen func(*partial) bool) {
 		if !chosen(p) {
 			continue
 		}
-		t.queues.PurgeLog.Warn().Str("channel", seq.Key.Channel).Str("partner", seq.Key.Partner).Int64("bytes", p.Size).
-			Str("reason", why).Msg("dropped a half-received message, which its sender still has")
+		t.warnOfDropped(seq, p.Size, why)
 		t.dropPartial(seq, listed.Cargo)
 		evicted = true
 	}
@@ -217,6 +216,11 @@ func (t *Table) evict(seq *sequence, why string, chosen func(*partial) bool) {
 		seq.owner.host.Fail(wire.Errorf(wire.Replaced, "%s has dropped a half-received message: %s",
 			t.state.Catalog.Manager.Name, why))
 	}
+}
+
+func (t *Table) warnOfDropped(seq *sequence, bytes int64, why string) {
+	t.queues.PurgeLog.Warn().Str("channel", seq.Key.Channel).Str("partner", seq.Key.Partner).Int64("bytes", bytes).
+		Str("reason", why).Msg("dropped a half-received message, which its sender still has")
 }
 
 func everyPartial(*partial) bool { return true }
