@@ -71,3 +71,33 @@ func TestHalfReceivedFilesAreKeptIfDroppingOneWouldNotHelp(t *testing.T) {
 	require.EqualValues(t, 2, w.to.Health().HalfReceived)
 	require.Zero(t, w.to.Depth("Q"))
 }
+
+func TestStandoffEndsThoughNoConnectionLastsAMinute(t *testing.T) {
+	w, _ := newStandoff(t, 1<<20, beginning{5 << 20, 5 << 19}, beginning{4 << 20, 2 << 20})
+	rivals := w.conns[len(w.conns)-2:]
+	for range 2 {
+		w.passSeconds(40)
+		w.cut()
+		w.settle()
+		for _, c := range rivals {
+			w.from = c.sender.manager
+			w.connectAlso()
+		}
+	}
+	w.settle()
+	require.Positive(t, w.to.Depth("Q"))
+}
+
+func TestHalfReceivedFilesAreKeptWhileABackupHoldsTheirRoom(t *testing.T) {
+	w, _ := newStandoff(t, 4<<20, beginning{3 << 20, 1 << 20}, beginning{3 << 20, 1 << 20})
+	held := w.to.Health().HalfReceivedBytes
+	backup := w.to.Log().Hold()
+	w.to.Client(et.Admin).Take("PRIVATE", w.to.Depth("PRIVATE"))
+	for range 180 {
+		w.pass(time.Second)
+		require.GreaterOrEqual(t, w.to.Health().HalfReceivedBytes, held)
+	}
+	require.Zero(t, w.to.Depth("Q"))
+	backup.Close()
+	w.await(func() bool { return w.to.Depth("Q") > 0 })
+}

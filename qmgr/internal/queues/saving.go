@@ -66,12 +66,13 @@ func (set *Set) onTheMove() int64 {
 	return bytes
 }
 
-// FitsOnlyWith reports whether w, in the disk's line, would get room if so much were freed, and not by waiting.
-func (set *Set) FitsOnlyWith(w *Waiter, freed int64) bool {
+// FitsOnlyWith reports whether a message that the disk has refused would fit if so much were freed,
+// and not by waiting for a consumer, a backup or compaction.
+func (set *Set) FitsOnlyWith(n *Need, refusal error, freed int64) bool {
+	wants := n.disk() + set.spare(n, HeadroomSpent(refusal))
 	free, _ := set.DiskRoom()
-	moving := set.onTheMove()
-	coming := free - set.Room.Promised + moving
-	return w.wants <= coming+freed && (w.wants > coming || moving == 0)
+	coming := free - set.Room.Promised + set.onTheMove()
+	return coming < wants && wants <= coming+freed
 }
 
 // StopSavingFor lets others have the room that was being saved for w, if any was.

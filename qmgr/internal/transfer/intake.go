@@ -103,7 +103,7 @@ func (it *intake) proceed() {
 	case err != nil:
 		it.refuse(d, err)
 		t.queues.Wait(&it.Waiter, it.key.priority, err)
-		it.endStandoff()
+		it.endStandoff(&n, err)
 	case in.couldNotUse(n.Queue):
 		t.queues.StepOut(&it.Waiter)
 		t.queues.StopSavingFor(&it.Waiter)

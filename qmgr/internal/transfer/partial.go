@@ -21,6 +21,7 @@ type partial struct {
 	*state.Partial
 	lastChunk time.Time
 	queue     *queues.Live // where it had room, if a chunk has come in this run
+	nextLook  time.Time    // for a standoff; zero unless it has been refused since its last chunk
 }
 
 // A partial expires when no chunk has come for a week or, if its room is wanted, for an hour.
@@ -120,6 +121,7 @@ func (in *inbound) storeChunk(theirs uint64, data []byte, arrival state.Arrival)
 		t.sweepLater(seq)
 	}
 	seq.partials[theirs].lastChunk = now
+	seq.partials[theirs].nextLook = time.Time{}
 	in.progressed()
 	return nil
 }
