@@ -107,8 +107,8 @@ func TestDeadLetterAfterWaitsOnceForEachBlockage(t *testing.T) {
 	require.Equal(t, 4, deadAfter(time.Hour, "5"), "it does not inherit the wait of one that has gone")
 }
 
-func TestPausedOnDemandChannelIsNotIdleAndAStopCountsWhatItDrops(t *testing.T) {
-	w := newWorld(t, 1)
+// pauseOnDemand has a non-persistent message wait for room at the receiver, on an on-demand channel.
+func (w *world) pauseOnDemand() *conn {
 	w.to.Alter("Q", func(q *config.Queue) { q.MaxDepth = 0 })
 	w.from.Change(func(c *config.Catalog) {
 		def := senderDefinition()
@@ -117,13 +117,38 @@ func TestPausedOnDemandChannelIsNotIdleAndAStopCountsWhatItDrops(t *testing.T) {
 	})
 	put := et.Put("Q@B", "in memory")
 	put.Persistence = wire.NonPersistent
-	require.NoError(t, w.from.Client(et.Admin).Ask(put))
+	require.NoError(w.t, w.from.Client(et.Admin).Ask(put))
 	c := w.connect()
 	w.settle()
+	return c
+}
+
+func TestPausedOnDemandChannelIsNotIdleAndAStopKeepsWhatWaits(t *testing.T) {
+	w := newWorld(t, 1)
+	c := w.pauseOnDemand()
 	w.from.Now = w.from.Now.Add(time.Hour)
 	w.from.Dispatch()
 	w.settle()
 	require.NoError(t, c.sender.err)
+	control(w.from, 1)
+	w.settle()
+	require.Zero(t, w.to.Health().Purged)
+	require.Equal(t, []string{"in memory"}, et.Bodies(w.from.Browse("B")))
+}
+
+func TestCutLinkCountsTheNonPersistentMessagesThatWaited(t *testing.T) {
+	w := newWorld(t, 1)
+	w.pauseOnDemand()
+	w.cut()
+	w.settle()
+	require.EqualValues(t, 1, w.to.Health().Purged)
+	require.Zero(t, w.sender().Backlog)
+}
+
+func TestStopCountsWhatAReleasedSenderWillHaveDropped(t *testing.T) {
+	w := newWorld(t, 1)
+	w.released = true
+	w.pauseOnDemand()
 	control(w.from, 1)
 	w.settle()
 	require.EqualValues(t, 1, w.to.Health().Purged)

@@ -235,9 +235,10 @@ func TestNonPersistentMessageTakesNoPositionAndTravelsAtMostOnce(t *testing.T) {
 	}
 	put("lost")
 	w.nextBatch(w.connect())
-	require.Zero(t, w.sender().Backlog)
+	require.EqualValues(t, 1, w.sender().Backlog, "it keeps its room until the receiver has taken it")
 	w.cut()
 	w.settle()
+	require.Zero(t, w.sender().Backlog)
 	put("arrives")
 	require.NoError(t, w.exchange())
 	require.Equal(t, []string{"arrives"}, w.arrived())

@@ -106,6 +106,13 @@ func TestHalfReceivedFilesDoNotBlockEachOther(t *testing.T) {
 	require.Positive(t, w.events[largeFiles], "the seed no longer has files that fit one at a time")
 }
 
+// In this one the windows of a ring shrink while its memory is full, so a site takes more than its sender sends.
+func TestRingWithFullMemoryKeepsItsHeadroom(t *testing.T) {
+	w := newWorld(639436)
+	require.NoError(t, w.run())
+	require.Positive(t, w.events[fullMemory], "the seed no longer builds a ring with full memory")
+}
+
 // In this one a message supersedes one of another priority, whose cargo is crossing.
 func TestOutdatedMessageDoesNotReplaceTheLatest(t *testing.T) {
 	require.NoError(t, newWorld(broadcastSeeds+1103).run())

@@ -175,6 +175,9 @@ func (in *inbound) finishIfDue() {
 		return
 	}
 	in.finishDue = false
+	if !in.has(wire.Declarations) { // a released sender keeps only what is persistent
+		in.countLost()
+	}
 	in.dropWaiting()
 	in.final = true
 	in.confirm()

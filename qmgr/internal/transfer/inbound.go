@@ -80,6 +80,7 @@ func (in *inbound) has(feature uint64) bool { return in.features&feature != 0 }
 
 func (in *inbound) detach() {
 	t := in.session.table
+	in.countLost()
 	in.dropWaiting()
 	t.queues.Timers.Stop(&in.shortage.Timer)
 	in.confirmDue = false
@@ -87,8 +88,8 @@ func (in *inbound) detach() {
 	t.disown(in.seq)
 }
 
-// dropWaiting loses only non-persistent messages, since the sender has the rest.
-func (in *inbound) dropWaiting() {
+// countLost reports the non-persistent messages that are waiting, which the sender will not send again.
+func (in *inbound) countLost() {
 	t := in.session.table
 	lost := 0
 	for _, f := range in.waiting {
@@ -107,11 +108,14 @@ func (in *inbound) dropWaiting() {
 		t.queues.PurgeLog.Warn().Str("channel", in.seq.Key.Channel).Str("partner", in.partner).Int("messages", lost).
 			Msg("dropped non-persistent messages that were waiting for room when their link ended")
 	}
+}
+
+func (in *inbound) dropWaiting() {
 	in.waiting = nil
 	in.keepTickets()
 	in.dropIntakes()
 	in.releaseAll()
-	t.queues.LeaveLine(&in.Waiter)
+	in.session.table.queues.LeaveLine(&in.Waiter)
 }
 
 // maxWaitingFrames is more than a window of the smallest messages, each declared and withdrawn.

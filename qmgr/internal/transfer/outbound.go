@@ -306,9 +306,7 @@ func (out *outbound) fillFromQueue() (moved bool) {
 	for out.hasRoom() {
 		p, m := q.nextUnsorted()
 		if m == nil {
-			for _, s := range q.sidings.list() {
-				s.expecting = false
-			}
+			q.sidings.stopExpecting()
 			break
 		}
 		content, ok := t.queues.Content(m)
@@ -326,8 +324,8 @@ func (out *outbound) fillFromQueue() (moved bool) {
 		}
 		key, sided, waits := out.sort(p, content)
 		switch {
-		case waits:
-			return moved
+		case waits: // what a siding expects may lie behind this message, and so never be found
+			return q.sidings.stopExpecting() || moved
 		case !sided:
 			if !out.load(p, m, content) {
 				return moved
@@ -385,27 +383,22 @@ func (out *outbound) hold(p index.Place, m *index.Entry) {
 	out.queue.disturbed = disturbed
 }
 
-// add puts a message, or the rest of one, in the batch. One that is not persistent
-// travels at most once, so it is gone from here, unless the receiver may return it.
+// add puts a message, or the rest of one, in the batch. One that is not persistent keeps its room here until the
+// receiver has taken it. If a new put had that room sooner, a full ring could use up its headroom.
 func (out *outbound) add(p index.Place, m *index.Entry, content []byte) {
 	if len(out.batch.Messages) == 0 {
 		out.batch.Again = out.isAgain(p, m)
-	}
-	if !m.Persistent {
-		out.session.table.queues.Note(journal.Sent, p, out.partner)
 	}
 	out.contents = append(out.contents, content...)
 	out.batch.Messages = append(out.batch.Messages, out.contents[len(out.contents)-len(content):])
 	out.sent += wire.Cost(content)
 	out.hold(p, m)
-	switch {
-	case m.Persistent:
+	if m.Persistent {
 		out.offered = append(out.offered, p)
-	case out.byQueue:
-		out.returnable = append(out.returnable, returnable{p, out.sent})
-	default:
-		out.session.table.state.Remove(p)
+		return
 	}
+	out.session.table.queues.Note(journal.Sent, p, out.partner)
+	out.returnable = append(out.returnable, returnable{p, out.sent})
 }
 
 // offer sends the batch, if it has anything in it.

@@ -78,6 +78,15 @@ func (q *transmission) contend(key sidingKey) *siding {
 	return s
 }
 
+// stopExpecting lets the sidings that are still empty be ended, and reports whether any expected a message.
+func (all *sidings) stopExpecting() (expected bool) {
+	for _, s := range all.list() {
+		expected = expected || s.expecting
+		s.expecting = false
+	}
+	return expected
+}
+
 // list returns the sidings of a queue that may have none.
 func (all *sidings) list() []*siding {
 	if all == nil {
