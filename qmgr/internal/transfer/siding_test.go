@@ -78,7 +78,7 @@ func TestUrgentMessageDoesNotWaitForSidingsThatWaitForIt(t *testing.T) {
 		t.Fatal("the link does not come to rest")
 	}
 	allow := func(more int64) {
-		q.Def.MaxDepth = int64(q.Depth()) + more
+		q.Def.MaxDepth = q.Depth() + more
 		receiver.WakeLine(&q.Line)
 	}
 
