@@ -37,6 +37,17 @@ func TestSimulation(t *testing.T) {
 	runSeeds(t, *first, *runs, usualRuns, allEvents)
 }
 
+func TestSimulationWithoutFaultsNeverStandsStill(t *testing.T) {
+	withFiles := 0
+	for seed := range uint64(100) {
+		w := newWorld(seed)
+		w.faultless = true
+		require.NoError(t, w.run(), "a promise is broken: seed %d stands still with no fault", seed)
+		withFiles += w.events[largeFiles]
+	}
+	require.Positive(t, withFiles)
+}
+
 func TestWorkflows(t *testing.T) {
 	runSeeds(t, workflowSeeds+*first, *workflows, usualWorkflows, workflowEvents)
 }

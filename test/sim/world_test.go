@@ -58,6 +58,8 @@ var allEvents = []event{
 // That is less than it takes a half-received message to expire.
 const (
 	patience = 3 * time.Minute
+	// faultlessPatience is less than it takes to end a standoff, which only a fault should cause.
+	faultlessPatience = 50 * time.Second
 	// drainSteps bounds a run in which time hardly passes. It is many times what any needs.
 	drainSteps = 3_000_000
 )
@@ -79,6 +81,7 @@ type world struct {
 	actors    []*actor
 	orders    []*order
 	faults    []func()
+	faultless bool // it is calm from the start
 	calm      bool
 	steps     int
 	busyAt    int       // the last step in which an engine sent anything
@@ -255,6 +258,11 @@ func (w *world) run() (err error) {
 		end *= 3
 		gap *= 3
 	}
+	limit := patience
+	if w.faultless {
+		end = 0
+		limit = faultlessPatience
+	}
 	for ; w.steps < end && w.failure == nil && !w.drained(); w.step() {
 		if len(w.faults) > 0 && w.oneIn(gap) {
 			pick(w, w.faults...)()
@@ -266,7 +274,7 @@ func (w *world) run() (err error) {
 	}
 	w.movedAt = w.now
 	for end := w.steps + drainSteps; w.failure == nil && !w.drained(); w.step() {
-		if w.steps > end || w.now.Sub(w.movedAt) > patience+w.setBack {
+		if w.steps > end || w.now.Sub(w.movedAt) > limit+w.setBack {
 			w.fail("a message is lost or stuck: %s", w.outstanding())
 		}
 	}
