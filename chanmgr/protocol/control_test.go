@@ -145,6 +145,28 @@ func TestCutLinkCountsTheNonPersistentMessagesThatWaited(t *testing.T) {
 	require.Zero(t, w.sender().Backlog)
 }
 
+func TestAbandonedFileDoesNotCountTheMessageAheadOfItAsTaken(t *testing.T) {
+	w := newWorldOn(t, 1, 16<<20)
+	w.to.Alter("Q2", func(*config.Queue) {})
+	w.to.Alter("Q", func(q *config.Queue) { q.MaxDepth = 0 })
+	w.putWith("Q2@B", "file", 0, 4<<20)
+	w.connect()
+	w.stepUntil(func() bool { return w.to.Health().HalfReceivedBytes >= 1<<20 })
+	put := et.Put("Q@B", "in memory")
+	put.Persistence = wire.NonPersistent
+	require.NoError(t, w.from.Client(et.Admin).Ask(put))
+	w.settle()
+	require.Equal(t, []string{"file"}, et.Bodies(w.from.Client(et.Admin).Take("B", 0)))
+	w.settle()
+	require.EqualValues(t, 1, w.sender().Backlog)
+
+	w.to.Alter("Q", func(q *config.Queue) { q.MaxDepth = 1 })
+	w.settle()
+	require.Equal(t, []string{"in memory"}, w.arrived())
+	require.Zero(t, w.sender().Backlog)
+	require.Zero(t, w.to.Health().HalfReceived)
+}
+
 func TestStopCountsWhatAReleasedSenderWillHaveDropped(t *testing.T) {
 	w := newWorld(t, 1)
 	w.released = true

@@ -121,7 +121,8 @@ func (e *Engine) purgeable(names []string) (map[index.QueueID]*queue, error) {
 		case q.kernel != nil:
 			return nil, wire.Errorf(wire.WrongQueueType, "%s is a kernel queue, whose messages cannot go together with its definition: delete it first", name)
 		case q.Held() > 0:
-			return nil, wire.Errorf(wire.InUse, "programs or a channel are holding messages of queue %s: try again when they have finished", name)
+			return nil, wire.Errorf(wire.InUse, "programs or a channel are holding messages of queue %s: "+
+				"try again when they have finished, or stop the channel first", name)
 		case q.Depth() > 0:
 			purged[q.ID] = q
 		}

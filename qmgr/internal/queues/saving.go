@@ -71,7 +71,7 @@ func (set *Set) onTheMove() int64 {
 func (set *Set) FitsOnlyWith(n *Need, refusal error, freed int64) bool {
 	wants := n.disk() + set.spare(n, HeadroomSpent(refusal))
 	free, _ := set.DiskRoom()
-	coming := free - set.Room.Promised + set.onTheMove()
+	coming := free + set.state.Archived.Bytes - set.Room.Promised + set.onTheMove()
 	return coming < wants && wants <= coming+freed
 }
 

@@ -88,8 +88,11 @@ func (t *Tracer) describe(q *queues.Live, m *index.Entry) admin.TraceEvent {
 	case m.State == index.Uncommitted:
 		event.Event = held
 		event.Text = "its put has yet to be committed"
-	case m.State == index.InFlight && crosses:
+	case m.State == index.InFlight && crosses && m.Persistent:
 		event.Event = inDoubt
+	case m.State == index.InFlight && crosses:
+		event.Event = held
+		event.Text = "it has been sent, and the receiver has yet to take it"
 	case m.State == index.InFlight:
 		event.Event = held
 		event.Text = "a program or a kernel queue has it"

@@ -3,6 +3,7 @@ package transfer
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -165,13 +166,7 @@ func (in *inbound) limitIdlePartials(q *queues.Live) {
 // abandon does not wait its turn, since it may be what ends a pause.
 func (in *inbound) abandon(theirs uint64) {
 	t := in.session.table
-	in.waiting = slices.DeleteFunc(in.waiting, func(f wire.Frame) bool {
-		part, isPart := f.(*wire.Part)
-		if isPart && part.Cargo == theirs {
-			in.taken += wire.Cost(part.Data)
-		}
-		return isPart && part.Cargo == theirs
-	})
+	in.discardParts(theirs)
 	t.dropPartial(in.seq, theirs)
 	in.crowded = false
 	if len(in.waiting) == 0 {
@@ -181,6 +176,24 @@ func (in *inbound) abandon(theirs uint64) {
 		t.queues.TryAgain(&in.Waiter)
 	}
 	in.confirm()
+}
+
+// discardParts keeps the waiting parts of a cargo from being stored.
+func (in *inbound) discardParts(theirs uint64) {
+	const noChunk = math.MaxUint64
+	in.waiting = slices.DeleteFunc(in.waiting, func(f wire.Frame) bool {
+		part, isPart := f.(*wire.Part)
+		switch {
+		case !isPart || part.Cargo != theirs:
+			return false
+		case in.has(wire.Declarations):
+			// It counts as taken in its turn, or the sender would let go of a non-persistent message ahead of it.
+			part.Index = noChunk
+			return false
+		}
+		in.taken += wire.Cost(part.Data) // it may be what the link is paused for
+		return true
+	})
 }
 
 func (t *Table) dropPartial(seq *sequence, theirs uint64) {
