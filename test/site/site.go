@@ -319,7 +319,8 @@ func AwaitGone(ctx context.Context, processes []admin.Process) error {
 }
 
 // alive counts a zombie as dead, since a container's first process may never reap it.
+// While it is being reaped, its state is X.
 func alive(pid int) bool {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	return err == nil && !strings.Contains(string(stat), ") Z ")
+	return err == nil && !strings.Contains(string(stat), ") Z ") && !strings.Contains(string(stat), ") X ")
 }
