@@ -292,16 +292,19 @@ func TestStatusNamesAFileThatAFollowerLacks(t *testing.T) {
 func TestMachineThatMissedAReplacementMakesAMajorityWithTheNewOne(t *testing.T) {
 	t.Parallel()
 	g := harness.StartGroup(t, 3, harness.OneQueue)
-	first, replaced, absent := g.Machines[0], g.Machines[1], g.Machines[2]
+	lost, replaced, absent := g.Machines[0], g.Machines[1], g.Machines[2]
 	require.NoError(t, absent.Stop())
 	g.Join(harness.NewManager(t, ""))
-	first.AwaitReplica("R4", func(r admin.ReplicaStatus) bool { return r.Role == admin.Follower })
-	first.Barge("replica", "remove", "R2")
+	// Join restarts the new machine, and there is no majority meanwhile. So any of the three may lead now.
+	if g.Leader(3) == g.IndexOf(replaced) {
+		lost, replaced = replaced, lost
+	}
+	lost.Barge("replica", "remove", g.NameOf(replaced))
 	status, err := replaced.Exit()
 	require.NoError(t, err)
 	require.Equal(t, 1, status)
-	first.PutEach("0", "1")
-	first.Destroy()
+	lost.PutEach("0", "1")
+	lost.Destroy()
 
 	absent.MustStart()
 	absent.AwaitReplica("R4", func(r admin.ReplicaStatus) bool { return r.Role == admin.Leader })
