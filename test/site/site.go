@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bargemq/barge/internal/process"
 	"github.com/bargemq/barge/ipc/admin"
 	"github.com/bargemq/barge/ipc/control"
 	"github.com/bargemq/barge/ipc/home"
@@ -255,7 +256,7 @@ func (s *Site) AwaitRunning(ctx context.Context) (processes []admin.Process, err
 			return err
 		}
 		for _, p := range processes {
-			if p.State != admin.ProcessRunning || !alive(p.PID) {
+			if p.State != admin.ProcessRunning || !process.Alive(p.PID) {
 				return fmt.Errorf("%s %s is %s", p.Role, p.Name, p.State)
 			}
 		}
@@ -311,16 +312,9 @@ func (s *Site) Kill(ctx context.Context, p admin.Process) error {
 // AwaitGone waits until none of the processes is alive.
 func AwaitGone(ctx context.Context, processes []admin.Process) error {
 	return Until(ctx, func() error {
-		if i := slices.IndexFunc(processes, func(p admin.Process) bool { return alive(p.PID) }); i >= 0 {
+		if i := slices.IndexFunc(processes, func(p admin.Process) bool { return process.Alive(p.PID) }); i >= 0 {
 			return fmt.Errorf("%s %d is still running", processes[i].Role, processes[i].PID)
 		}
 		return nil
 	})
-}
-
-// alive counts a zombie as dead, since a container's first process may never reap it.
-// While it is being reaped, its state is X.
-func alive(pid int) bool {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	return err == nil && !strings.Contains(string(stat), ") Z ") && !strings.Contains(string(stat), ") X ")
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bargemq/barge/internal/process"
 	"github.com/bargemq/barge/ipc/claim"
 	"github.com/bargemq/barge/ipc/home"
 	"github.com/bargemq/barge/ipc/sysv"
@@ -99,7 +100,7 @@ func (q queue) user() string {
 		return "manager " + q.claim.Manager + " is using it"
 	}
 	for _, pid := range []int{q.LastSender, q.LastReceiver} {
-		if isAlive(pid) {
+		if process.Alive(pid) {
 			return fmt.Sprintf("process %d has used it, and is still running", pid)
 		}
 	}
@@ -107,12 +108,6 @@ func (q queue) user() string {
 		return "process " + pid + " is waiting on it"
 	}
 	return ""
-}
-
-// isAlive reports whether a process exists, and is not a zombie.
-func isAlive(pid int) bool {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	return err == nil && !strings.Contains(string(stat), ") Z ")
 }
 
 // waiterOn finds a process that is blocked on a queue, among those that we may inspect.
