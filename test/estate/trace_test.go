@@ -83,6 +83,17 @@ func TestTraceTellsOfDeadLettersAndExpiry(t *testing.T) {
 	try(hq.Manager, "trace", "never").RequireFailure(t, noMessage, `no message here is known by "never"`)
 }
 
+func TestTraceCallsASentNonPersistentMessageHeld(t *testing.T) {
+	t.Parallel()
+	hq := startOffice(t)
+	s := hq.open("S1")
+	hq.Barge("queue", "alter", "SALES", "--max-depth", "0")
+	s.Barge("put", "SALES@HQ", "x", "--correl-id", "light", "--persistent=false")
+	s.AwaitChannel("S1.HQ", admin.Paused, "")
+	require.Equal(t, []string{"S1 put HQ", "S1 sent HQ", "S1 held HQ", "HQ unknown"}, story(s.Manager, "light"))
+	require.Contains(t, s.Barge("trace", "light"), "it has been sent, and the receiver has yet to take it")
+}
+
 func TestWithNoJournalTraceFindsOnlyWhatIsStillThere(t *testing.T) {
 	t.Parallel()
 	m := harness.StartManager(t, "name = 'A'\n"+harness.OneQueue)
