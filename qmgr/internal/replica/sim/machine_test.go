@@ -50,6 +50,7 @@ type life struct {
 	nested   int // for how many ticks that has been several
 	checked  uint64
 	seeding  *seeding
+	taking   *seeding // whose sender waits, further up the stack, for it to be installed
 	errands  []errand
 	told     replica.Room // to the others
 }
@@ -75,11 +76,13 @@ func (m *machine) runErrand() {
 }
 
 type seeding struct {
+	sender *replica.Node
 	to     *machine
 	toLife *life
 	seed   *store.Seed
 	offer  *pb.Message
 	stage  *store.Stage
+	ended  bool
 }
 
 func (w *world) newMachine() *machine {
@@ -478,7 +481,7 @@ func (m *machine) openSeed(member uint64) {
 	seed, offer := m.node.OpenSeed(member)
 	if seed != nil {
 		to := m.machineWith(member)
-		m.seeding = &seeding{to: to, toLife: to.life, seed: seed, offer: offer}
+		m.seeding = &seeding{sender: m.node, to: to, toLife: to.life, seed: seed, offer: offer}
 	}
 }
 
@@ -491,14 +494,22 @@ func (m *machine) seedSome() {
 		l.seeding = s
 		return
 	}
+	s.end(err)
+}
+
+func (s *seeding) end(err error) {
+	if s.ended {
+		return
+	}
+	s.ended = true
 	s.seed.Close()
 	if s.stage != nil {
 		s.stage.Close()
 	}
 	if err == nil {
-		m.note(seeded, s.to.name)
+		s.to.note(seeded, s.to.name)
 	}
-	l.node.SeedEnded(s.offer.GetTo(), err == nil)
+	s.sender.SeedEnded(s.offer.GetTo(), err == nil)
 }
 
 var errUnreachable = errors.New("the connection broke")
@@ -519,8 +530,7 @@ func (s *seeding) advance(from *machine) (done bool, err error) {
 	}
 	for range 1 + from.IntN(20) {
 		if len(s.stage.Wanted) == 0 {
-			s.to.staging = nil
-			return true, s.to.node.TakeSeed(s.offer)
+			return true, s.install()
 		}
 		data, err := s.seed.ReadSegment(s.stage.Wanted[0])
 		if err == nil {
@@ -532,6 +542,13 @@ func (s *seeding) advance(from *machine) (done bool, err error) {
 		s.stage.Wanted = s.stage.Wanted[1:]
 	}
 	return false, nil
+}
+
+func (s *seeding) install() error {
+	s.to.staging = nil
+	s.toLife.taking = s
+	defer func() { s.toLife.taking = nil }()
+	return s.to.node.TakeSeed(s.offer)
 }
 
 // abandonStage is what a follower does when the connection of a seed has gone silent.

@@ -72,7 +72,7 @@ func runSeeds(t *testing.T, first, runs, usual uint64, events []event) {
 
 // These once left a group with no leader or no progress, or seemed to.
 func TestRareSeeds(t *testing.T) {
-	for _, seed := range []uint64{9161, 29277, 44230, 69966} {
+	for _, seed := range []uint64{9161, 29277, 44230, 69966, 86041} {
 		require.NoError(t, newWorld(seed).run())
 	}
 }

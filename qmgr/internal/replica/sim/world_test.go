@@ -134,7 +134,11 @@ func (w *world) step() {
 func (w *world) killBuried() (found bool) {
 	for _, m := range w.machines {
 		if m.life != nil && m.waits > 0 && m.life != w.lastToWait {
+			taking := m.taking
 			m.strike(killed)
+			if taking != nil { // its sender's call is buried too, and would see the connection break
+				taking.end(errUnreachable)
+			}
 			found = true
 		}
 	}
