@@ -180,8 +180,12 @@ func TestReaderOfStandardErrorCannotHoldTheManagerUp(t *testing.T) {
 	m.KillRole(admin.RoleQmgr)
 	m.Barge("put", "Q", "still working")
 	require.NoError(t, m.Stop())
+	// Only one process's lines keep their order: the supervisor's own may pass those still in a child's pipe.
 	var first logs.Entry
-	require.NoError(t, errors.Join(json.NewDecoder(unread).Decode(&first), unread.Close()))
+	for lines := json.NewDecoder(unread); first.Process != admin.RoleQmgr; {
+		require.NoError(t, lines.Decode(&first))
+	}
+	require.NoError(t, unread.Close())
 	require.Equal(t, "opened the store", first.Message)
 	require.Equal(t, "stopped", logEntries(m, "-n", "1")[0].Message)
 }
