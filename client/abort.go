@@ -2,8 +2,6 @@ package client
 
 import (
 	"context"
-
-	"github.com/bargemq/barge/ipc/wire"
 )
 
 // Abort withdraws the puts that have yet to be stored, such as those that wait for
@@ -20,7 +18,7 @@ func (p *Pipeline) Abort(ctx context.Context) error {
 	}
 	p.failed = true
 	p.takeStock()
-	for len(p.unanswered) > 0 && p.unanswered[0].stored {
+	for p.unanswered.len() > 0 && p.unanswered.first().stored {
 		p.answer(p.repeatOldest(ctx, l))
 	}
 	p.moveTo(l)
@@ -29,11 +27,10 @@ func (p *Pipeline) Abort(ctx context.Context) error {
 
 // repeatOldest learns the id of a put with a key that is known to be stored, which a repeat alone can tell.
 func (p *Pipeline) repeatOldest(ctx context.Context, l *link) answer {
-	f, err := wire.Decode(p.kept.Bytes()[:p.unanswered[0].size])
+	put, err := p.keptPut(0, p.unanswered.first().size)
 	if err != nil {
 		return answer{err: outcomeUnknown(err)}
 	}
-	put := f.(*wire.Put)
 	put.Pipeline = 0
 	put.Wait = 0
 	call := l.open()

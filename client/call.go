@@ -28,6 +28,7 @@ type answer struct {
 	persistent bool
 	duplicate  bool
 	unheard    bool
+	more       uint16 // see wire.Stored
 	message    *Message
 	other      wire.Frame
 	err        error

@@ -186,7 +186,7 @@ func (call *call) queuePut(ctx context.Context, put *wire.Put, m *Message) error
 		}
 	}
 	put.Request = call.request
-	l.queueNumbered(put, &put.Number, nil)
+	l.queueNumbered(put, &put.Number)
 	return nil
 }
 
@@ -206,7 +206,7 @@ func (c *Conn) Get(ctx context.Context, queue string, wait time.Duration, select
 		}
 		removal := wire.Settle{Stream: s.call.request, Tag: m.tag}
 		m.holder = nil
-		l.queueNumbered(&removal, &removal.Number, nil) // which leaves with the Close
+		l.queueNumbered(&removal, &removal.Number) // which leaves with the Close
 		if err = s.close(ctx, stopped); err != nil {
 			err = c.settleKnowing(ctx, l, removal.Number, err, m.Persistence == Persistent)
 		}

@@ -167,7 +167,7 @@ func (l *link) readArrived() error {
 func (l *link) answerIn(f wire.Frame) (request uint64, a answer, err error) {
 	switch f := f.(type) {
 	case *wire.Stored:
-		a = answer{id: ID(f.ID), persistent: f.Persistent, duplicate: f.Duplicate, unheard: f.Unheard}
+		a = answer{id: ID(f.ID), persistent: f.Persistent, duplicate: f.Duplicate, unheard: f.Unheard, more: f.More}
 		return f.Request, a, nil
 	case *wire.Delivery:
 		if err := l.decoder.Decode(bytes.Clone(f.Message), &l.decoded); err != nil {

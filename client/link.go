@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -91,13 +90,22 @@ func (l *link) awaitRoom(ctx context.Context) error {
 }
 
 // queueNumbered queues f with the next number in its field, so that its fate can
-// be recalled. It adds a copy to kept, if that is not nil.
-func (l *link) queueNumbered(f wire.Frame, field *uint64, kept *bytes.Buffer) {
+// be recalled.
+func (l *link) queueNumbered(f wire.Frame, field *uint64) {
 	l.numbering.Lock()
 	defer l.numbering.Unlock()
 	l.number++
 	*field = l.number
-	l.writer.QueueAndKeep(f, kept)
+	l.writer.Queue(f)
+}
+
+// queueMember is queueNumbered for a member of a bundle. Any other frame ends one, so its numbers have no gap.
+func (l *link) queueMember(head *wire.Puts, member []byte) {
+	l.numbering.Lock()
+	defer l.numbering.Unlock()
+	l.number++
+	head.Number = l.number
+	l.writer.QueueMember(head, member)
 }
 
 func (l *link) openCalls() int {

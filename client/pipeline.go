@@ -24,16 +24,18 @@ const (
 // a broken connection. Once Confirm fails for one, it does for the rest. Use a Pipeline from
 // one goroutine.
 type Pipeline struct {
-	conn   *Conn
-	call   *call
-	put    putRequest
-	failed bool
-	closed bool
+	conn    *Conn
+	call    *call
+	put     putRequest
+	bundle  wire.Puts
+	encoder wire.Encoder
+	failed  bool
+	closed  bool
 
 	// The puts that Confirm has yet to report on are these, and then these.
-	answered   []outcome
-	unanswered []sentPut
-	// kept is the unanswered puts, encoded, to be sent again. The last few of them
+	answered   fifo[outcome]
+	unanswered fifo[sentPut]
+	// kept is the unanswered puts, as a bundle's members, to be sent again. The last few of them
 	// have yet to be sent on call's link.
 	kept                bytes.Buffer
 	behind, behindBytes int
@@ -62,7 +64,9 @@ var (
 
 // Pipeline starts a pipeline to an address.
 func (c *Conn) Pipeline(address string, options ...PutOption) *Pipeline {
-	return &Pipeline{conn: c, call: c.link.Load().open(), put: newPut(address, options)}
+	p := &Pipeline{conn: c, call: c.link.Load().open(), put: newPut(address, options)}
+	p.bundle = wire.Puts{Address: p.put.Address, Wait: p.put.Wait}
+	return p
 }
 
 // Send starts a put, and waits only if the connection is congested, or if m has
@@ -82,16 +86,16 @@ func (p *Pipeline) Send(ctx context.Context, m Message) error {
 	if err := p.call.link.checkPut(&p.put.Put); err != nil {
 		return err
 	}
-	if len(p.unanswered) == 0 {
+	if p.unanswered.len() == 0 {
 		p.call.link.seeBreak()
 	}
 	for err := error(nil); ; {
 		switch alone := m.hasCargo() || p.failed; {
 		case err != nil && !p.call.link.cutOff(err):
 			return err
-		case p.kept.Len() >= maxKept || p.put.Wait > 0 && p.kept.Len() >= maxWaiting || alone && len(p.unanswered) > 0:
+		case p.kept.Len() >= maxKept || p.put.Wait > 0 && p.kept.Len() >= maxWaiting || alone && p.unanswered.len() > 0:
 			err = p.collect(ctx)
-		case len(p.unanswered) > 0 && p.unanswered[0].keyed != (m.Key != ""): // see moveTo
+		case p.unanswered.len() > 0 && p.unanswered.first().keyed != (m.Key != ""): // see moveTo
 			err = p.collect(ctx)
 		case alone:
 			return p.sendAlone(ctx, &m)
@@ -107,23 +111,49 @@ func (p *Pipeline) Send(ctx context.Context, m Message) error {
 }
 
 func (p *Pipeline) sendAndKeep() {
-	before := p.kept.Len()
-	number := p.send(&p.put.Put, &p.kept)
-	sent := sentPut{link: p.call.link, number: number, size: p.kept.Len() - before, keyed: p.put.Key != ""}
-	p.unanswered = append(p.unanswered, sent)
+	put := &p.put.Put
+	p.kept.Grow(len(put.Message.Body) + putOverhead) // so that it is most likely encoded in place
+	member := p.encoder.AppendMember(p.kept.AvailableBuffer(), put)
+	p.kept.Write(member)
+	sent := sentPut{link: p.call.link, size: len(member), keyed: put.Key != ""}
+	if sent.link.lacks(wire.Bundles) {
+		sent.number = p.sendSingly(put)
+	} else {
+		sent.number = p.sendBundled(member)
+	}
+	p.unanswered.push(sent)
 }
 
-func (p *Pipeline) send(put *wire.Put, kept *bytes.Buffer) (number uint64) {
-	put.Request, put.Pipeline = p.call.request, p.call.request
-	l := p.call.link
-	l.queueNumbered(put, &put.Number, kept)
-	p.unpushed += len(put.Message.Body) + putOverhead
-	if len(p.unanswered) == 0 || p.unpushed >= pushAt {
+func (p *Pipeline) sendBundled(member []byte) (number uint64) {
+	p.bundle.Pipeline = p.call.request
+	p.call.link.queueMember(&p.bundle, member)
+	p.pushIfDue(len(member))
+	return p.bundle.Number
+}
+
+func (p *Pipeline) sendSingly(put *wire.Put) (number uint64) {
+	put.Request = p.call.request
+	put.Pipeline = p.call.request
+	p.call.link.queueNumbered(put, &put.Number)
+	p.pushIfDue(len(put.Message.Body))
+	return put.Number
+}
+
+// pushIfDue follows the queuing of a put.
+func (p *Pipeline) pushIfDue(size int) {
+	p.unpushed += size + putOverhead
+	if p.unanswered.len() == 0 || p.unpushed >= pushAt {
 		p.push()
 	} else {
-		l.pushSoon()
+		p.call.link.pushSoon()
 	}
-	return put.Number
+}
+
+// keptPut returns the put that has so many bytes of kept, from an offset.
+func (p *Pipeline) keptPut(offset, size int) (*wire.Put, error) {
+	alone := p.bundle
+	alone.Members = p.kept.Bytes()[offset:][:size]
+	return alone.First()
 }
 
 func (p *Pipeline) push() {
@@ -143,21 +173,22 @@ func (p *Pipeline) sendAlone(ctx context.Context, m *Message) error {
 	if _, isAnswer := errors.AsType[*Error](o.err); o.err != nil && !isAnswer {
 		return o.err
 	}
-	p.answered, p.failed = append(p.answered, o), o.err != nil
+	p.answered.push(o)
+	p.failed = o.err != nil
 	return nil
 }
 
 // collect waits until the oldest unanswered put has been answered.
 func (p *Pipeline) collect(ctx context.Context) error {
-	for before := len(p.unanswered); len(p.unanswered) == before; {
+	for before := p.unanswered.len(); p.unanswered.len() == before; {
 		if a, ok := p.call.take(); ok {
-			p.answer(a)
+			p.answerAll(a)
 		} else if p.behind > 0 || p.call.link.broken() != nil {
 			if err := p.catchUp(ctx); err != nil {
 				return err
 			}
 		} else if a, err := p.nextAnswer(ctx); err == nil {
-			p.answer(a)
+			p.answerAll(a)
 		} else if !p.call.link.cutOff(err) {
 			return err
 		}
@@ -170,15 +201,25 @@ func (p *Pipeline) nextAnswer(ctx context.Context) (answer, error) {
 	return p.call.next(ctx)
 }
 
+// answerAll takes an answer that may be for several.
+func (p *Pipeline) answerAll(a answer) {
+	for range min(1+int(a.more), p.unanswered.len()) {
+		p.answer(a)
+		a.id = ID(wire.MessageID(a.id).Next())
+	}
+}
+
 func (p *Pipeline) answer(a answer) {
+	sent := p.unanswered.pop()
 	id := a.id
 	err := a.err
-	if err != nil && p.unanswered[0].mayBeStored && !errors.Is(err, ErrOutcomeUnknown) {
+	if err != nil && sent.mayBeStored && !errors.Is(err, ErrOutcomeUnknown) {
 		err = outcomeUnknown(err)
 	}
 	a.countIn(p.put.counters)
-	p.kept.Next(p.unanswered[0].size)
-	p.unanswered, p.answered, p.failed = p.unanswered[1:], append(p.answered, outcome{id, err}), p.failed || err != nil
+	p.kept.Next(sent.size)
+	p.answered.push(outcome{id, err})
+	p.failed = p.failed || err != nil
 }
 
 // catchUp sends again, on a live link, the puts that a broken one did not store.
@@ -191,19 +232,18 @@ func (p *Pipeline) catchUp(ctx context.Context) error {
 			if err := l.awaitRoom(ctx); err != nil {
 				return err
 			}
-			sent := &p.unanswered[len(p.unanswered)-p.behind]
-			f, err := wire.Decode(p.kept.Bytes()[p.kept.Len()-p.behindBytes:][:sent.size])
+			sent := &p.unanswered.all()[p.unanswered.len()-p.behind]
+			put, err := p.keptPut(p.kept.Len()-p.behindBytes, sent.size)
 			if err != nil {
 				return err
 			}
-			put := f.(*wire.Put)
 			if err := l.checkPut(put); err != nil {
 				return err
 			}
 			put.Again = sent.mayHaveGone()
 			sent.again = put.Again
 			sent.link = l
-			sent.number = p.send(put, nil)
+			sent.number = p.sendSingly(put)
 			p.behindBytes -= sent.size
 		}
 		return nil
@@ -222,11 +262,12 @@ func (s *sentPut) recall() {
 // takeStock learns all that can be known of the puts on a link that has been replaced.
 func (p *Pipeline) takeStock() {
 	for a, ok := p.call.take(); ok; a, ok = p.call.take() {
-		p.answer(a)
+		p.answerAll(a)
 	}
-	for i := range p.unanswered {
-		if p.unanswered[i].keyed {
-			p.unanswered[i].recall()
+	all := p.unanswered.all()
+	for i := range all {
+		if all[i].keyed {
+			all[i].recall()
 		}
 	}
 }
@@ -236,8 +277,8 @@ func (p *Pipeline) takeStock() {
 // only an answer tells their ids. They are therefore never unanswered together with others.
 func (p *Pipeline) moveTo(l *link) {
 	p.takeStock()
-	for len(p.unanswered) > 0 {
-		sent := &p.unanswered[0]
+	for p.unanswered.len() > 0 {
+		sent := p.unanswered.first()
 		var id ID
 		err := sent.link.fate(sent.number)
 		undone := sent.link.cutOff(err)
@@ -256,11 +297,11 @@ func (p *Pipeline) moveTo(l *link) {
 		}
 		p.answer(answer{id: id, err: err})
 	}
-	p.call, p.behind, p.behindBytes = l.open(), len(p.unanswered), p.kept.Len()
+	p.call, p.behind, p.behindBytes = l.open(), p.unanswered.len(), p.kept.Len()
 }
 
 // Unconfirmed returns how many puts Confirm has yet to report on.
-func (p *Pipeline) Unconfirmed() int { return len(p.answered) + len(p.unanswered) }
+func (p *Pipeline) Unconfirmed() int { return p.answered.len() + p.unanswered.len() }
 
 // Confirm waits for the outcome of the oldest unconfirmed put. If ctx ends first,
 // or the manager does not come back, it returns [ErrOutcomeUnknown] and that put
@@ -271,17 +312,12 @@ func (p *Pipeline) Confirm(ctx context.Context) (ID, error) {
 		return ID{}, errPipelineClosed
 	case p.Unconfirmed() == 0:
 		return ID{}, errors.New("no put is waiting to be confirmed")
-	case len(p.answered) == 0:
-		if err := p.collect(ctx); err != nil && len(p.answered) == 0 {
+	case p.answered.len() == 0:
+		if err := p.collect(ctx); err != nil && p.answered.len() == 0 {
 			return ID{}, outcomeUnknown(err)
 		}
 	}
-	oldest := p.answered[0]
-	if len(p.answered) == 1 {
-		p.answered = p.answered[:0] // which keeps its memory
-	} else {
-		p.answered = p.answered[1:]
-	}
+	oldest := p.answered.pop()
 	return oldest.id, oldest.err
 }
 

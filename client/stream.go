@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"maps"
 	"slices"
@@ -27,6 +28,7 @@ type stream struct {
 	acked, flushed  uint64               // counts of acknowledgements
 	fromKernel      bool
 	settlement      wire.Settle
+	acks            wire.Acks
 	ended           error
 	closed          bool
 }
@@ -38,6 +40,7 @@ var (
 
 func (c *Conn) openStream(l *link, request wire.Receive, prefetch int) *stream {
 	s := &stream{conn: c, call: l.open(), prefetch: prefetch}
+	s.acks.Stream = s.call.request
 	s.call.stream.Store(s)
 	request.Request, request.Messages, request.Bytes = s.call.request, uint32(prefetch), prefetchBytes
 	if err := l.checkSelection(request.Select); err != nil {
@@ -124,10 +127,20 @@ func (s *stream) settle(m *Message, how wire.Settle) error {
 		s.call.link.send(&s.settlement)
 	} else {
 		s.acked++
-		s.call.link.writer.Queue(&s.settlement)
+		s.queueAck(m.tag)
 		s.call.link.pushSoon()
 	}
 	return nil
+}
+
+func (s *stream) queueAck(tag uint64) {
+	l := s.call.link
+	if l.lacks(wire.Bundles) {
+		l.writer.Queue(&s.settlement)
+		return
+	}
+	var member [binary.MaxVarintLen64]byte
+	l.writer.QueueMember(&s.acks, binary.AppendUvarint(member[:0], tag))
 }
 
 // confirm sends a request that is answered once the acknowledgements before it

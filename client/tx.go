@@ -172,7 +172,7 @@ func (tx *Tx) Commit(ctx context.Context) error {
 	call := l.open()
 	defer call.forget()
 	end := wire.End{Request: call.request, Tx: tx.id, Commit: true}
-	l.queueNumbered(&end, &end.Number, nil)
+	l.queueNumbered(&end, &end.Number)
 	l.push()
 	a, err := call.next(ctx)
 	if err == nil {

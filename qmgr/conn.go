@@ -13,8 +13,12 @@ import (
 	"github.com/bargemq/barge/qmgr/internal/driver"
 )
 
-// farewellTime is how long an ending connection gets to take its last frames.
-const farewellTime = 2 * time.Second
+const (
+	// farewellTime is how long an ending connection gets to take its last frames.
+	farewellTime = 2 * time.Second
+	// longestTurn is how many requests are handled under one take of the lock. A read may hold 100,000 in bundles.
+	longestTurn = 4096
+)
 
 // A conn is one connection, from a client or from another of the manager's processes.
 type conn struct {
@@ -26,6 +30,7 @@ type conn struct {
 	session  *engine.Session // used under the driver's lock
 	commands *command.Conn
 	wrote    bool // its last frames added to the log
+	requests int  // since it last gave way
 	vigil    vigil
 }
 
@@ -177,14 +182,26 @@ func (c *conn) read(ctx context.Context) error {
 		if unblocked != nil && !wire.AwaitUnlessHungUp(ctx, c.socket, unblocked) {
 			return nil
 		}
-		if c.vigil.due() && !reader.Ready() && c.peer.Idle() {
-			c.vigil.keep(func() bool { return wire.HasInput(c.socket) })
-		}
+		c.betweenTurns(reader)
+	}
+}
+
+func (c *conn) betweenTurns(reader *wire.Reader) {
+	arrived := func() bool { return reader.Ready() || wire.HasInput(c.socket) }
+	if c.vigil.due() && c.peer.Idle() {
+		c.vigil.keep(arrived)
+	}
+	if c.requests < giveWayAfter {
+		return
+	}
+	c.requests = 0
+	if arrived() { // otherwise it is about to wait anyway
+		c.server.ways.giveWay()
 	}
 }
 
 // handleArrived gives the engine f and the frames that arrived with it. It stops at a
-// Command, which may take a while, or when the session is blocked.
+// Command, which may take a while, after longestTurn, or when the session is blocked.
 func (c *conn) handleArrived(
 	f wire.Frame, reader *wire.Reader,
 ) (_ *wire.Command, unblocked <-chan struct{}, err error) {
@@ -200,8 +217,9 @@ func (c *conn) handleArrived(
 		if c.session.Handle(f) != nil {
 			return nil, nil, net.ErrClosed // the engine has said why
 		}
+		c.requests += c.session.LastRequests()
 		unblocked = c.session.Blocked()
-		if unblocked != nil || !reader.Ready() || c.peer.Congested() {
+		if unblocked != nil || c.requests >= longestTurn || !reader.Ready() || c.peer.Congested() {
 			return nil, unblocked, nil
 		}
 	}

@@ -82,6 +82,7 @@ type server struct {
 	refusals *authn.Refusals
 	authn    *authn.Authenticator
 	uploads  *wire.Budget
+	ways     wayGiver
 	lastTurn *vigil // used under the driver's lock
 
 	// restarts receives the replica to hand over to, or "" for a manager that is to become replicated.
@@ -185,7 +186,11 @@ func (s *server) openStore() (err error) {
 }
 
 // assemble makes the parts that stand on an open store.
-func (s *server) assemble() error {
+func (s *server) assemble() (err error) {
+	s.ways, err = newWayGiver()
+	if err != nil {
+		return err
+	}
 	s.uploads = wire.NewBudget(string(s.child.Dir))
 	s.authn = authn.New(s.child.Log, s.driver, s.refusals)
 	if err := s.authn.KeepSignIns(s.child.Dir, authn.StartOf(s.child.First, s.member != nil)); err != nil {

@@ -102,6 +102,8 @@ type Stored struct {
 	Duplicate bool
 	// Unheard says that the message was published, and that no subscription has taken it.
 	Unheard bool
+	// More counts the later members of a Puts that this answers too. Each has the Next id.
+	More uint16
 }
 
 func (*Stored) kind() kind { return kindStored }
@@ -111,11 +113,14 @@ func (f *Stored) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Request)
 	c.Array(f.ID[:])
 	c.Bool(&f.Persistent)
-	if f.Duplicate || f.Unheard || c.More(false) {
+	if f.Duplicate || f.Unheard || f.More != 0 || c.More(false) {
 		c.Bool(&f.Duplicate)
 	}
-	if f.Unheard || c.More(false) {
+	if f.Unheard || f.More != 0 || c.More(false) {
 		c.Bool(&f.Unheard)
+	}
+	if f.More != 0 || c.More(false) {
+		codec.Int(c, &f.More)
 	}
 }
 

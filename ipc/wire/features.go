@@ -46,6 +46,8 @@ const (
 	JMS
 	// Deltas leaves out of each Batch and Confirm what is as it was in the last. It too is for the chanmgr processes.
 	Deltas
+	// Bundles are Puts and Acks, and a Stored's More.
+	Bundles
 )
 
 // ClientBeat is the interval of Heartbeats.
@@ -53,6 +55,6 @@ const ClientBeat = 400 * time.Millisecond
 
 // The features that this version has.
 const (
-	ClientFeatures  = OrderlyClose | WaitsAside | Declarations | Headers | Keys | Selectors | Topics | JMS
+	ClientFeatures  = OrderlyClose | WaitsAside | Declarations | Headers | Keys | Selectors | Topics | JMS | Bundles
 	ChannelFeatures = Declarations | Fragments | Backlogs | Headers | Talks | Recoveries
 )

@@ -62,6 +62,8 @@ const (
 
 	kindDrained   kind = 33
 	kindClaim     kind = 34
+	kindPuts      kind = 35
+	kindAcks      kind = 36
 	kindAttach    kind = 40
 	kindOpen      kind = 41
 	kindOpened    kind = 42
@@ -119,6 +121,8 @@ var newFrame = [...]func() Frame{
 	kindReturn:    func() Frame { return new(Return) },
 	kindDrained:   func() Frame { return new(Drained) },
 	kindClaim:     func() Frame { return new(Claim) },
+	kindPuts:      func() Frame { return new(Puts) },
+	kindAcks:      func() Frame { return new(Acks) },
 	kindShortage:  func() Frame { return new(Shortage) },
 	kindFragment:  func() Frame { return new(Fragment) },
 	kindBacklog:   func() Frame { return new(Backlog) },

@@ -34,6 +34,13 @@ func (t *Ticket) IDOf(number uint64) (id MessageID) {
 	return id
 }
 
+// Next returns the id for the number after id's.
+func (id MessageID) Next() MessageID {
+	number := id[len(Ticket{}.Prefix):]
+	binary.BigEndian.PutUint64(number, binary.BigEndian.Uint64(number)+1)
+	return id
+}
+
 // MaxRuns is how many unbroken runs of numbers are remembered. Each refusal breaks one.
 const MaxRuns = 16
 

@@ -28,7 +28,7 @@ func samples() []Frame {
 		&Hello{1, 2, RoleSender, "name", "manager", 3, true, "user", "secret", true, 4, true},
 		&Welcome{1, 2, "manager", 3, ticket, 4, "a:1,b:1"}, &Done{1, QueueFull, "text"},
 		&Put{1, "Q", 2, 3, Persistent, message, 4, 5, 6, true, true, "key", 7, true},
-		&Stored{1, MessageID{2}, true, true, true},
+		&Stored{1, MessageID{2}, true, true, true, 3}, &Puts{1, "Q", 2, 3, []byte{1, 'a', 0}}, &Acks{1, []byte{2, 3}},
 		&Receive{1, "Q", 2, 3, 4, true, Selection{-5, "id", "correl", "a = 1"}, 6, true, true},
 		&Delivery{1, 2, 3, []byte("message"), true, 4, true, 5}, &OnDemand{1},
 		&Credit{1, 2, 3, true, true}, &Drained{1, 2}, &Claim{1, "id"},

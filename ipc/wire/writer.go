@@ -25,6 +25,7 @@ type Writer struct {
 	limit   int
 	funded  bool // it holds a writerShare of its budget
 	queued  []byte
+	bundle  openBundle
 	batches uint64 // written
 	writing bool
 	closed  bool
@@ -59,20 +60,33 @@ func (w *Writer) Queue(f Frame) { w.QueueAndKeep(f, nil) }
 func (w *Writer) QueueAndKeep(f Frame, kept *bytes.Buffer) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	start := len(w.queued)
+	w.queue(f)
+	if kept != nil {
+		kept.Write(w.queued[start:])
+	}
+	if w.closed {
+		w.queued = w.queued[:start]
+	} else {
+		w.noteBacklog()
+	}
+}
+
+func (w *Writer) queue(f Frame) {
+	w.bundle.head = nil
 	if w.queued == nil {
 		w.fund()
 		w.queued = SpareBuffer()
 	}
-	start := len(w.queued)
-	if w.queued = w.encoder.Append(w.queued, f); kept != nil {
-		kept.Write(w.queued[start:])
-	}
-	if start == 0 && w.budget != nil && !w.funded {
+	first := len(w.queued) == 0
+	w.queued = w.encoder.Append(w.queued, f)
+	if first && w.budget != nil && !w.funded {
 		w.queued = fitted(w.queued)
 	}
-	if w.closed {
-		w.queued = w.queued[:start]
-	} else if len(w.queued) >= w.limit {
+}
+
+func (w *Writer) noteBacklog() {
+	if len(w.queued) >= w.limit {
 		w.backlog.Store(true)
 	}
 }
@@ -134,6 +148,7 @@ func (w *Writer) Push(socket Socket) {
 			return
 		}
 		w.queued = w.queued[n:]
+		w.bundle.head = nil
 	}
 	w.Wake()
 }
@@ -241,6 +256,7 @@ func (w *Writer) wrote() {
 
 func (w *Writer) takeQueued() (batch []byte) {
 	batch, w.queued = w.queued, nil
+	w.bundle.head = nil
 	if w.backlog.Swap(false) {
 		w.room.Broadcast()
 	}

@@ -54,6 +54,9 @@ type clientSession struct {
 	unheard  bool // see wire.Stored
 	stored   wire.Stored
 	delivery wire.Delivery
+
+	unbundler wire.Unbundler
+	gathered  gathering
 }
 
 func newClientSession(s *Session) *clientSession {
@@ -77,20 +80,24 @@ func (e *Engine) eachClient(yield func(*clientSession) bool) {
 func (s *clientSession) has(feature uint64) bool { return s.features&feature != 0 }
 
 func (s *clientSession) handle(f wire.Frame) error {
+	if puts, is := f.(*wire.Puts); is { // whose members may be set aside singly
+		return s.putAll(puts)
+	}
 	if err := s.checkNumber(numberOf(f)); err != nil {
 		return err
 	}
-	if len(s.delays) > 0 {
-		if d := s.delayFor(f); d != nil {
-			d.add(f)
-			return nil
-		}
-	}
-	err := s.carryOut(f, &s.newcomer)
-	if err == nil {
+	if s.joinsDelay(f) {
 		return nil
 	}
-	err = s.runErrands(f, err)
+	return s.seeThrough(f, s.carryOut(f, &s.newcomer))
+}
+
+// seeThrough takes what came of a frame that has just arrived. It runs any errands, and sets the frame aside if it must wait.
+func (s *clientSession) seeThrough(f wire.Frame, outcome error) error {
+	if outcome == nil {
+		return nil
+	}
+	err := s.runErrands(f, outcome)
 	if why, waits := errors.AsType[*postponed](err); waits {
 		s.beginDelay(f, why)
 		return nil
@@ -111,6 +118,8 @@ func (s *clientSession) carryOut(f wire.Frame, w *queues.Waiter) error {
 		s.credit(f)
 	case *wire.Settle:
 		return s.settle(f)
+	case *wire.Acks:
+		return s.acknowledgeAll(f)
 	case *wire.Close:
 		f.Failed = f.Failed || !s.has(wire.OrderlyClose)
 		s.closeStream(f)

@@ -94,6 +94,18 @@ func keysOf(f wire.Frame) [4]uint64 {
 	return [4]uint64{}
 }
 
+// joinsDelay sets f aside if it must follow a frame that is.
+func (s *clientSession) joinsDelay(f wire.Frame) bool {
+	if len(s.delays) == 0 {
+		return false
+	}
+	d := s.delayFor(f)
+	if d != nil {
+		d.add(f)
+	}
+	return d != nil
+}
+
 // delayFor returns the delay that f must join, or nil.
 func (s *clientSession) delayFor(f wire.Frame) *delay {
 	if !s.has(wire.WaitsAside) {

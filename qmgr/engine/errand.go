@@ -58,7 +58,7 @@ func (s *clientSession) preparation(refusal error) error {
 	}}
 }
 
-// runErrands takes what came of a frame that has just arrived, and sees it through any errands.
+// runErrands returns what comes of a frame once it has none left.
 func (s *clientSession) runErrands(f wire.Frame, outcome error) error {
 	for {
 		r, has := errors.AsType[*errand](outcome)

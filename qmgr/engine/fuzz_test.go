@@ -48,6 +48,9 @@ func FuzzSession(f *testing.F) {
 	declare.Request = 1
 	waits := &wire.Put{Request: 2, Address: "Q", Message: attached, Wait: time.Second}
 	f.Add(uint8(3), stream(&declare, &wire.Upload{Request: 1, Address: "Q", Data: []byte("ab")}, waits, &wire.Close{Stream: 2}))
+	members := new(wire.Encoder).AppendMember([]byte{1, 'a', 0}, &wire.Put{Message: message, Key: "key"})
+	f.Add(uint8(3), stream(&wire.Puts{Pipeline: 1, Address: "Q", Wait: time.Second, Number: 1, Members: members},
+		&wire.Receive{Request: 2, Queue: "Q", Messages: 5, Bytes: 500}, &wire.Acks{Stream: 2, Tags: []byte{2, 1}}))
 	f.Add(uint8(4), stream(&declare, &wire.Fragment{Cargo: 1, Data: []byte("a")}, &wire.Part{Cargo: 1, Offset: 1, Data: []byte("b")},
 		&wire.Fragment{Data: encoded(attached)[0][:5]}, &wire.Batch{First: one, Continues: true, Messages: [][]byte{encoded(attached)[0][5:]}},
 		&declare, &wire.Withdraw{Address: "Q@HERE"}, &wire.Backlog{Messages: 1}))

@@ -14,12 +14,23 @@ import (
 )
 
 func (s *clientSession) put(f *wire.Put, w *queues.Waiter) error {
+	priority, err := s.attempt(f, w)
+	return s.conclude(f, w, priority, err)
+}
+
+// attempt leaves in s.stored what would confirm the put.
+func (s *clientSession) attempt(f *wire.Put, w *queues.Waiter) (priority uint8, err error) {
 	// Storing makes another message, since a put that waits is tried again.
-	err := s.store(f, &s.message, claimantFor(w, f.Wait))
+	err = s.store(f, &s.message, claimantFor(w, f.Wait))
 	s.stored = wire.Stored{Request: f.Request, ID: s.message.ID, Persistent: s.message.Persistent, Unheard: s.unheard}
 	s.unheard = false
-	priority := s.message.Priority
-	s.message = wire.Message{}                     // which stamp counts on
+	priority = s.message.Priority
+	s.message = wire.Message{} // which stamp counts on
+	return priority, err
+}
+
+// conclude takes what came of an attempt.
+func (s *clientSession) conclude(f *wire.Put, w *queues.Waiter, priority uint8, err error) error {
 	if send, direct := err.(*directSend); direct { //nolint:errorlint // it is never wrapped, and this is a hot path
 		return s.sendErrand(f, send)
 	}

@@ -33,6 +33,7 @@ type Session struct {
 	routes     map[string]*route
 	routing    uint64 // the engine's, when routes was last cleared
 	producing  map[*queue]bool
+	members    int // of the last frame, if that was a bundle
 
 	client  *clientSession
 	channel *transfer.Session
@@ -117,6 +118,7 @@ var ErrNoRoomYet = errors.New("no room yet")
 // Handle carries out one frame, or keeps it until there is room. After an
 // error the session is closed, and the peer has been told why.
 func (s *Session) Handle(f wire.Frame) (err error) {
+	s.members = 0
 	if s.fence != nil && reads(f) {
 		s.proveLead()
 	}
@@ -133,6 +135,9 @@ func (s *Session) Handle(f wire.Frame) (err error) {
 	}
 	return err
 }
+
+// LastRequests returns how many the last frame stood for.
+func (s *Session) LastRequests() int { return max(s.members, 1) }
 
 var errSessionEnded = wire.Errorf(wire.ConnectionBroken, "the session has ended")
 

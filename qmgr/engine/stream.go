@@ -304,9 +304,18 @@ func (s *clientSession) send(d wire.Delivery, after store.Index) {
 }
 
 func (s *clientSession) settle(f *wire.Settle) error {
+	if err := s.settleOn(s.streams[f.Stream], f); err != nil {
+		return err
+	}
+	s.record(f.Number)
+	s.commit()
+	return nil
+}
+
+// settleOn takes the stream that f names, which may be nil.
+func (s *clientSession) settleOn(st *stream, f *wire.Settle) error {
 	var p index.Place
 	var isHeld bool
-	st := s.streams[f.Stream]
 	if st != nil {
 		p, isHeld = st.holds.Get(f.Tag)
 	}
@@ -337,8 +346,6 @@ func (s *clientSession) settle(f *wire.Settle) error {
 	}
 	st.holds.Remove(f.Tag)
 	st.released()
-	s.record(f.Number)
-	s.commit()
 	return nil
 }
 

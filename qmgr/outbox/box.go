@@ -70,18 +70,20 @@ func (b *Box) Add(f wire.Frame, after store.Index) {
 	if cap(into.frames) != capacity {
 		b.group.buffered.Add(int64(cap(into.frames) - capacity))
 	}
-	if after != 0 && isAnswer(f) && !b.group.log.Synced(after) {
-		b.answers++
+	if after != 0 && !b.group.log.Synced(after) {
+		b.answers += answersIn(f)
 	}
 }
 
-// isAnswer reports whether a caller may be waiting for f before it asks for more.
-func isAnswer(f wire.Frame) bool {
-	switch f.(type) {
-	case *wire.Stored, *wire.Done:
-		return true
+// answersIn returns how many requests may follow from a caller that has been waiting for f.
+func answersIn(f wire.Frame) int {
+	switch f := f.(type) {
+	case *wire.Stored:
+		return 1 + int(f.More)
+	case *wire.Done:
+		return 1
 	}
-	return false
+	return 0
 }
 
 // maxWrites keeps a Box that others go on filling from delaying its poster, who may be the leader.

@@ -77,6 +77,9 @@ func (e *pageEncoder) value(v reflect.Value, typ string) []byte {
 	case typ == "text" || typ == "bytes":
 		v.Set(reflect.ValueOf([]byte{e.last}).Convert(v.Type()))
 		return []byte{1, e.last}
+	case typ == "rest":
+		v.SetBytes([]byte{e.last})
+		return v.Bytes()
 	case strings.HasPrefix(typ, "raw"):
 		require.Equal(e.t, "raw"+strconv.Itoa(v.Len()), typ)
 		copy(v.Bytes(), bytes.Repeat([]byte{e.last}, v.Len()))
@@ -127,6 +130,23 @@ func TestProtocolPageHasEveryFrameAsItIsEncoded(t *testing.T) {
 	}
 }
 
+func TestProtocolPageHasAMemberAsItIsEncoded(t *testing.T) {
+	t.Parallel()
+	e := pageEncoder{t: t, records: map[string]string{"Property": "`Name` text, `Value` text"}, only: -1}
+	var put wire.Put
+	var record []byte
+	for field := range strings.SplitSeq(inProtocolPage(t, "^> (`Type` .*)")[0][0], ", ") {
+		name, typ, _ := strings.Cut(strings.TrimPrefix(field, "`"), "` ")
+		v := reflect.ValueOf(&put).Elem().FieldByName(name)
+		if !v.IsValid() {
+			v = reflect.ValueOf(&put.Message).Elem().FieldByName(name)
+		}
+		record = append(record, e.value(v, typ)...)
+	}
+	put.Message.Body = []byte("hi")
+	require.Equal(t, append([]byte{2, 'h', 'i', byte(len(record))}, record...), new(wire.Encoder).AppendMember(nil, &put))
+}
+
 func TestProtocolPageHasEveryHeaderTag(t *testing.T) {
 	t.Parallel()
 	var listed, declared []string
@@ -152,7 +172,7 @@ func TestProtocolPageHasTheCodesNumbers(t *testing.T) {
 	features := map[string]uint64{
 		"OrderlyClose": wire.OrderlyClose, "WaitsAside": wire.WaitsAside, "Declarations": wire.Declarations,
 		"Headers": wire.Headers, "Keys": wire.Keys, "Selectors": wire.Selectors, "Heartbeats": wire.Heartbeats,
-		"Topics": wire.Topics, "JMS": wire.JMS,
+		"Topics": wire.Topics, "JMS": wire.JMS, "Bundles": wire.Bundles,
 	}
 	want := map[string]uint64{
 		"OnArrival": uint64(wire.OnArrival), "OnDelivery": uint64(wire.OnDelivery),
@@ -180,7 +200,7 @@ func TestProtocolPageHasTheCodesNumbers(t *testing.T) {
 		"MaxProperties": wire.MaxProperties, "MaxPropertyBytes": wire.MaxPropertyBytes, "MaxCorrelID": wire.MaxCorrelID,
 		"MaxLabel": wire.MaxLabel, "MaxHeader": wire.MaxHeader, "MaxHeaderField": wire.MaxHeaderField,
 		"MaxContentType": wire.MaxContentType, "MaxKey": wire.MaxKey, "MaxOpen": wire.MaxOpen,
-		"MaxUnsettled": engine.MaxUnsettled, "MaxRuns": wire.MaxRuns,
+		"MaxUnsettled": engine.MaxUnsettled, "MaxRuns": wire.MaxRuns, "MaxBundle": wire.MaxBundle,
 	}
 	var offered uint64
 	for name, bit := range features {

@@ -119,7 +119,7 @@ func (c *client) finish(f wire.Frame) bool {
 		case nil:
 			return false
 		case *wire.Stored:
-			if len(c.unknown) > 0 && c.unknown[0].number == f.Request {
+			if len(c.unknown) > 0 && c.ticket.IDOf(c.unknown[0].number) == f.ID {
 				c.unknown[0].done()
 				c.unknown = c.unknown[1:]
 			}

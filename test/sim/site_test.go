@@ -260,6 +260,10 @@ type gated struct {
 }
 
 func (s *socket) Send(f wire.Frame, after store.Index) {
+	if stored, is := f.(*wire.Stored); is && stored.More > 0 {
+		s.sendEach(*stored, after)
+		return
+	}
 	frame := s.site.encode(f)
 	s.out, s.site.digest = append(s.out, gated{frame, after}), crc32.Update(s.site.digest, crc32.IEEETable, frame)
 	s.site.busyAt = s.site.steps
@@ -297,9 +301,10 @@ func (s *socket) read() wire.Frame {
 
 // serve has the engine take some of what was written, and reports whether the socket is finished with.
 func (s *socket) serve() (finished bool) {
-	for n := 1 + s.site.IntN(4); n > 0 && len(s.in) > 0 && !s.dead() && s.session.Blocked() == nil; n-- {
-		_ = s.session.Handle(s.site.decode(s.in[0])) // a refusal comes back as a frame
-		s.in = s.in[1:]
+	for n := 1 + s.site.IntN(4); n > 0 && len(s.in) > 0 && !s.dead() && s.session.Blocked() == nil; {
+		f, taken := s.nextFrame(n)
+		_ = s.session.Handle(f) // a refusal comes back as a frame
+		n -= taken
 	}
 	if finished = s.hungUp && (len(s.in) == 0 || s.site.oneIn(10)); finished && !s.dead() {
 		s.session.Close()

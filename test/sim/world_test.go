@@ -35,6 +35,7 @@ const (
 	delivered    event = "message delivered"
 	longPause    event = "long pause"
 	preparation  event = "wait for segments"
+	bundled      event = "puts confirmed together"
 
 	chain       event = "chain of sites"
 	fullSites   event = "ring of full sites"
@@ -50,7 +51,7 @@ const (
 
 var allEvents = []event{
 	killed, powerCut, failedSync, failedWrite, inRecovery, cleanStop, diskFilled, linkCut, linkRestart, clientCut, stall, clockJump,
-	noSpace, doubtSettled, checkpoint, attachment, delivered, longPause, preparation,
+	noSpace, doubtSettled, checkpoint, attachment, delivered, longPause, preparation, bundled,
 	chain, fullSites, fullMemory, largeFiles, competition, briefLinks, stranded, returned, fragment, ringFound,
 }
 

@@ -23,7 +23,7 @@ const targetRoom = 320
 const longCommit = 128 << 10
 
 // CommitIsLong tells whoever stores many messages in one commit to end it, since each may go to many queues.
-func (set *Set) CommitIsLong() bool { return len(set.state.Pending()) > longCommit }
+func (set *Set) CommitIsLong() bool { return set.state.PendingSize() > longCommit }
 
 // A Spread leads a message to any number of queues.
 type Spread interface {

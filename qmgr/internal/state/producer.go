@@ -29,6 +29,7 @@ type producers struct {
 	Horizon uint64
 
 	byNumber map[uint64]*Producer // the logged ones
+	owed     opProduced           // applied, and yet to join what is pending; or zero
 }
 
 // Producers yields the logged ones, by number.
@@ -46,19 +47,38 @@ func (s *State) Record(p *Producer, request uint64, keep bool) (grown bool) {
 	case len(s.pending) == 0:
 		return false
 	case p.logged: // the whole run, since some of it may not be
-		s.scratch.produced = opProduced{p.Number, run, keep}
-		s.do(&s.scratch.produced)
+		s.owe(opProduced{p.Number, run, keep})
 		return false
 	}
 	s.do(&opProducer{p})
 	return true
 }
 
+// owe has one operation stand for all the requests of a run that are in one commit.
+func (s *State) owe(o opProduced) {
+	if s.owed.number != o.number || s.owed.run.First != o.run.First || s.owed.keep != o.keep {
+		s.payOwed()
+	}
+	s.owed = o
+}
+
+func (s *State) payOwed() {
+	if s.owed.number != 0 {
+		s.pending = s.encode(s.pending, &s.owed)
+		s.owed = opProduced{}
+	}
+}
+
 // Forget ends p, as its client has asked.
-func (s *State) Forget(p *Producer) { s.doIf(p.logged, &opForget{p.Number, s.Horizon}) }
+func (s *State) Forget(p *Producer) { s.forget(p, s.Horizon) }
 
 // Evict ends p, though its client may come back for it.
-func (s *State) Evict(p *Producer) { s.doIf(p.logged, &opForget{p.Number, max(s.Horizon, p.Number)}) }
+func (s *State) Evict(p *Producer) { s.forget(p, max(s.Horizon, p.Number)) }
+
+func (s *State) forget(p *Producer, horizon uint64) {
+	s.payOwed()
+	s.doIf(p.logged, &opForget{p.Number, horizon})
+}
 
 // add joins a run to those that it touches, and returns the whole.
 func (p *Producer) add(run wire.Run, keep bool) wire.Run {

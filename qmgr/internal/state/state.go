@@ -91,7 +91,13 @@ func (s *State) Restart() {
 }
 
 // Pending returns the operations that have been applied since the last Committed.
-func (s *State) Pending() []byte { return s.pending }
+func (s *State) Pending() []byte {
+	s.payOwed()
+	return s.pending
+}
+
+// PendingSize returns about how long those are.
+func (s *State) PendingSize() int { return len(s.pending) }
 
 // Committed says that the log has what was pending.
 func (s *State) Committed() { s.pending = s.pending[:0] }

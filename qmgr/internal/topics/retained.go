@@ -82,7 +82,7 @@ func (t *Table) giveRetained(sub *Subscription, had []queues.Route, budget *int)
 }
 
 func (t *Table) giveOne(sub *Subscription, retained queues.Retained, known map[queues.Route]bool, budget *int) error {
-	if *budget <= 0 || len(t.state.Pending()) > store.MaxOps/4*3 {
+	if *budget <= 0 || t.state.PendingSize() > store.MaxOps/4*3 {
 		return errTooManyRetained
 	}
 	var message wire.Message
