@@ -62,7 +62,8 @@ type Log struct {
 	lead    *lead // nil unless the log is replicated, and this machine leads
 
 	cache   window // ReadBlob's
-	lastEnd int64  // where the blob that it last read from disk ended
+	recent  []byte // likewise
+	lastEnd int64  // where the blob that it last read ended
 
 	writer    segmentWriter // belongs to whoever set flushing, or to the Replica
 	extending sync.Mutex    // held, before mu, to add or remove a segment
@@ -244,6 +245,9 @@ func (l *Log) write(batch window, allocated, recycled bool) error {
 func (l *Log) ReadBlob(ref Ref) ([]byte, error) {
 	raw, ok := l.cache.slice(ref.Pos, ref.recordSize())
 	if !ok {
+		if data, recent := l.recentBlob(ref); recent {
+			return data, nil
+		}
 		if err := l.loadBlob(ref); err != nil {
 			return nil, l.fail(err)
 		}
@@ -257,22 +261,28 @@ func (l *Log) ReadBlob(ref Ref) ([]byte, error) {
 	return rec.payload, nil
 }
 
-// loadBlob makes the cache start with ref's record.
+// recentBlob returns a copy of a blob that is still in memory. That has not been read from a disk, so it needs no check.
+func (l *Log) recentBlob(ref Ref) (data []byte, ok bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	raw, ok := l.filling.slice(ref.Pos, ref.recordSize())
+	if !ok {
+		raw, ok = l.written.slice(ref.Pos, ref.recordSize())
+	}
+	if !ok {
+		return nil, false
+	}
+	l.lastEnd = ref.Pos + ref.recordSize()
+	l.recent = append(reuse(l.recent), raw[headerSize:]...)
+	return l.recent, true
+}
+
+// loadBlob makes the cache start with ref's record, which is on the disk.
 func (l *Log) loadBlob(ref Ref) error {
 	size := ref.recordSize()
 	l.mu.Lock()
-	raw, inMemory := l.filling.slice(ref.Pos, size)
-	if !inMemory {
-		raw, inMemory = l.written.slice(ref.Pos, size)
-	}
-	if inMemory {
-		l.cache = window{pos: ref.Pos, buf: append(reuse(l.cache.buf), raw...)}
-	}
 	synced := l.synced
 	l.mu.Unlock()
-	if inMemory {
-		return nil
-	}
 	if gap := ref.Pos - l.lastEnd; gap >= 0 && gap < readAhead/8 {
 		// The next segment may have been given up.
 		size = max(size, min(readAhead, synced-ref.Pos, l.leftIn(ref.Pos)))
