@@ -16,6 +16,7 @@ const BlockSize = 512
 type Block struct {
 	entries []Entry // nil while packed
 	shared  bool    // with a snapshot: copy before changing an entry
+	logged  bool    // it is packed, and every entry is Logged
 	packed  []byte  // a Run, which is never changed
 	last    uint64  // its last seq
 }
@@ -25,7 +26,16 @@ func (b *Block) pack() {
 		return
 	}
 	packed := new(codec.Codec).Append(make([]byte, 0, 8*len(b.entries)), new(Run(b.entries)))
-	*b = Block{packed: slices.Clone(packed), last: b.lastSeq()}
+	logged := !slices.ContainsFunc(b.entries, func(m Entry) bool { return !m.Logged() })
+	*b = Block{packed: slices.Clone(packed), last: b.lastSeq(), logged: logged}
+}
+
+// LoggedRun returns the encoding of a Run of the entries, if the block is packed and all are Logged. Otherwise it returns nil.
+func (b *Block) LoggedRun() []byte {
+	if !b.logged {
+		return nil
+	}
+	return b.packed
 }
 
 // Read returns the entries, which must not be changed. It unpacks into spare.

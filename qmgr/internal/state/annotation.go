@@ -63,6 +63,12 @@ func (a *annotations) cloneAnnotations() annotations {
 	return clone
 }
 
+// noneOn reports whether it is sure that no message on a queue has any.
+func (a *annotations) noneOn(queue index.QueueID) bool {
+	return a.expiries[queue] == nil && a.copies == nil && a.labels == nil &&
+		len(a.cargoOf)+len(a.blamed)+len(a.sightings)+len(a.parked) == 0
+}
+
 func (a *annotations) putOf(p index.Place, m index.Entry) opPut {
 	put := opPut{Place: p, entry: m, expiry: a.ExpiryOf(p), blamed: a.blamed[m.Seq], copyTo: a.copyOf(m.Seq)}
 	if c := a.CargoOf(m.Seq); c != nil {

@@ -28,7 +28,7 @@ func (snap *Snapshot) Export(yield func(Exported) bool) {
 	for _, cargo := range snap.cargoes {
 		onlyArchived[cargo.ID] = cargo.onlyArchived
 	}
-	for framed.op = range snap.ops {
+	for framed.op = range snap.ops(false) {
 		switch o := framed.op.(type) {
 		case *opArchive:
 			continue

@@ -263,6 +263,18 @@ func (o *opPuts) each(use func(op) error) error {
 	return nil
 }
 
+// opPacked is an opPuts whose entries are encoded already. It is only ever written, and is read as that.
+type opPacked struct {
+	opPuts
+	run []byte
+}
+
+func (o *opPacked) Fields(c *codec.Codec) {
+	codec.Int(c, &o.queue)
+	codec.Int(c, &o.priority)
+	c.Bytes(&o.run)
+}
+
 // opRemove deletes a message.
 type opRemove struct {
 	index.Place

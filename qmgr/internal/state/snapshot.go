@@ -17,7 +17,7 @@ type Snapshot struct {
 
 	before, after []op // the messages
 	cargoes       []Cargo
-	messages      iter.Seq2[index.Place, index.Entry]
+	lanes         []laneSnapshot
 	annotations   annotations
 	uses          Uses
 	archives      map[index.QueueID]bool
@@ -28,7 +28,7 @@ func (s *State) Snapshot() *Snapshot {
 	snap := &Snapshot{
 		Catalog:     s.CatalogVersion(),
 		cargoes:     s.SnapshotCargo(),
-		messages:    s.SnapshotMessages(),
+		lanes:       s.snapshotLanes(),
 		annotations: s.cloneAnnotations(),
 		uses:        s.Uses,
 		archives:    map[index.QueueID]bool{},
@@ -84,27 +84,33 @@ func (snap *Snapshot) addSequence(seq *Sequence) {
 	}
 }
 
-// SnapshotMessages returns every entry as it is, by queue, priority and seq.
-func (s *State) SnapshotMessages() iter.Seq2[index.Place, index.Entry] {
-	type lane struct {
-		place  index.Place
-		blocks []index.Block
-	}
-	var lanes []lane
+// A laneSnapshot is a lane's blocks as they were.
+type laneSnapshot struct {
+	index.Place // with no seq
+	blocks      []index.Block
+}
+
+func (s *State) snapshotLanes() (lanes []laneSnapshot) {
 	for _, q := range ordered.Values(s.queueByID) {
 		for priority := range uint8(index.DelayedLane + 1) {
 			if blocks := q.Lane(priority).Snapshot(); len(blocks) > 0 {
-				lanes = append(lanes, lane{q.Place(priority, 0), blocks})
+				lanes = append(lanes, laneSnapshot{q.Place(priority, 0), blocks})
 			}
 		}
 	}
+	return lanes
+}
+
+// SnapshotMessages returns every entry as it is, by queue, priority and seq.
+func (s *State) SnapshotMessages() iter.Seq2[index.Place, index.Entry] {
+	lanes := s.snapshotLanes()
 	return func(yield func(index.Place, index.Entry) bool) {
 		var spare index.Run
 		for _, l := range lanes {
 			for _, block := range l.blocks {
 				for _, m := range block.Read(&spare) {
-					l.place.Seq = m.Seq
-					if !yield(l.place, m) {
+					l.Seq = m.Seq
+					if !yield(l.Place, m) {
 						return
 					}
 				}
@@ -113,35 +119,53 @@ func (s *State) SnapshotMessages() iter.Seq2[index.Place, index.Entry] {
 	}
 }
 
-// ops yields the operations that rebuild the state. Each is valid until the next.
-func (snap *Snapshot) ops(yield func(op) bool) {
-	stops := func(o op) bool { return !yield(o) }
-	if stops(&opCatalog{text: snap.Catalog.Text()}) || slices.ContainsFunc(snap.before, stops) {
-		return
-	}
-	for _, c := range snap.cargoes {
-		for number, ref := range c.Chunks {
-			if stops(&opChunk{c.ID, number, ref}) {
+// ops yields the operations that rebuild the state. Each is valid until the next. With packed,
+// one may stand for a whole block, which spares most of the work for a long queue.
+func (snap *Snapshot) ops(packed bool) iter.Seq[op] {
+	return func(yield func(op) bool) {
+		stops := func(o op) bool { return !yield(o) }
+		if stops(&opCatalog{text: snap.Catalog.Text()}) || slices.ContainsFunc(snap.before, stops) {
+			return
+		}
+		for _, c := range snap.cargoes {
+			for number, ref := range c.Chunks {
+				if stops(&opChunk{c.ID, number, ref}) {
+					return
+				}
+			}
+		}
+		for _, l := range snap.lanes {
+			if !snap.laneOps(l, packed && snap.annotations.noneOn(l.Queue), yield) {
 				return
 			}
 		}
+		_ = slices.ContainsFunc(snap.after, stops)
 	}
+}
+
+func (snap *Snapshot) laneOps(l laneSnapshot, packed bool, yield func(op) bool) (more bool) {
+	var spare index.Run
 	var put opPut
-	for p, m := range snap.messages {
-		if _, parked := snap.annotations.parked[m.Seq]; parked || !m.Logged() {
+	for _, block := range l.blocks {
+		if run := block.LoggedRun(); packed && run != nil {
+			if !yield(&opPacked{opPuts{queue: l.Queue, priority: l.Priority}, run}) {
+				return false
+			}
 			continue
 		}
-		put = snap.annotations.putOf(p, m)
-		sighting := snap.annotations.sightings[m.Seq]
-		if stops(&put) || sighting != 0 && stops(&opSighting{p, sighting}) {
-			return
+		for _, m := range block.Read(&spare) {
+			if _, parked := snap.annotations.parked[m.Seq]; parked || !m.Logged() {
+				continue
+			}
+			l.Seq = m.Seq
+			put = snap.annotations.putOf(l.Place, m)
+			sighting := snap.annotations.sightings[m.Seq]
+			if !yield(&put) || sighting != 0 && !yield(&opSighting{l.Place, sighting}) {
+				return false
+			}
 		}
 	}
-	for _, o := range snap.after {
-		if stops(o) {
-			return
-		}
-	}
+	return true
 }
 
 // compactOps is ops, with each run of plain puts as one.
@@ -152,7 +176,7 @@ func (snap *Snapshot) compactOps(yield func(op) bool) {
 		run.entries = run.entries[:0]
 		return more
 	}
-	for o := range snap.ops {
+	for o := range snap.ops(true) {
 		put, isPut := o.(*opPut)
 		plain := isPut && put.expiry == 0 && put.cargo == 0 && put.blamed == 0 && put.copyTo == 0 &&
 			put.label == Label{}

@@ -229,3 +229,30 @@ func TestReplayRefusesWhatDoesNotFit(t *testing.T) {
 	require.ErrorIs(t, New().Replay(slices.Concat(definitions, remove)), errInconsistent)
 	require.ErrorContains(t, New().Replay([]byte{255, 0}), store.RunNewer)
 }
+
+func TestCheckpointOfALongQueueHasJustWhatIsLogged(t *testing.T) {
+	const count = 20 * index.BlockSize
+	const odd = 12*index.BlockSize + 7 // which is in a packed block
+	for name, change := range map[string]func(*worker, index.Place){
+		"plain":       func(w *worker, p index.Place) { w.Publish(p) },
+		"uncommitted": func(*worker, index.Place) {},
+		"volatile":    func(w *worker, p index.Place) { w.Entry(p).Persistent = false; w.Publish(p) },
+		"in flight":   func(w *worker, p index.Place) { w.Publish(p).Take(0, w.Entry(p)) },
+		"expiring":    func(w *worker, p index.Place) { w.setExpiry(p, 5); w.Publish(p) },
+		"blamed":      func(w *worker, p index.Place) { w.Blame(p.Seq, w.sequence.ID); w.Publish(p) },
+		"labelled":    func(w *worker, p index.Place) { w.SetLabel(p.Seq, Label{1}); w.Publish(p) },
+		"sighted":     func(w *worker, p index.Place) { w.Publish(p); w.SetSighting(p, Selected) },
+	} {
+		w := newWorker(1)
+		for n := range int64(count) {
+			p := w.Stage(w.queue, 0, index.Entry{Pos: 100 * n, Size: 80, Persistent: true}, 0, 0)
+			if n == odd {
+				change(w, p)
+			} else {
+				w.Publish(p)
+			}
+		}
+		require.NotNil(t, w.snapshotLanes()[0].blocks[13].LoggedRun())
+		require.Equal(t, restarted(t, w.Pending()), restarted(t, checkpointOf(t, w.State)), name)
+	}
+}
