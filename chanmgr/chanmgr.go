@@ -97,7 +97,8 @@ func (c *channel) accept(ctx context.Context, via net.Conn) {
 // serve calls leave once the caller is no longer a stranger.
 func (c *channel) serve(ctx context.Context, tcp net.Conn, note handoff.Note, leave func()) {
 	from, _ := netip.ParseAddrPort(note.From) // the listener's own words
-	p := partner{raw: &watched{Conn: tcp, from: net.TCPAddrFromAddrPort(from)}}
+	p := partner{raw: watch(tcp)}
+	p.raw.from = net.TCPAddrFromAddrPort(from)
 	stop := context.AfterFunc(ctx, func() { _ = tcp.SetReadDeadline(time.Now()) })
 	welcome, ping, err := c.admit(ctx, &p, note)
 	if stop(); err != nil {

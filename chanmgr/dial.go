@@ -101,7 +101,7 @@ func (c *channel) dial(
 	if err != nil {
 		return p, 0, fmt.Errorf("cannot reach %s at %s: %w: check that it is running and listens there", c.Channel.PartnerName(), address, bare(err))
 	}
-	p.raw = &watched{Conn: tcp}
+	p.raw = watch(tcp)
 	var welcome wire.Welcome
 	if p.conn, p.shown, err = c.secureDialled(ctx, p.raw); err == nil {
 		hello, start := c.Hello(), time.Now()

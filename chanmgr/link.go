@@ -84,11 +84,12 @@ func (c *channel) runLink(ctx context.Context, p partner) (ran bool, err error) 
 
 	var readers, writers sync.WaitGroup
 	fromPartner, toPartner := p.streams(c.Channel.Type)
+	quickQmgr := quick{wire.NewSocket(qmgr)}
 	// A failed write is left for the reader to report: the peer's own account
 	// of why it hung up may still be there to read.
-	writers.Go(func() { _ = l.toQmgr.Run(qmgr) })
+	writers.Go(func() { _ = l.toQmgr.Run(quickQmgr) })
 	writers.Go(func() { _ = l.toPartner.Run(toPartner) })
-	readers.Go(func() { l.pump(protocol.Qmgr, qmgr, l.toPartner) })
+	readers.Go(func() { l.pump(protocol.Qmgr, quickQmgr, l.toPartner) })
 	readers.Go(func() { l.pump(protocol.Partner, fromPartner, l.toQmgr) })
 	l.beat(c.reverifier(p))
 	c.status.ended(l, context.Cause(ctx))

@@ -18,6 +18,7 @@ import (
 // when none comes for a time, so a long message on a slow link is not taken for silence.
 type watched struct {
 	net.Conn
+	socket  quick        // the same
 	from    *net.TCPAddr // of a partner that has dialled in, perhaps through another replica
 	silence atomic.Int64 // a time.Duration; 0 leaves the deadline to others
 
@@ -30,13 +31,27 @@ type watched struct {
 	abandoned bool // a write was cut short, so whatever followed would be read as rubbish
 }
 
+func watch(conn net.Conn) *watched { return &watched{Conn: conn, socket: quick{wire.NewSocket(conn)}} }
+
+// A quick socket tells Go's scheduler of a write only if that must wait: see wire.Socket. It is for one writer at a time.
+type quick struct{ wire.Socket }
+
+func (q quick) Write(p []byte) (int, error) {
+	n := q.WriteNow(p)
+	if n == len(p) {
+		return n, nil
+	}
+	rest, err := q.Socket.Write(p[n:])
+	return n + rest, err
+}
+
 func (w *watched) Read(p []byte) (int, error) {
 	if silence := time.Duration(w.silence.Load()); silence > 0 {
 		if err := w.SetReadDeadline(time.Now().Add(silence)); err != nil {
 			return 0, err
 		}
 	}
-	n, err := w.Conn.Read(p)
+	n, err := w.socket.Read(p)
 	if w.counts != nil {
 		w.count(&w.counts.received, n)
 	}
@@ -62,7 +77,7 @@ func (w *watched) Write(p []byte) (written int, err error) {
 				return written, net.ErrClosed
 			}
 		}
-		n, err = w.Conn.Write(p[written:][:n])
+		n, err = w.socket.Write(p[written:][:n])
 		if written += n; w.counts != nil {
 			w.count(&w.counts.sent, n)
 		}

@@ -79,6 +79,7 @@ type Log struct {
 	next     Index
 	filling  window // records not yet handed to the disk
 	written  window // those being written, or written last
+	lately   int    // about the most that the last few flushes have written
 	synced   int64  // the position up to which the log is durable
 	space    space
 }
@@ -188,8 +189,10 @@ func (l *Log) endRecord(start int, kind recordKind) {
 }
 
 // reuse empties buf, dropping memory that its last use did not need.
-func reuse(buf []byte) []byte {
-	if cap(buf) > max(maxKeptBuffer, 4*len(buf)) {
+func reuse(buf []byte) []byte { return reuseFor(len(buf), buf) }
+
+func reuseFor(need int, buf []byte) []byte {
+	if cap(buf) > max(maxKeptBuffer, 4*need) {
 		return nil
 	}
 	return buf[:0]
@@ -204,7 +207,8 @@ func (l *Log) flush(kind recordKind) {
 		entries = l.takeEntries()
 	}
 	index, end := l.next-1, l.tail()
-	l.written, l.filling = l.filling, window{pos: end, buf: reuse(l.written.buf)}
+	l.lately = max(len(l.filling.buf), l.lately-l.lately/16)
+	l.written, l.filling = l.filling, window{pos: end, buf: reuseFor(l.lately, l.written.buf)}
 	batch, allocated, recycled := l.written, l.writableEnd() >= end, l.space.recycled[l.segmentOf(end)]
 	l.flushing = true
 	l.mu.Unlock()
