@@ -62,7 +62,7 @@ func printBrowsed(m *client.Message, format display.MessageFormat) error {
 	if !format.JSON {
 		explain(m)
 	}
-	text, err := format.Render(m)
+	text, err := format.Render(m, nil)
 	if err != nil {
 		return err
 	}

@@ -20,6 +20,7 @@ const syncEvery = 256
 type printer struct {
 	*getter
 	out     *sink.Sink
+	spare   [16 << 10]byte
 	printed []*client.Message // and not yet acknowledged
 	flushed int               // how many had been taken at the last flush
 }
@@ -69,6 +70,7 @@ func (p *printer) stream(waiting bool) error {
 	}
 	p.receive(remaining, waiting)
 	err := p.printEach(waiting)
+	p.out.EndTurn()
 	if errors.Is(err, client.ErrNoMessage) || errors.Is(err, errWaitOver) {
 		err = nil
 	}
@@ -114,9 +116,12 @@ func (p *printer) print(m *client.Message) error {
 }
 
 func (p *printer) write(m *client.Message) error {
-	text, err := p.Format.Render(m)
+	text, err := p.Format.Render(m, p.spare[:])
 	if err != nil {
 		return err
+	}
+	if len(m.Attachments) > 0 {
+		p.out.EndTurn()
 	}
 	if _, err := p.Saver.Save(m, p.dog); err != nil {
 		return err
@@ -126,6 +131,7 @@ func (p *printer) write(m *client.Message) error {
 
 // settle acknowledges what has been printed, before a wait for more.
 func (p *printer) settle() error {
+	p.out.EndTurn()
 	if err := p.acknowledge(); err != nil {
 		return err
 	}

@@ -24,15 +24,15 @@ type MessageFormat struct {
 	Lines bool // a newline after the body
 }
 
-// Render returns the bytes to write for m.
-func (f MessageFormat) Render(m *client.Message) ([]byte, error) {
+// Render returns the bytes to write for m, perhaps in spare, which may be nil.
+func (f MessageFormat) Render(m *client.Message, spare []byte) ([]byte, error) {
 	if f.JSON {
 		text, err := json.Marshal(messagejson.Of(m))
 		return append(terminal.JSON(text), '\n'), err
 	}
 	text := m.Body
 	if f.Lines {
-		text = append(text, '\n')
+		text = append(append(spare[:0], text...), '\n')
 	}
 	if toTerminal() {
 		return terminal.Text(text), nil

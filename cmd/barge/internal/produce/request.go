@@ -48,7 +48,7 @@ func Request(mgr *manager.Handle, o Options) error {
 	if err != nil {
 		return err
 	}
-	text, err := display.MessageFormat{JSON: o.JSON}.Render(reply)
+	text, err := display.MessageFormat{JSON: o.JSON}.Render(reply, nil)
 	if err != nil {
 		return err
 	}

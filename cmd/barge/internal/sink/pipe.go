@@ -12,8 +12,14 @@ import (
 	"github.com/bargemq/barge/ipc/wire"
 )
 
-// pipeAtom is what a pipe with any room takes without blocking.
-const pipeAtom = 4096
+const (
+	// pipeAtom is what a pipe with any room takes without blocking.
+	pipeAtom = 4096
+	// longestTurn is how long a get goes on writing before another that shares the pipe has a chance.
+	longestTurn = time.Millisecond
+	// quickLooks take about as long as a reader does to wake.
+	quickLooks = 32
+)
 
 // The states of a pipe that await waits for, as poll's events.
 const (
@@ -39,18 +45,17 @@ func (s *Sink) writePipe(data []byte) error {
 	if len(data) == 0 && ReaderLeaves(s.file, 0) {
 		return errReaderGone // which no write would tell us
 	}
-	defer s.unlock()
-	// So that whatever is unread from here on is ours.
-	if err := s.await(pipeEmpty); err != nil {
+	if err := s.takeTurn(); err != nil {
 		return err
 	}
 	written, err := s.fill(data)
-	if err == nil {
+	if err == nil && !s.soonRead() {
 		err = s.await(pipeEmpty)
 	}
 	if err == nil {
 		return nil
 	}
+	defer s.EndTurn()
 	// Unless we take the message back, a slow reader may get it twice, and so may a FIFO's next.
 	unread, ok := s.takeBack()
 	switch {
@@ -64,6 +69,39 @@ func (s *Sink) writePipe(data []byte) error {
 	return err
 }
 
+// takeTurn returns once the pipe is empty and no other get may write, so that whatever is unread from then on is ours.
+// A turn lasts for many messages, since a reader that is kept waiting for the next falls asleep, and is slow to wake.
+func (s *Sink) takeTurn() error {
+	if s.locked && time.Since(s.turnBegan) < longestTurn {
+		return nil
+	}
+	s.EndTurn()
+	if err := s.await(pipeEmpty); err != nil {
+		s.EndTurn()
+		return err
+	}
+	s.turnBegan = time.Now()
+	return nil
+}
+
+// soonRead is await for a reader that keeps up, with the fewest system calls.
+func (s *Sink) soonRead() bool {
+	if s.isSocket {
+		return false
+	}
+	for range quickLooks {
+		unread, err := unix.IoctlGetInt(int(s.file.Fd()), unix.TIOCINQ)
+		if err != nil || unread == 0 {
+			return err == nil
+		}
+		yield()
+	}
+	return false
+}
+
+// yield is for a reader that may want this core.
+func yield() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+
 // lock reports whether no other get is writing to the pipe. If two did, one could take back
 // the other's message, which would pass for read.
 func (s *Sink) lock() bool {
@@ -74,7 +112,11 @@ func (s *Sink) lock() bool {
 	return s.locked
 }
 
-func (s *Sink) unlock() {
+// EndTurn lets other gets write to the pipe. It is to be called before any wait for something else.
+func (s *Sink) EndTurn() {
+	if !s.locked {
+		return
+	}
 	s.locked = false
 	_ = unix.FcntlFlock(s.file.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_UNLCK})
 }
@@ -133,7 +175,7 @@ func (s *Sink) await(event int16) error {
 			pause = min(waited/4, 20*time.Millisecond)
 		default:
 			pause = 0
-			_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // the reader may want this core
+			yield()
 		}
 	}
 }

@@ -25,6 +25,7 @@ type Sink struct {
 	isFile      bool
 	nameSynced  bool
 	locked      bool
+	turnBegan   time.Time
 }
 
 // New returns a sink that gives up on a reader who takes nothing for timeout, or for a second once interrupted.
