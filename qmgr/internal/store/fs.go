@@ -38,6 +38,21 @@ type File interface {
 // Dir is the FS of a real directory.
 type Dir string
 
+// syncBoth takes them in turn on any FS but a real one, which keeps a simulation deterministic.
+func syncBoth(fs FS, a, b File) error {
+	if _, isReal := fs.(interface{ onDisk() }); !isReal {
+		if err := a.Sync(); err != nil {
+			return err
+		}
+		return b.Sync()
+	}
+	synced := make(chan error, 1)
+	go func() { synced <- a.Sync() }()
+	return errors.Join(b.Sync(), <-synced)
+}
+
+func (Dir) onDisk() {}
+
 // Path implements FS.
 func (d Dir) Path(name string) string { return filepath.Join(string(d), name) }
 

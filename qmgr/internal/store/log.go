@@ -16,7 +16,7 @@
 //
 // A replicated manager has the same records at the same positions on each machine: see Replica.
 //
-// The store starts no goroutine: callers of Sync take turns to write for everyone.
+// The store leaves no goroutine running: callers of Sync take turns to write for everyone.
 package store
 
 import (

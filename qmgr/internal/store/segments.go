@@ -186,34 +186,63 @@ func (w *segmentWriter) writeGroup(p []byte, pos int64, recycled bool) error {
 	return w.writeSynced(pos, p, zeros[:ahead])
 }
 
-// writeSynced syncs each segment before it touches the next, so a power cut
-// can tear only one. The padding follows p within its last segment.
+// writeSynced has the padding follow p within its last segment.
 func (w *segmentWriter) writeSynced(pos int64, p, padding []byte) error {
 	for len(p) > 0 {
-		if number := w.segmentOf(pos); w.file == nil || number != w.number {
-			if err := w.close(); err != nil {
-				return err
-			}
-			f, err := w.fs.Open(segmentName(number))
-			if err != nil {
-				return err
-			}
-			w.file, w.number = f, number
+		n := w.leftIn(pos) + w.segmentSize
+		if int64(len(p)) <= n {
+			return w.writePair(pos, p, padding)
 		}
-		n := min(int64(len(p)), w.leftIn(pos))
-		if _, err := w.file.WriteAt(p[:n], pos%w.segmentSize); err != nil {
+		if err := w.writePair(pos, p[:n], nil); err != nil {
 			return err
 		}
-		if p, pos = p[n:], pos+n; len(p) == 0 && len(padding) > 0 {
-			if _, err := w.file.WriteAt(padding, pos%w.segmentSize); err != nil {
-				return err
-			}
-		}
-		if err := w.file.Sync(); err != nil {
-			return err
-		}
+		pos += n
+		p = p[n:]
 	}
 	return nil
+}
+
+// writePair is for one segment or two. It syncs two at once, or each group that crosses from one to the next would
+// wait twice as long. Recovery expects holes anywhere in an unsynced write, so their order does not matter.
+func (w *segmentWriter) writePair(pos int64, p, padding []byte) error {
+	n := w.leftIn(pos)
+	if int64(len(p)) <= n {
+		if err := w.writeWithin(pos, p, padding); err != nil {
+			return err
+		}
+		return w.file.Sync()
+	}
+	if err := w.writeWithin(pos, p[:n], nil); err != nil {
+		return err
+	}
+	first := w.file
+	w.file = nil
+	err := w.writeWithin(pos+n, p[n:], padding)
+	if err == nil {
+		err = syncBoth(w.fs, first, w.file)
+	}
+	return errors.Join(err, first.Close())
+}
+
+// writeWithin is for one segment, and leaves w.file as that.
+func (w *segmentWriter) writeWithin(pos int64, p, padding []byte) error {
+	if number := w.segmentOf(pos); w.file == nil || number != w.number {
+		if err := w.close(); err != nil {
+			return err
+		}
+		f, err := w.fs.Open(segmentName(number))
+		if err != nil {
+			return err
+		}
+		w.file = f
+		w.number = number
+	}
+	offset := pos % w.segmentSize
+	_, err := w.file.WriteAt(p, offset)
+	if err == nil && len(padding) > 0 {
+		_, err = w.file.WriteAt(padding, offset+int64(len(p)))
+	}
+	return err
 }
 
 func (w *segmentWriter) close() error {
