@@ -122,7 +122,7 @@ func (c *Conn) Put(ctx context.Context, address string, m Message, options ...Pu
 	return c.put(ctx, newPut(address, options), &m)
 }
 
-func (c *Conn) put(ctx context.Context, request putRequest, m *Message) (id ID, err error) {
+func (c *Conn) put(ctx context.Context, request *putRequest, m *Message) (id ID, err error) {
 	put := &request.Put
 	if err := m.encodeInto(put); err != nil {
 		return id, err

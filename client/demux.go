@@ -170,7 +170,7 @@ func (l *link) answerIn(f wire.Frame) (request uint64, a answer, err error) {
 		a = answer{id: ID(f.ID), persistent: f.Persistent, duplicate: f.Duplicate, unheard: f.Unheard, more: f.More}
 		return f.Request, a, nil
 	case *wire.Delivery:
-		if err := l.decoder.Decode(bytes.Clone(f.Message), &l.decoded); err != nil {
+		if err := l.decoder.Decode(f.Message, &l.decoded); err != nil {
 			return 0, a, err
 		}
 		return f.Request, answer{message: received(&l.decoded, f)}, nil

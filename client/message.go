@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/hex"
 	"slices"
@@ -150,7 +151,11 @@ func (m *Message) hasLongBody() bool { return len(m.Body) > wire.LongBodyAt || m
 // clipAddress leaves an overlong address still overlong, for the manager to refuse.
 func clipAddress(address string) string { return address[:min(len(address), maxAddress)] }
 
+// received shares no memory with the frame.
 func received(from *wire.Message, d *wire.Delivery) *Message {
+	from.Body = bytes.Clone(from.Body)
+	from.CorrelID = bytes.Clone(from.CorrelID)
+	from.Header = bytes.Clone(from.Header)
 	m := &Message{
 		Body: from.Body, Type: from.Type, Priority: int(from.Priority), Persistence: NonPersistent, CorrelID: from.CorrelID, ReplyTo: from.ReplyTo,
 		ID: ID(from.ID), User: from.User, Origin: from.Origin, Backouts: int(d.Backouts),

@@ -42,11 +42,11 @@ func CountDuplicates(n *int) PutOption {
 	return PutOption{func(put *putRequest) { put.duplicates = n }}
 }
 
-func newPut(address string, options []PutOption) putRequest {
-	put := putRequest{Put: wire.Put{Address: clipAddress(address)}}
+func newPut(address string, options []PutOption) *putRequest {
+	put := &putRequest{Put: wire.Put{Address: clipAddress(address)}}
 	for _, option := range options {
 		if option.apply != nil {
-			option.apply(&put)
+			option.apply(put)
 		}
 	}
 	return put

@@ -26,7 +26,7 @@ const (
 type Pipeline struct {
 	conn    *Conn
 	call    *call
-	put     putRequest
+	put     *putRequest
 	bundle  wire.Puts
 	encoder wire.Encoder
 	failed  bool
@@ -167,7 +167,7 @@ func (p *Pipeline) push() {
 func (p *Pipeline) sendAlone(ctx context.Context, m *Message) error {
 	o := outcome{err: errEarlierFailed}
 	if !p.failed {
-		alone := putRequest{wire.Put{Address: p.put.Address, Wait: p.put.Wait}, p.put.counters}
+		alone := &putRequest{wire.Put{Address: p.put.Address, Wait: p.put.Wait}, p.put.counters}
 		o.id, o.err = p.conn.put(ctx, alone, m)
 	}
 	if _, isAnswer := errors.AsType[*Error](o.err); o.err != nil && !isAnswer {
