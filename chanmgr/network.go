@@ -33,7 +33,8 @@ type watched struct {
 
 func watch(conn net.Conn) *watched { return &watched{Conn: conn, socket: quick{wire.NewSocket(conn)}} }
 
-// A quick socket tells Go's scheduler of a write only if that must wait: see wire.Socket. It is for one writer at a time.
+// A quick socket tells Go's scheduler of a write only if that must wait: see wire.Socket.
+// It is for one writer at a time.
 type quick struct{ wire.Socket }
 
 func (q quick) Write(p []byte) (int, error) {

@@ -92,7 +92,8 @@ func (s *clientSession) handle(f wire.Frame) error {
 	return s.seeThrough(f, s.carryOut(f, &s.newcomer))
 }
 
-// seeThrough takes what came of a frame that has just arrived. It runs any errands, and sets the frame aside if it must wait.
+// seeThrough takes what came of a frame that has just arrived. It runs any errands,
+// and sets the frame aside if it must wait.
 func (s *clientSession) seeThrough(f wire.Frame, outcome error) error {
 	if outcome == nil {
 		return nil

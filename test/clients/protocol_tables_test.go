@@ -144,7 +144,8 @@ func TestProtocolPageHasAMemberAsItIsEncoded(t *testing.T) {
 		record = append(record, e.value(v, typ)...)
 	}
 	put.Message.Body = []byte("hi")
-	require.Equal(t, append([]byte{2, 'h', 'i', byte(len(record))}, record...), new(wire.Encoder).AppendMember(nil, &put))
+	want := append([]byte{2, 'h', 'i', byte(len(record))}, record...)
+	require.Equal(t, want, new(wire.Encoder).AppendMember(nil, &put))
 }
 
 func TestProtocolPageHasEveryHeaderTag(t *testing.T) {

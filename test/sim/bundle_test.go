@@ -18,7 +18,8 @@ func (s *socket) nextFrame(most int) (f wire.Frame, taken int) {
 	bundle := &wire.Puts{Pipeline: first.Pipeline, Address: first.Address, Wait: first.Wait, Number: first.Number}
 	for ; taken < most && len(s.in) > 0; taken++ {
 		put := asMember(s.site.decode(s.in[0]))
-		if put == nil || put.Address != first.Address || put.Wait != first.Wait || put.Number != first.Number+uint64(taken) {
+		follows := put != nil && put.Number == first.Number+uint64(taken)
+		if !follows || put.Address != first.Address || put.Wait != first.Wait {
 			break
 		}
 		bundle.Members = s.site.encoder.AppendMember(bundle.Members, put)

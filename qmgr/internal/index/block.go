@@ -30,7 +30,8 @@ func (b *Block) pack() {
 	*b = Block{packed: slices.Clone(packed), last: b.lastSeq(), logged: logged}
 }
 
-// LoggedRun returns the encoding of a Run of the entries, if the block is packed and all are Logged. Otherwise it returns nil.
+// LoggedRun returns the encoding of a Run of the entries, if the block is packed and all are Logged.
+// Otherwise it returns nil.
 func (b *Block) LoggedRun() []byte {
 	if !b.logged {
 		return nil

@@ -265,7 +265,7 @@ func (l *Log) ReadBlob(ref Ref) ([]byte, error) {
 	return rec.payload, nil
 }
 
-// recentBlob returns a copy of a blob that is still in memory. That has not been read from a disk, so it needs no check.
+// recentBlob returns a copy of a blob that is still in memory. No disk has had a part in it, so it needs no check.
 func (l *Log) recentBlob(ref Ref) (data []byte, ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
