@@ -69,6 +69,7 @@ func (c *channel) runLink(ctx context.Context, p partner) (ran bool, err error) 
 	process := ctx
 	ctx, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer end(nil)
+	p.raw.stream = quick{wire.NewSocket(p.raw.Conn)}
 	p.raw.silence.Store(int64(p.Silence()))
 	if p.raw.counts, p.raw.moved = c.status.countsFor(p.Partner), c.status.moved; c.Channel.Type == config.Sender {
 		p.raw.capAt(ctx, p.MaxBandwidth)

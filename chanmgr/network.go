@@ -18,11 +18,11 @@ import (
 // when none comes for a time, so a long message on a slow link is not taken for silence.
 type watched struct {
 	net.Conn
-	socket  quick        // the same
 	from    *net.TCPAddr // of a partner that has dialled in, perhaps through another replica
 	silence atomic.Int64 // a time.Duration; 0 leaves the deadline to others
 
 	// These are set before the link starts.
+	stream  io.ReadWriter // Conn, and then a quick one, whose errors say less
 	counts  *counts
 	limiter *rate.Limiter // nil for no cap
 	pacing  context.Context
@@ -31,7 +31,7 @@ type watched struct {
 	abandoned bool // a write was cut short, so whatever followed would be read as rubbish
 }
 
-func watch(conn net.Conn) *watched { return &watched{Conn: conn, socket: quick{wire.NewSocket(conn)}} }
+func watch(conn net.Conn) *watched { return &watched{Conn: conn, stream: conn} }
 
 // A quick socket tells Go's scheduler of a write only if that must wait: see wire.Socket.
 // It is for one writer at a time.
@@ -52,7 +52,7 @@ func (w *watched) Read(p []byte) (int, error) {
 			return 0, err
 		}
 	}
-	n, err := w.socket.Read(p)
+	n, err := w.stream.Read(p)
 	if w.counts != nil {
 		w.count(&w.counts.received, n)
 	}
@@ -78,7 +78,7 @@ func (w *watched) Write(p []byte) (written int, err error) {
 				return written, net.ErrClosed
 			}
 		}
-		n, err = w.socket.Write(p[written:][:n])
+		n, err = w.stream.Write(p[written:][:n])
 		if written += n; w.counts != nil {
 			w.count(&w.counts.sent, n)
 		}

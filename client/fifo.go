@@ -24,6 +24,9 @@ func (q *fifo[T]) push(item T) {
 }
 
 func (q *fifo[T]) pop() T {
+	var zero T
+	item := q.items[q.gone]
+	q.items[q.gone] = zero
 	q.gone++
-	return q.items[q.gone-1]
+	return item
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"strconv"
 
 	"github.com/bargemq/barge/ipc/wire"
@@ -101,7 +102,7 @@ func (m *Message) encodeHeader(into *wire.Message) {
 
 // decodeHeader leaves as a string any property that is not what its type says.
 func (m *Message) decodeHeader(from *wire.Message) {
-	h := wire.DecodeHeader(from.Header)
+	h := wire.DecodeHeader(bytes.Clone(from.Header))
 	m.ContentType = h.ContentType
 	m.Format = h.Format
 	m.CCSID = h.CCSID

@@ -109,7 +109,7 @@ type DeadLetter struct {
 }
 
 // maxAddress is above any valid address, and keeps a put within a frame.
-const maxAddress = 1024
+const maxAddress = wire.MaxBundleAddress
 
 func (m *Message) encodeInto(put *wire.Put) error {
 	if m.Priority < 0 || m.Priority > wire.MaxPriority {
@@ -151,13 +151,11 @@ func (m *Message) hasLongBody() bool { return len(m.Body) > wire.LongBodyAt || m
 // clipAddress leaves an overlong address still overlong, for the manager to refuse.
 func clipAddress(address string) string { return address[:min(len(address), maxAddress)] }
 
-// received shares no memory with the frame.
+// received clones each of from's byte slices that it keeps, since they are the reader's buffer.
 func received(from *wire.Message, d *wire.Delivery) *Message {
-	from.Body = bytes.Clone(from.Body)
-	from.CorrelID = bytes.Clone(from.CorrelID)
-	from.Header = bytes.Clone(from.Header)
 	m := &Message{
-		Body: from.Body, Type: from.Type, Priority: int(from.Priority), Persistence: NonPersistent, CorrelID: from.CorrelID, ReplyTo: from.ReplyTo,
+		Body: bytes.Clone(from.Body), CorrelID: bytes.Clone(from.CorrelID),
+		Type: from.Type, Priority: int(from.Priority), Persistence: NonPersistent, ReplyTo: from.ReplyTo,
 		ID: ID(from.ID), User: from.User, Origin: from.Origin, Backouts: int(d.Backouts),
 		Expiry: d.Lifetime, Destination: from.Destination, tag: d.Tag, size: int32(len(d.Message)), fromKernel: d.FromKernel,
 		Length: from.BodyLength(), cargo: from.Cargo, Redelivered: d.Redelivered || d.Backouts > 0,

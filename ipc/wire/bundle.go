@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/binary"
 	"iter"
+	"math"
 	"time"
 
 	"github.com/bargemq/barge/ipc/codec"
@@ -14,6 +15,8 @@ import (
 const (
 	// MaxBundle is the most members that a bundle may have.
 	MaxBundle = 512
+	// MaxBundleAddress is above any valid address. It bounds what each member's few bytes can stand for.
+	MaxBundleAddress = 1024
 	// bundleSize is where a Writer begins another, since none of a frame is handled until all has come.
 	bundleSize = 64 << 10
 )
@@ -38,6 +41,15 @@ func (f *Puts) Fields(c *codec.Codec) {
 	codec.Int(c, &f.Wait)
 	codec.Int(c, &f.Number)
 	c.Rest(&f.Members)
+}
+
+// Check refuses a bundle whose head is not valid.
+func (f *Puts) Check() error {
+	if f.Pipeline == 0 || f.Number == 0 || f.Number > math.MaxUint64-MaxBundle || len(f.Address) > MaxBundleAddress {
+		return Errorf(ProtocolError, "a bundle of puts needs a pipeline, a number, and an address of at most %d bytes",
+			MaxBundleAddress)
+	}
+	return nil
 }
 
 // AppendMember appends what a Puts needs of f, which has no cargo and is in no transaction.

@@ -54,22 +54,26 @@ func newWriter(limit int) *Writer {
 }
 
 // Queue adds f without waking Run, for a caller that has more to add.
-func (w *Writer) Queue(f Frame) { w.QueueAndKeep(f, nil) }
-
-// QueueAndKeep is Queue, and also adds the frame's bytes to kept, if that is not nil.
-func (w *Writer) QueueAndKeep(f Frame, kept *bytes.Buffer) {
+func (w *Writer) Queue(f Frame) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	start := len(w.queued)
 	w.queue(f)
-	if kept != nil {
-		kept.Write(w.queued[start:])
-	}
 	if w.closed {
 		w.queued = w.queued[:start]
 	} else {
 		w.noteBacklog()
 	}
+}
+
+// QueueAndKeep is Queue, and also adds the frame's bytes to kept, if that is not nil.
+//
+// Deprecated: use Queue and Append.
+func (w *Writer) QueueAndKeep(f Frame, kept *bytes.Buffer) {
+	if kept != nil {
+		kept.Write(Append(kept.AvailableBuffer(), f))
+	}
+	w.Queue(f)
 }
 
 func (w *Writer) queue(f Frame) {

@@ -15,6 +15,9 @@ type gathering struct {
 }
 
 func (s *clientSession) putAll(f *wire.Puts) error {
+	if err := f.Check(); err != nil {
+		return err
+	}
 	defer s.confirmGathered()
 	for put, err := range s.unbundler.Each(f) {
 		s.members++

@@ -3,7 +3,9 @@ package engine_test
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -157,6 +159,26 @@ func TestMalformedBundleKeepsWhatCameBefore(t *testing.T) {
 	require.Equal(t, wire.ProtocolError, p.conn.Next().(*wire.Done).Reason)
 	p.m.PowerCut()
 	require.Equal(t, []string{"sound"}, et.Bodies(p.m.Browse("Q")))
+}
+
+func TestBundleWithABadHeadStoresNothing(t *testing.T) {
+	longest := strings.Repeat("Q", wire.MaxBundleAddress)
+	for _, c := range []struct {
+		head wire.Puts
+		want wire.Reason
+	}{
+		{wire.Puts{Pipeline: 0, Address: "Q", Number: 1}, wire.ProtocolError},
+		{wire.Puts{Pipeline: 1, Address: "Q", Number: 0}, wire.ProtocolError},
+		{wire.Puts{Pipeline: 1, Address: "Q", Number: math.MaxUint64}, wire.ProtocolError},
+		{wire.Puts{Pipeline: 1, Address: longest + "Q", Number: 1}, wire.ProtocolError},
+		{wire.Puts{Pipeline: 1, Address: longest, Number: 1}, wire.BadName},
+	} {
+		p := newPipeliner(t, 1, true)
+		c.head.Members = []byte{0, 0, 0, 0}
+		_ = p.conn.Do(&c.head) // the answer has any refusal
+		require.Equal(t, c.want, p.conn.Next().(*wire.Done).Reason)
+		require.Zero(t, p.m.Depth("Q"))
+	}
 }
 
 func TestAcksRemoveJustTheirMessages(t *testing.T) {

@@ -201,7 +201,8 @@ func TestProtocolPageHasTheCodesNumbers(t *testing.T) {
 		"MaxProperties": wire.MaxProperties, "MaxPropertyBytes": wire.MaxPropertyBytes, "MaxCorrelID": wire.MaxCorrelID,
 		"MaxLabel": wire.MaxLabel, "MaxHeader": wire.MaxHeader, "MaxHeaderField": wire.MaxHeaderField,
 		"MaxContentType": wire.MaxContentType, "MaxKey": wire.MaxKey, "MaxOpen": wire.MaxOpen,
-		"MaxUnsettled": engine.MaxUnsettled, "MaxRuns": wire.MaxRuns, "MaxBundle": wire.MaxBundle,
+		"MaxUnsettled": engine.MaxUnsettled, "MaxRuns": wire.MaxRuns,
+		"MaxBundle": wire.MaxBundle, "MaxBundleAddress": wire.MaxBundleAddress,
 	}
 	var offered uint64
 	for name, bit := range features {

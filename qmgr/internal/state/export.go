@@ -99,7 +99,7 @@ func (im *Importer) Import(ops, blob []byte) error {
 	if err != nil {
 		return err
 	}
-	im.log.Commit(s.pending)
+	im.log.Commit(s.Pending())
 	s.Committed()
 	return nil
 }

@@ -29,7 +29,7 @@ type producers struct {
 	Horizon uint64
 
 	byNumber map[uint64]*Producer // the logged ones
-	owed     opProduced           // applied, and yet to join what is pending; or zero
+	owed     opProduced           // what Record has done, and has yet to add to what is pending; or zero
 }
 
 // Producers yields the logged ones, by number.

@@ -15,7 +15,7 @@ import (
 const (
 	// pipeAtom is what a pipe with any room takes without blocking.
 	pipeAtom = 4096
-	// longestTurn is how long a get goes on writing before another that shares the pipe has a chance.
+	// longestTurn is how long a get goes on writing while another that shares the pipe waits.
 	longestTurn = time.Millisecond
 	// quickLooks take about as long as a reader does to wake.
 	quickLooks = 32
@@ -102,23 +102,34 @@ func (s *Sink) soonRead() bool {
 // yield is for a reader that may want this core.
 func yield() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
 
+// Gets that share a pipe lock two bytes of it. Whoever has the turn must give way to whoever is next.
+const (
+	turnByte = 0
+	nextByte = 1
+)
+
 // lock reports whether no other get is writing to the pipe. If two did, one could take back
 // the other's message, which would pass for read.
 func (s *Sink) lock() bool {
-	if !s.locked {
-		err := unix.FcntlFlock(s.file.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
-		s.locked = !errors.Is(err, unix.EAGAIN)
+	if !s.locked && s.setLock(unix.F_WRLCK, nextByte) && s.setLock(unix.F_WRLCK, turnByte) {
+		s.locked = true
+		s.setLock(unix.F_UNLCK, nextByte)
 	}
 	return s.locked
 }
 
+// setLock reports false only if another has the byte.
+func (s *Sink) setLock(kind int16, offset int64) bool {
+	err := unix.FcntlFlock(s.file.Fd(), unix.F_SETLK, &unix.Flock_t{Type: kind, Start: offset, Len: 1})
+	return !errors.Is(err, unix.EAGAIN)
+}
+
 // EndTurn lets other gets write to the pipe. It is to be called before any wait for something else.
 func (s *Sink) EndTurn() {
-	if !s.locked {
-		return
+	if s.isPipe {
+		s.locked = false
+		_ = unix.FcntlFlock(s.file.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_UNLCK})
 	}
-	s.locked = false
-	_ = unix.FcntlFlock(s.file.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_UNLCK})
 }
 
 // fill writes data to an empty pipe, in pieces that cannot block.
