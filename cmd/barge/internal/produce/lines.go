@@ -127,9 +127,15 @@ func (l *linePutter) withResumePoint(err error) error {
 		return nil
 	case wire.ReasonOf(err) == wire.KeyUsed:
 		return fmt.Errorf("line %d: %w\nlines stored before it: %d; this run stored none after it", next, err, l.stored)
+	case l.sent == 0 && wire.ReasonOf(err) == wire.Unsupported:
+		return err
 	case l.Message.Key != "":
 		return fmt.Errorf("line %d: %w\nlines confirmed in this run: %d\n"+
 			"to store the rest, run it again with the same key and the whole input", next, err, l.stored)
+	case errors.Is(err, client.ErrOutcomeUnknown) && l.Message.Persistence == client.NonPersistent:
+		return fmt.Errorf("lines %d to %d: %w\nlines confirmed before those: %d\n"+
+			"they are not persistent, so a restart of the manager has lost any still queued: look at the queue first",
+			next, l.sent, err, l.stored)
 	case errors.Is(err, client.ErrOutcomeUnknown):
 		return fmt.Errorf("lines %d to %d: %w\nlines stored for certain: %d\n"+
 			"resume at line %d, which may repeat those, or look at the queue first", next, l.sent, err, l.stored, next)

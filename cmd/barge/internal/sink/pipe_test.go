@@ -30,7 +30,7 @@ func TestTurnPassesToWhoeverIsNext(t *testing.T) {
 
 	s.turnBegan = s.turnBegan.Add(-longestTurn)
 	s.timeout = time.Millisecond
-	require.ErrorContains(t, s.Write([]byte("out of turn\n")), "nothing has been read")
+	require.ErrorContains(t, s.Write([]byte("out of turn\n")), "another get has kept the pipe")
 	require.NoError(t, other(unix.F_WRLCK, turnByte))
 
 	require.NoError(t, other(unix.F_UNLCK, turnByte))
