@@ -49,7 +49,8 @@ func TestTwoSegmentsAreSyncedAtOnce(t *testing.T) {
 		require.NoError(t, createSegment(dir, number, size))
 	}
 	data := bytes.Repeat([]byte("abc"), size)
-	for failing, want := range map[string]error{"": nil, segmentName(2): errSyncRefused, segmentName(3): errSyncRefused} {
+	outcomes := map[string]error{"": nil, segmentName(2): errSyncRefused, segmentName(3): errSyncRefused}
+	for failing, want := range outcomes {
 		w := segmentWriter{format: format{segmentSize: size}, fs: pairedDir{dir, make(chan struct{}), failing}}
 		require.ErrorIs(t, w.writeSynced(10, data, nil), want)
 		require.NoError(t, w.close())

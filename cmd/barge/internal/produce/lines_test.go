@@ -11,10 +11,11 @@ import (
 
 func TestResumePointPromisesNothingUntrue(t *testing.T) {
 	l := linePutter{putter: &putter{tally: tally{sent: 9, stored: 5}}}
-	require.ErrorContains(t, l.withResumePoint(client.ErrOutcomeUnknown), "lines stored for certain: 5\nresume at line 6")
+	err := l.withResumePoint(client.ErrOutcomeUnknown)
+	require.ErrorContains(t, err, "lines stored for certain: 5\nresume at line 6")
 
 	l.Message.Persistence = client.NonPersistent
-	err := l.withResumePoint(client.ErrOutcomeUnknown)
+	err = l.withResumePoint(client.ErrOutcomeUnknown)
 	require.ErrorContains(t, err, "lines confirmed before those: 5\nthey are not persistent")
 	require.NotContains(t, err.Error(), "resume")
 

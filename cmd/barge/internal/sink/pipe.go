@@ -179,7 +179,8 @@ func (s *Sink) await(event int16) error {
 		waited := time.Since(since)
 		switch {
 		case waited > s.timeout && !s.locked:
-			return fmt.Errorf("another get has kept the pipe for %s: see whether that or the reader has stopped", s.timeout)
+			return fmt.Errorf("another get has kept the pipe for %s: see whether that or the reader has stopped",
+				s.timeout)
 		case waited > s.timeout:
 			return fmt.Errorf("nothing has been read from the pipe for %s: allow longer with --timeout", s.timeout)
 		case waited > time.Second && s.interrupted.Err() != nil:
