@@ -35,7 +35,8 @@ func TestPipelinedMessagesKeepTheirOwnFieldsAndIDs(t *testing.T) {
 		all = append(all, m)
 	}
 	for n, m := range all {
-		require.Equal(t, numbered(n), client.Message{Body: m.Body, CorrelID: m.CorrelID, OwnID: m.OwnID})
+		got := client.Message{Body: m.Body, CorrelID: m.CorrelID, OwnID: m.OwnID}
+		require.Equal(t, numbered(n), got)
 		id, err := p.Confirm(ctx)
 		require.NoError(t, err)
 		require.Equal(t, id, m.ID)
