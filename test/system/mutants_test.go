@@ -17,10 +17,12 @@ import (
 type mutant struct{ name, file, sound, faulty string }
 
 var mutants = []mutant{
-	{"no sync", "qmgr/internal/store/segments.go", "err := w.file.Sync()", "err := error(nil)"},
+	{"no sync", "qmgr/internal/store/segments.go", "return w.file.Sync()", "return nil"},
+	{"only one of two segments synced", "qmgr/internal/store/fs.go", "err := a.Sync()", "err := error(nil)"},
 	{"no directory sync", "qmgr/internal/store/segments.go", "return fs.SyncDir()", "return nil"},
 	{"no rewrite after a failed sync", "qmgr/internal/store/recover.go", "max(last.synced, a.start)", "s.pos"},
 	{"put confirmed early", "qmgr/engine/put.go", "Send(&s.stored, after)", "Send(&s.stored, 0)"},
+	{"bundle confirmed early", "qmgr/engine/bundle.go", "Send(&g.stored, after)", "Send(&g.stored, 0)"},
 	{"commit confirmed early", "qmgr/engine/session.go", "wire.Outcome(request, err), s.written)", "wire.Outcome(request, err), 0)"},
 	{"batch confirmed early", "qmgr/internal/transfer/inbound.go", "Final: in.final}, s.written)",
 		"Final: in.final}, 0)"},
