@@ -46,7 +46,7 @@ func TestKeyedPutsHappenOnceThroughCutsAndKills(t *testing.T) {
 	const rounds, each = 12, 40
 	m, proxy, conn := startBehindProxy(t)
 	ctx := harness.Context(t)
-	proxy.CutEvery.Store(4001)
+	proxy.CutEvery.Store(2003)
 	var ids []client.ID
 	var sent []client.Message
 	confirmed := func(id client.ID, err error) {
