@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -34,16 +35,29 @@ func TestEveryProcessIsKilledAndNothingIsLostOrDoubled(t *testing.T) {
 	require.Equal(t, 60, tally.Kills)
 }
 
+// brokenPipes answers a command's output with the signal that it gets from writing to a killed manager's socket.
+type brokenPipes struct {
+	of   *exec.Cmd
+	text strings.Builder
+}
+
+func (b *brokenPipes) Write(p []byte) (int, error) {
+	_ = b.of.Process.Signal(syscall.SIGPIPE) // it may have ended
+	return b.text.Write(p)
+}
+
 func TestDemoLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
 	scratch := t.TempDir()
 	demo := exec.Command("demo", "-bin", harness.Bin(), "-docs", harness.Checkout+"/docs", "-messages", "5000",
 		"-pause", "0")
 	demo.Env = append(os.Environ(), "TMPDIR="+scratch, claim.DirVariable+"=")
+	output := &brokenPipes{of: demo}
+	demo.Stdout = output
 	o := harness.Run(t, demo)
 	require.Zero(t, o.Status, o.Stderr)
 	const sound = "confirmed 5000, arrived 5000, lost 0, doubled 0, out of order 0"
-	require.Regexp(t, "(?s)"+sound+".*losing the leader's machine.*"+sound, o.Stdout)
+	require.Regexp(t, "(?s)"+sound+".*losing the leader's machine.*"+sound, output.text.String())
 	left, err := os.ReadDir(scratch)
 	require.NoError(t, err)
 	require.Empty(t, left)
