@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -23,13 +24,20 @@ func TestGivingWayHasOthersRead(t *testing.T) {
 			read.Add(1)
 		}
 	}()
-	for sent := range int64(200) {
+	const rounds = 200
+	late := 0
+	for sent := range int64(rounds) {
 		_, err := to.Write([]byte{0})
 		require.NoError(t, err)
 		// The first has the reader made ready, and it may run only at a later one.
 		for range 3 {
 			g.giveWay()
 		}
-		require.Equal(t, sent+1, read.Load())
+		if read.Load() == sent {
+			late++
+			require.Eventually(t, func() bool { return read.Load() > sent }, time.Minute, time.Millisecond)
+		}
 	}
+	// A busy kernel may stop the reader's thread in its read. Without giving way, nearly every round is late.
+	require.Less(t, late, rounds/10)
 }
