@@ -12,6 +12,7 @@ import (
 
 	"github.com/bargemq/barge/client"
 	"github.com/bargemq/barge/cmd/barge/internal/display"
+	"github.com/bargemq/barge/cmd/barge/internal/exit"
 	"github.com/bargemq/barge/cmd/barge/internal/interrupt"
 	"github.com/bargemq/barge/cmd/barge/internal/manager"
 	"github.com/bargemq/barge/ipc/wire"
@@ -129,17 +130,24 @@ func (l *linePutter) withResumePoint(err error) error {
 		return fmt.Errorf("line %d: %w\nlines stored before it: %d; this run stored none after it", next, err, l.stored)
 	case l.sent == 0 && wire.ReasonOf(err) == wire.Unsupported:
 		return err
+	case l.mayHaveLostLines(err):
+		return fmt.Errorf("line %d: %w\nlines confirmed before it: %d, of %d sent\n"+
+			"they are not persistent, so a restart of the manager has lost any still queued: look at the queue first",
+			next, err, l.stored, l.sent)
 	case l.Message.Key != "":
 		return fmt.Errorf("line %d: %w\nlines confirmed in this run: %d\n"+
 			"to store the rest, run it again with the same key and the whole input", next, err, l.stored)
-	case errors.Is(err, client.ErrOutcomeUnknown) && l.Message.Persistence == client.NonPersistent:
-		return fmt.Errorf("lines %d to %d: %w\nlines confirmed before those: %d\n"+
-			"they are not persistent, so a restart of the manager has lost any still queued: look at the queue first",
-			next, l.sent, err, l.stored)
 	case errors.Is(err, client.ErrOutcomeUnknown):
 		return fmt.Errorf("lines %d to %d: %w\nlines stored for certain: %d\n"+
 			"resume at line %d, which may repeat those, or look at the queue first", next, l.sent, err, l.stored, next)
 	}
 	return fmt.Errorf("line %d: %w\nlines stored before it: %d; none after it\n"+
 		"resume at line %d, as with `tail -n +%[4]d`", next, err, l.stored, next)
+}
+
+// mayHaveLostLines reports whether err could mean a restart, which confirmed lines would not outlast.
+func (l *linePutter) mayHaveLostLines(err error) bool {
+	status := exit.StatusOf(err)
+	managerLost := status == exit.Unreachable || status == exit.Unknown
+	return managerLost && l.stored > 0 && l.Message.Persistence == client.NonPersistent
 }

@@ -15,9 +15,14 @@ func TestResumePointPromisesNothingUntrue(t *testing.T) {
 	require.ErrorContains(t, err, "lines stored for certain: 5\nresume at line 6")
 
 	l.Message.Persistence = client.NonPersistent
-	err = l.withResumePoint(client.ErrOutcomeUnknown)
-	require.ErrorContains(t, err, "lines confirmed before those: 5\nthey are not persistent")
-	require.NotContains(t, err.Error(), "resume")
+	require.ErrorContains(t, l.withResumePoint(wire.Errorf(wire.QueueFull, "full")), "resume at line 6")
+	for _, l.Message.Key = range []string{"", "k"} {
+		for _, lost := range []error{client.ErrOutcomeUnknown, client.ErrConnectionBroken} {
+			require.EqualError(t, l.withResumePoint(lost), "line 6: "+lost.Error()+
+				"\nlines confirmed before it: 5, of 9 sent\nthey are not persistent, "+
+				"so a restart of the manager has lost any still queued: look at the queue first")
+		}
+	}
 
 	l = linePutter{putter: &putter{Options: Options{Message: client.Message{Key: "k"}}}}
 	tooOld := wire.Errorf(wire.Unsupported, "the manager would ignore a key")
