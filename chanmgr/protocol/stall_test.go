@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bargemq/barge/config"
+	"github.com/bargemq/barge/ipc/wire"
 	et "github.com/bargemq/barge/qmgr/engine/enginetest"
 )
 
@@ -83,6 +84,41 @@ func TestRestartedOrRebuiltManagerIsNoNamesake(t *testing.T) {
 		w.deliver("after")
 		w.addSender("A")
 	}
+	require.Empty(t, attention(w.to))
+}
+
+func TestLateCallsOfDeadRunsAreNoNamesake(t *testing.T) {
+	w := newWorld(t, 1)
+	for range 10 {
+		w.deliver("before")
+		late := w.connect()
+		w.stepUntil(func() bool { return len(late.receiver.toQmgr) > 0 })
+		w.restart(w.from, w.from.Kill)
+		w.conns = nil // the receiver's qmgr hears that call only after the next run's
+		w.deliver("after")
+		w.conns = append(w.conns, late)
+		w.settle()
+	}
+	require.Empty(t, attention(w.to)+attention(w.from))
+}
+
+func TestTwoRunsOfOneStoreAreNamesakes(t *testing.T) {
+	w := newWorld(t, 1)
+	call := func(run uint64) {
+		attach := &wire.Attach{Partner: "A", Store: w.from.Log().ID(), Offer: wire.Offer{Run: run}}
+		c := w.connect()
+		c.receiver.toQmgr = [][]byte{wire.Append(nil, attach)}
+		w.cut()
+		w.settle()
+	}
+	for range 4 {
+		call(1)
+		require.Empty(t, attention(w.to))
+		call(2)
+	}
+	require.Contains(t, attention(w.to), "two managers are using the name A on channel LINK")
+	w.pass(5 * time.Minute)
+	call(1)
 	require.Empty(t, attention(w.to))
 }
 

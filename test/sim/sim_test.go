@@ -124,6 +124,11 @@ func TestRingWithFullMemoryKeepsItsHeadroom(t *testing.T) {
 	require.Positive(t, w.events[fullMemory], "the seed no longer builds a ring with full memory")
 }
 
+// In this one the last calls of three dead runs of a manager come late.
+func TestRestartsAreNotTakenForTwoManagers(t *testing.T) {
+	require.NoError(t, newWorld(268934).run())
+}
+
 // In this one a message supersedes one of another priority, whose cargo is crossing.
 func TestOutdatedMessageDoesNotReplaceTheLatest(t *testing.T) {
 	require.NoError(t, newWorld(broadcastSeeds+1103).run())

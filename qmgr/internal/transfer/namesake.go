@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -16,8 +17,8 @@ const (
 	// namesakeNews is how long that is worth attention after it was last seen.
 	namesakeNews = 5 * time.Minute
 	maxNamesakes = 8
-	// A dead run's last call may come late, and displace the live one. So it takes this many.
-	returnsOfOneStore = 6
+	// A dead run's last call may come late, and displace the live one. So each of two runs must return this often.
+	returnsOfEachRun = 3
 )
 
 type partnerKey struct{ channel, partner string }
@@ -31,14 +32,28 @@ type visitor struct {
 // visitors are those who have lately connected under one name.
 type visitors struct {
 	recent     []visitor // the latest last
-	returns    int
+	returns    map[visitor]int
 	lastReturn time.Time
+	proven     bool // since returns were last forgotten
 	// toldAt is when the partner last said that this manager has a namesake.
 	toldAt time.Time
 }
 
 func (v *visitors) several(now time.Time) bool {
-	return v != nil && v.returns >= returnsOfOneStore && now.Sub(v.lastReturn) < namesakeNews
+	return v != nil && v.proven && now.Sub(v.lastReturn) < namesakeNews
+}
+
+func (v *visitors) noteReturn(who, displaced visitor, now time.Time) {
+	if v.returns == nil || now.Sub(v.lastReturn) >= namesakeNews {
+		v.returns = map[visitor]int{}
+		v.proven = false
+	}
+	maps.DeleteFunc(v.returns, func(old visitor, _ int) bool { return !slices.Contains(v.recent, old) })
+	v.lastReturn = now
+	v.returns[who]++
+	if who.store != displaced.store || min(v.returns[who], v.returns[displaced]) >= returnsOfEachRun {
+		v.proven = true
+	}
 }
 
 // meet notes who has connected.
@@ -58,14 +73,7 @@ func (t *Table) meet(channel, partner string, store wire.StoreID, offer wire.Off
 	}
 	at := slices.Index(v.recent, who)
 	if last := len(v.recent) - 1; at >= 0 && at < last {
-		if now.Sub(v.lastReturn) >= namesakeNews {
-			v.returns = 0
-		}
-		v.lastReturn = now
-		v.returns++
-		if v.recent[last].store != store {
-			v.returns += returnsOfOneStore
-		}
+		v.noteReturn(who, v.recent[last], now)
 	}
 	if at >= 0 {
 		v.recent = slices.Delete(v.recent, at, at+1)
