@@ -3,6 +3,7 @@ package engine_test
 import (
 	"bytes"
 	"crypto/rand"
+	"encoding/binary"
 	"fmt"
 	"strings"
 	"testing"
@@ -206,4 +207,38 @@ func TestSalvagedSenderForgetsWhatWasConfirmedAfterTheDamage(t *testing.T) {
 	require.Equal(t, "HERE", again.Catalog().Manager.Name)
 	require.Empty(t, again.Browse("FAR"))
 	require.Equal(t, []string{"message 2"}, et.Bodies(again.Browse("SALVAGED.1")))
+}
+
+func TestRestoreRefusesDefinitionsThatLackTheirQueues(t *testing.T) {
+	t.Parallel()
+	whole := string(written(t, everyObject(t).Copy()))
+	for _, c := range []struct{ was, now, want string }{
+		{`"type":"sender","partner":"FAR"`, `"type":"sender","partner":"FAX"`, "channel OUT has lost its queue FAX"},
+		{`"name":"M","type":"model"`, `"name":"M","type":"local"`, "queue M is defined but not stored"},
+	} {
+		spoilt := strings.Replace(whole, c.was, c.now, 1)
+		_, err := engine.Restore(memfs.New(et.DiskSize), offline, strings.NewReader(spoilt))
+		require.ErrorContains(t, err, c.want)
+	}
+}
+
+// A backup's checksum is known only at its end, so damage that looks like an end must not be believed.
+func TestRestoreRefusesAnEndThatComesEarly(t *testing.T) {
+	t.Parallel()
+	m := et.New(t, "QM", 1, "Q")
+	m.Client(et.Admin).Put("Q", "one", "two", "three")
+	whole := written(t, m.Copy())
+	var starts []int // of each record's content
+	for at := 0; at < len(whole); {
+		length, size := binary.Uvarint(whole[at:])
+		starts = append(starts, at+size)
+		at += size + int(length)
+	}
+	require.Greater(t, len(starts), 5)
+	for _, start := range starts[1 : len(starts)-1] {
+		spoilt := bytes.Clone(whole)
+		clear(spoilt[start : start+2])
+		_, err := engine.Restore(memfs.New(et.DiskSize), offline, bytes.NewReader(spoilt))
+		require.ErrorContains(t, err, "damaged", start)
+	}
 }

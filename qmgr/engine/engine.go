@@ -130,6 +130,9 @@ func Open(fs store.FS, env Env) (*Engine, error) {
 func (e *Engine) resume() error {
 	env := e.env
 	e.state.Restart()
+	if err := e.state.CheckQueues(); err != nil {
+		return err
+	}
 	e.itself = &Session{e: e, admin: true, routes: map[string]*route{}}
 	host := queues.Host{
 		Now: env.Now, Uptime: env.Uptime, Random: env.Random, Logger: env.Logger, Memory: env.Memory,

@@ -42,8 +42,11 @@ func importAll(in *recordReader, log *store.Log) (messages int64, err error) {
 	importer := state.NewImporter(log)
 	var r record
 	for {
-		if err := in.read(&r); err != nil || len(r.op) == 0 {
-			return importer.Messages, err
+		if err := in.read(&r); err != nil {
+			return 0, err
+		}
+		if len(r.op) == 0 {
+			return importer.Messages, in.expectEnd()
 		}
 		if err := errors.Join(log.Reserve(len(r.op)+len(r.blob)), log.Pace()); err != nil {
 			return 0, err
@@ -58,6 +61,17 @@ type recordReader struct {
 	*bufio.Reader
 	codec codec.Codec
 	buf   []byte
+}
+
+// expectEnd follows the empty record. Damage can look like that, and the backup's checksum is yet to be known.
+func (r *recordReader) expectEnd() error {
+	switch _, err := r.ReadByte(); {
+	case errors.Is(err, io.EOF):
+		return nil
+	case err != nil:
+		return err
+	}
+	return errors.New("it is damaged, since its messages go on past their end: use another backup")
 }
 
 func (r *recordReader) read(v codec.Value) error {

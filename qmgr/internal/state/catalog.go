@@ -120,6 +120,21 @@ func (s *State) followQueue(name string, def *config.Queue) error {
 	return nil
 }
 
+// CheckQueues reports a definition whose queue replay has not made. The rest of qmgr counts on there being none.
+func (s *State) CheckQueues() error {
+	for name, def := range s.Catalog.Queues {
+		if def.Holds() && s.queues[name] == nil {
+			return fmt.Errorf("queue %s is defined but not stored: restore a sound backup", name)
+		}
+	}
+	for name, def := range s.Catalog.Channels {
+		if def.Sends() && s.queues[def.Serves()] == nil {
+			return fmt.Errorf("channel %s has lost its queue %s: restore a sound backup", name, def.Serves())
+		}
+	}
+	return nil
+}
+
 // A CatalogVersion is the logged definitions at one moment: a change, and the version that it was
 // made to. So a snapshot has only to keep a pointer, and can do the rest without the engine's lock.
 type CatalogVersion struct {
